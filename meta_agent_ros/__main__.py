@@ -1,0 +1,3 @@
+from meta_agent_ros.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One module per command or group. Each has `register(app)`, and imports its work lazily."""

@@ -1,0 +1,13 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
+DataDir = Annotated[
+    Path | None,
+    typer.Option("--data-dir", help="Where records go. Default: meta_agent under ROS_HOME."),
+]
+Namespace = Annotated[str, typer.Option("--namespace", help="The ROS namespace of the robot.")]

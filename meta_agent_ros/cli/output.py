@@ -1,0 +1,57 @@
+"""What commands print: results on stdout, everything else on stderr."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+from meta_agent_ros.events import Event
+
+
+def report_error(message: str) -> None:
+    print(f"error: {message}", file=sys.stderr)
+
+
+def report_warning(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def report_progress(event: Event) -> None:
+    if event.message:
+        print(event.message, file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(_without_nan(value), ensure_ascii=False, default=str), flush=True)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    """Cells are shown as plain text, floats to four digits and None as a dash."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(title=title or None, box=box.SIMPLE_HEAD, title_justify="left")
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    width = None if sys.stdout.isatty() else 200
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _without_nan(value: object) -> object:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, Mapping):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_nan(item) for item in value]
+    return value

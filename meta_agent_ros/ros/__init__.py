@@ -1,0 +1,1 @@
+"""Nodes and clients. This package translates messages; the work is done below it."""

@@ -1,0 +1,1 @@
+"""The agent node's actions and services. Each module has `attach(agent: AgentNode)`."""
