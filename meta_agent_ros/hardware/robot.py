@@ -1,0 +1,110 @@
+"""The one protocol through which the tuner, tools and campaigns use a robot.
+
+`ros.robot.RosRobot` speaks to the guard node. `sim.robot.SimulatedRobot` runs the same guard and
+the simulator in this process, faster than real time. Neither can reset a stop.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.trajectory import Array, Trajectory
+from meta_agent_ros.validation.verdict import Verdict
+
+
+class JointState(NamedTuple):
+    """SI. What the hardware does not report is NaN."""
+
+    position: float
+    velocity: float
+    effort: float
+    time: float  # on the robot's clock
+
+
+class SensorReading(NamedTuple):
+    value: float  # in the sensor's unit
+    time: float
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Measured joint states. Each table is (samples, joints); samples may be unevenly spaced."""
+
+    joints: tuple[str, ...]
+    time: Array  # the states' own stamps, in seconds since the guard sent the command
+    position: Array
+    velocity: Array
+    effort: Array
+    reference: Array  # the position asked for by a trajectory, or the value last streamed
+
+
+Watch = Callable[[Recording], str | None]
+"""Called about every 20 ms with the recording so far. Returning a reason halts the motion."""
+
+
+@dataclass(frozen=True)
+class Motion:
+    verdict: Verdict
+    completed: bool
+    reason: str  # why it was rejected or cut short
+    recording: Recording
+
+
+class Robot(Protocol):
+    """Calls block until the motion is over. They raise RobotError if the guard is out of reach."""
+
+    @property
+    def profile(self) -> HardwareProfile: ...
+
+    def now(self) -> float:
+        """The robot's clock, in seconds."""
+
+    def state(self) -> dict[str, JointState]:
+        """The joints whose state is fresh."""
+
+    def sensors(self) -> dict[str, SensorReading]: ...
+
+    def stop_reason(self) -> str:
+        """Why a stop is latched, or empty."""
+
+    def validate(self, trajectory: Trajectory) -> Verdict: ...
+
+    def execute(
+        self, trajectory: Trajectory, *, settle: float = 0.0, watch: Watch | None = None
+    ) -> Motion:
+        """Run a trajectory, the controller's other joints holding, and record `settle` s more."""
+
+    def move(
+        self, targets: Mapping[str, float], *, speed: float = 0.5, watch: Watch | None = None
+    ) -> Motion:
+        """Move to positions at a share of the limits, on a trajectory that the guard plans."""
+
+    def stream(
+        self, controller: str, rows: Array, *, settle: float = 0.0, watch: Watch | None = None
+    ) -> Motion:
+        """Send one row per period of the controller's `command_rate`, then halt it.
+
+        A row holds a value for each of its joints, or a base's linear and angular velocity.
+        """
+
+    def gains(self, joint: str) -> Gains: ...
+
+    def lease_gains(self, joint: str, gains: Gains) -> Verdict:
+        """Apply trial gains. The guard takes them back unless `commit_gains` follows in time.
+
+        A second lease replaces the gains and restarts the time; the gains to go back to stay.
+        """
+
+    def commit_gains(self, joint: str) -> Verdict:
+        """Keep the leased gains. Rejected if the lease has ended."""
+
+    def release_gains(self, joint: str) -> None:
+        """Put back the gains from before the lease, if there is one."""
+
+    def halt(self, reason: str) -> None:
+        """Brake what this client is moving, without latching. Any thread may call it."""
+
+    def stop(self, reason: str) -> None:
+        """Brake everything, and latch until an operator resets."""

@@ -1,0 +1,1 @@
+"""A simulated robot: MuJoCo physics behind controllers that act as ros2_control's do."""

@@ -1,0 +1,1 @@
+"""Verification and validation: findings, verdicts and the one hook chain."""

@@ -1,0 +1,109 @@
+"""What a check found, and what follows from it."""
+
+import math
+from dataclasses import asdict, dataclass
+from enum import IntEnum, StrEnum
+from typing import Any
+
+
+class Severity(IntEnum):
+    INFO = 0
+    WARNING = 1
+    ERROR = 2
+    CRITICAL = 3
+
+
+class Response(StrEnum):
+    CONTINUE = "continue"
+    WARN = "warn"
+    PAUSE = "pause"  # and ask a person; where there is nobody to ask, the answer is no
+    ABORT = "abort"
+
+
+_RESPONSES = dict(zip(Severity, Response, strict=True))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One result of a check. With no `cause`, it says that `value` passed `limit`."""
+
+    cause: str = ""
+    severity: Severity = Severity.CRITICAL
+    joint: str = ""
+    quantity: str = ""
+    time: float | None = None
+    value: float | None = None
+    limit: float | None = None
+    unit: str = ""
+    hook: str = ""
+
+    @property
+    def message(self) -> str:
+        subject = f"{self.joint}: " if self.joint else ""
+        if self.value is None or self.limit is None:
+            return subject + self.cause
+        unit = f" {self.unit}" if self.unit else ""
+        when = "" if self.time is None else f" at t = {self.time:.3g} s"
+        digits = next(
+            (n for n in range(3, 12) if f"{self.value:.{n}g}" != f"{self.limit:.{n}g}"), 3
+        )
+        relation = "is below" if self.value < self.limit else "exceeds"
+        return (
+            f"{subject}{self.quantity.replace('_', ' ')} {self.value:.{digits}g}{unit}{when}"
+            f" {relation} {self.limit:.{digits}g}{unit}{f' ({self.cause})' if self.cause else ''}"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {
+            key: None if isinstance(value, float) and not math.isfinite(value) else value
+            for key, value in asdict(self).items()
+        }
+        return fields | {"severity": self.severity.name.lower(), "message": self.message}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    findings: tuple[Finding, ...] = ()
+    slow_down: float | None = None  # stretching time by this much makes a trajectory pass
+    approved: bool = False  # a person said to go on after a pause
+
+    @property
+    def response(self) -> Response:
+        return _RESPONSES[max((f.severity for f in self.findings), default=Severity.INFO)]
+
+    @property
+    def accepted(self) -> bool:
+        if not self.findings:
+            return True
+        return self.approved if self.response is Response.PAUSE else not self.violations
+
+    @property
+    def violations(self) -> tuple[Finding, ...]:
+        return tuple(f for f in self.findings if f.severity >= Severity.ERROR)
+
+    @property
+    def message(self) -> str:
+        parts = [finding.message for finding in self.findings]
+        if self.slow_down:
+            parts.append(f"{self.slow_down:g} times slower would pass")
+        return "; ".join(parts) or "accepted"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "accepted": self.accepted,
+            "violations": [finding.to_dict() for finding in self.violations],
+            "notes": [f.to_dict() for f in self.findings if f.severity < Severity.ERROR],
+            "slow_down": self.slow_down,
+            "message": self.message,
+        }
+
+
+ACCEPTED = Verdict()
+
+
+class RejectionError(Exception):
+    """Ends a check early, when the rest of it would make no sense."""
+
+    def __init__(self, *findings: Finding) -> None:
+        self.verdict = Verdict(findings)
+        super().__init__(self.verdict.message)
