@@ -1,0 +1,1 @@
+"""Signals recorded earlier: CSV logs and rosbags. Nothing here needs ROS."""

@@ -1,0 +1,132 @@
+"""Reads columns from CSV files, as spreadsheets and PlotJuggler save them."""
+
+import csv
+import math
+import re
+from array import array
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.recordings.series import Series
+
+MAX_BYTES = 2**30
+HEADER_WITHIN = 50  # lines
+TIME_NAMES = ("time", "__time", "t", "timestamp", "stamp", "seconds")
+_SECONDS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
+_SECONDS |= {"ns": 1e-9, "min": 60.0, "h": 3600.0}
+_UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
+_BLANK = ("", "na", "n/a", "#n/a", "null", "none", "-")
+
+
+def read_columns(path: Path, names: Sequence[str], time: str = "") -> list[Series]:
+    """A series for each named column, without its empty cells.
+
+    Names match in any letter case, with or without a unit in brackets. The time column's unit
+    is applied; without one it is in seconds, or holds ISO 8601 times.
+    """
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: larger than {MAX_BYTES // 2**20} MiB; export fewer columns")
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            return _read(path, file, names, time)
+    except (OSError, csv.Error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from error
+
+
+def _read(path: Path, file: TextIO, names: Sequence[str], time: str) -> list[Series]:
+    wanted = [(time,) if time else TIME_NAMES, *((name,) for name in names)]
+    skip, separator, header, indices = _find_header(path, file, wanted)
+    unit = _UNIT.search(header[indices[0]].strip())
+    scale = _SECONDS.get(unit[1].strip().lower() if unit else "")
+    if scale is None:
+        raise InputError(
+            f"{path}: line {skip}: {header[indices[0]]} is not in s, ms, us, ns, min or h"
+        )
+    file.seek(0)
+    rows = csv.reader(islice(file, skip, None), delimiter=separator, skipinitialspace=True)
+    numbers = array("d")
+    marks: dict[str, int] = {}  # the first line with each decimal mark
+    for row in rows:
+        line = skip + rows.line_num
+        if row == header or (row and row[0].startswith("#") and row[0].lower() not in _BLANK):
+            continue
+        if any(cell.strip() for cell in row[len(header) :]):
+            raise InputError(f"{path}: line {line}: {len(row)} cells under {len(header)} headings")
+        for index in indices:
+            cell = row[index].strip() if index < len(row) else ""
+            try:
+                numbers.append(_number(cell, index == indices[0]))
+            except ValueError:
+                cause = f"{header[index].strip()} is {cell[:40]!r}, not a number"
+                raise InputError(f"{path}: line {line}: {cause}") from None
+            if "," in cell or "." in cell:
+                marks.setdefault("," if "," in cell else ".", line)
+        if len(marks) > 1:
+            raise InputError(
+                f"{path}: line {marks[',']} has a comma in a number and line {marks['.']} a point;"
+                " save it with one decimal mark and no thousands separator"
+            )
+    return list(_series(path, np.array(numbers).reshape(-1, len(indices)), names, scale))
+
+
+def _series(path: Path, table: np.ndarray, names: Sequence[str], scale: float) -> Iterator[Series]:
+    for name, column in zip(names, table.T[1:], strict=True):
+        known = np.isfinite(column) & np.isfinite(table[:, 0])
+        if not known.any():
+            raise InputError(f"{path}: no row has both a time and a value for {name}")
+        yield Series(table[known, 0] * scale, column[known])
+
+
+def _number(cell: str, is_time: bool) -> float:
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        if cell.lower() in _BLANK:
+            return math.nan
+        if not is_time:
+            raise
+    moment = datetime.fromisoformat(cell)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _find_header(
+    path: Path, file: TextIO, wanted: Sequence[Sequence[str]]
+) -> tuple[int, str, list[str], list[int]]:
+    """The line and separator that show the wanted columns, its cells, and where they are."""
+    closest: tuple[int, list[str], list[list[int]]] = (0, [], [[] for _ in wanted])
+    for line, text in enumerate(islice(file, HEADER_WITHIN), 1):
+        if "\0" in text:
+            raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8")
+        for separator in ",;\t|":
+            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+            found = [_matches(cells, names) for names in wanted]
+            if all(found):
+                for names, places in zip(wanted, found, strict=True):
+                    if len(places) > 1:
+                        raise InputError(f"{path}: line {line}: two columns are named {names[0]}")
+                return line, separator, cells, [places[0] for places in found]
+            if (sum(map(bool, found)), len(cells)) > (sum(map(bool, closest[2])), len(closest[1])):
+                closest = line, cells, found
+    line, cells, found = closest
+    if not cells:
+        raise InputError(f"{path}: the file is empty")
+    missing = " or ".join(n[0] for n, places in zip(wanted, found, strict=True) if not places)
+    shown = ", ".join(cell.strip()[:80] for cell in cells[:40])
+    raise InputError(f"{path}: no column named {missing}; line {line} has {shown}")
+
+
+def _matches(cells: Sequence[str], names: Sequence[str]) -> list[int]:
+    exact = [cell.strip("# \t\xa0") for cell in cells]
+    folded = [cell.casefold() for cell in exact]
+    bare = [_UNIT.sub("", cell) for cell in folded]
+    for name in names:
+        for headings, key in (exact, name), (folded, name.casefold()), (bare, name.casefold()):
+            if key in headings:
+                return [index for index, heading in enumerate(headings) if heading == key]
+    return []
