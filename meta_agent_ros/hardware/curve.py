@@ -91,7 +91,8 @@ def differentiate(coefficients: Array, order: int) -> Array:
     """The derivative by s of polynomials with six coefficients along the first axis."""
     if not order:
         return coefficients
-    return coefficients[order:] * _FALLING[order].reshape(-1, *[1] * (coefficients.ndim - 1))
+    factors: Array = _FALLING[order].reshape(-1, *[1] * (coefficients.ndim - 1))
+    return coefficients[order:] * factors
 
 
 def evaluate(coefficients: Array, s: Array) -> Array:

@@ -26,6 +26,7 @@ AngularSpeed = Annotated[float, in_unit("rad/s"), NotNegative]
 class Safety(Section):
     state_timeout: Seconds = 0.1
     command_timeout: Seconds = 0.25  # of a stream
+    stream_jitter: Seconds = 0.05  # by which streamed commands may bunch up
     commander_timeout: Seconds = 1.0  # of a heartbeat
     max_lease: Seconds = 120.0
     latency: Seconds = 0.03  # from the guard's decision to the controller acting on it

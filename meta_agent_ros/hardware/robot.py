@@ -8,10 +8,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.controller import Controller, Gains
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
 from meta_agent_ros.validation.verdict import Verdict
+
+WATCH_PERIOD = 0.02
 
 
 class JointState(NamedTuple):
@@ -108,3 +111,10 @@ class Robot(Protocol):
 
     def stop(self, reason: str) -> None:
         """Brake everything, and latch until an operator resets."""
+
+
+def stream_controller(profile: HardwareProfile, name: str) -> Controller:
+    controller = profile.controllers.get(name)
+    if controller is None or controller.kind == "trajectory":
+        raise InputError(f"profile {profile.name} has no streamed controller named {name}")
+    return controller

@@ -1,0 +1,144 @@
+"""Trial gains are a lease: unless it is committed in time, the last good gains go back."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from meta_agent_ros.guard.outputs import Outputs
+from meta_agent_ros.hardware.controller import GAIN_NAMES, Gains
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError, Verdict
+
+RETRY_PERIOD = 1.0
+ANSWER_TIMEOUT = 3.0
+
+Reply = Callable[[Verdict], object]
+
+
+@dataclass(eq=False)
+class Lease:
+    commander: str
+    controller: str
+    expires: float
+    fallback: Gains | None = None  # None until read, and nothing is written before then
+    busy_since: float | None = None  # a read or write is under way
+    restoring: bool = False
+    waiting: list[Reply] = field(default_factory=list)
+
+    def answer(self, verdict: Verdict) -> None:
+        waiting, self.waiting = self.waiting, []
+        for reply in waiting:
+            reply(verdict)
+
+
+def check_gains(profile: HardwareProfile, joint: str, gains: Gains) -> str:
+    """The name of the joint's controller. Raises RejectionError if the gains are out of bounds."""
+    try:
+        controller = profile.tunable_controller(joint)
+    except ValueError as error:
+        raise RejectionError(Finding(str(error), quantity="gains")) from error
+    findings = []
+    for name in GAIN_NAMES:
+        value, bounds = (
+            getattr(gains, name),
+            getattr(profile.controllers[controller].gains[joint], name),
+        )
+        if not math.isfinite(value):
+            findings.append(Finding(f"{name} is {value}", joint=joint, quantity=name))
+        elif not bounds.min <= value <= bounds.max:
+            limit = bounds.max if value > bounds.max else bounds.min
+            findings.append(Finding(joint=joint, quantity=name, value=value, limit=limit))
+    if findings:
+        raise RejectionError(*findings)
+    return controller
+
+
+class Leases:
+    def __init__(self, port: Outputs, duration: float) -> None:
+        self.held: dict[str, Lease] = {}
+        self._port = port
+        self._duration = duration
+
+    def grant(
+        self, joint: str, controller: str, gains: Gains, commander: str, now: float, reply: Reply
+    ) -> None:
+        lease = self.held.setdefault(joint, Lease(commander, controller, now))
+        if lease.busy_since is not None:
+            raise RejectionError(
+                Finding("a change of gains is under way", joint=joint, quantity="gains")
+            )
+        lease.expires, lease.busy_since = now + self._duration, now
+        lease.waiting.append(reply)
+
+        def written(refusal: str) -> None:
+            if lease.restoring:
+                return
+            lease.busy_since = None
+            lease.answer(_refused(joint, refusal) if refusal else ACCEPTED)
+            if refusal:
+                self.restore(joint, now)
+
+        def read(present: Gains | str) -> None:
+            if self.held.get(joint) is not lease:
+                return
+            if isinstance(present, str):
+                self.held.pop(joint).answer(_refused(joint, present))
+                return
+            lease.fallback = present
+            self._port.write_gains(joint, gains, written)
+
+        if lease.fallback is None:
+            self._port.read_gains(joint, read)
+        else:
+            read(lease.fallback)
+
+    def commit(self, joint: str, commander: str) -> Verdict:
+        lease = self.held.get(joint)
+        if not lease or lease.commander != commander or lease.busy_since is not None:
+            return _refused(joint, "there is no lease to commit; it may have ended")
+        del self.held[joint]
+        return ACCEPTED
+
+    def restore(self, joint: str, now: float, reply: Reply | None = None) -> None:
+        """Put the last good gains back, trying again until the controller confirms them."""
+        lease = self.held[joint]
+        if not lease.restoring:
+            lease.answer(_refused(joint, "the lease ended before the controller answered"))
+        lease.restoring, lease.busy_since = True, now
+        lease.waiting += [reply] if reply else []
+
+        def written(refusal: str) -> None:
+            if not refusal and self.held.get(joint) is lease:
+                self.held.pop(joint).answer(ACCEPTED)
+
+        if lease.fallback is None:
+            written("")
+        else:
+            self._port.write_gains(joint, lease.fallback, written)
+
+    def tick(self, now: float) -> None:
+        for joint, lease in list(self.held.items()):
+            patience = RETRY_PERIOD if lease.restoring else ANSWER_TIMEOUT
+            if lease.busy_since is not None and abs(now - lease.busy_since) > patience:
+                lease.answer(_refused(joint, "the controller did not answer"))
+                self.restore(joint, now)
+
+    def require_free(self, controller: str, commander: str | None) -> None:
+        """While gains are on trial, only their lessee moves that controller's joints.
+
+        A stream carries no sender's name, which `commander` None stands for.
+        """
+        for joint, lease in self.held.items():
+            if lease.controller != controller:
+                continue
+            if lease.restoring:
+                cause = "its last good gains are still being put back"
+            elif commander not in (None, lease.commander):
+                cause = f"its gains are on trial by {lease.commander}"
+            else:
+                continue
+            raise RejectionError(Finding(cause, joint=joint, quantity="gains"))
+
+
+def _refused(joint: str, cause: str) -> Verdict:
+    return Verdict((Finding(cause, joint=joint, quantity="gains"),))

@@ -1,0 +1,115 @@
+"""The trajectories that the guard writes itself: moves, stops and the holding of other joints."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import ruckig
+
+from meta_agent_ros.guard.limits import Limits
+from meta_agent_ros.hardware.curve import Curve
+from meta_agent_ros.hardware.trajectory import MAX_DURATION, Array, Trajectory
+from meta_agent_ros.validation.verdict import Finding, RejectionError
+
+_MARGIN = 0.98  # keeps a planned move clear of rounding at the limits
+_RAMP_TIME = 0.1  # the least time in which a planned move builds up its acceleration
+_SHORTEST_PHASE = 2e-3
+_SHORTEST_STOP = 0.02
+_BRAKING_SHARE = 0.7  # of the acceleration limit, because a real joint overshoots a sudden change
+
+
+def plan_move(
+    limits: Limits, start: Array, target: Array, speed: float, stop_time: float
+) -> Trajectory:
+    """The fastest synchronised move at a share `speed` of the limits."""
+    request = ruckig.InputParameter(len(target))
+    request.current_position, request.current_velocity, request.current_acceleration = (
+        start.tolist()
+    )
+    request.target_position = target.tolist()
+    acceleration = _deceleration(limits, stop_time) * speed * _MARGIN
+    request.max_velocity = (limits.velocity * speed * _MARGIN).tolist()
+    request.max_acceleration = acceleration.tolist()
+    request.max_jerk = np.minimum(limits.jerk * speed * _MARGIN, acceleration / _RAMP_TIME).tolist()
+    request.synchronization = ruckig.Synchronization.Phase
+    request.minimum_duration = 4 * _RAMP_TIME
+    planned = ruckig.Trajectory(len(target))
+    try:
+        result = ruckig.Ruckig(len(target)).calculate(request, planned)
+    except ruckig.RuckigError as error:
+        raise RejectionError(Finding(f"no move was found: {error}", quantity="plan")) from error
+    if result != ruckig.Result.Working or planned.duration > MAX_DURATION:
+        raise RejectionError(Finding(f"no move was found ({result.name})", quantity="plan"))
+    # Between changes of jerk the motion is a cubic, which the controller's quintic reproduces.
+    changes = [np.cumsum(joint.t) + joint.brake.duration for joint in planned.profiles[0]]
+    times = _spaced(np.append(changes, planned.duration))
+    states = np.array([planned.at_time(time) for time in times])
+    states[-1] = target, 0 * target, 0 * target
+    return Trajectory.from_arrays(limits.names, times, *states.transpose(1, 0, 2))
+
+
+def plan_stop(limits: Limits, start: Array, stop_time: float) -> Trajectory:
+    """Each joint brakes evenly within its acceleration limit, or harder if its range ends first."""
+    position, velocity = start[0], start[1]
+    room = np.maximum(np.where(velocity > 0, limits.high - position, position - limits.low), 0)
+    speed = np.maximum(np.abs(velocity), 1e-12)
+    durations = np.minimum(speed / _deceleration(limits, stop_time) / _BRAKING_SHARE, 2 * room / speed)
+    times = _spaced(np.maximum(durations, _SHORTEST_STOP))
+    elapsed = np.minimum(times[:, None], durations)
+    elapsed[-1] = durations
+    left = 1 - np.divide(elapsed, durations, out=np.ones_like(elapsed), where=durations > 0)
+    positions = position + velocity * elapsed * (1 + left) / 2
+    return Trajectory.from_arrays(limits.names, times, positions, velocity * left)
+
+
+def with_all_joints(
+    trajectory: Trajectory, joints: Sequence[str], start: Array, hold: Array
+) -> Trajectory:
+    """In the order of `joints`. Those that it leaves out ease from `start` to `hold`."""
+    columns = [joints.index(name) for name in trajectory.joints]
+    values = np.zeros((3, len(joints), len(trajectory.times)))
+    if len(columns) < len(joints):
+        end = hold if trajectory.duration else start[0]
+        rest = Trajectory.from_arrays(joints, [trajectory.duration], [end], [0 * end], [0 * end])
+        easing = Curve.through(rest, start)
+        values[:] = [easing.sample(trajectory.times, order).T for order in range(3)]
+        values[:, :, -1] = rest.values[:, :, 0]
+    values[:, columns] = trajectory.values
+    efforts = None
+    if trajectory.efforts is not None:
+        efforts = np.zeros_like(values[0])
+        efforts[columns] = trajectory.efforts
+    values.flags.writeable = False
+    return replace(trajectory, joints=tuple(joints), values=values, efforts=efforts)
+
+
+def starting_in(trajectory: Trajectory, delay: float) -> Trajectory:
+    """The motion that a start stamp `delay` seconds from now means, as one that starts now."""
+    if not delay:
+        return trajectory
+    times = np.round(trajectory.times + delay, 9)
+    if not times[-1] <= MAX_DURATION:
+        cause = f"the stamp is {delay:.3g} s ahead; do the sender and the guard share a clock?"
+        raise RejectionError(Finding(cause, quantity="time"))
+    if times[0] > _SHORTEST_PHASE:
+        return replace(trajectory, times=times)
+    if times[-1] <= _SHORTEST_PHASE:
+        cause = f"by its stamp, the trajectory ended {-times[-1]:.3g} s ago"
+        raise RejectionError(Finding(cause, quantity="time"))
+    # The controller would jump into the curve at the present moment.
+    due = int(np.searchsorted(times, _SHORTEST_PHASE, side="right")) - 1
+    values, given = trajectory.values[:, :, due:].copy(), trajectory.given[due:]
+    values[:, :, 0] = Curve.through(trajectory, trajectory.values[:, :, 0]).state(-delay)
+    efforts = None if trajectory.efforts is None else trajectory.efforts[:, due:]
+    return Trajectory(trajectory.joints, np.append(0.0, times[due + 1 :]), values, given, efforts)
+
+
+def _deceleration(limits: Limits, stop_time: float) -> Array:
+    return np.where(np.isinf(limits.acceleration), limits.velocity / stop_time, limits.acceleration)
+
+
+def _spaced(times: Array) -> Array:
+    """Sorted, in whole nanoseconds, without those that come too soon before the next."""
+    ordered = np.unique(np.round(times, 9))
+    apart = np.append(np.diff(ordered) >= _SHORTEST_PHASE, True)
+    return np.asarray(ordered[apart & (ordered >= _SHORTEST_PHASE)])

@@ -1,0 +1,156 @@
+"""A joint_trajectory_controller: where a trajectory would start, and how to end one."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from meta_agent_ros.guard import planning
+from meta_agent_ros.guard.channel import SETTLE_TIME, Channel, Context
+from meta_agent_ros.guard.trajectory_check import TrajectoryCheck
+from meta_agent_ros.hardware.controller import ASSUMED_RATE
+from meta_agent_ros.hardware.curve import Curve
+from meta_agent_ros.hardware.trajectory import Array, Trajectory
+from meta_agent_ros.validation.verdict import RejectionError, Verdict
+
+# A joint further than this many position tolerances from its last target was moved by others.
+_HOLD_TOLERANCES = 20
+
+
+@dataclass(eq=False)
+class Run:
+    """A trajectory that was asked for, and what became of it."""
+
+    verdict: Verdict
+    controller: str = ""
+    trajectory: Trajectory | None = None  # exactly as checked and sent
+    curve: Curve | None = None
+    commander: str = ""
+    started: float = math.nan
+    outcome: str | None = None  # None while it runs; empty if it ran to its end
+    on_end: Callable[[], object] = bool
+
+    def end(self, outcome: str) -> None:
+        if self.outcome is None:
+            self.outcome = outcome
+            self.on_end()
+
+
+class TrajectoryChannel(Channel):
+    def __init__(self, name: str, context: Context) -> None:
+        super().__init__(name, context)
+        self.run: Run | None = None
+        self._curve: Curve | None = None  # the last one sent, which may be a stop
+        self._started = -math.inf
+        self._stopping = False
+
+    def prepare(self, trajectory: Trajectory, now: float, out_of_time: Callable[[], bool]) -> Run:
+        """Fill in the controller's other joints and judge the whole. Nothing is sent."""
+        starts = self._starts(now)
+        whole = planning.with_all_joints(
+            trajectory, self.limits.names, starts[0], self._held_positions(starts[0][0], now)
+        )
+        body, check_body = self._context.body, None
+        if body:
+            pose = self._context.senses.pose(body.joints, now)
+            check_body = partial(body.check, pose=pose, out_of_time=out_of_time)
+        # Small steps in quick succession must not add up to more than the velocity limit.
+        max_step = np.minimum(self.limits.tolerance, self.limits.velocity * (now - self._started))
+        rate = self.controller.rate or ASSUMED_RATE
+        check = TrajectoryCheck(self.limits, starts, rate, max_step, check_body)
+        return Run(check.judge(whole), self.name, whole, check.curve(whole))
+
+    def plan(self, targets: Mapping[str, float], speed: float, now: float) -> Trajectory:
+        start = self._starts(now)[0]
+        goal = self._held_positions(start[0], now)
+        for name, position in targets.items():
+            index = self.limits.names.index(name)
+            goal[index] = position
+            nearest = np.clip(position, self.limits.low[index], self.limits.high[index])
+            if nearest != position:
+                raise RejectionError(self.limits.passed(index, "position", position, nearest))
+        return planning.plan_move(self.limits, start, goal, speed, self._safety.stop_time)
+
+    def start(self, run: Run, now: float) -> None:
+        assert run.trajectory and run.curve
+        self._send(run.trajectory, run.curve, now)
+        previous, self.run, run.started = self.run, run, now
+        if previous:
+            previous.end("replaced by a newer trajectory")
+
+    def moving(self, now: float) -> bool:
+        return self._curve is not None and now - self._started < self._curve.duration
+
+    def tick(self, now: float) -> None:
+        if self.run and not self.moving(now):
+            run, self.run = self.run, None
+            run.end("")
+
+    def brake(self, now: float, reason: str) -> None:
+        # The controller ignores an empty trajectory, so a stop is a short one.
+        settling = now <= self.watch_until and not self._stopping
+        if self._curve and (self.run or settling):
+            try:
+                start = self._measured(now)
+                start[0] += start[1] * self._age(now)
+            except RejectionError:
+                start = self._curve.state(now - self._started)
+            stop = planning.plan_stop(self.limits, start, self._safety.stop_time)
+            self._send(stop, Curve.through(stop, start), now)
+            run, self.run, self._stopping = self.run, None, True
+            if run:
+                run.end(reason)
+
+    def shift_clock(self, seconds: float) -> None:
+        self._started += seconds
+
+    def reference(self, time: float) -> Array | None:
+        if self._curve is None or time < self._started:
+            return None
+        positions: Array = self._curve.sample(time - self._started)[0]
+        return positions
+
+    def _send(self, trajectory: Trajectory, curve: Curve, now: float) -> None:
+        self._context.outputs.send_trajectory(self.name, trajectory)
+        self._curve, self._started, self._stopping = curve, now, False
+        self.watch(now, now)
+        self.watch_until = now + curve.duration + SETTLE_TIME
+
+    def _measured(self, now: float) -> Array:
+        states = self._context.senses.require(self.limits.names, now)
+        start = np.array([(state.position, state.velocity, 0.0) for state in states]).T
+        start[1, np.abs(start[1]) < self.limits.rest_velocity] = 0.0
+        return start
+
+    def _age(self, now: float) -> Array:
+        return np.array(
+            [now - s.time for s in self._context.senses.require(self.limits.names, now)]
+        )
+
+    def _starts(self, now: float) -> list[Array]:
+        """The states that the controller may start from: the present one, and one a latency on."""
+        measured, latency = self._measured(now), self._safety.latency
+        if self.controller.interpolate_from_desired_state and self._curve:
+            times = [now, now + latency] if self.moving(now) else [now]
+            desired = [self._curve.state(time - self._started) for time in times]
+            if self._is_near(desired[0][0], measured[0]).all():
+                return desired
+        if not measured[1].any():
+            return [measured]
+        later = measured.copy()
+        later[0] += measured[1] * (self._age(now) + latency)
+        return [measured, later]
+
+    def _held_positions(self, measured: Array, now: float) -> Array:
+        """Holding the measured position would let a loaded joint sag a little with each command."""
+        if self._curve is None or self.moving(now):
+            return measured.copy()
+        target = self._curve.sample(self._curve.duration)[0]
+        nearby = measured + self.limits.difference(target, measured)
+        return np.where(self._is_near(target, measured), nearby, measured)
+
+    def _is_near(self, target: Array, measured: Array) -> np.ndarray:
+        gap = np.abs(self.limits.difference(target, measured))
+        return gap <= _HOLD_TOLERANCES * self.limits.tolerance

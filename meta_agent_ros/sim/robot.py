@@ -1,0 +1,249 @@
+"""The Robot protocol over the real guard and the simulator, in one process and without ROS."""
+
+import math
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from meta_agent_ros.errors import RobotError
+from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.guard.scan import Scan
+from meta_agent_ros.guard.supervisor import TICK_PERIOD
+from meta_agent_ros.guard.trajectory_channel import Run
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
+from meta_agent_ros.hardware.recorder import Recorder, stream_reference, trajectory_reference
+from meta_agent_ros.hardware.robot import (
+    WATCH_PERIOD,
+    JointState,
+    Motion,
+    SensorReading,
+    Watch,
+    stream_controller,
+)
+from meta_agent_ros.hardware.trajectory import Array, Trajectory
+from meta_agent_ros.sim import base
+from meta_agent_ros.sim.settings import SimSettings, load_sim_settings
+from meta_agent_ros.sim.simulator import SCAN_PERIOD, Simulator
+from meta_agent_ros.validation.hooks import HookChain
+from meta_agent_ros.validation.verdict import ACCEPTED, Verdict
+
+_COMMANDER = "in-process"
+
+
+class _Wiring:
+    """Carries the guard's outputs to the simulator, and keeps a list of them."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator = simulator
+        self.sent: list[tuple[str, Trajectory | Sequence[float]]] = []
+
+    def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
+        self.sent.append((controller, trajectory))
+        if self._simulator.joints:
+            self._simulator.joints.controllers.follow(controller, trajectory)
+
+    def send_values(self, controller: str, values: Sequence[float]) -> None:
+        self.sent.append((controller, values))
+        self._simulator.command(controller, values)
+
+    def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:
+        joints = self._simulator.joints
+        if joints and joint in joints.arm.names and joints.controllers.has_gains(joint):
+            done(joints.controllers.gains(joint))
+        else:
+            done(f"the simulator's settings give {joint} no gains")
+
+    def write_gains(self, joint: str, gains: Gains, done: Callable[[str], None]) -> None:
+        assert self._simulator.joints
+        self._simulator.joints.controllers.set_gains(joint, gains)
+        done("")
+
+
+class SimulatedRobot:
+    """Time passes only during a call. `simulator.violations()` judges the true motion."""
+
+    def __init__(
+        self,
+        profile: HardwareProfile,
+        settings: SimSettings | None = None,
+        hooks: HookChain | None = None,
+    ) -> None:
+        self.profile = profile
+        self.simulator = Simulator(profile, settings or SimSettings())
+        self._wiring = _Wiring(self.simulator)
+        self.sent = self._wiring.sent
+        self._reports: list[str] = []
+        self.guard = Guard(
+            profile,
+            self.now,
+            self._wiring,
+            hooks,
+            lambda controller, verdict: self._reports.append(verdict.message),
+        )
+        self._lock = threading.RLock()
+        self._recorder = Recorder(())
+        self._halt_reason = ""
+        self.wait(SCAN_PERIOD + self.simulator.period)
+
+    @classmethod
+    def load(cls, name_or_path: Path | str, hooks: HookChain | None = None) -> "SimulatedRobot":
+        """From a profile and the simulator settings beside it."""
+        path = find_profile(name_or_path)
+        return cls(load_profile(path), load_sim_settings(path), hooks)
+
+    def now(self) -> float:
+        return self.simulator.time
+
+    def wait(self, seconds: float) -> None:
+        """Let simulated time pass."""
+        for _ in range(round(seconds / self.simulator.period)):
+            self._cycle()
+
+    def state(self) -> dict[str, JointState]:
+        return self.guard.senses.joints.fresh(self.now())
+
+    def sensors(self) -> dict[str, SensorReading]:
+        return dict(self.guard.senses.sensors)
+
+    def stop_reason(self) -> str:
+        return self.guard.supervisor.stop_reason
+
+    def validate(self, trajectory: Trajectory) -> Verdict:
+        with self._lock:
+            return self._submit(trajectory, dry_run=True).verdict
+
+    def execute(
+        self, trajectory: Trajectory, *, settle: float = 0.0, watch: Watch | None = None
+    ) -> Motion:
+        return self._run(lambda: self._submit(trajectory), trajectory.joints, settle, watch)
+
+    def move(
+        self, targets: Mapping[str, float], *, speed: float = 0.5, watch: Watch | None = None
+    ) -> Motion:
+        return self._run(
+            lambda: self.guard.move(targets, speed, _COMMANDER), tuple(targets), 0, watch
+        )
+
+    def stream(
+        self, controller: str, rows: Array, *, settle: float = 0.0, watch: Watch | None = None
+    ) -> Motion:
+        settings, origin = stream_controller(self.profile, controller), self.now()
+        self._begin(settings.joints)
+        sent_at: list[float] = []
+        self._recorder.start(origin, stream_reference(rows, sent_at) if settings.joints else None)
+        verdict, reason = ACCEPTED, ""
+        for index, row in enumerate(np.asarray(rows).tolist(), 1):
+            with self._lock:
+                if reason := self._halt_reason:
+                    break
+                verdict = self.guard.stream(controller, row)
+            sent_at.append(self.now() - origin)
+            due = origin + index / settings.command_rate
+            if reason := self._follow(due, watch) if verdict.accepted else verdict.message:
+                break
+        with self._lock:
+            self.guard.supervisor.halt(reason, controllers=(controller,))
+        return self._finish(verdict, reason, settle, watch)
+
+    def gains(self, joint: str) -> Gains:
+        self.profile.tunable_controller(joint)
+        answers: list[Gains | str] = []
+        self._wiring.read_gains(joint, answers.append)
+        if isinstance(answers[0], str):
+            raise RobotError(answers[0])
+        return answers[0]
+
+    def lease_gains(self, joint: str, gains: Gains) -> Verdict:
+        answers: list[Verdict] = []
+        with self._lock:
+            self.guard.lease_gains(joint, gains, _COMMANDER, answers.append)
+        return answers[0]
+
+    def commit_gains(self, joint: str) -> Verdict:
+        with self._lock:
+            return self.guard.leases.commit(joint, _COMMANDER)
+
+    def release_gains(self, joint: str) -> None:
+        with self._lock:
+            self.guard.release_gains(joint, _COMMANDER, bool)
+
+    def halt(self, reason: str) -> None:
+        with self._lock:
+            self._halt_reason = reason
+            self.guard.supervisor.halt(reason, controllers=tuple(self.profile.controllers))
+
+    def stop(self, reason: str) -> None:
+        with self._lock:
+            self.guard.supervisor.stop(reason)
+
+    def _submit(self, trajectory: Trajectory, dry_run: bool = False) -> Run:
+        return self.guard.submit(
+            trajectory, hold_others=True, commander=_COMMANDER, dry_run=dry_run
+        )
+
+    def _begin(self, joints: Sequence[str]) -> None:
+        self._recorder, self._halt_reason = Recorder(joints), ""
+        self._reports.clear()
+
+    def _run(
+        self, send: Callable[[], Run], joints: Sequence[str], settle: float, watch: Watch | None
+    ) -> Motion:
+        with self._lock:
+            self._begin(joints)
+            run = send()
+        if run.outcome is not None or not run.trajectory or not run.curve:
+            return Motion(run.verdict, False, run.outcome or "", self._recorder.recording())
+        reference = trajectory_reference(run.trajectory, run.curve.state(0), joints)
+        self._recorder.start(run.started, reference)
+        reason = self._follow(run.started + run.curve.duration, watch)
+        return self._finish(run.verdict, reason or run.outcome or "", settle, watch)
+
+    def _finish(self, verdict: Verdict, reason: str, settle: float, watch: Watch | None) -> Motion:
+        reason = reason or self._follow(self.now() + settle, watch)
+        while any(channel.moving(self.now()) for channel in self.guard.channels.values()):
+            self._cycle()
+        recording, self._recorder = self._recorder.recording(), Recorder(())
+        return Motion(verdict, not reason, reason, recording)
+
+    def _follow(self, until: float, watch: Watch | None) -> str:
+        """Run until then. Returns why it ended sooner."""
+        while self.now() < until - 1e-9:
+            self._cycle()
+            if watch and self.simulator.is_due(WATCH_PERIOD):
+                try:
+                    reason = watch(self._recorder.recording())
+                except BaseException:
+                    self.halt("the watch raised")
+                    raise
+                if reason:
+                    self.halt(reason)
+            if self._halt_reason or self._reports:
+                return self._halt_reason or self._reports[0]
+        return ""
+
+    def _cycle(self) -> None:
+        simulator, senses = self.simulator, self.guard.senses
+        with self._lock:
+            sampled_at = self.now()
+            simulator.cycle()
+            if simulator.joints and simulator.state_is_due():
+                senses.joints.update(*simulator.joints.state(), sampled_at)
+                self._recorder.add(senses.joints.latest)
+            if simulator.is_due(SCAN_PERIOD):
+                self._read_sensors()
+            if simulator.is_due(TICK_PERIOD):
+                self.guard.supervisor.heartbeat(_COMMANDER)
+                self.guard.supervisor.tick()
+
+    def _read_sensors(self) -> None:
+        senses, mobile = self.guard.senses, self.simulator.base
+        for name, value in self.simulator.sensors.items():
+            senses.sensors[name] = SensorReading(value, self.now())
+        if mobile and self.profile.base and (scanner := self.profile.base.scanner):
+            step = 2 * math.pi / base.RAYS
+            senses.scan = Scan.of(
+                scanner, mobile.scan(), -math.pi, step, base.RANGE_MIN, self.now()
+            )

@@ -1,0 +1,59 @@
+"""What the simulated robot is really like. The profile says only what it may do."""
+
+from pathlib import Path
+from typing import Annotated
+
+from meta_agent_ros.documents import Section, load_document
+from meta_agent_ros.hardware.fields import Hertz, Metres, NotNegative, Number, Point, in_unit
+
+Amount = Annotated[Number, NotNegative]
+
+
+class StartingGains(Section):
+    kp: Number
+    ki: Number = 0.0
+    kd: Number = 0.0
+
+
+class SimJoint(Section):
+    """All in SI. With `gains` the joint runs ros2_control's PID; without, an ideal servo drive."""
+
+    position: Number | None = None  # at the start; by default zero, or mid-range
+    gains: StartingGains | None = None
+    damping: Amount | None = None  # by default the URDF's, as is friction
+    friction: Amount | None = None
+    rotor_inertia: Amount = 0.01  # as felt at the joint
+    backlash: Amount = 0.0  # total play between the encoder and the link
+    position_noise: Amount = 0.0  # standard deviations
+    velocity_noise: Amount = 0.0
+
+
+class Payload(Section):
+    link: str
+    mass: Annotated[float, in_unit("kg"), NotNegative]
+    offset: Point = (0.0, 0.0, 0.0)
+
+
+class Obstacle(Section):
+    """A box on the floor, in the frame in which the base starts."""
+
+    min: tuple[Metres, Metres]
+    max: tuple[Metres, Metres]
+
+
+class SimSettings(Section):
+    seed: int = 0
+    delay: Annotated[float, in_unit("s"), NotNegative] = 0.0  # of the encoders
+    state_rate: Hertz = 250.0
+    joints: dict[str, SimJoint] = {}
+    payload: Payload | None = None
+    sensors: dict[str, Number] = {}  # constant readings; by default well within the range
+    obstacles: tuple[Obstacle, ...] = ()
+
+
+def load_sim_settings(profile_path: Path, path: Path | None = None) -> SimSettings:
+    """From `path`, or else from the `NAME.sim.yaml` beside the profile if there is one."""
+    beside = profile_path.with_suffix(".sim.yaml")
+    if path is None and not beside.exists():
+        return SimSettings()
+    return load_document(path or beside).validate(SimSettings)
