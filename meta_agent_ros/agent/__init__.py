@@ -1,0 +1,1 @@
+"""The agent's runtime. It needs no ROS: start from `runtime.Agent`."""

@@ -1,0 +1,89 @@
+"""Runs the calls of one reply: reads side by side, actions one by one and on record."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from meta_agent_ros.agent.run import Run
+from meta_agent_ros.events import Event
+from meta_agent_ros.llm.model import Message, ToolCall
+from meta_agent_ros.tools.cancellation import start
+from meta_agent_ros.tools.gateway import Caller, ToolResult, as_text, truncate
+from meta_agent_ros.tools.permissions import Risk
+from meta_agent_ros.tools.tool import Tool
+
+MAX_PARALLEL = 8
+MAX_CALLS = 64  # in one reply
+_UNKNOWN = (
+    "The agent stopped while this ran, so it may be done, partly done or not done. It was not"
+    " run again. Check the state. The next call of this tool needs a person's approval"
+)
+
+
+def message_event(thread: str, message: Message) -> Event:
+    return Event("message", data={"thread": thread, **asdict(message)})
+
+
+def run_next_calls(run: Run, name: str, offered: frozenset[str]) -> None:
+    """Answers at least the first pending call of the thread."""
+    thread = run.state.threads[name]
+    first = thread.pending[0]
+    tool = run.gateway.tools.get(first.name)
+    if thread.started:
+        _finish(run, name, [(first, ToolResult("interrupted", _UNKNOWN, ran=True))])
+        return
+
+    def doubt(tool: Tool, arguments: Mapping[str, Any]) -> str:
+        unsure = tool.name in run.state.in_doubt
+        return "its last call was cut off, and may already have had its effect" if unsure else ""
+
+    if reads := list(takewhile(partial(_only_reads, run), thread.pending[:MAX_PARALLEL])):
+        caller = Caller(offered, starting=lambda tool: run.emit(_started(name, tool)))
+        running = [start(partial(run.gateway.call, call, caller)) for call in reads]
+        _finish(run, name, [(call, r.result()) for call, r in zip(reads, running, strict=True)])
+    elif thread.halted and not (tool and tool.unconditional):
+        text = "Not run, because an earlier action of the same reply failed"
+        _finish(run, name, [(first, ToolResult("denied", text))])
+    else:
+        caller = Caller(offered, doubt, lambda tool: run.record(_started(name, tool)))
+        _finish(run, name, [(first, run.gateway.call(first, caller))])
+
+
+def _only_reads(run: Run, call: ToolCall) -> bool:
+    tool = run.gateway.tools.get(call.name)
+    return tool is not None and tool.risk is Risk.READ_ONLY
+
+
+def _started(thread: str, tool: Tool) -> Event:
+    data = {"thread": thread, "tool": tool.name, "idempotent": tool.idempotent}
+    return Event("tool_started", "" if tool.risk is Risk.READ_ONLY else f"{tool.name} ...", data)
+
+
+def _finish(run: Run, thread: str, results: list[tuple[ToolCall, ToolResult]]) -> None:
+    events = []
+    for call, result in results:
+        tool = run.gateway.tools.get(call.name)
+        arguments, parsed = truncate(as_text(call.arguments), 10_000), call.parsed()
+        data = {
+            "thread": thread,
+            "idempotent": bool(tool and tool.idempotent),
+            "id": call.id,
+            "tool": call.name,
+            "step_id": run.state.current_step,
+            "arguments": parsed
+            if arguments == call.arguments and parsed is not None
+            else arguments,
+            "status": result.status,
+            "output": result.text,
+            "changes": not _only_reads(run, call),
+            "ran": result.ran,
+            "verdicts": [verdict.to_dict() for verdict in result.verdicts if verdict.findings],
+            "duration": result.duration,
+        }
+        failed = result.status != "ok"
+        line = f"{call.name[:64]} {arguments[:200]}: {result.text[:400] if failed else 'ok'}"
+        answer = Message("tool", result.text, call_id=call.id, is_error=failed)
+        events += [Event("tool_finished", line, data), message_event(thread, answer)]
+    run.record(*events)

@@ -1,0 +1,84 @@
+"""The agent's settings: a file, and patches to it for one task."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from meta_agent_ros.documents import Document, load_document, parse_document
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.fields import AnyCase
+from meta_agent_ros.llm.catalog import Catalog, ModelFacts, Provider
+from meta_agent_ros.llm.client import ModelClient
+from meta_agent_ros.llm.settings import ModelSettings
+from meta_agent_ros.tools.permissions import Permissions, Timeout
+
+CONFIG_VARIABLE = "META_AGENT_CONFIG"
+MAX_PATCH_CHARS = 2**16
+
+Count = Annotated[int, Field(ge=1, strict=True)]
+
+
+class TaskConfig(Permissions):
+    """What may be set for one task, and changed while it runs."""
+
+    planning: Annotated[Literal["auto", "always", "never"], AnyCase] = "auto"
+    max_turns: Count = 100  # model calls, whatever their purpose
+    max_steps: Annotated[Count, Field(le=200)] = 20  # a retry counts
+    max_step_turns: Count = 12
+    max_corrections: Annotated[int, Field(ge=0, strict=True)] = 3
+    max_cost: Annotated[float, Field(gt=0)] | None = None  # US dollars
+    task_timeout: Timeout = 3600.0
+    model_timeout: Timeout = 600.0  # of one call, with its retries and its fallback
+    audit_interval: Count = 3  # steps
+    audit: bool = True
+    reflection: bool = True
+    correction: bool = True
+    experience: bool = True
+    allow_new_steps: bool = True
+    skip_failed_steps: bool = False
+    best_effort: bool = True
+
+    @property
+    def permissions(self) -> Permissions:
+        if self.experience:
+            return self
+        disabled = (*self.disabled_tools, "search_experience", "record_experience")
+        return self.model_copy(update={"disabled_tools": disabled})
+
+    def patched(self, patch: Mapping[str, Any]) -> "TaskConfig":
+        changes = {str(key).lower(): value for key, value in patch.items()}
+        # Otherwise whoever can send a goal could have a key sent to an address of their choice.
+        if fixed := changes.keys() & (AgentConfig.model_fields.keys() - TaskConfig.model_fields):
+            raise InputError(f"config: {min(fixed)} can only be set when the agent starts")
+        own = {name: getattr(self, name) for name in TaskConfig.model_fields}
+        return Document("config", own | changes).validate(TaskConfig)
+
+
+class AgentConfig(TaskConfig):
+    model: ModelSettings = ModelSettings()
+    fallback: ModelSettings | None = None
+    providers: dict[str, Provider] = {}
+    models: dict[str, ModelFacts] = {}
+
+    def model_client(self) -> ModelClient:
+        catalog = Catalog(providers=self.providers, models=self.models)
+        return ModelClient(self.model, self.fallback, catalog=catalog)
+
+
+def load_config(path: Path | str | None = None) -> AgentConfig:
+    """The file given, or else the one that META_AGENT_CONFIG names, or else the defaults."""
+    path = path or os.environ.get(CONFIG_VARIABLE)
+    return load_document(Path(path).expanduser()).validate(AgentConfig) if path else AgentConfig()
+
+
+def parse_patch(text: str) -> dict[str, Any]:
+    """Settings written as YAML or JSON."""
+    if len(text) > MAX_PATCH_CHARS:
+        raise InputError(f"config: longer than {MAX_PATCH_CHARS:,} characters")
+    data = parse_document(text, "config").data if text.strip() else {}
+    if not isinstance(data, dict):
+        raise InputError("config: expected keys and values, such as {max_turns: 50}")
+    return data

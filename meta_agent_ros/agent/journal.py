@@ -1,0 +1,77 @@
+"""Stores each task as the events that it consists of, so that it can be resumed from them."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.events import Event
+from meta_agent_ros.store.database import Database
+
+_MIGRATIONS = [
+    (
+        """CREATE TABLE task_events (
+            number INTEGER PRIMARY KEY, session_id TEXT NOT NULL, task_id TEXT NOT NULL,
+            time REAL NOT NULL, kind TEXT NOT NULL, message TEXT NOT NULL, data TEXT NOT NULL
+        )""",
+        "CREATE INDEX task_events_by_session ON task_events (session_id)",
+        "CREATE INDEX task_starts ON task_events (task_id) WHERE kind = 'task_started'",
+    )
+]
+
+
+class Journal:
+    def __init__(self, database: Database) -> None:
+        database.migrate("agent", _MIGRATIONS)
+        self._database = database
+
+    def append(self, session_id: str, events: Sequence[Event]) -> None:
+        """All of them are on disk when this returns, or none."""
+        rows = [
+            (session_id, e.task_id, e.time, e.kind, e.message, json.dumps(e.data)) for e in events
+        ]
+        with self._database.transaction() as connection:
+            connection.executemany("INSERT INTO task_events VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+
+    def events(self, session_id: str) -> list[Event]:
+        rows = self._database.query(
+            "SELECT kind, message, data, task_id, time FROM task_events"
+            " WHERE session_id = ? ORDER BY number",
+            (session_id,),
+        )
+        return [Event(row[0], row[1], json.loads(row[2]), row[3], row[4]) for row in rows]
+
+    def session_of(self, task_id: str) -> str:
+        rows = self._database.query(
+            "SELECT session_id FROM task_events WHERE kind = 'task_started' AND task_id = ?",
+            (task_id,),
+        )
+        if not rows:
+            raise InputError(f"{self._database.path} has no task {task_id!r}")
+        return str(rows[0][0])
+
+    def latest(self) -> tuple[str, str]:
+        """The session and the task that were last active."""
+        rows = self._database.query(
+            "SELECT session_id, task_id FROM task_events ORDER BY number DESC LIMIT 1"
+        )
+        if not rows:
+            raise InputError(f"{self._database.path} has no tasks yet")
+        return rows[0][0], rows[0][1]
+
+    @contextmanager
+    def exclusive(self, session_id: str) -> Iterator[None]:
+        """One task at a time in a session, across processes. A killed process lets go."""
+        name = hashlib.sha256(session_id.encode()).hexdigest()[:16]
+        lock = FileLock(self._database.data_dir / "sessions" / f"{name}.lock", thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"session {session_id} has a task that is still running") from None
+        try:
+            yield
+        finally:
+            lock.release()

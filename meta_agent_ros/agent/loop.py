@@ -1,0 +1,149 @@
+"""The tool loop: ask the model, run its calls, and repeat until there is an outcome."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+
+from meta_agent_ros.agent.calls import MAX_CALLS, message_event, run_next_calls
+from meta_agent_ros.agent.compaction import COMPACT_AT, compact
+from meta_agent_ros.agent.plan import Finish
+from meta_agent_ros.agent.run import Run
+from meta_agent_ros.agent.state import Thread
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.events import Event
+from meta_agent_ros.llm.model import ContextOverflowError, Message, Reply, Request, ToolSpec
+from meta_agent_ros.tools.gateway import truncate
+from meta_agent_ros.tools.tool import Tool, schema_of, validated
+
+MAX_STRIKES = 3
+
+
+@dataclass(frozen=True)
+class Form:
+    """Offered like a tool. Filling it in correctly ends the loop."""
+
+    name: str
+    description: str
+    model: type[BaseModel]
+    problems: Callable[[Any], Sequence[str]] = lambda submission: ()
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, schema_of(self.model))
+
+
+FINISH = Form("finish", "End the work, and say whether its goal was met.", Finish)
+
+
+@dataclass(frozen=True)
+class Loop:
+    """An outcome has a `form`: a Form's name with its fields, or `failure` with a `reason`."""
+
+    run: Run
+    name: str  # of its thread
+    purpose: str
+    forms: tuple[Form, ...] = (FINISH,)
+    offers: Callable[[Tool], bool] = lambda tool: True
+    max_turns: Callable[[], float] = lambda: float("inf")
+
+    @property
+    def thread(self) -> Thread:
+        return self.run.state.threads[self.name]
+
+    def converse(self, opening: str) -> Mapping[str, Any]:
+        """Begins with `opening`, or goes on from wherever the thread was left."""
+        run, thread = self.run, self.thread
+        if not thread.opening:
+            run.record(self._event("opened", text=opening))
+        while thread.outcome is None:
+            run.check()
+            tools = [tool for tool in run.gateway.enabled() if self.offers(tool)]
+            if thread.pending:
+                self._answer(frozenset(tool.name for tool in tools))
+            elif thread.strikes >= MAX_STRIKES:
+                last = thread.messages[-1].text
+                reason = "unusable_output" if FINISH in self.forms else "invalid_plan"
+                run.record(
+                    self._failure(reason, f"{MAX_STRIKES} unusable replies in a row. {last}")
+                )
+            elif thread.turns >= self.max_turns():
+                run.record(self._failure("max_step_turns", f"not done in {thread.turns} turns"))
+            else:
+                reply, call = self._ask([*(t.spec for t in tools), *(f.spec for f in self.forms)])
+                run.record(call, *self._consequences(reply))
+        return thread.outcome
+
+    def _ask(self, tools: Sequence[ToolSpec]) -> tuple[Reply, Event]:
+        def request() -> Request:
+            return Request(self.run.system, tuple(self.thread.messages), tools, self.purpose)
+
+        fixed = Request(self.run.system, (), tools).tokens
+        limit, size = self.run.model.input_limit, request().tokens
+        # Where little but the fixed part is there, compacting would only cost turns.
+        if size > COMPACT_AT * limit and size - fixed > (limit - fixed) / 2:
+            compact(self.run, self.name, limit - fixed)
+        try:
+            return self.run.ask_model(request())
+        except ContextOverflowError:  # the estimate, or the stated window, was wrong
+            compact(self.run, self.name, (request().tokens - fixed) // 2)
+            return self.run.ask_model(request())
+
+    def _consequences(self, reply: Reply) -> list[Event]:
+        message, prompts = reply.message, self.run.prompts
+        if reply.stop in ("length", "refusal") or len(message.calls) > MAX_CALLS:
+            # Calls of an unfinished reply are dropped here, so that none of them can ever run.
+            kept = message_event(
+                self.name, Message("assistant", truncate(message.text, 2000) or "…")
+            )
+            if reply.stop == "refusal":
+                return [kept, self._failure("refusal", f"the model refused. {message.text}")]
+            return [kept, *self._strike(Message("user", prompts.cut_off))]
+        if not message.calls and not message.text.strip():
+            said = message_event(self.name, replace(message, text="…"))
+            return [said, *self._strike(Message("user", prompts.empty))]
+        said = message_event(self.name, message)
+        if message.calls or reply.stop == "pause":
+            return [said]
+        if FINISH not in self.forms:
+            return [said, *self._strike(Message("user", f"Call `{self.forms[0].name}`."))]
+        # Prose makes no claim of success, so the last call of each action decides.
+        last = {call.tool: call.status for call in self.thread.calls if call.changes}
+        success = all(s == "ok" for name, s in last.items() if name in self.run.gateway.tools)
+        success = success and (not last or "ok" in last.values())
+        return [said, self._event("outcome", form="finish", success=success, answer=message.text)]
+
+    def _answer(self, offered: frozenset[str]) -> None:
+        call = self.thread.pending[0]
+        form = next((form for form in self.forms if form.name == call.name), None)
+        if form is None:
+            run_next_calls(self.run, self.name, offered)
+            return
+        try:
+            if len(self.thread.messages[-1].calls) != 1:
+                raise InputError("call it on its own, once you have seen the other results")
+            if (given := call.parsed()) is None:
+                raise InputError("the arguments are not a JSON object")
+            submission = validated(form.model, given)
+            if problems := form.problems(submission):
+                raise InputError("; ".join(problems[:20]))
+        except InputError as error:
+            text = truncate(f"{form.name} was refused: {error}", 2000)
+            refusal = Message("tool", text, call_id=call.id, is_error=True)
+            self.run.record(Event("error", text), *self._strike(refusal))
+            return
+        self.run.record(
+            message_event(self.name, Message("tool", "Accepted", call_id=call.id)),
+            self._event("outcome", form=form.name, **submission.model_dump(mode="json")),
+        )
+
+    def _strike(self, message: Message) -> list[Event]:
+        return [message_event(self.name, message), self._event("strike")]
+
+    def _failure(self, reason: str, answer: str) -> Event:
+        return self._event("outcome", form="failure", success=False, reason=reason, answer=answer)
+
+    def _event(self, kind: str, **data: Any) -> Event:
+        return Event(kind, data={"thread": self.name, **data})

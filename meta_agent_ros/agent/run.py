@@ -1,0 +1,159 @@
+"""A running task's means: its journal, settings, budget, clock and model."""
+
+import logging
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from meta_agent_ros.agent.config import TaskConfig
+from meta_agent_ros.agent.journal import Journal
+from meta_agent_ros.agent.prompts import Prompts
+from meta_agent_ros.agent.result import ModelCallRecord
+from meta_agent_ros.agent.state import TaskState
+from meta_agent_ros.errors import InputError, MetaAgentError
+from meta_agent_ros.events import Event, EventSink
+from meta_agent_ros.llm.budget import Budget, BudgetError
+from meta_agent_ros.llm.model import Model, ModelError, Reply, Request
+from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
+from meta_agent_ros.tools.gateway import Gateway
+
+OUT_OF_TIME = "the task's time is up"
+_BOOKKEEPING = frozenset({"opened", "message", "strike", "outcome", "reviewed"})
+
+
+class InterruptError(MetaAgentError):
+    """The task was told to stop."""
+
+
+@dataclass
+class Run:
+    task_id: str
+    session_id: str
+    state: TaskState
+    config: TaskConfig
+    model: Model
+    prompts: Prompts
+    journal: Journal
+    budget: Budget
+    cancellation: Cancellation
+    sinks: Sequence[EventSink]
+    clock: Callable[[], float]
+    system: str = ""
+    gateway: Gateway = field(init=False)
+    lock: threading.RLock = field(default_factory=threading.RLock)
+    _alarm: threading.Timer | None = None
+
+    def record(self, *events: Event) -> None:
+        """Store the events together, then act on them, then tell the sinks."""
+        with self.lock:
+            now = self.clock()
+            stamped = [replace(event, task_id=self.task_id, time=now) for event in events]
+            self.journal.append(self.session_id, stamped)
+            for event in stamped:
+                self.state.apply(event)
+        for event in stamped:
+            if event.kind not in _BOOKKEEPING:
+                self._tell(event)
+
+    def emit(self, event: Event) -> None:
+        """Progress, which is not stored; but experience that a tool found counts as used."""
+        if event.kind == "experience" and not self.state.ending:
+            self.record(event)
+        else:
+            self._tell(replace(event, task_id=self.task_id, time=self.clock()))
+
+    def elapsed(self) -> float:
+        return self.state.elapsed + max(0.0, self.clock() - self.state.updated)
+
+    def check(self) -> None:
+        if self.elapsed() >= self.config.task_timeout:
+            self.cancellation.cancel(OUT_OF_TIME)
+        if self.cancellation.reason == OUT_OF_TIME:
+            raise BudgetError("task_timeout", f"{OUT_OF_TIME}, at {self.config.task_timeout:g} s")
+        if self.cancellation.cancelled():
+            raise InterruptError(self.cancellation.reason)
+
+    def set_alarm(self, on: bool = True) -> None:
+        """The task's time also runs out amid a call or a motion."""
+        with self.lock:
+            if self._alarm:
+                self._alarm.cancel()
+            if on:
+                left = self.config.task_timeout - self.elapsed()
+                self._alarm = threading.Timer(left, self.cancellation.cancel, [OUT_OF_TIME])
+                self._alarm.daemon = True
+                self._alarm.start()
+
+    def check_spent(self, config: TaskConfig, names: Sequence[str]) -> None:
+        state = self.state
+        step = state.threads.get(f"step {state.steps_started}") if state.current_step else None
+        spent = {
+            "max_turns": self.budget.turns,
+            "max_cost": self.budget.cost,
+            "max_steps": state.steps_started,
+            "max_step_turns": step.turns if step else 0,
+            "max_corrections": sum(each.action != "skip" for each in state.corrections),
+            "task_timeout": self.elapsed(),
+        }
+        for name in sorted(spent.keys() & set(names)):
+            if (limit := getattr(config, name)) is not None and limit < spent[name]:
+                raise InputError(f"config: {name} {limit:g} is below the {spent[name]:.4g} spent")
+
+    def update_config(self, patch: Mapping[str, Any]) -> TaskConfig:
+        with self.lock:
+            if self.state.ending:
+                raise InputError(f"task {self.task_id} has ended")
+            config = self.config.patched(patch)
+            old, new = self.config.model_dump(mode="json"), config.model_dump(mode="json")
+            after = {name: value for name, value in new.items() if value != old[name]}
+            self.check_spent(config, list(after))
+            if after:
+                data = {"before": {name: old[name] for name in after}, "after": after}
+                self.record(Event("config_changed", f"settings changed: {after}", data))
+                self.config = config
+                self.budget.max_turns, self.budget.max_cost = config.max_turns, config.max_cost
+                self.set_alarm()
+            return config
+
+    def ask_model(self, request: Request) -> tuple[Reply, Event]:
+        """The reply, and the event of the call, to be recorded with what follows from it."""
+        self.check()
+        self.budget.take_turn()
+        timeout, left, began = self.config.model_timeout, threading.Event(), self.clock()
+
+        def on_text(text: str) -> None:
+            if text and not left.is_set():
+                self.emit(Event("text", data={"text": text, "purpose": request.purpose}))
+
+        sent = replace(
+            request,
+            timeout=timeout / 4,  # a silent server must leave time for the retries and a fallback
+            on_text=on_text,
+            on_warning=lambda text: self.emit(Event("warning", f"warning: {text}")),
+            abandoned=left.is_set,
+        )
+        running = start(lambda: self.model.complete(sent))
+        done = finishes(running, timeout, self.cancellation)
+        left.set()
+        call = ModelCallRecord(
+            purpose=request.purpose, step_id=self.state.current_step, duration=self.clock() - began
+        )
+        if done and not running.exception():
+            reply = running.result()
+            self.budget.spend(reply.usage, reply.cost)
+            facts = {name: getattr(reply, name) for name in ("model", "stop", "usage", "cost")}
+            return reply, Event("model_call", data=call.model_copy(update=facts).model_dump())
+        cause = self.cancellation.reason or f"the model gave no reply in {timeout:g} s"
+        error = running.exception() if done else ModelError(cause)
+        error = error if isinstance(error, ModelError) else ModelError(repr(error))
+        self.record(Event("model_call", data=call.model_dump() | {"error": str(error)}))
+        self.check()
+        raise error
+
+    def _tell(self, event: Event) -> None:
+        for sink in self.sinks:
+            try:
+                sink(event)
+            except Exception:  # a broken display must not abandon a robot in mid-task
+                logging.getLogger(__name__).exception("an event sink failed")

@@ -1,0 +1,161 @@
+"""The agent, as a library. Each of its parts is a field, and can be replaced."""
+
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from meta_agent_ros.agent import briefs
+from meta_agent_ros.agent.config import AgentConfig
+from meta_agent_ros.agent.journal import Journal
+from meta_agent_ros.agent.prompts import Prompts
+from meta_agent_ros.agent.request import TaskRequest
+from meta_agent_ros.agent.result import TaskResult
+from meta_agent_ros.agent.router import SessionRouter
+from meta_agent_ros.agent.run import Run
+from meta_agent_ros.agent.state import TaskState
+from meta_agent_ros.agent.task import Task
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.events import Event, EventSink
+from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.hardware.claims import JointClaims
+from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.llm.budget import Budget
+from meta_agent_ros.llm.model import Model
+from meta_agent_ros.store.database import Database
+from meta_agent_ros.tools.cancellation import Cancellation
+from meta_agent_ros.tools.context import Ask, Graph, ToolContext
+from meta_agent_ros.tools.experience_source import ExperienceSource, StoredExperience
+from meta_agent_ros.tools.gateway import Gateway, Interceptor
+from meta_agent_ros.tools.policy import Policy
+from meta_agent_ros.tools.tool import Tool
+from meta_agent_ros.tools.toolset import Mode, Toolset, gather, installed_toolsets
+from meta_agent_ros.validation.hooks import HookChain
+
+RESERVED_NAMES = frozenset({"finish", "submit_plan", "submit_review"})
+
+
+@dataclass(kw_only=True)
+class Agent:
+    config: AgentConfig = field(default_factory=AgentConfig)
+    model: Model | None = None  # by default, the one that the config or the environment names
+    robot: Robot | None = None
+    graph: Graph | None = None
+    workspace: Path = field(default_factory=Path.cwd)
+    store: ExperienceStore = field(default_factory=lambda: ExperienceStore(Database()))
+    experience: ExperienceSource | None = None  # by default, the store
+    tools: Sequence[Tool] = ()  # offered in every mode
+    toolsets: Sequence[Toolset] = field(default_factory=installed_toolsets)
+    policy: Policy | None = None
+    interceptors: Sequence[Interceptor] = ()
+    hooks: HookChain = field(default_factory=HookChain.installed)
+    claims: JointClaims = field(default_factory=JointClaims)
+    person: Ask | None = None
+    sinks: Sequence[EventSink] = ()
+    prompts: Prompts = field(default_factory=Prompts)
+    clock: Callable[[], float] = time.time
+    new_id: Callable[[], str] = lambda: uuid.uuid4().hex[:12]
+
+    def run(self, request: TaskRequest | str) -> TaskResult:
+        """Raises InputError for a bad request. How a task went, however badly, is its result."""
+        return self.start(request).result()
+
+    def start(
+        self,
+        request: TaskRequest | str,
+        *,
+        cancellation: Cancellation | None = None,
+        budget: Budget | None = None,
+    ) -> Task:
+        """Returns at once. A sub-agent is given its parent's cancellation and budget."""
+        request = TaskRequest(request) if isinstance(request, str) else request
+        if not self.workspace.is_dir():
+            raise InputError(f"workspace {self.workspace} is not a folder")
+        self.model = self.model or self.config.model_client()
+        with ExitStack() as held:
+            run, opening = self._open(request, self.model, budget, held)
+            if cancellation:
+                held.enter_context(cancellation.on_cancel(run.cancellation.cancel))
+            context = self._context(run)
+            mode = Mode(opening.data.get("mode") or run.state.request["mode"])
+            tools, briefing = gather(self.toolsets, mode, context)
+            extra = [i for each in self.toolsets for i in each.interceptors if mode in each.modes]
+            interceptors = [*self.interceptors, *extra]
+            run.gateway = Gateway([*tools, *self.tools], context, self.policy, interceptors)
+            if taken := RESERVED_NAMES & run.gateway.tools.keys():
+                raise InputError(f"the tool name {min(taken)} is reserved")
+            run.system = briefs.paragraphs(self.prompts.system, briefing)
+            if run.state.ending is None or run.state.ending["resumable"]:
+                run.record(opening)
+            context.until_task_ends.push(held.pop_all())
+        return Task(run, context)
+
+    def _open(
+        self, request: TaskRequest, model: Model, parent: Budget | None, held: ExitStack
+    ) -> tuple[Run, Event]:
+        journal = Journal(self.store.database)
+        task_id = request.resume or self.new_id()
+        session_id = journal.session_of(task_id) if request.resume else request.session_id
+        session_id = session_id or task_id
+        held.enter_context(journal.exclusive(session_id))
+        events = journal.events(session_id)
+        if request.resume and events[-1].task_id != task_id:
+            raise InputError(f"task {task_id} cannot resume: its session has had a later task")
+        state = TaskState.replay(events)
+        state = state if request.resume else state.successor()
+        config = self.config.patched(state.overrides).patched(request.config)
+        values = config.model_dump(mode="json")
+        overrides = {str(name).lower(): values[str(name).lower()] for name in request.config}
+        budget = Budget(config.max_turns, config.max_cost, parent)
+        for call in state.model_calls:
+            budget.spend(call.usage, call.cost, turns=1)
+        run = Run(
+            task_id=task_id,
+            session_id=session_id,
+            state=state,
+            config=config,
+            model=model,
+            prompts=self.prompts,
+            journal=journal,
+            budget=budget,
+            cancellation=Cancellation(),
+            sinks=self.sinks,
+            clock=self.clock,
+        )
+        if request.resume:
+            return run, Event("task_resumed", f"task {task_id} resumes", {"config": overrides})
+        return run, self._opening(request, run, overrides)
+
+    def _opening(self, request: TaskRequest, run: Run, overrides: Mapping[str, Any]) -> Event:
+        router = SessionRouter(self.workspace, self.robot.profile if self.robot else None)
+        route = router.route(request.prompt, request.mode)
+        data = {
+            "prompt": request.prompt,
+            "acceptance_criteria": list(request.acceptance_criteria),
+            "constraints": list(request.constraints),
+            "mode": route.mode.value,
+            "session_id": run.session_id,
+            "config": overrides,
+        }
+        return Event("task_started", f"task {run.task_id}: {route.mode}, as {route.reason}", data)
+
+    def _context(self, run: Run) -> ToolContext:
+        return ToolContext(
+            task_id=run.task_id,
+            workspace=self.workspace.resolve(),
+            robot=self.robot,
+            graph=self.graph,
+            store=self.store,
+            experience=self.experience or StoredExperience(self.store),
+            hooks=self.hooks,
+            claims=self.claims,
+            emit=run.emit,
+            person=self.person,
+            permissions=lambda: run.config.permissions,
+            cancellation=run.cancellation,
+            budget=run.budget,
+            agent=self,
+        )

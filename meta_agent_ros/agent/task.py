@@ -1,0 +1,146 @@
+"""A task that has been started: wait for it, interrupt it, or change its settings."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from meta_agent_ros.agent.config import TaskConfig
+from meta_agent_ros.agent.course import Ending, cut_short, follow
+from meta_agent_ros.agent.result import Metrics, TaskResult
+from meta_agent_ros.agent.run import Run
+from meta_agent_ros.agent.state import MAIN
+from meta_agent_ros.events import Event
+from meta_agent_ros.experience.record import Record
+from meta_agent_ros.tools.cancellation import start
+from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.experience_source import digest
+
+RECALLED = 5
+_WAKE = 0.05  # a signal that another thread received is only handled when this one wakes
+
+
+class Task:
+    def __init__(self, run: Run, context: ToolContext) -> None:
+        self.id, self.session_id = run.task_id, run.session_id
+        self._run, self._context = run, context
+        self._future = start(self._work)
+
+    @property
+    def config(self) -> TaskConfig:
+        return self._run.config
+
+    def interrupt(self, reason: str = "interrupted") -> None:
+        """Halts its motion and ends it, without waiting for the model. It can be resumed."""
+        self._run.cancellation.cancel(reason)
+
+    def update_config(self, patch: Mapping[str, Any]) -> TaskConfig:
+        """All of the patch applies, or InputError says why none does."""
+        return self._run.update_config(patch)
+
+    def result(self) -> TaskResult:
+        """Waits for the end. Ctrl-C interrupts the task; a second one stops the waiting."""
+        while not self._future.done():
+            try:
+                self._future.exception(_WAKE)
+            except TimeoutError:
+                pass
+            except KeyboardInterrupt:
+                if self._run.cancellation.cancelled():
+                    raise
+                self.interrupt("Ctrl-C")
+        return self._future.result()
+
+    def _work(self) -> TaskResult:
+        run = self._run
+        with self._context.until_task_ends:
+            if run.state.ending is None:
+                run.set_alarm()
+                self._context.until_task_ends.callback(run.set_alarm, False)
+                try:
+                    self._recall()
+                    ending = follow(run)
+                except Exception as error:
+                    ending = cut_short(run, "internal_error", repr(error))
+                self._remember(ending)
+                line = f"{ending.status} ({ending.exit_reason})"
+                run.record(Event("task_finished", line, asdict(ending)))
+        return _result(run)
+
+    def _where(self) -> dict[str, str]:
+        robot = self._context.robot
+        name = robot.profile.name if robot else ""
+        return {"robot": name, "workspace": str(self._context.workspace)}
+
+    def _recall(self) -> None:
+        run, source = self._run, self._context.experience
+        if source is None or not run.config.experience or run.state.threads[MAIN].opening:
+            return
+        try:
+            records = source.recall(run.state.request["prompt"], limit=RECALLED, **self._where())
+            found = [{"id": record.id} | digest(record) for record in records]
+        except Exception as error:
+            run.record(Event("error", f"experience: {error!r}"))
+            return
+        if found:
+            run.record(Event("experience", f"recalled {len(found)} records", {"records": found}))
+
+    def _remember(self, ending: Ending) -> None:
+        run, source, robot = self._run, self._context.experience, self._context.robot
+        if source is None or not run.config.experience or ending.resumable:
+            return
+        success = ending.status == "completed"
+        facts: dict[str, Any] = self._where()
+        record = Record(
+            kind="task",
+            summary=run.state.request["prompt"][:500],
+            outcome="success" if success else "failure",
+            failure_reason="" if success else f"{ending.exit_reason}: {ending.answer[:500]}",
+            author="model",  # it is the model that judges whether the goal was met
+            task_id=self.id,
+            task_type=run.state.request["mode"],
+            profile_hash=robot.profile.hash if robot else "",
+            metrics={"turns": run.budget.turns, "duration": run.elapsed()},
+            **facts,
+        )
+        try:
+            source.remember(record)
+        except Exception as error:
+            run.record(Event("error", f"experience: {error!r}"))
+
+
+def _result(run: Run) -> TaskResult:
+    state, budget = run.state, run.budget
+    assert state.ending is not None
+    metrics = Metrics(
+        turns=budget.turns,
+        tool_calls=len(state.tool_calls),
+        compactions=state.compactions,
+        cost=None if budget.unpriced else budget.cost,
+        model_time=sum(call.duration for call in state.model_calls),
+        tool_time=sum(call.duration for call in state.tool_calls),
+        **{f"{kind}_tokens": count for kind, count in budget.tokens.items()},
+    )
+    return TaskResult(
+        task_id=run.task_id,
+        session_id=run.session_id,
+        prompt=state.request["prompt"],
+        mode=state.request["mode"],
+        status=state.ending["status"],
+        exit_reason=state.ending["exit_reason"],
+        answer=state.ending["answer"],
+        first_plan=state.first_plan,
+        final_plan=state.plan,
+        steps=tuple(state.steps),
+        tool_calls=tuple(state.tool_calls),
+        model_calls=tuple(state.model_calls),
+        errors=tuple(state.errors),
+        audits=tuple(state.audits),
+        reflections=tuple(state.reflections),
+        corrections=tuple(state.corrections),
+        experience_used=tuple(state.experience.values()),
+        config_changes=tuple(state.config_changes),
+        metrics=metrics,
+        started=state.started,
+        finished=state.updated,
+        duration=state.elapsed,
+    )

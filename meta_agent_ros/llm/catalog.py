@@ -1,0 +1,70 @@
+"""The table of vendors, models and prices."""
+
+from functools import cache
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from meta_agent_ros.documents import Section, load_document
+from meta_agent_ros.llm.model import Usage
+from meta_agent_ros.share import share_dir
+
+ThinkingStyle = Literal["adaptive", "budget", "off"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+Dollars = Annotated[float, Field(ge=0)]
+Tokens = Annotated[int, Field(gt=0)]
+Styles = Annotated[tuple[ThinkingStyle, ...], Field(min_length=1)]
+
+
+class Price(Section):
+    """US dollars for a million tokens. Cached tokens cost as much as input unless stated."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+    def of(self, usage: Usage) -> float:
+        read = self.input if self.cache_read is None else self.cache_read
+        write = self.input if self.cache_write is None else self.cache_write
+        cached = usage.cache_read * read + usage.cache_write * write
+        return (usage.input * self.input + usage.output * self.output + cached) / 1e6
+
+
+class Provider(Section):
+    api: Literal["messages", "chat", "responses"]
+    base_url: str = ""
+    key_variable: str = ""
+    model: str = ""
+    thinking_switch: Literal["deepseek", "qwen", "template", "none"] = "none"  # on the chat API
+    thinking_styles: Styles = ("adaptive", "budget", "off")
+    effort: Effort | None = None
+    context_window: Tokens = 128_000
+    max_output_tokens: Tokens = 32_000
+
+
+class ModelFacts(Section):
+    """What is not stated is as for the provider."""
+
+    context_window: Tokens | None = None
+    thinking_styles: Styles | None = None
+    price: Price | None = None
+
+
+class Catalog(Section):
+    providers: dict[str, Provider] = {}
+    models: dict[str, ModelFacts] = {}
+
+    def over_shipped(self) -> "Catalog":
+        """The shipped table, with this one's entries added and its stated facts preferred."""
+        shipped = _shipped()
+        models = dict(shipped.models)
+        for name, facts in self.models.items():
+            stated = {key: value for key, value in facts if value is not None}
+            models[name] = models.get(name, facts).model_copy(update=stated)
+        return Catalog(providers=shipped.providers | self.providers, models=models)
+
+
+@cache
+def _shipped() -> Catalog:
+    return load_document(share_dir() / "config" / "models.yaml").validate(Catalog)

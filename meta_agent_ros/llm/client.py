@@ -1,0 +1,113 @@
+"""A configured model and its fallback, as one Model."""
+
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from meta_agent_ros.llm.catalog import Catalog
+from meta_agent_ros.llm.model import (
+    BrokenStreamError,
+    ContextOverflowError,
+    Message,
+    ModelError,
+    Reply,
+    Request,
+    Usage,
+)
+from meta_agent_ros.llm.settings import Endpoint, ModelSettings, choose_endpoints
+from meta_agent_ros.llm.wire import Wire
+
+MAX_ERROR_LENGTH = 600
+
+
+class ModelClient:
+    def __init__(
+        self,
+        model: ModelSettings | None = None,
+        fallback: ModelSettings | None = None,
+        *,
+        catalog: Catalog | None = None,
+        environ: Mapping[str, str] = os.environ,
+    ) -> None:
+        """Raises InputError, saying how to set a model, if none is set."""
+        table = (catalog or Catalog()).over_shipped()
+        self.endpoints: Sequence[Endpoint] = choose_endpoints(
+            model or ModelSettings(), fallback, table, environ
+        )
+        self._wires: dict[int, Wire] = {}
+
+    @property
+    def input_limit(self) -> int:
+        return min(each.context_window - each.max_output_tokens for each in self.endpoints)
+
+    def complete(self, request: Request) -> Reply:
+        failures: list[str] = []
+        for index, endpoint in enumerate(self.endpoints):
+            if failures:
+                request.on_warning(f"{failures[-1]}; falling back to {endpoint.model}")
+            try:
+                return _priced(self._send(index, request), request, endpoint)
+            except ModelError as error:
+                failures.append(self._without_keys(f"{endpoint.model}: {error}"))
+                if isinstance(error, ContextOverflowError):
+                    raise ContextOverflowError(failures[-1]) from None
+            if request.abandoned():
+                break
+        raise ModelError("; ".join(failures))
+
+    def _send(self, index: int, request: Request) -> Reply:
+        if index not in self._wires:
+            self._wires[index] = _wire(self.endpoints[index])
+        try:
+            try:
+                return self._wires[index].send(request)
+            except BrokenStreamError as error:
+                if request.abandoned() or not self.endpoints[index].retries:
+                    raise
+                request.on_warning(self._without_keys(f"{error}; asking again"))
+                return self._wires[index].send(request)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ModelError(f"the server's reply does not follow its API: {error!r}") from None
+
+    def _without_keys(self, text: str) -> str:
+        """Servers quote a wrong key back."""
+        for endpoint in self.endpoints:
+            if endpoint.api_key:
+                text = text.replace(endpoint.api_key, "[key]")
+        return text[:MAX_ERROR_LENGTH]
+
+
+def _wire(endpoint: Endpoint) -> Wire:
+    if endpoint.provider.api == "messages":
+        from meta_agent_ros.llm.messages_api import MessagesApi
+
+        return MessagesApi(endpoint)
+    if endpoint.provider.api == "responses":
+        from meta_agent_ros.llm.responses_api import ResponsesApi
+
+        return ResponsesApi(endpoint)
+    from meta_agent_ros.llm.chat_api import ChatApi
+
+    return ChatApi(endpoint)
+
+
+def _priced(reply: Reply, request: Request, endpoint: Endpoint) -> Reply:
+    usage = reply.usage
+    if usage == Usage():
+        usage = Usage(request.tokens, reply.message.tokens, estimated=True)
+    cost = endpoint.price.of(usage) if endpoint.price else None
+    return Reply(_with_unique_ids(reply.message, request), reply.stop, usage, endpoint.model, cost)
+
+
+def _with_unique_ids(message: Message, request: Request) -> Message:
+    """Local servers leave ids out or count from zero in each reply, which vendors refuse."""
+    used = {"", *(call.id for earlier in request.messages for call in earlier.calls)}
+    calls = []
+    for call in message.calls:
+        calls.append(replace(call, id=f"call_{uuid.uuid4().hex[:16]}") if call.id in used else call)
+        used.add(call.id)
+    if tuple(calls) == message.calls:
+        return message
+    native = None if isinstance(message.native, list) else message.native  # a list holds the ids
+    return replace(message, calls=tuple(calls), native=native)

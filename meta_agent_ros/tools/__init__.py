@@ -1,0 +1,1 @@
+"""The model's tools, and the one gateway that every call passes."""

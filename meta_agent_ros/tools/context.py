@@ -1,0 +1,77 @@
+"""What a tool may use: the task's surroundings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from meta_agent_ros.errors import RobotError
+from meta_agent_ros.events import EventSink, ignore_event
+from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.hardware.claims import JointClaims
+from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.llm.budget import Budget
+from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
+from meta_agent_ros.tools.experience_source import ExperienceSource
+from meta_agent_ros.tools.permissions import Permissions
+from meta_agent_ros.validation.hooks import HookChain
+
+Ask = Callable[[str, float], str | None]
+"""Puts a question to a person, and waits so many seconds. None means no answer."""
+
+YES = frozenset({"y", "yes", "approve", "approved", "ok", "true", "是", "好", "同意", "批准"})
+
+
+class Graph(Protocol):
+    """A read-only view of the ROS graph."""
+
+    def topics(self) -> Mapping[str, Sequence[str]]: ...
+
+    def nodes(self) -> Sequence[str]: ...
+
+    def parameters(self, node: str, prefix: str) -> Mapping[str, Any]: ...
+
+    def sample(self, topic: str, count: int, timeout: float) -> Sequence[Any]: ...
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """A tool that has a parameter of this type is given one. The model never sees it."""
+
+    task_id: str = ""
+    call_id: str = ""
+    workspace: Path = field(default_factory=Path.cwd)
+    robot: Robot | None = None
+    graph: Graph | None = None
+    store: ExperienceStore | None = None
+    experience: ExperienceSource | None = None
+    hooks: HookChain = field(default_factory=HookChain)
+    claims: JointClaims = field(default_factory=JointClaims)
+    emit: EventSink = ignore_event
+    person: Ask | None = None
+    permissions: Callable[[], Permissions] = Permissions  # they may change while a task runs
+    cancellation: Cancellation = field(default_factory=Cancellation)  # a timeout cancels too
+    until_task_ends: ExitStack = field(default_factory=ExitStack)
+    budget: Budget | None = None
+    agent: Any = None  # the Agent that runs this task, for tools that start others
+
+    @property
+    def connected_robot(self) -> Robot:
+        if self.robot is None:
+            raise RobotError("no robot is connected")
+        return self.robot
+
+    def ask(self, question: str) -> str | None:
+        """A person's answer, or None if there is none in time."""
+        person, timeout = self.person, self.permissions().approval_timeout
+        if person is None or self.cancellation.cancelled():
+            return None
+        answer = start(lambda: person(question, timeout))
+        if not finishes(answer, timeout, self.cancellation) or answer.exception():
+            return None
+        return answer.result()
+
+    def approve(self, question: str) -> bool:
+        """Only a clear yes is a yes."""
+        return (self.ask(f"{question} (yes/no)") or "").strip().lower().rstrip(".!。") in YES

@@ -1,0 +1,41 @@
+"""What a task's tools may do. Only people and programs set this; no tool can."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from meta_agent_ros.documents import Section
+from meta_agent_ros.hardware.fields import in_unit
+
+WEEK = 7 * 24 * 3600.0
+
+
+def _as_list(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Timeout = Annotated[float, in_unit("s"), Field(gt=0, le=WEEK)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+
+
+class Risk(StrEnum):
+    READ_ONLY = "read_only"
+    LOW = "low"
+    HIGH = "high"
+    DANGEROUS = "dangerous"
+
+
+class Permissions(Section):
+    allow_high_risk: bool = False
+    allow_dangerous: bool = False
+    disabled_tools: Names = ()
+    approval_tools: Names = ()  # a person approves each call of these
+    fail_on_hook_error: bool = True
+    approval_timeout: Timeout = 60.0
+    tool_timeout: Timeout = 1800.0  # caps each tool's own
+    max_result_chars: Annotated[int, Field(ge=200)] = 12_000
+
+    def allows(self, risk: Risk) -> bool:
+        switches = {Risk.HIGH: self.allow_high_risk, Risk.DANGEROUS: self.allow_dangerous}
+        return switches.get(risk, True)

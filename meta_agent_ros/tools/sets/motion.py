@@ -1,0 +1,156 @@
+"""Move joints, drive and tune. These only propose: the guard checks every command."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from meta_agent_ros.errors import InputError, RobotError
+from meta_agent_ros.hardware.robot import Motion, Robot
+from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.quantities import Quantity, check_joints, read, read_positions, show
+from meta_agent_ros.tools.tool import RejectedError, Tool, tool
+from meta_agent_ros.tools.toolset import Mode, Toolset
+
+MAX_DRIVE_SECONDS = 120.0
+DRIVE_SHARE = 0.5  # of the base's limits
+
+
+@tool(risk="low", timeout=300)
+def move_joints(
+    context: ToolContext,
+    targets: dict[str, Quantity],
+    relative: bool = False,
+    speed: Annotated[float, Field(gt=0, le=1, description="A share of the limits")] = 0.5,
+) -> dict[str, Any]:
+    """Move joints to positions, or by amounts if relative. Example: {"elbow": "45 deg"}"""
+    profile = context.connected_robot.profile
+    goals = read_positions(profile, targets)
+    with _moving(context, goals) as robot:
+        if relative:
+            states = robot.state()
+            if stale := goals.keys() - states.keys():
+                raise RejectedError(f"{min(stale)} has no fresh state")
+            goals = {name: states[name].position + amount for name, amount in goals.items()}
+        _check(robot.move(goals, speed=speed, watch=lambda _: context.cancellation.reason or None))
+        states = robot.state()
+    measured = {name: states[name].position if name in states else math.nan for name in goals}
+    return {"measured": {n: show(value, profile.joints[n].unit()) for n, value in measured.items()}}
+
+
+@tool(risk="low", timeout=MAX_DRIVE_SECONDS + 30)
+def drive(
+    context: ToolContext,
+    distance: Quantity = "0 m",
+    turn: Quantity = "0 deg",
+    linear_velocity: Quantity | None = None,
+    angular_velocity: Quantity | None = None,
+) -> dict[str, str]:
+    """Drive the base, then halt. Forward and left are positive; both at once make an arc.
+
+    The velocities are top speeds, by default half of the limits. There is no position feedback.
+    """
+    profile = context.connected_robot.profile
+    base = profile.base
+    name, controller = next((n, c) for n, c in profile.controllers.items() if c.kind == "base")
+    assert base is not None
+    amounts = np.array([read("distance", distance, "m"), read("turn", turn, "rad")])
+    speeds = np.array(
+        [
+            _top_speed("linear_velocity", linear_velocity, base.max_linear_velocity, "m/s"),
+            _top_speed("angular_velocity", angular_velocity, base.max_angular_velocity, "rad/s"),
+        ]
+    )
+    limits = np.array([base.max_linear_acceleration, base.max_angular_acceleration])
+    rows = drive_rows(amounts, speeds, limits * DRIVE_SHARE, controller.command_rate)
+    with _moving(context, [name]) as robot:
+        _check(robot.stream(name, rows, watch=lambda _: context.cancellation.reason or None))
+    return {"commanded_distance": show(amounts[0], "m"), "commanded_turn": show(amounts[1], "rad")}
+
+
+@tool(risk="low", timeout=1800)
+def tune(context: ToolContext, joints: list[str]) -> dict[str, Any]:
+    """Tune the joints' PID gains by experiment, within the profile's limits and gain bounds."""
+    from meta_agent_ros.tuning.run import TuneRequest
+    from meta_agent_ros.tuning.run import tune as run_tuner
+
+    check_joints(context.connected_robot.profile, joints)
+    assert context.store is not None
+    with _moving(context, joints) as robot:
+        result = run_tuner(
+            robot,
+            TuneRequest(joints=tuple(joints)),
+            experience=context.store,
+            hooks=context.hooks,
+            emit=context.emit,
+            cancelled=context.cancellation.cancelled,
+            approve=context.approve,
+            task_id=context.task_id,
+        )
+    if not result.success:
+        raise RejectedError(result.message)
+    return result.to_dict()
+
+
+def drive_rows(amounts: Array, speeds: Array, accelerations: Array, rate: float) -> Array:
+    """Velocities from rest to rest, one row a period, that add up to `amounts`."""
+    if not amounts.any():
+        raise InputError("give a distance or a turn")
+    # Both axes follow one trapezoid, timed by whichever needs longer.
+    cruise = float(np.max(np.abs(amounts) / speeds))
+    push = float(np.max(np.abs(amounts) / accelerations))
+    cruise = max(cruise, math.sqrt(push), 2 / rate)
+    ramp = max(push / cruise, 1 / rate)
+    if not cruise + ramp <= MAX_DRIVE_SECONDS:
+        raise RejectedError(f"it would take {cruise + ramp:.4g} s; at most {MAX_DRIVE_SECONDS:g} s")
+    cruise, ramp = math.ceil(cruise * rate), math.ceil(ramp * rate)
+    ticks = np.arange(cruise + ramp + 1)
+    shape = np.minimum(np.minimum(ticks, ticks[::-1]) / ramp, 1.0)
+    rows: Array = np.clip(np.outer(shape * rate / shape.sum(), amounts), -speeds, speeds)
+    return rows
+
+
+def _top_speed(name: str, given: str | float | None, limit: float, unit: str) -> float:
+    speed = read(name, given, unit) if given is not None else 0.0
+    if speed < 0:
+        raise InputError(f"{name}: must be positive; the distance or turn gives the direction")
+    if speed > limit:
+        raise RejectedError(f"{name} {show(speed, unit)} exceeds {show(limit, unit)}")
+    return speed or limit * DRIVE_SHARE
+
+
+@contextmanager
+def _moving(context: ToolContext, names: Iterable[str]) -> Iterator[Robot]:
+    """The task keeps the joints until it ends, so that no other moves them between its steps."""
+    robot = context.connected_robot
+    if context.cancellation.cancelled():
+        raise RobotError(context.cancellation.reason)
+    context.until_task_ends.enter_context(
+        context.claims.claim(robot.profile, names, context.task_id)
+    )
+    with context.cancellation.on_cancel(robot.halt):
+        yield robot
+
+
+def _check(motion: Motion) -> None:
+    if not motion.verdict.accepted:
+        raise RejectedError(motion.verdict.message)
+    if not motion.completed:
+        raise RobotError(f"the motion was cut short: {motion.reason}")
+
+
+def _tools(context: ToolContext) -> Iterator[Tool]:
+    controllers = context.robot.profile.controllers.values() if context.robot else ()
+    if any(controller.joints for controller in controllers):
+        yield move_joints
+    if any(controller.kind == "base" for controller in controllers):
+        yield drive
+    if context.store and any(controller.gains for controller in controllers):
+        yield tune
+
+
+TOOLSET = Toolset(_tools, (Mode.ROBOTICS, Mode.CAMPAIGN))

@@ -1,0 +1,109 @@
+"""A tool is a typed function."""
+
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from meta_agent_ros.errors import InputError, MetaAgentError
+from meta_agent_ros.llm.model import ToolSpec
+from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.permissions import Risk
+
+
+class RejectedError(MetaAgentError):
+    """Raised by a tool when the answer is no. The model is told why."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """Make one with `@tool`, or directly where the schema comes from elsewhere."""
+
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+    parse: Callable[[Mapping[str, Any]], dict[str, Any]]  # raises InputError
+    run: Callable[[ToolContext, dict[str, Any]], Any]
+    risk: Risk = Risk.HIGH
+    timeout: float = 60.0
+    needs_approval: bool = False
+    idempotent: bool = False  # running it twice does no more than running it once
+    unconditional: bool = False  # no policy or hook may hold it up; for stopping
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
+            raise InputError(f"tool name {self.name!r}: use up to 64 letters, digits, _ and -")
+        if not self.timeout > 0:
+            raise InputError(f"tool {self.name}: the timeout must be above zero")
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.schema)
+
+
+def tool(
+    *,
+    risk: Risk | str,
+    name: str = "",
+    timeout: float = 60.0,
+    needs_approval: bool = False,
+    idempotent: bool = False,
+    unconditional: bool = False,
+) -> Callable[[Callable[..., Any]], Tool]:
+    """The function's annotations give the schema, and its docstring the description."""
+
+    def build(function: Callable[..., Any]) -> Tool:
+        title = name or function.__name__
+        if inspect.iscoroutinefunction(function):
+            raise InputError(f"tool {title}: must be a plain function, not async")
+        hints = get_type_hints(function, include_extras=True)
+        contexts = [key for key, hint in hints.items() if hint is ToolContext]
+        fields: dict[str, Any] = {}
+        for key, parameter in inspect.signature(function).parameters.items():
+            named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+            if key not in hints or not named:
+                raise InputError(f"tool {title}: {key} must be a named parameter with a type")
+            if key not in contexts:
+                required = parameter.default is parameter.empty
+                fields[key] = hints[key], ... if required else parameter.default
+        config = ConfigDict(extra="forbid", allow_inf_nan=False)
+        arguments = create_model(title, __config__=config, **fields)
+        return Tool(
+            name=title,
+            description=inspect.getdoc(function) or title,
+            schema=schema_of(arguments),
+            parse=lambda given: dict(validated(arguments, given)),
+            run=lambda context, given: function(**given, **dict.fromkeys(contexts, context)),
+            risk=Risk(risk),
+            timeout=timeout,
+            needs_approval=needs_approval,
+            idempotent=idempotent or risk == Risk.READ_ONLY,
+            unconditional=unconditional,
+        )
+
+    return build
+
+
+def schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    """Its JSON schema, without the titles, which cost tokens and say nothing new."""
+    schema = model.model_json_schema()
+    for part in schema, *schema.get("$defs", {}).values():
+        part.pop("title", None)
+        for field in part.get("properties", {}).values():
+            field.pop("title", None)
+    return schema
+
+
+def validated(model: type[BaseModel], given: Mapping[str, Any]) -> Any:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors()[:10]:
+            cause = problem.get("ctx", {}).get("error", problem["msg"])
+            problems.append(f"{'.'.join(map(str, problem['loc'])) or 'arguments'}: {cause}")
+        raise InputError("; ".join(problems)) from None
