@@ -6,3 +6,5 @@ string message
 uint32 trials
 TuningPerformance before
 TuningPerformance after
+float64 tf                  # the time constant of the controller's derivative filter
+string model                # what was identified, in words

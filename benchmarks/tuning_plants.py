@@ -1,0 +1,67 @@
+"""Scores `meta-agent tune --from-log` on plants whose best gains are known.
+
+python benchmarks/tuning_plants.py FOLDER LOGS
+
+FOLDER holds plants.json and its independent scorer, score.py. LOGS holds one CSV for each plant.
+"""
+
+import argparse
+import contextlib
+import importlib
+import io
+import json
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from meta_agent_ros.cli.main import main as meta_agent
+
+RULES = {"zn": "Ziegler-Nichols", "amigo": "AMIGO", "simc": "SIMC"}
+
+
+def tune(log: Path) -> dict[str, float] | None:
+    printed = io.StringIO()
+    with contextlib.redirect_stdout(printed), contextlib.suppress(SystemExit):
+        meta_agent(["tune", "--from-log", str(log), "--json", "--no-report"])
+    return json.loads(printed.getvalue() or "null")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("logs", type=Path)
+    parser.add_argument("--plants", type=Path, help="instead of the folder's plants.json")
+    args = parser.parse_args()
+    sys.path.insert(0, str(args.folder))
+    scorer = importlib.import_module("score")
+    plants = json.loads((args.plants or args.folder / "plants.json").read_text())
+
+    def score(entry: dict, gains: dict[str, float] | None) -> object:
+        if gains is None:
+            return scorer.Score(stable=False)
+        plant = scorer.Plant(entry["num"], entry["den"], entry["delay"])
+        return scorer.score(plant, scorer.Gains(*(gains[k] for k in ("kp", "ki", "kd", "tf"))))
+
+    importlib.import_module("meta_agent_ros.cli.tuning_log")  # so that imports are not timed
+    ours, seconds, best = [], [], [entry["reference"]["iae"] for entry in plants]
+    for entry, reference in zip(plants, best, strict=True):
+        started = time.process_time()
+        gains = tune(args.logs / f"{entry['id']}.csv")
+        seconds.append(time.process_time() - started)
+        ours.append(found := score(entry, gains))
+        print(
+            f"{entry['id']:32} Ms {found.ms:.2f} IAE {found.iae / reference:.2f}",
+            flush=True,
+        )
+    print(f"{'ours, from the log':32}", scorer.summary(ours, best))
+    for key, name in RULES.items():
+        if all(key in entry.get("baselines", ()) for entry in plants):
+            scores = [score(entry, entry["baselines"][key]) for entry in plants]
+            print(f"{name + ', true plant':32}", scorer.summary(scores, best))
+    print("The rules were made for process plants, and SIMC aims at an Ms near 1.6.")
+    print(f"CPU time per log: median {statistics.median(seconds):.2f} s, max {max(seconds):.2f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""`meta-agent tune --from-log`: joins the options to the tuner, and shows what it found."""
+
+import math
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from meta_agent_ros.cli.output import print_json, print_table, report_warning
+from meta_agent_ros.cli.tuning_result import show_paths
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
+from meta_agent_ros.store.database import default_data_dir
+from meta_agent_ros.tuning.constraints import Limits
+from meta_agent_ros.tuning.from_log import LogTuning, tune_from_log
+from meta_agent_ros.tuning.logs import read_experiments
+from meta_agent_ros.tuning.loop import Law
+from meta_agent_ros.tuning.request import TuneRequest
+from meta_agent_ros.tuning.targets import Targets
+
+_LABELS = {"tf": "tf (s)", "ms": "Ms", "mt": "Mt", "phase_margin": "phase margin (°)"}
+_LABELS |= {
+    "crossover": "crossover (rad/s)",
+    "settling_time": "settling time (s)",
+    "load_iae": "load IAE",
+}
+
+
+@dataclass(frozen=True)
+class LogOptions:
+    logs: Sequence[Path]
+    time: str
+    columns: tuple[str, str]
+    profile: str | None
+    rate: float | None
+    derivative_filter: float | None
+    before: Gains | None
+
+
+def run_from_log(
+    options: LogOptions, request: TuneRequest, data_dir: Path | None, as_json: bool
+) -> None:
+    profile = None if options.profile is None else load_profile(options.profile)
+    law, limits, targets = _design_problem(options, request, profile)
+    experiments = read_experiments(options.logs, options.columns, options.time, report_warning)
+    tuning = tune_from_log(experiments, law, targets, limits)
+    paths = (
+        _write_report(options, request, profile, tuning, data_dir) if request.write_report else {}
+    )
+    after = tuning.performance(tuning.gains)
+    before = tuning.performance(options.before) if options.before else {}
+    if as_json:
+        print_json(tuning.to_dict() | ({"before": before} if before else {}) | paths)
+        return
+    print(f"Model: {tuning.identified.plant.describe()}")
+    print(f"It explains {tuning.identified.fit:.1%} of the data that was left out of its fit.")
+    sides = {"before": before, "designed": after} if before else {"designed": after}
+    rows = [
+        [_LABELS.get(n, n.replace("_", " ")), *(s.get(n) for s in sides.values())] for n in after
+    ]
+    print_table(["on the model", *sides], rows)
+    show_paths(**paths)
+
+
+def _design_problem(
+    options: LogOptions, request: TuneRequest, profile: HardwareProfile | None
+) -> tuple[Law, Limits, Targets]:
+    law, limits = Law(), Limits()
+    if profile is None:
+        structure = request.structure.upper() or "PID"
+        targets = Targets(
+            structure, request.max_sensitivity, request.max_overshoot, request.max_settling_time
+        )
+    elif len(request.joints) != 1:
+        raise InputError("--profile needs one --joint, whose controller the gains are for")
+    else:
+        (joint,) = request.joints
+        controller = profile.controllers[profile.tunable_controller(joint)]
+        law = Law(controller.derivative_filter, 1 / (controller.rate or math.inf))
+        limits, targets = Limits.of(profile, joint), request.targets(profile, joint)
+    if options.rate is not None:
+        if not options.rate > 0:
+            raise InputError(f"--rate is {options.rate:g}; expected above 0")
+        law = replace(law, period=1 / options.rate)
+    if options.derivative_filter is not None:
+        if options.derivative_filter < 0:
+            raise InputError("--derivative-filter must not be negative")
+        law = replace(law, tf=options.derivative_filter)
+    return law, limits, targets
+
+
+def _write_report(
+    options: LogOptions,
+    request: TuneRequest,
+    profile: HardwareProfile | None,
+    tuning: LogTuning,
+    data_dir: Path | None,
+) -> dict[str, str]:
+    from meta_agent_ros.tuning.files import parameter_file, run_folder
+    from meta_agent_ros.tuning.log_report import write_log_report
+
+    parameters = parameter_file(profile, {request.joints[0]: tuning.gains}) if profile else ""
+    try:
+        folder = run_folder(
+            (data_dir or default_data_dir()).expanduser().resolve(), uuid.uuid4().hex
+        )
+        return write_log_report(
+            folder, tuning, options.logs, options.before, request.max_sensitivity, parameters
+        )
+    except OSError as error:
+        report_warning(f"the report was not written: {error}")
+        return {}

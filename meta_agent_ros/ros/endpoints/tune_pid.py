@@ -1,0 +1,39 @@
+"""The agent/tune_pid action."""
+
+from typing import TYPE_CHECKING, Any
+
+import meta_agent_ros.action as action
+from meta_agent_ros.events import Event
+from meta_agent_ros.ros.questions import is_yes
+from meta_agent_ros.ros.tuning_messages import feedback_message, request_of, result_message
+
+if TYPE_CHECKING:
+    from meta_agent_ros.ros.agent_node import AgentNode, RunningTask
+
+
+def attach(agent: "AgentNode") -> None:
+    def work(goal: Any, task: "RunningTask") -> tuple[Any, bool]:
+        from meta_agent_ros.tuning.run import tune
+
+        def emit(event: Event) -> None:
+            agent.emit(event)
+            task.feedback(feedback_message(event))
+
+        request, profile = request_of(goal), task.robot.profile
+        request.check(profile)
+        posed = (joint for pose in request.poses for joint in pose)
+        with agent.claims.claim(profile, [*(request.joints or profile.joints), *posed], task.id):
+            task.robot.wait_until_ready()
+            result = tune(
+                task.robot,
+                request,
+                experience=agent.experience,
+                hooks=agent.hooks,
+                emit=emit,
+                cancelled=task.cancelled,
+                approve=lambda question: is_yes(agent.ask(task, question, emit=emit)),
+                task_id=task.id,
+            )
+        return result_message(result), result.success
+
+    agent.serve_action(action.TunePid, "agent/tune_pid", work)

@@ -1,0 +1,42 @@
+"""Calls agent/tune_pid from another process."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import meta_agent_ros.action as action
+import meta_agent_ros.srv as srv
+from meta_agent_ros.events import EventSink, ignore_event
+from meta_agent_ros.ros.client import call_action, call_service
+from meta_agent_ros.ros.tuning_messages import event_of, goal_message, result_of
+from meta_agent_ros.tuning.request import TuneRequest
+from meta_agent_ros.tuning.result import TuneResult
+
+
+def request_tuning(
+    node: Any,
+    request: TuneRequest,
+    emit: EventSink = ignore_event,
+    approve: Callable[[str], bool] | None = None,
+    should_cancel: Callable[[], object] = bool,
+) -> TuneResult:
+    """Blocks until the result. Without `approve`, questions are left for others to answer."""
+
+    def answer(question: Any, decide: Callable[[str], bool]) -> None:
+        reply = "yes" if decide(question.message) else "no"
+        call_service(
+            node,
+            srv.Answer,
+            "agent/answer",
+            srv.Answer.Request(question_id=question.question_id, answer=reply),
+        )
+
+    def hear(feedback: Any) -> None:
+        if feedback.question_id and approve:
+            # Waiting for a person must hold up neither the node nor a cancel.
+            threading.Thread(target=answer, args=(feedback, approve), daemon=True).start()
+        else:
+            emit(event_of(feedback))
+
+    goal = goal_message(request)
+    return result_of(call_action(node, action.TunePid, "agent/tune_pid", goal, hear, should_cancel))

@@ -1,0 +1,88 @@
+"""The test motion: a slow move out and back, with a frequency sweep riding on each leg.
+
+The slow move keeps the joint sliding one way, so that friction is a constant load on the sweep.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from meta_agent_ros.errors import RobotError
+from meta_agent_ros.hardware.joint import Joint
+from meta_agent_ros.hardware.profile import METRES_PER_RADIAN
+from meta_agent_ros.hardware.trajectory import Array
+
+LEG_TIME = 1.6
+DURATION = 2 * LEG_TIME
+MAX_TRAVEL = 0.4  # rad
+LOWEST_HZ, HIGHEST_HZ = 1.2, 24.0
+# Shares of the joint's limits. The loop may amplify the sweep, so it gets well under half.
+ROOM_SHARE, VELOCITY_SHARE, ACCELERATION_SHARE, JERK_SHARE = 0.4, 0.2, 0.3, 0.4
+_FINE_STEP = 2e-4
+
+
+@dataclass(frozen=True)
+class Excitation:
+    travel: float  # signed
+    velocity: float  # the sweep's amplitude stays within each of these three
+    acceleration: float
+    jerk: float
+    top: float  # the sweep's highest frequency, in rad/s
+
+    @classmethod
+    def within(cls, name: str, limits: Joint, home: float, rate: float) -> "Excitation":
+        """Sized from a joint's limits, towards the side with more room."""
+        if missing := limits.missing_limits():
+            raise RobotError(f"{name} cannot be tuned without {', '.join(missing)} in the profile")
+        speed = limits.max_velocity or 0.0
+        up = math.inf if limits.max_position is None else limits.max_position - home
+        down = math.inf if limits.min_position is None else home - limits.min_position
+        acceleration = limits.max_acceleration or speed / 0.3
+        jerk = limits.max_jerk or math.inf
+        travel = min(
+            MAX_TRAVEL * (METRES_PER_RADIAN * 2 if limits.type == "prismatic" else 1),
+            ROOM_SHARE * max(up, down),
+            1.4 * VELOCITY_SHARE * speed * LEG_TIME / 1.875,
+            0.12 * acceleration * LEG_TIME**2 / 5.8,
+            0.1 * jerk * LEG_TIME**3 / 60,
+        )
+        return cls(
+            travel if up >= down else -travel,
+            min(VELOCITY_SHARE * speed, 0.7 * travel / LEG_TIME),
+            ACCELERATION_SHARE * acceleration,
+            JERK_SHARE * jerk,
+            2 * math.pi * min(HIGHEST_HZ, rate / 6),
+        )
+
+    def scaled(self, share: float) -> "Excitation":
+        sizes = {
+            n: getattr(self, n) * share for n in ("travel", "velocity", "acceleration", "jerk")
+        }
+        return replace(self, **sizes)
+
+    def sample(self, times: Array) -> Array:
+        """(3, times): the offset from home, its velocity and its acceleration."""
+        before, now, after = (self._offset(times + shift * _FINE_STEP) for shift in (-1, 0, 1))
+        moving = (times > 0) & (times < DURATION)
+        rates = (after - before) / (2 * _FINE_STEP), (after - 2 * now + before) / _FINE_STEP**2
+        return np.array([now, *rates]) * moving
+
+    def _offset(self, times: Array) -> Array:
+        back = times > LEG_TIME
+        along = np.clip(times / LEG_TIME - back, 0, 1)
+        slow = self.travel * np.where(back, 1 - blend(along), blend(along))
+        lowest = min(2 * math.pi * LOWEST_HZ, self.top / 4)
+        middle = math.sqrt(lowest * self.top)
+        first, last = np.where(back, 0.8 * middle, lowest), np.where(back, self.top, 1.5 * middle)
+        w = first * (last / first) ** along
+        phase = (w - first) * LEG_TIME / np.log(last / first)
+        # A smooth minimum: a corner in the amplitude would be a spike in the acceleration.
+        each = np.array([w / self.velocity, w**2 / self.acceleration, w**3 / self.jerk])
+        fade = blend(np.minimum(np.minimum(along, 1 - along) / 0.25, 1))
+        return np.asarray(slow + fade * np.sin(phase) / np.linalg.norm(each, 4, axis=0))
+
+
+def blend(share: Array) -> Array:
+    """From 0 to 1, with no velocity or acceleration at either end."""
+    return share**3 * (10 - 15 * share + 6 * share**2)

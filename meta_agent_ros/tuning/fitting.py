@@ -1,0 +1,185 @@
+"""Fits one transfer function with a delay to spectral lines, by weighted least squares.
+
+    output = (B (exp(-delay s) input - friction direction) + I start) / (A + B exp(-delay s) C)
+
+I is a polynomial for each experiment, which takes up its initial and final states exactly. The
+plant is never simulated, so it may integrate or be unstable.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.tuning.plant import Plant, Spectrum
+from meta_agent_ros.tuning.spectra import Lines
+
+# A held input also drives the plant above the Nyquist frequency, which sampling folds back.
+_ALIASES = np.array([0, -1, 1])[:, None]
+LATENCY_SPREAD = 0.003  # seconds, expected between sending a reference and the controller using it
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Polynomials are in s / scale, lowest power first; the highest of A is 1 and left out."""
+
+    poles: int
+    zeros: int
+    scale: float
+    values: Array  # A, B, delay, friction, and for each experiment its latency and I
+
+    @property
+    def shared(self) -> int:
+        """How many of the values describe the plant's response."""
+        return self.poles + self.zeros + 2
+
+    @property
+    def delay(self) -> float:
+        return float(self.values[self.shared - 1])
+
+    def plant(self) -> Plant:
+        a, b = np.append(self.values[: self.poles], 1.0), self.values[self.poles : self.shared - 1]
+        num, den = ((p * self.scale ** (self.poles - np.arange(len(p))))[::-1] for p in (b, a))
+        friction = float(self.values[self.shared])
+        return Plant(tuple(num.tolist()), tuple(den.tolist()), self.delay, friction)
+
+    def log_gradient(self, w: Array) -> Spectrum:
+        """(shared, frequencies): the relative change in the response for a change in each value."""
+        powers = (1j * w / self.scale) ** np.arange(self.poles + 1)[:, None]
+        a = self.values[: self.poles] @ powers[:-1] + powers[-1]
+        b = self.values[self.poles : self.shared - 1] @ powers[: self.zeros + 1]
+        return np.vstack([-powers[:-1] / a, powers[: self.zeros + 1] / b, -1j * w])
+
+
+class Problem:
+    def __init__(self, lines: Lines, poles: int, zeros: int, scale: float) -> None:
+        self.lines, self.poles, self.zeros, self.scale = lines, poles, zeros, scale
+        self.closed = bool(lines.controller.any())
+        self.s = 1j * (lines.w + 2 * math.pi / lines.step * (0 if self.closed else _ALIASES))
+        self.s = np.atleast_2d(self.s)
+        hold = -np.expm1(-self.s * lines.step) / (self.s * lines.step)
+        self.drive = lines.input * np.exp(self.s * lines.shift) * (1 if self.closed else hold)
+        self.powers = np.cumprod([np.ones_like(self.s), *[self.s / scale] * poles], axis=0)
+        self.member = lines.source == np.arange(lines.source.max() + 1)[:, None]
+        self.shared = poles + zeros + 2
+        self.size = self.shared + 1 + len(self.member) * (poles + 2)
+
+    def start(self, delay: float, noise: Array, rounds: int = 5) -> tuple[Fit, float]:
+        """A fit and its cost at a fixed delay, by Sanathanan and Koerner's linear iteration."""
+        lines, powers, n = self.lines, self.powers[:, 0], self.poles
+        late = np.exp(-delay * self.s[0])
+        drive = late * (self.drive[0] - lines.controller * lines.output)
+        states = (self.member[:, None] * (powers[:n] * lines.start)).reshape(-1, len(late))
+        rows = np.vstack([-powers[:n] * lines.output, powers[: self.zeros + 1] * drive, states])
+        if lines.direction.any():
+            rows = np.vstack([rows, -lines.direction])
+        target, weight = powers[n] * lines.output, noise[lines.band] ** -0.5
+        divisor = (1 + self.s[0] / self.scale) ** n
+        for _ in range(rounds):
+            scaled = weight / np.abs(divisor)
+            solution = _solve(_real(rows * scaled), _real(target * scaled))
+            b = solution[n : self.shared - 1] @ powers[: self.zeros + 1]
+            divisor = solution[:n] @ powers[:n] + powers[n] + b * late * lines.controller
+        values = np.zeros(self.size)
+        values[: self.shared] = [*solution[: self.shared - 1], delay]
+        if lines.direction.any():
+            values[self.shared] = solution[-1] / solution[n]
+        own = values[self.shared + 1 :].reshape(-1, n + 2)
+        own[:, 1:-1] = solution[self.shared - 1 :][: len(states)].reshape(-1, n)
+        cost = np.sum(np.abs((target - solution @ rows) * weight / divisor) ** 2)
+        return Fit(n, self.zeros, self.scale, values), float(np.nan_to_num(cost, nan=np.inf))
+
+    def refine(self, fit: Fit, noise: Array, rounds: int = 25) -> tuple[Fit, float]:
+        """Levenberg and Marquardt's method, with the delay kept from going negative."""
+        values, damping, delay = fit.values, 1e-6, self.shared - 1
+        residual, rows = self._weighted(values, noise)
+        for _ in range(rounds):
+            change = _solve(rows, residual, damping)
+            if values[delay] + change[delay] < 0:
+                pinned = rows * (np.arange(self.size) != delay)[:, None]
+                change = _solve(pinned, residual + values[delay] * rows[delay], damping)
+                change[delay] = -values[delay]
+            new_residual, new_rows = self._weighted(values + change, noise)
+            gained = residual @ residual - new_residual @ new_residual
+            if not gained >= 0:
+                damping = max(damping * 20, 1e-8)
+                if damping > 1e3:
+                    break
+                continue
+            values, residual, rows, damping = values + change, new_residual, new_rows, damping / 20
+            if gained < 0.02:
+                break
+        return replace(fit, values=values), float(residual @ residual)
+
+    def covariance(self, fit: Fit, noise: Array) -> Array:
+        """Of the values that describe the plant's response."""
+        rows = self._weighted(fit.values, noise)[1]
+        size = np.linalg.norm(rows, axis=1) + 1e-100
+        rows = rows / size[:, None]
+        inverse = (
+            np.linalg.inv(2 * rows @ rows.T + 1e-13 * np.eye(self.size)) / size / size[:, None]
+        )
+        return np.asarray(inverse[: self.shared, : self.shared])
+
+    def predict(self, values: Array) -> tuple[Spectrum, Spectrum]:
+        """The output, and the part of it that the input caused."""
+        output, forced, _ = self._evaluate(values, slopes=False)
+        return output, forced
+
+    def _weighted(self, values: Array, noise: Array) -> tuple[Array, Array]:
+        output, _, slopes = self._evaluate(values, slopes=True)
+        weight = noise[self.lines.band] ** -0.5
+        residual, rows = _real((self.lines.output - output) * weight), _real(slopes * weight)
+        if not self.closed:
+            return residual, rows
+        # A sluggish loop cannot tell latency outside it from delay inside; assume the worse.
+        prior = np.eye(self.size)[:, self.shared + 1 :: self.poles + 2] / LATENCY_SPREAD
+        return np.append(residual, -values @ prior), np.hstack([rows, prior])
+
+    def _evaluate(self, values: Array, slopes: bool) -> tuple[Spectrum, Spectrum, Spectrum]:
+        lines, powers, s, n = self.lines, self.powers, self.s, self.poles
+        delay, friction = values[self.shared - 1 : self.shared + 1]
+        own = values[self.shared + 1 :].reshape(-1, n + 2)[lines.source].T
+        top = powers[: self.zeros + 1]
+        b = np.tensordot(values[n : self.shared - 1], top, 1)
+        late = np.exp(-delay * s)
+        feedback = late * lines.controller
+        inverse = 1 / (np.tensordot(values[:n], powers[:n], 1) + powers[n] + b * feedback)
+        drive = late * self.drive * (np.exp(-own[0] * s) if self.closed else 1)
+        direction = lines.direction * (np.arange(len(s)) == 0)[:, None]
+        net = drive - friction * direction
+        forced = b * net * inverse
+        # The last state is the controller's integral, or else the first sample's own weight.
+        last = inverse[0] / s[0] if self.closed else np.ones(s.shape[1])
+        states = np.vstack([(powers[:n] * inverse).sum(axis=1), last]) * lines.start
+        output = forced.sum(axis=0) + (own[1:] * states).sum(axis=0)
+        if not slopes:
+            return output, forced.sum(axis=0), output[:0]
+        each = (
+            output[None]
+            if self.closed
+            else forced + (own[1:-1, None] * powers[:n]).sum(0) * inverse * lines.start
+        )
+        shared = [
+            *(-powers[:n] * (each * inverse)),
+            *(top * ((net - each * feedback) * inverse)),
+            -s * b * (drive - each * feedback) * inverse,
+            -b * direction * inverse,
+        ]
+        latency = (-s * b * drive * inverse)[0] * self.closed
+        mine = self.member[:, None] * np.vstack([latency, states])
+        rows = np.vstack([np.sum(shared, axis=1), mine.reshape(-1, s.shape[1])])
+        return output, forced.sum(axis=0), rows
+
+
+def _real(values: Spectrum) -> Array:
+    return np.ascontiguousarray(values).view(float)
+
+
+def _solve(rows: Array, target: Array, damping: float = 0.0) -> Array:
+    """The weights with which `rows` add up nearest to `target`."""
+    normal = rows @ rows.T
+    size = np.sqrt(normal.diagonal()) + 1e-100
+    normal = normal / size / size[:, None] + (damping + 1e-14) * np.eye(len(size))
+    return np.asarray(np.linalg.solve(normal, rows @ target / size) / size)

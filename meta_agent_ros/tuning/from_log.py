@@ -1,0 +1,88 @@
+"""Gains from recorded data, with no robot."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.signal import savgol_filter
+
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.tuning.constraints import Limits
+from meta_agent_ros.tuning.design import design
+from meta_agent_ros.tuning.identify import Identified, PoorDataError, identify
+from meta_agent_ros.tuning.loop import Law, Loop
+from meta_agent_ros.tuning.spectra import Experiment
+from meta_agent_ros.tuning.targets import Targets
+
+# A misfit this many times the noise is worth trying to explain with friction.
+MISFIT = 1.5
+FRICTION_GAIN = 0.7  # the share of the misfit that may be left, for friction to be believed
+
+
+@dataclass(frozen=True, eq=False)
+class LogTuning:
+    gains: Gains
+    identified: Identified
+    loop: Loop
+    experiments: Sequence[Experiment]
+
+    def performance(self, gains: Gains) -> dict[str, float]:
+        """As the model predicts it."""
+        figures = asdict(gains) | {"tf": self.loop.law.filter_time(gains)}
+        figures |= self.loop.margins(gains)._asdict()
+        if self.loop.is_stable(gains):
+            step = self.loop.step(gains, samples=4096)
+            figures |= {"overshoot": step.overshoot, "settling_time": step.settling_time}
+            figures["load_iae"] = step.load_iae if gains.ki else np.inf
+        return figures
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.performance(self.gains) | {"model": self.identified.summary()}
+
+
+def tune_from_log(
+    experiments: Sequence[Experiment], law: Law, targets: Targets, limits: Limits
+) -> LogTuning:
+    """Raises PoorDataError or DesignError where there are no gains to be trusted."""
+    identified = _identify_with_friction(experiments)
+    limits = replace(limits, noise=identified.noise, sample_time=law.period or experiments[0].step)
+    gains = design(identified.plant, law, targets, limits)
+    return LogTuning(gains, identified, Loop(identified.plant, law), experiments)
+
+
+def _identify_with_friction(experiments: Sequence[Experiment]) -> Identified:
+    """The log does not say whether its output is a position or a velocity, so try both."""
+    best = linear = identify(experiments)
+    misfit = _misfit(linear, experiments)
+    if misfit < MISFIT * linear.noise:
+        return linear
+    poles = len(linear.plant.den) - 1
+    orders = sorted({(1, 0), (2, 0), (3, 0), (poles, len(linear.plant.num) - 1)})
+    for order in 1, 0:
+        rubbing = [
+            replace(e, direction=_direction(e.output, order, linear.noise)) for e in experiments
+        ]
+        try:
+            found = identify(rubbing, orders)
+        except PoorDataError:
+            continue
+        left = _misfit(found, experiments)
+        opposes = found.plant.friction * found.plant.num[-1] > 0
+        if opposes and left < min(FRICTION_GAIN * misfit, _misfit(best, experiments)):
+            best = found
+    return best
+
+
+def _direction(output: Array, order: int, noise: float) -> Array:
+    """The sign of the output or of its slope, and 0 where that is lost in the noise."""
+    window = 15
+    speed = savgol_filter(output, window, 2, deriv=order)
+    blur = noise * (0.06 if order else 0.4)  # the filter's gain on white noise
+    return np.asarray(np.tanh(speed / max(2 * blur, 1e-3 * np.abs(speed).max())))
+
+
+def _misfit(identified: Identified, experiments: Sequence[Experiment]) -> float:
+    errors = [e.output - m for e, m in zip(experiments, identified.modelled, strict=True)]
+    return float(np.nanstd(np.concatenate(errors)))

@@ -1,0 +1,142 @@
+"""Chooses a model for experiments, checks it on lines left out, and bounds its error."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.tuning.fitting import Fit, Problem
+from meta_agent_ros.tuning.orders import Candidate, Order, OrderSearch, ranked
+from meta_agent_ros.tuning.plant import Plant
+from meta_agent_ros.tuning.spectra import Experiment, Lines
+
+ANY_PLANT = tuple(
+    (poles, zeros)
+    for poles, counts in enumerate(([0], [0, 1], [0, 1, 2], [0, 1, 2, 3], [0, 2, 4], [0, 2, 4]), 1)
+    for zeros in counts
+)
+HELD_OUT = 4  # every fourth line
+# In units of log likelihood.
+PARAMETER_COST = 5.0
+RIVAL_WITHIN = 6.0
+MIN_FIT = 0.4
+MAX_ERROR = 0.3
+VISIBLE = 25.0  # signal energy in half an octave, over the noise in one line
+
+
+class PoorDataError(MetaAgentError):
+    """The data does not support a model that gains could be designed on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Identified:
+    plant: Plant
+    fit: float  # 1 - error / signal, on the lines that were left out
+    noise: float  # standard deviation of the output, judged at the highest frequencies
+    delay_error: float  # two standard deviations
+    modelled: tuple[Array, ...]  # the output of each experiment; NaN before the delay has passed
+
+    def summary(self) -> dict[str, object]:
+        plant = self.plant
+        facts = {name: getattr(plant, name) for name in ("num", "den", "delay", "friction", "band")}
+        return facts | {
+            "description": plant.describe(),
+            "delay_error": self.delay_error,
+            "validation_fit": self.fit,
+            "noise": self.noise,
+        }
+
+
+def identify(
+    experiments: Sequence[Experiment],
+    orders: Sequence[Order] = ANY_PLANT,
+    parameter_cost: float = PARAMETER_COST,
+) -> Identified:
+    """Maximum likelihood among `orders`, each parameter being charged `parameter_cost`."""
+    with np.errstate(all="ignore"):
+        try:
+            return _identify(experiments, orders, parameter_cost)
+        except np.linalg.LinAlgError:
+            raise PoorDataError("no model fits: the input has too little variety") from None
+
+
+def _identify(
+    experiments: Sequence[Experiment], orders: Sequence[Order], cost: float
+) -> Identified:
+    lines = Lines.of(experiments)
+    scale = _centre(lines)
+    delay = OrderSearch(lines, scale, cost).rough_delay(experiments)
+    if not lines.controller.any():
+        lines = Lines.of(experiments, delay)
+    left_out = np.arange(len(lines.w)) % HELD_OUT == HELD_OUT - 2
+    found = OrderSearch(lines.take(~left_out), scale, cost).run(orders, delay)
+    held = lines.take(left_out)
+    output, forced = _problem(held, found[0].fit).predict(found[0].fit.values)
+    miss = np.linalg.norm(held.output - output)
+    signal = held.output - output + forced
+    if held.controller.any():  # any model of a tight loop gets its output right, but not its error
+        signal = held.input / held.controller - signal
+    quality = 1 - miss / np.linalg.norm(signal)
+    if not quality >= MIN_FIT:
+        raise PoorDataError(
+            f"the best model explains only {max(quality, 0):.0%} of data that it was not fitted to:"
+            " the output is mostly noise or disturbance, or does not follow this input"
+        )
+    everything = OrderSearch(lines, scale, cost)
+    close = [c for c in found if c.score < found[0].score + 3 * RIVAL_WITHIN][:4]
+    final = ranked([everything.polish(c.fit, c.noise) for c in close])
+    rivals = [c.fit.plant() for c in final[1:] if c.score < final[0].score + RIVAL_WITHIN]
+    plant, delay_error = _with_errors(lines, everything.merged, final[0], rivals)
+    if not min(plant.errors) <= MAX_ERROR:
+        raise PoorDataError(
+            "the model is too uncertain: excite the loop more strongly or for longer"
+        )
+    best = final[0].fit
+    residual = lines.output - _problem(lines, best).predict(best.values)[0]
+    modelled = []
+    for index, experiment in enumerate(experiments):
+        own = lines.source == index
+        skipped = round(lines.shift[own][0] / experiment.step)
+        seen = experiment.output[skipped:]
+        error = np.fft.irfft(np.append(0, residual[own]), len(seen), norm="ortho")
+        modelled.append(np.append(np.full(skipped, np.nan), seen - error))
+    noise = math.sqrt(final[0].noise[-1])
+    return Identified(plant, float(quality), noise, delay_error, tuple(modelled))
+
+
+def _with_errors(
+    lines: Lines, merged: Lines, best: Candidate, rivals: Sequence[Plant]
+) -> tuple[Plant, float]:
+    plant = best.fit.plant()
+    forced = _problem(lines, best.fit).predict(best.fit.values)[1]
+    half_octave = np.floor(2 * np.log2(lines.w / lines.w.min())).astype(int)
+    energy = np.bincount(half_octave, np.abs(forced) ** 2 / best.noise[lines.band])
+    top = lines.w[energy[half_octave] > VISIBLE].max(initial=lines.w.min())
+    if lines.controller.any():  # trials approach higher frequencies step by step instead
+        top = lines.w.max()
+    band = float(lines.w.min()), float(min(top, 1 / lines.step.min()))
+    w = np.geomspace(band[0] / 3, band[1] * 30, 120)
+    covariance = _problem(merged, best.fit).covariance(best.fit, best.noise)
+    slopes = best.fit.log_gradient(w)
+    errors = 2 * np.sqrt(np.abs(np.einsum("iw,ij,jw->w", slopes, covariance, slopes.conj())))
+    for rival in rivals:
+        errors = np.maximum(errors, np.abs(rival.response(w) / plant.response(w) - 1))
+    # Where the loop gain is high, a disc that holds zero would forbid all feedback, though the
+    # doubt is only over how slow the slowest pole is.
+    errors = np.minimum(errors, np.where(w < w[np.argmin(errors)], 1.1 * MAX_ERROR, 2.0))
+    known = replace(
+        plant, band=band, error_frequencies=tuple(w.tolist()), errors=tuple(errors.tolist())
+    )
+    return known, 2 * math.sqrt(abs(covariance[-1, -1]))
+
+
+def _centre(lines: Lines) -> float:
+    """A frequency in the midst of the output's movement, to keep the polynomials well scaled."""
+    return float(np.exp(np.average(np.log(lines.w), weights=np.abs(lines.output) ** 2 * lines.w)))
+
+
+def _problem(lines: Lines, fit: Fit) -> Problem:
+    return Problem(lines, fit.poles, fit.zeros, fit.scale)

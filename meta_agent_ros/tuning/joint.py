@@ -1,0 +1,175 @@
+"""Tunes one joint: measure it as it is, step towards better gains, and choose among those tried."""
+
+import math
+from collections.abc import Sequence
+
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.tuning.calm import calmed
+from meta_agent_ros.tuning.identify import PoorDataError
+from meta_agent_ros.tuning.loop import Loop
+from meta_agent_ros.tuning.memory import Memory, alike
+from meta_agent_ros.tuning.planner import Model, Planner, fit_model
+from meta_agent_ros.tuning.plant import Plant
+from meta_agent_ros.tuning.poses import visiting
+from meta_agent_ros.tuning.request import TuneRequest
+from meta_agent_ros.tuning.rig import Rig
+from meta_agent_ros.tuning.trials import Bench, Plan, Trial
+
+PROBE_SIZE = 0.3
+STEP = 3.0  # the most by which one trial may raise the crossover
+RETREAT = 0.6  # of the crossover of gains that failed
+WORTH_A_TRIAL = 0.75  # of the cost of the best gains so far
+BETTER = 0.95  # of the starting gains' IAE
+
+
+class NotTunedError(MetaAgentError):
+    """This joint keeps its starting gains."""
+
+
+class JointTuning:
+    def __init__(self, bench: Bench, request: TuneRequest, joint: str) -> None:
+        self.bench, self.request, self.joint = bench, request, joint
+        self.rig = Rig(bench.robot, joint)
+        self.start = bench.robot.gains(joint)
+        self.memory = Memory.recall(bench.experience, bench.robot.profile, joint)
+        self.targets = request.targets(bench.robot.profile, joint)
+        self.full = self.rig.excitation()
+        self.size = 1.0
+        self.trials: list[Trial] = []
+        self.baseline: Trial | None = None  # None if the starting gains could not run the test
+        self.model: Model | None = None
+        self.chosen: Trial | None = None
+
+    @property
+    def failed(self) -> list[Gains]:
+        return [*self.memory.failed, *(t.gains for t in self.trials if t.outcome == "failure")]
+
+    def run(self) -> None:
+        """Leaves the chosen gains leased. Raises if there are none."""
+        steady = self._first_measurement()
+        elsewhere = [self._at_pose(n, steady.gains, "baseline") for n in self._pose_numbers()]
+        self._improve(steady, [fit_model(self.rig, [trial]).plant for trial in elsewhere])
+        chosen = self._choose()
+        if chosen is not self.baseline:
+            self.bench.lease(self.joint, chosen.gains)
+            for number, before in zip(self._pose_numbers(), elsewhere, strict=True):
+                to_beat = before.iae if self.baseline else math.inf
+                if self._at_pose(number, chosen.gains, "pose", to_beat).outcome != "success":
+                    raise NotTunedError(f"the new gains did no better at pose {number}")
+        else:
+            self.bench.release(self.joint)
+        self.chosen = chosen
+
+    def _first_measurement(self) -> Trial:
+        """Grow the test motion from small, calming the joint if it oscillates."""
+        gains, self.size = self.start, self.memory.size or 1.0
+        probing = self.memory.size is None
+        while self._trials_left():
+            purpose = "calming" if gains != self.start else "probe" if probing else "baseline"
+            excitation = self.full.scaled(PROBE_SIZE if probing else self.size)
+            trial = self._try(Plan(purpose, gains, excitation, self.rig.alarm(self.full)))
+            if trial.trouble and trial.trouble.kind == "oscillation":
+                gains = self._calmed(gains, trial.trouble.frequency)
+            elif trial.trouble:
+                if probing or self.size <= PROBE_SIZE:
+                    raise NotTunedError(f"even on a small test motion, {trial.reason}")
+                self.size = max(self.size / 2, PROBE_SIZE)
+            elif probing:
+                probing, self.size = False, self._size_after(trial)
+            else:
+                self.baseline = trial if gains == self.start else None
+                return trial
+        raise NotTunedError(f"it did not run the test motion steadily in {len(self.trials)} trials")
+
+    def _calmed(self, gains: Gains, frequency: float) -> Gains:
+        for _ in range(4):
+            gains = self.rig.bounded(calmed(gains, self.rig.law, frequency, self.rig.velocity_loop))
+            if not any(alike(gains, other) for other in self.failed):
+                return gains
+        raise NotTunedError(
+            "it oscillates, and the gains within its bounds that might calm it have failed"
+        )
+
+    def _size_after(self, probe: Trial) -> float:
+        """As large as keeps the probe's swing of effort, scaled up, clear of the limit."""
+        effort, limit = probe.trace.since(0).effort, self.rig.limits.max_effort or math.inf
+        swing, load = (effort.max() - effort.min()) / 2, abs(effort.max() + effort.min()) / 2
+        room = PROBE_SIZE * (0.8 * limit - load) / swing if swing > 0 else 1.0
+        return float(min(1.0, max(PROBE_SIZE, room)))
+
+    def _improve(self, steady: Trial, elsewhere: Sequence[Plant]) -> None:
+        planner = Planner(self.rig, self.targets, steady.plan.excitation)
+        done, retreat = [steady], math.inf
+        self.model = model = fit_model(self.rig, done)
+        while self._trials_left():
+            plant, proven = model.plant, 0.0
+            if self.memory.plant and len(done) == 1:
+                # A payload changes the inertia, but not the delay that takes trials to pin down.
+                plant, proven = self.memory.plant.rescaled(plant), self.memory.crossover
+            loop = Loop(plant, model.law)
+            reached = max(loop.margins(trial.gains).crossover for trial in done)
+            ceiling = min(max(STEP * reached, 1.1 * proven, planner.excitation.top / 12), retreat)
+            plants = [plant, *(plant.rescaled(other) for other in elsewhere)]
+            gains, expected = planner.propose(model, plants, ceiling, self.failed)
+            best = min(planner.cost(loop, trial.gains) for trial in done)
+            if planner.cost(loop, gains) > WORTH_A_TRIAL * best:
+                return
+            if any(alike(gains, trial.gains, 0.03) for trial in done):
+                return
+            peak = max(expected["peak_error"], steady.trace.metrics()["peak_error"])
+            alarm = self.rig.alarm(self.full, 2 * peak + steady.plan.alarm.quiet)
+            to_beat = self.baseline.iae if self.baseline else math.inf
+            trial = self._try(
+                Plan("candidate", gains, planner.excitation, alarm, 0, to_beat, expected)
+            )
+            if trial.completed:
+                done.append(trial)
+                newer = fit_model(self.rig, done)
+                if model.identified and not newer.identified:
+                    return  # the joint has left the range in which it is linear
+                self.model = model = newer
+            else:
+                retreat = RETREAT * expected["crossover"]
+
+    def _choose(self) -> Trial:
+        if not (self.model and self.model.identified):
+            raise PoorDataError("no model explains the trials well enough to vouch for any gains")
+        loop = Loop(self.model.plant, self.model.law)
+        planner = Planner(self.rig, self.targets, self.full)
+        tried = [t for t in self.trials if t.completed and t.plan.purpose == "candidate"]
+        sound = [t for t in tried if math.isfinite(planner.cost(loop, t.gains))]
+        best, baseline = min(sound, key=lambda trial: trial.iae, default=None), self.baseline
+        if best and best.iae < BETTER * (baseline.iae if baseline else math.inf):
+            return best
+        if (
+            baseline
+            and math.isfinite(planner.cost(loop, self.start))
+            and (sound or self.trials[-1].completed)
+        ):
+            return baseline
+        if best:
+            raise NotTunedError(
+                "robust gains track no better than the present ones, whose Ms is"
+                f" {loop.margins(self.start).ms:.3g}"
+            )
+        raise NotTunedError(f"none of {len(self.trials)} trials met the targets")
+
+    def _at_pose(self, number: int, gains: Gains, purpose: str, to_beat: float = math.inf) -> Trial:
+        with visiting(self.bench, self.rig, self.request.poses[number - 1]) as rig:
+            full = rig.excitation()
+            plan = Plan(purpose, gains, full.scaled(self.size), rig.alarm(full), number, to_beat)
+            trial = self._try(plan, rig)
+        if not trial.completed:
+            raise NotTunedError(f"at pose {number}, {trial.reason}")
+        return trial
+
+    def _try(self, plan: Plan, rig: Rig | None = None) -> Trial:
+        in_force = plan.gains == self.bench.leased.get(self.joint, self.start)
+        return self.bench.run(rig or self.rig, self.trials, plan, in_force)
+
+    def _pose_numbers(self) -> range:
+        return range(1, len(self.request.poses) + 1)
+
+    def _trials_left(self) -> bool:
+        return sum(trial.plan.pose == 0 for trial in self.trials) < self.request.max_trials

@@ -1,0 +1,40 @@
+"""What earlier runs learned about a joint."""
+
+import math
+from dataclasses import astuple, dataclass
+
+from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.tuning.plant import Plant
+
+TASK_TYPE = "tune_pid"
+ALIKE = 0.1
+
+
+@dataclass(frozen=True)
+class Memory:
+    failed: tuple[Gains, ...] = ()
+    plant: Plant | None = None  # from the last run that succeeded
+    crossover: float = 0.0  # that its gains reached
+    size: float | None = None  # of the test motion that proved safe under this same profile
+
+    @classmethod
+    def recall(cls, experience: ExperienceStore, profile: HardwareProfile, joint: str) -> "Memory":
+        records = experience.recent(robot=profile.name, subject=joint, limit=None)
+        records = [r for r in records if r.task_type == TASK_TYPE and r.author == "measured"]
+        failed = tuple(
+            Gains(**r.config) for r in records if (r.kind, r.outcome) == ("trial", "failure")
+        )
+        for record in records:
+            if (record.kind, record.outcome) == ("tuning", "success") and "model" in record.data:
+                size = record.data["size"] if record.profile_hash == profile.hash else None
+                return cls(
+                    failed, Plant.from_dict(record.data["model"]), record.data["crossover"], size
+                )
+        return cls(failed)
+
+
+def alike(one: Gains, other: Gains, tolerance: float = ALIKE) -> bool:
+    pairs = zip(astuple(one), astuple(other), strict=True)
+    return all(math.isclose(a, b, rel_tol=tolerance) for a, b in pairs)

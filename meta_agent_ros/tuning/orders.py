@@ -1,0 +1,109 @@
+"""Searches model orders for the likeliest, estimating the noise's spectrum alongside."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.tuning.fitting import Fit, Problem
+from meta_agent_ros.tuning.plant import Plant
+from meta_agent_ros.tuning.spectra import Experiment, Lines
+
+Order = tuple[int, int]  # poles, zeros
+UNSTABLE_COST = 40.0  # in units of log likelihood
+
+
+class Candidate(NamedTuple):
+    score: float  # negative log likelihood, plus the cost of its parameters
+    fit: Fit
+    noise: Array  # that it leaves in each band
+
+
+class OrderSearch:
+    def __init__(self, lines: Lines, scale: float, parameter_cost: float) -> None:
+        self.lines, self.merged = lines, lines.merged()
+        self.scale, self.parameter_cost = scale, parameter_cost
+        self.white = np.full(lines.band.max() + 1, 1e-4 * np.mean(np.abs(lines.output) ** 2))
+
+    def run(self, orders: Sequence[Order], delay: float) -> list[Candidate]:
+        """Each order in turn, weighted by the noise that the best so far has left. Best first."""
+        found: dict[Order, Candidate] = {}
+        noise = self.white
+
+        def attempt(order: Order, weights: Array) -> None:
+            problem = Problem(self.merged, *order, self.scale)
+            # More poles explain some of what fewer took for delay.
+            delays = {delay * share for share in (1.0, 0.85, 0.6, 0.3, 0.0)}
+            fit, _ = min((problem.start(d, weights) for d in sorted(delays)), key=lambda s: s[1])
+            found[order] = ranked([self.polish(fit, weights), *filter(None, [found.get(order)])])[0]
+
+        for order in orders:
+            attempt(order, noise)
+            if order[1] == 2:  # a resonance that was not modelled has been taken for noise
+                attempt(order, np.full_like(noise, np.median(noise)))
+            best = ranked(list(found.values()))[0]
+            noise, delay = best.noise, max(best.fit.delay, 0.7 * delay)
+        # A pole and a zero that cancel can find the way to an optimum that fewer have missed.
+        for fewer in 1, 2:
+            if (order := (best.fit.poles - fewer, best.fit.zeros - fewer)) in found:
+                attempt(order, noise)
+        return ranked(list(found.values()))
+
+    def polish(self, fit: Fit, noise: Array) -> Candidate:
+        coarse, fine = (
+            Problem(x, fit.poles, fit.zeros, fit.scale) for x in (self.merged, self.lines)
+        )
+        for _ in range(3):
+            fit, _ = coarse.refine(fit, noise)
+            left = self.lines.noise(self.lines.output - fine.predict(fit.values)[0])
+            if not np.isfinite(left).all():
+                return Candidate(math.inf, fit, noise)
+            settled = (left / noise).min() > 0.5 * np.median(left / noise)
+            noise = left
+            if settled:
+                break
+        score = np.log(noise[self.lines.band]).sum() + self.parameter_cost * fit.shared
+        return Candidate(float(score + _doubt(fit.plant(), self.lines.w.min())), fit, noise)
+
+    def rough_delay(self, experiments: Sequence[Experiment]) -> float:
+        """The best of a scan with second-order models."""
+        first = experiments[0]
+        longest = min(len(e.output) * e.step for e in experiments) / (20 if first.controller else 3)
+        delays = [0.0, *np.geomspace(first.step, longest, 12 if first.controller else 36)]
+        if not first.controller:
+            # A wide-band input makes the right delay too narrow a dip for the scan to find.
+            given, output = (np.fft.rfft(np.diff(x)) for x in (first.input, first.output))
+            power = np.abs(given) ** 2
+            pulse = np.abs(np.fft.irfft(output * given.conj() / (power + power.mean())))
+            peak = int(np.argmax(pulse[: int(longest / first.step)]))
+            delays += [max(peak - early, 0) * first.step for early in (0.5, 1.5, 4)]
+        problem, noise = Problem(self.merged, 2, 0, self.scale), self.white
+        for _ in range(2):
+            starts = sorted(
+                (problem.start(d, noise, 4) for d in delays), key=lambda start: start[1]
+            )
+            fit, _ = min((problem.refine(s[0], noise, 10) for s in starts[:3]), key=lambda s: s[1])
+            noise = self.polish(fit, noise).noise
+            delays = [*(start[0].delay for start in starts[:12]), fit.delay]
+        return min(fit.delay, longest)
+
+
+def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
+    return sorted(candidates, key=lambda candidate: candidate.score)
+
+
+def _doubt(plant: Plant, lowest: float) -> float:
+    """What a model is charged for features that closed-loop noise alone can produce.
+
+    A false unstable pole lets it see ahead, and so explain noise that was fed back. Bode's
+    integral bounds what that gains: the pole's rate of growth times the length of the record.
+    """
+    poles, zeros = np.roots(plant.den), np.roots(plant.num)
+    unstable = poles[poles.real > 0]
+    hidden = (np.abs(unstable[:, None] - zeros) < 0.5 * np.abs(unstable[:, None])).any()
+    if hidden or (np.abs(zeros) < lowest).any():
+        return 1e3 * UNSTABLE_COST
+    growth = unstable.real / lowest
+    return float(np.sum(UNSTABLE_COST + 2 * math.pi * growth[growth > 2]))

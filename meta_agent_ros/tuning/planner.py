@@ -1,0 +1,123 @@
+"""From a joint's trials to a model, and from the model to the next gains worth trying."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.tuning.constraints import Limits
+from meta_agent_ros.tuning.design import DesignError, design
+from meta_agent_ros.tuning.excitation import Excitation
+from meta_agent_ros.tuning.identify import Identified, PoorDataError, identify
+from meta_agent_ros.tuning.inertia import RigidBody
+from meta_agent_ros.tuning.loop import Law, Loop
+from meta_agent_ros.tuning.memory import alike
+from meta_agent_ros.tuning.plant import Plant
+from meta_agent_ros.tuning.predict import predict
+from meta_agent_ros.tuning.rig import Rig
+from meta_agent_ros.tuning.spectra import Experiment
+from meta_agent_ros.tuning.targets import Targets
+from meta_agent_ros.tuning.trace import noise
+from meta_agent_ros.tuning.trials import Trial
+
+# An inertia, then with a lag, then with a gearbox's resonance.
+POSITION_ORDERS = ((2, 0), (3, 0), (4, 2))
+VELOCITY_ORDERS = ((1, 0), (2, 0), (3, 2))
+# Friction and backlash leave errors that are not noise, which a richer model would chase.
+PARAMETER_COST = 20.0
+TRIALS_FITTED = 2
+GOOD_FIT = 0.7
+BACK_OFF = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    plant: Plant
+    identified: Identified | None  # None for a rough model, which only guides a step
+    law: Law
+    limits: Limits
+    experiments: Sequence[Experiment]  # that it was fitted to
+    load: float  # the effort that holds the joint still
+
+
+def fit_model(rig: Rig, trials: Sequence[Trial]) -> Model:
+    """From the latest trials, which are nearest to the gains sought."""
+    trials = trials[-TRIALS_FITTED:]
+    tests = [trial.trace.since(0.0).evened() for trial in trials]
+    last, law, rate_noise = tests[-1], rig.law, None
+    if rig.controller.kind == "trajectory":  # its derivative term uses the reported velocity
+        law, rate_noise = Law((law.tf or 0.0) + last.velocity_lag()), noise(last.velocity)
+    limits = replace(
+        rig.bounds, noise=noise(last.error), rate_noise=rate_noise, sample_time=law.tf or 0.0
+    )
+    load = float(np.nan_to_num(np.median(last.effort)))
+    top, experiments = 1.2 * trials[-1].plan.excitation.top, []
+    for trial, test in zip(trials, tests, strict=True):
+        body, control = RigidBody.of(test, trial.gains), partial(law.response, trial.gains)
+        experiments.append(
+            Experiment(test.step, test.reference, test.output, body.direction, control, top)
+        )
+    orders = VELOCITY_ORDERS if rig.velocity_loop else POSITION_ORDERS
+    for first in range(len(experiments)):
+        with suppress(PoorDataError):
+            found = identify(experiments[first:], orders, PARAMETER_COST)
+            loop = Loop(found.plant, law)
+            # A model by which gains that ran steadily are unstable is wrong, however well it fits.
+            if found.fit >= GOOD_FIT and all(loop.is_stable(trial.gains) for trial in trials):
+                return Model(found.plant, found, law, limits, experiments[first:], load)
+    return Model(body.plant(rig.velocity_loop, top), None, law, limits, experiments, load)
+
+
+@dataclass(frozen=True)
+class Planner:
+    rig: Rig
+    targets: Targets
+    excitation: Excitation
+
+    def propose(
+        self, model: Model, plants: Sequence[Plant], ceiling: float, failed: Sequence[Gains]
+    ) -> tuple[Gains, dict[str, float]]:
+        """The best gains that cross over below `ceiling`, and what is expected of them.
+
+        They are backed off until they are unlike any that failed, and predicted to stay in limits.
+        """
+        rig, loop = self.rig, Loop(plants[0], model.law)
+        for _ in range(6):
+            limits = replace(model.limits, max_crossover=ceiling)
+            gains = design(plants[0], model.law, self.targets, limits, plants[1:])
+            if gains.kp < 0:
+                raise DesignError("it moves against its command; check the sign of the drive")
+            gains = rig.bounded(gains)  # against rounding
+            margins = loop.margins(gains)
+            prediction = predict(loop, gains, self.excitation, rig.velocity_loop, model.load)
+            findings = prediction.findings(rig.joint, rig.limits, rig.home[rig.joint])
+            if not findings and not any(alike(gains, other) for other in failed):
+                expected = margins._asdict() | {
+                    f"peak_{k}": getattr(prediction, k) for k in ("error", "velocity", "effort")
+                }
+                return gains, {
+                    name: value for name, value in expected.items() if math.isfinite(value)
+                }
+            ceiling = BACK_OFF * margins.crossover
+        cause = findings[0].message if findings else "they have failed before"
+        raise DesignError(f"no gains are safe to try: {cause}")
+
+    def cost(self, loop: Loop, gains: Gains) -> float:
+        """What the design makes least, or infinity if the gains miss a target."""
+        margins, targets = loop.margins(gains), self.targets
+        extra = ("I" not in targets.structure and gains.ki) or (
+            "D" not in targets.structure and gains.kd
+        )
+        if extra or max(margins.ms, margins.mt) > targets.worst_sensitivity:
+            return math.inf
+        step = loop.step(gains)
+        # The same allowance for the model's error as Ms has.
+        if targets.max_overshoot is not None and step.overshoot > targets.max_overshoot + 0.02:
+            return math.inf
+        if step.settling_time > 1.1 * (targets.max_settling_time or math.inf):
+            return math.inf
+        return step.load_iae if "I" in targets.structure else 1 / gains.kp

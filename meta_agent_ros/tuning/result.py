@@ -1,0 +1,73 @@
+"""What a tuning found. It holds only plain values, so it can cross ROS or be stored."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from meta_agent_ros.hardware.controller import Gains
+
+
+@dataclass(frozen=True)
+class Performance:
+    """Gains and how they do. A figure that is not known is NaN."""
+
+    gains: Gains
+    iae: float = math.nan  # this and the peaks are measured on the test motion
+    peak_error: float = math.nan
+    peak_effort: float = math.nan
+    ms: float = math.nan  # on the identified model
+    mt: float = math.nan
+
+    def to_dict(self) -> dict[str, float | None]:
+        figures = asdict(self)
+        figures = figures.pop("gains") | figures
+        return {name: value if math.isfinite(value) else None for name, value in figures.items()}
+
+
+@dataclass(frozen=True)
+class JointResult:
+    joint: str
+    success: bool
+    changed: bool
+    message: str
+    trials: int
+    before: Performance
+    after: Performance
+    tf: float = 0.0  # of the controller's derivative filter
+    model: str = ""  # what was identified, in words
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "joint": self.joint,
+            "success": self.success,
+            "changed": self.changed,
+            "message": self.message,
+            "trials": self.trials,
+            **asdict(self.after.gains),
+            "tf": self.tf,
+            "before": self.before.to_dict(),
+            "after": self.after.to_dict(),
+            "model": self.model,
+        }
+
+
+@dataclass(frozen=True)
+class TuneResult:
+    success: bool
+    message: str
+    task_id: str = ""
+    joints: tuple[JointResult, ...] = ()
+    report_path: str = ""
+    plot_path: str = ""
+    gains_path: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        """With one joint, its gains also stand at the top."""
+        joints = [joint.to_dict() for joint in self.joints]
+        only = joints[0] if len(joints) == 1 else {}
+        gains = {name: only[name] for name in ("kp", "ki", "kd", "tf") if name in only}
+        return gains | vars(self) | {"joints": joints}
+
+
+def describe(gains: Gains) -> str:
+    return f"kp {gains.kp:.4g}, ki {gains.ki:.4g}, kd {gains.kd:.4g}"

@@ -1,0 +1,136 @@
+"""One joint of a robot as a loop under test, whichever kind of controller closes it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import astuple, replace
+
+import numpy as np
+
+from meta_agent_ros.errors import RobotError
+from meta_agent_ros.hardware.controller import ASSUMED_RATE, Gains
+from meta_agent_ros.hardware.robot import Motion, Recording, Robot, Watch
+from meta_agent_ros.hardware.trajectory import Array, Trajectory
+from meta_agent_ros.tuning.constraints import Limits
+from meta_agent_ros.tuning.excitation import DURATION, Excitation, blend
+from meta_agent_ros.tuning.loop import Law
+from meta_agent_ros.tuning.trace import Trace
+from meta_agent_ros.tuning.watch import LIMIT_SHARE, Alarm, Trouble
+
+POINT_STEP = 0.008
+LEAD_TIME = 0.5  # to reach home from wherever the joint has settled
+SETTLE_TIME = 0.4
+
+
+class Rig:
+    def __init__(self, robot: Robot, joint: str) -> None:
+        self.robot, self.joint = robot, joint
+        profile = robot.profile
+        self.controller_name = profile.tunable_controller(joint)
+        self.controller = profile.controllers[self.controller_name]
+        self.limits = profile.limits[joint]
+        self.velocity_loop = self.controller.kind == "velocity"
+        self.unit = self.limits.unit("velocity" if self.velocity_loop else "position")
+        streamed = self.controller.kind != "trajectory"
+        period = 1 / (self.controller.rate or ASSUMED_RATE)
+        # The model is identified through this controller, so its hold is in the model's delay.
+        self.law = Law(self.controller.derivative_filter + streamed * period / 2)
+        self.rate = min(1 / period, self.controller.command_rate if streamed else math.inf)
+        self.bounds = Limits.of(profile, joint)
+        self.home = self.positions()
+
+    def positions(self) -> dict[str, float]:
+        state = self.robot.state()
+        if stale := [name for name in self.controller.joints if name not in state]:
+            raise RobotError(f"no fresh state of {', '.join(stale)}")
+        return {name: state[name].position for name in self.controller.joints}
+
+    def bounded(self, gains: Gains) -> Gains:
+        low, high = astuple(self.bounds.lowest), astuple(self.bounds.highest)
+        return Gains(*np.clip(astuple(gains), low, high).tolist())
+
+    def excitation(self) -> Excitation:
+        """The largest test motion that the guard accepts here, in either direction."""
+        full = Excitation.within(self.joint, self.limits, self.home[self.joint], self.rate)
+        if self.controller.kind != "trajectory":
+            return full
+        for share in 1.0, 0.5, 0.25:
+            for each in full, replace(full, travel=-full.travel):
+                trajectory = self._trajectory(each.scaled(share), 4 * LEAD_TIME)
+                if self.robot.validate(trajectory).accepted:
+                    return each.scaled(share)
+        return full  # the guard will say why not
+
+    def alarm(self, excitation: Excitation, max_error: float = math.inf) -> Alarm:
+        profile, limits = self.robot.profile, self.limits
+        if self.velocity_loop:
+            quiet, room = profile.rest_velocity(self.joint), (limits.max_velocity or 0.0) / 2
+        else:
+            quiet = profile.position_tolerance(self.joint) / 4
+            room = LIMIT_SHARE * (limits.max_tracking_error or 1.5 * abs(excitation.travel))
+        return Alarm(
+            limits, min(room, max_error), quiet, excitation.acceleration / 2, self.velocity_loop
+        )
+
+    def run(
+        self, excitation: Excitation, alarm: Alarm, cancelled: Callable[[], bool]
+    ) -> tuple[Motion, Trace, Trouble | None]:
+        lead, troubles = self._lead_time(), list[Trouble]()
+        watch = self.watch(alarm, cancelled, troubles, lead)
+        if self.controller.kind == "trajectory":
+            trajectory = self._trajectory(excitation, lead)
+            motion = self.robot.execute(trajectory, settle=SETTLE_TIME, watch=watch)
+        else:
+            motion = self.robot.stream(
+                self.controller_name, self._rows(excitation, lead), watch=watch
+            )
+        trace = Trace.of(motion.recording, self.joint, lead, self.velocity_loop)
+        return motion, trace, next(iter(troubles), None)
+
+    def watch(
+        self,
+        alarm: Alarm,
+        cancelled: Callable[[], bool],
+        troubles: list[Trouble],
+        lead: float = 0.0,
+    ) -> Watch:
+        def watch(recording: Recording) -> str | None:
+            if cancelled():
+                return "cancelled"
+            trouble = alarm.check(Trace.of(recording, self.joint, lead, self.velocity_loop))
+            if trouble:
+                troubles.append(trouble)
+            return trouble.message if trouble else None
+
+        return watch
+
+    def _lead_time(self) -> float:
+        """Long enough for the way home to use a small share of the limits."""
+        now = self.positions()[self.joint]
+        way = 0.0 if self.velocity_loop else abs(now - self.home[self.joint])
+        limits, speed = self.limits, abs(self.robot.state()[self.joint].velocity)
+        acceleration = limits.max_acceleration or math.inf
+        return max(
+            LEAD_TIME,
+            5 * way / (limits.max_velocity or math.inf),
+            math.sqrt(20 * way / acceleration),
+            10 * speed / acceleration,
+            (200 * way / (limits.max_jerk or math.inf)) ** (1 / 3),
+        )
+
+    def _trajectory(self, excitation: Excitation, lead: float) -> Trajectory:
+        times = np.linspace(0, DURATION, round(DURATION / POINT_STEP) + 1)
+        offset, velocity, acceleration = excitation.sample(times)
+        position = self.home[self.joint] + offset
+        return Trajectory.from_arrays([self.joint], lead + times, position, velocity, acceleration)
+
+    def _rows(self, excitation: Excitation, lead: float) -> Array:
+        joints = self.controller.joints
+        times = np.arange(-lead, DURATION + SETTLE_TIME, 1 / self.controller.command_rate)
+        rows = np.zeros((len(times), len(joints)))
+        if not self.velocity_loop:
+            now, home = (
+                np.array([at[name] for name in joints]) for at in (self.positions(), self.home)
+            )
+            rows += now + np.outer(blend(np.minimum(1 + times / lead, 1)), home - now)
+        rows[:, joints.index(self.joint)] += excitation.sample(times)[int(self.velocity_loop)]
+        return rows

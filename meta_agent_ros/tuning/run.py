@@ -1,0 +1,145 @@
+"""The tuner's entry point."""
+
+import threading
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.events import EventSink, ignore_event
+from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.tuning.design import DesignError
+from meta_agent_ros.tuning.identify import PoorDataError
+from meta_agent_ros.tuning.joint import JointTuning, NotTunedError
+from meta_agent_ros.tuning.loop import Loop
+from meta_agent_ros.tuning.request import TuneRequest
+from meta_agent_ros.tuning.result import JointResult, Performance, TuneResult, describe
+from meta_agent_ros.tuning.trials import Bench
+from meta_agent_ros.tuning.undo import undo
+from meta_agent_ros.validation.hooks import HookChain
+
+__all__ = ["TuneRequest", "TuneResult", "tune"]
+
+
+def tune(
+    robot: Robot,
+    request: TuneRequest,
+    *,
+    experience: ExperienceStore,
+    hooks: HookChain | None = None,
+    emit: EventSink = ignore_event,
+    cancelled: threading.Event | None = None,
+    approve: Callable[[str], bool] | None = None,
+    task_id: str = "",
+) -> TuneResult:
+    """Tune each joint in turn. All new gains stay on lease until the last joint is done.
+
+    Raises InputError for a bad request. `approve` answers hooks that pause and, if the request
+    says so, is asked before each trial; without it, the answer is no.
+    """
+    request.check(robot.profile)
+    bench = Bench(
+        robot,
+        experience,
+        hooks or HookChain(),
+        emit,
+        cancelled or threading.Event(),
+        approve,
+        request.require_approval,
+        task_id or uuid.uuid4().hex,
+    )
+    tunings: list[JointTuning] = []
+    failures: dict[str, str] = {}
+    halt = ""
+    try:
+        bench.check()
+        if request.undo:
+            undone = tuple(undo(bench, request.joints))
+            return TuneResult(True, "; ".join(r.message for r in undone), bench.task_id, undone)
+        for joint in request.joints:
+            tunings.append(JointTuning(bench, request, joint))
+            try:
+                tunings[-1].run()
+            except (NotTunedError, PoorDataError, DesignError) as error:
+                failures[joint] = str(error)
+                bench.release(joint)
+        bench.commit()
+    except MetaAgentError as error:
+        halt = str(error)
+    finally:
+        unconfirmed = bench.release_all()
+    results = [_conclude(bench, tuning, failures.get(tuning.joint, halt)) for tuning in tunings]
+    message = "; ".join(result.message for result in results)
+    if halt and not bench.kept:
+        message = f"{halt}; {unconfirmed or 'the starting gains are in force'}"
+    success = not halt and not failures
+    result = TuneResult(success, message, bench.task_id, tuple(results))
+    wanted = request.write_report and any(tuning.trials for tuning in tunings)
+    return _with_files(bench, result, tunings) if wanted else result
+
+
+def _with_files(bench: Bench, result: TuneResult, tunings: Sequence[JointTuning]) -> TuneResult:
+    from meta_agent_ros.tuning.files import run_folder, write_files
+
+    try:
+        folder = run_folder(bench.experience.database.data_dir, bench.task_id)
+        return write_files(folder, bench.robot.profile, result, tunings)
+    except OSError as error:  # the gains are in force, and the caller must still learn that
+        return replace(result, message=f"{result.message}; the report was not written: {error}")
+
+
+def _conclude(bench: Bench, tuning: JointTuning, failure: str) -> JointResult:
+    joint, baseline, model = tuning.joint, tuning.baseline, tuning.model
+    changed = joint in bench.kept
+    before = after = baseline.performance() if baseline else Performance(tuning.start)
+    if changed and tuning.chosen:
+        after, failure = tuning.chosen.performance(), ""
+        was = f"down from {before.iae:.3g}" if baseline else "where the starting gains oscillated"
+        message = (
+            f"{joint}: {describe(after.gains)}; IAE {after.iae:.3g} {tuning.rig.unit}·s, {was}"
+        )
+    else:
+        cause = failure or "its gains meet the targets, and none did clearly better"
+        message = f"{joint}: unchanged; {cause}"
+    described = ""
+    data = {"before": asdict(tuning.start), "changed": changed, "size": tuning.size}
+    if model and model.identified:
+        loop = Loop(model.plant, model.law)
+        before, after = (replace(p, **_peaks(loop, p)) for p in (before, after))
+        data |= {"model": model.plant.to_dict(), "crossover": loop.margins(after.gains).crossover}
+        described = model.plant.describe()
+    metrics = {
+        "trials": len(tuning.trials),
+        **after.to_dict(),
+        "iae_before": before.to_dict()["iae"],
+    }
+    bench.record(
+        joint,
+        kind="tuning",
+        summary=message,
+        outcome="success" if not failure else "neutral" if bench.cancelled.is_set() else "failure",
+        failure_reason=failure,
+        config=asdict(after.gains),
+        metrics={
+            k: v for k, v in metrics.items() if v is not None and k not in asdict(after.gains)
+        },
+        data=data,
+    )
+    return JointResult(
+        joint,
+        not failure,
+        changed,
+        message,
+        len(tuning.trials),
+        before,
+        after,
+        tuning.rig.controller.derivative_filter,
+        described,
+    )
+
+
+def _peaks(loop: Loop, performance: Performance) -> dict[str, Any]:
+    margins = loop.margins(performance.gains)
+    return {"ms": margins.ms, "mt": margins.mt}

@@ -1,0 +1,34 @@
+"""What the user asks of a design."""
+
+import math
+from dataclasses import dataclass
+
+from meta_agent_ros.errors import InputError
+
+STRUCTURES = ("P", "PI", "PD", "PID")
+DEFAULT_SENSITIVITY = 1.4
+
+
+@dataclass(frozen=True)
+class Targets:
+    structure: str = "PID"
+    max_sensitivity: float = DEFAULT_SENSITIVITY  # Ms and Mt
+    max_overshoot: float | None = None  # share of a step of the reference
+    max_settling_time: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.structure not in STRUCTURES:
+            raise InputError(f"structure is {self.structure!r}; expected {', '.join(STRUCTURES)}")
+        if not 1.05 <= self.max_sensitivity <= 3:
+            raise InputError(f"max_sensitivity is {self.max_sensitivity:g}; expected 1.05 to 3")
+        if self.max_overshoot is not None and not 0 <= self.max_overshoot < 1:
+            raise InputError(
+                f"max_overshoot is {self.max_overshoot:g}; expected 0 to 1, as 0.1 for 10%"
+            )
+        if self.max_settling_time is not None and not 0 < self.max_settling_time < math.inf:
+            raise InputError(f"max_settling_time is {self.max_settling_time:g}; expected above 0")
+
+    @property
+    def worst_sensitivity(self) -> float:
+        """What Ms may reach anywhere within the model's uncertainty: 1.5 for 1.4."""
+        return 1 + 1.25 * (self.max_sensitivity - 1)

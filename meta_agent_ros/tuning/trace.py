@@ -1,0 +1,81 @@
+"""What one joint did during one test motion."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.signal import savgol_filter
+
+from meta_agent_ros.hardware.robot import Recording
+from meta_agent_ros.hardware.trajectory import Array
+
+MIN_SAMPLES = 64
+_SMOOTHING = 7, 3  # samples, and the order of the polynomial through them
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    time: Array  # 0 where the test motion begins
+    reference: Array
+    output: Array  # the position, or the velocity of a velocity loop
+    position: Array
+    velocity: Array
+    effort: Array  # NaN where the hardware reports none
+
+    @classmethod
+    def of(cls, recording: Recording, joint: str, lead: float, velocity_loop: bool) -> "Trace":
+        if joint not in recording.joints:
+            return cls(*np.zeros((6, 0)))
+        tables = recording.reference, recording.position, recording.velocity, recording.effort
+        reference, position, velocity, effort = (
+            t[:, recording.joints.index(joint)] for t in tables
+        )
+        output = velocity if velocity_loop else position
+        rows = np.array([recording.time - lead, reference, output, position, velocity, effort])
+        return cls(*rows[:, np.isfinite(rows[:5]).all(axis=0)])
+
+    @property
+    def error(self) -> Array:
+        return self.reference - self.output
+
+    @property
+    def step(self) -> float:
+        return float(np.median(np.diff(self.time)))
+
+    def since(self, time: float) -> "Trace":
+        first = np.searchsorted(self.time, time)
+        return Trace(*(column[first:] for column in vars(self).values()))
+
+    def metrics(self) -> dict[str, float]:
+        test = self.since(0.0)
+        size = np.abs(test.error)
+        found = {
+            "iae": float(np.sum((size[1:] + size[:-1]) / 2 * np.diff(test.time))),
+            "peak_error": float(size.max(initial=0.0)),
+            "peak_velocity": float(np.abs(test.velocity).max(initial=0.0)),
+            "peak_effort": float(np.abs(test.effort).max(initial=0.0)),
+        }
+        return {name: value for name, value in found.items() if math.isfinite(value)}
+
+    def to_dict(self) -> dict[str, Any]:
+        columns = vars(self)
+        return {n: v.round(7).tolist() for n, v in columns.items() if np.isfinite(v).all()}
+
+    def evened(self) -> "Trace":
+        grid = np.arange(self.time[0], self.time[-1], self.step)
+        return Trace(*(np.interp(grid, self.time, column) for column in vars(self).values()))
+
+    def velocity_lag(self) -> float:
+        """How far the reported velocity trails the position, as it does when it is filtered."""
+        slope = savgol_filter(np.gradient(self.position, self.step), 15, 3)
+        smooth = savgol_filter(self.velocity, 15, 3)
+        change = np.gradient(smooth, self.step)
+        return max(0.0, float((slope - smooth) @ change / (change @ change + 1e-300)))
+
+
+def noise(signal: Array) -> float:
+    """The standard deviation of what changes from one sample to the next."""
+    if len(signal) <= _SMOOTHING[0]:
+        return 0.0
+    return float(1.2 * np.std(signal - savgol_filter(signal, *_SMOOTHING)))
