@@ -16,6 +16,7 @@ FILES = [
 setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/meta_agent_ros"]),
+        ("lib/meta_agent_ros", ["nodes/agent", "nodes/guard", "nodes/sim"]),
         (SHARE, ["package.xml", "CMakeLists.txt"]),
         *((f"{SHARE}/{path.parent}", [str(path)]) for path in FILES),
     ]

@@ -4,7 +4,7 @@ notes:
   - >-
     Speeds are ROBOTIS's for the TurtleBot3 Burger (BURGER_MAX_LIN_VEL and BURGER_MAX_ANG_VEL in
     turtlebot3_teleop). Accelerations and the radius are from turtlebot3_navigation2's
-    param/burger.yaml, and the scanner's place is from turtlebot3_description.
+    param/burger.yaml. The scanner's settings and the timeouts are our own choices.
 
 base:
   max_linear_velocity: 0.22 m/s
@@ -14,8 +14,7 @@ base:
   radius: 0.1 m
   scanner:
     topic: scan
-    x: -32 mm
-    timeout: 500 ms  # its scanner turns five times a second
+    timeout: 500 ms
     clearance: 8 cm
 
 controllers:

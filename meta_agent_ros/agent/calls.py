@@ -1,7 +1,6 @@
 """Runs the calls of one reply: reads side by side, actions one by one and on record."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -23,7 +22,7 @@ _UNKNOWN = (
 
 
 def message_event(thread: str, message: Message) -> Event:
-    return Event("message", data={"thread": thread, **asdict(message)})
+    return Event("message", data={"thread": thread, **message.to_dict()})
 
 
 def run_next_calls(run: Run, name: str, offered: frozenset[str]) -> None:

@@ -74,7 +74,8 @@ def _begin(run: Run) -> Ending | None:
         run.record(Event("plan", f"plan:{goals}", plan))
         return None
     if outcome["success"]:
-        return Ending("completed", "done", outcome["answer"])
+        reason = "answered" if outcome["form"] == "prose" else "done"
+        return Ending("completed", reason, outcome["answer"])
     return Ending("failed", outcome.get("reason", "goal_not_met"), outcome["answer"])
 
 

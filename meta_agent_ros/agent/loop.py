@@ -40,7 +40,7 @@ FINISH = Form("finish", "End the work, and say whether its goal was met.", Finis
 
 @dataclass(frozen=True)
 class Loop:
-    """An outcome has a `form`: a Form's name with its fields, or `failure` with a `reason`."""
+    """An outcome's `form` is a Form's name, `prose`, or `failure`, which has a `reason`."""
 
     run: Run
     name: str  # of its thread
@@ -81,14 +81,14 @@ class Loop:
             return Request(self.run.system, tuple(self.thread.messages), tools, self.purpose)
 
         fixed = Request(self.run.system, (), tools).tokens
-        limit, size = self.run.model.input_limit, request().tokens
+        limit, size = self.run.model.input_limit, fixed + self.thread.tokens
         # Where little but the fixed part is there, compacting would only cost turns.
         if size > COMPACT_AT * limit and size - fixed > (limit - fixed) / 2:
             compact(self.run, self.name, limit - fixed)
         try:
             return self.run.ask_model(request())
         except ContextOverflowError:  # the estimate, or the stated window, was wrong
-            compact(self.run, self.name, (request().tokens - fixed) // 2)
+            compact(self.run, self.name, self.thread.tokens // 2)
             return self.run.ask_model(request())
 
     def _consequences(self, reply: Reply) -> list[Event]:
@@ -113,7 +113,7 @@ class Loop:
         last = {call.tool: call.status for call in self.thread.calls if call.changes}
         success = all(s == "ok" for name, s in last.items() if name in self.run.gateway.tools)
         success = success and (not last or "ok" in last.values())
-        return [said, self._event("outcome", form="finish", success=success, answer=message.text)]
+        return [said, self._event("outcome", form="prose", success=success, answer=message.text)]
 
     def _answer(self, offered: frozenset[str]) -> None:
         call = self.thread.pending[0]

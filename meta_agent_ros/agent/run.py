@@ -130,7 +130,7 @@ class Run:
             request,
             timeout=timeout / 4,  # a silent server must leave time for the retries and a fallback
             on_text=on_text,
-            on_warning=lambda text: self.emit(Event("warning", f"warning: {text}")),
+            on_warning=lambda text: self.emit(Event("warning", text)),
             abandoned=left.is_set,
         )
         running = start(lambda: self.model.complete(sent))

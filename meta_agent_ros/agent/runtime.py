@@ -90,8 +90,10 @@ class Agent:
             run.system = briefs.paragraphs(self.prompts.system, briefing)
             if run.state.ending is None or run.state.ending["resumable"]:
                 run.record(opening)
+            task = Task(run, context)
             context.until_task_ends.push(held.pop_all())
-        return Task(run, context)
+        task.begin()
+        return task
 
     def _open(
         self, request: TaskRequest, model: Model, parent: Budget | None, held: ExitStack

@@ -25,6 +25,7 @@ class Thread:
     """One conversation with the model."""
 
     messages: list[Message] = field(default_factory=list)
+    tokens: int = 0
     opening: str = ""  # the goal and the contract, which compaction keeps
     turns: int = 0
     strikes: int = 0  # unusable replies in a row
@@ -36,6 +37,7 @@ class Thread:
 
     def add(self, message: Message) -> None:
         self.messages.append(message)
+        self.tokens += message.tokens
         if message.role == "assistant":
             self.turns += 1
             self.pending, self.halted = list(message.calls), False
@@ -85,7 +87,9 @@ class TaskState:
     def successor(self) -> "TaskState":
         """Where the session's next task begins."""
         state, main = TaskState(), self.threads[MAIN]
-        thread = state.threads[MAIN] = Thread(main.messages, pending=list(main.pending))
+        thread = state.threads[MAIN] = Thread(
+            main.messages, main.tokens, pending=list(main.pending)
+        )
         for call in main.pending:
             text = "The task ended here. This call may not have run, or only in part"
             thread.add(Message("tool", text, call_id=call.id, is_error=True))
@@ -122,6 +126,7 @@ class TaskState:
                 thread.strikes += 1
             case "compacted":
                 thread.messages[: data["dropped"]] = [Message("user", data["text"])]
+                thread.tokens = sum(message.tokens for message in thread.messages)
                 self.compactions += 1
             case "outcome":
                 thread.outcome = data

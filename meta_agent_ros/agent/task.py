@@ -1,6 +1,7 @@
 """A task that has been started: wait for it, interrupt it, or change its settings."""
 
 from collections.abc import Mapping
+from concurrent.futures import Future
 from dataclasses import asdict
 from typing import Any
 
@@ -23,6 +24,15 @@ class Task:
     def __init__(self, run: Run, context: ToolContext) -> None:
         self.id, self.session_id = run.task_id, run.session_id
         self._run, self._context = run, context
+        profile = context.robot.profile if context.robot else None  # the guard may be gone later
+        self._where = {
+            "robot": profile.name if profile else "",
+            "workspace": str(context.workspace),
+        }
+        self._profile_hash = profile.hash if profile else ""
+        self._future: Future[TaskResult] = Future()
+
+    def begin(self) -> None:
         self._future = start(self._work)
 
     @property
@@ -66,17 +76,12 @@ class Task:
                 run.record(Event("task_finished", line, asdict(ending)))
         return _result(run)
 
-    def _where(self) -> dict[str, str]:
-        robot = self._context.robot
-        name = robot.profile.name if robot else ""
-        return {"robot": name, "workspace": str(self._context.workspace)}
-
     def _recall(self) -> None:
         run, source = self._run, self._context.experience
         if source is None or not run.config.experience or run.state.threads[MAIN].opening:
             return
         try:
-            records = source.recall(run.state.request["prompt"], limit=RECALLED, **self._where())
+            records = source.recall(run.state.request["prompt"], limit=RECALLED, **self._where)
             found = [{"id": record.id} | digest(record) for record in records]
         except Exception as error:
             run.record(Event("error", f"experience: {error!r}"))
@@ -85,11 +90,11 @@ class Task:
             run.record(Event("experience", f"recalled {len(found)} records", {"records": found}))
 
     def _remember(self, ending: Ending) -> None:
-        run, source, robot = self._run, self._context.experience, self._context.robot
+        run, source = self._run, self._context.experience
         if source is None or not run.config.experience or ending.resumable:
             return
         success = ending.status == "completed"
-        facts: dict[str, Any] = self._where()
+        facts: dict[str, Any] = self._where
         record = Record(
             kind="task",
             summary=run.state.request["prompt"][:500],
@@ -98,7 +103,7 @@ class Task:
             author="model",  # it is the model that judges whether the goal was met
             task_id=self.id,
             task_type=run.state.request["mode"],
-            profile_hash=robot.profile.hash if robot else "",
+            profile_hash=self._profile_hash,
             metrics={"turns": run.budget.turns, "duration": run.elapsed()},
             **facts,
         )

@@ -11,3 +11,4 @@ DataDir = Annotated[
     typer.Option("--data-dir", help="Where records go. Default: meta_agent under ROS_HOME."),
 ]
 Namespace = Annotated[str, typer.Option("--namespace", help="The ROS namespace of the robot.")]
+Profile = Annotated[str, typer.Option("--profile", help="A file, or a shipped profile's name.")]

@@ -14,7 +14,7 @@ from meta_agent_ros.guard.senses import Senses
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.robot import JointState
 from meta_agent_ros.hardware.trajectory import Array
-from meta_agent_ros.validation.verdict import Finding
+from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 if TYPE_CHECKING:
     from meta_agent_ros.guard.body import Body
@@ -65,6 +65,11 @@ class Channel(ABC):
     def reference(self, time: float) -> Array | None:
         """The positions that the joints should have, where the command says."""
         return None
+
+    def require_listener(self) -> None:
+        if not self._context.outputs.is_heard(self.name):
+            cause = f"nothing listens on {self.controller.topic}: is the controller running?"
+            raise RejectionError(Finding(cause, quantity="controller"))
 
     def watch(self, now: float, until: float) -> None:
         if now > self.watch_until:

@@ -67,7 +67,7 @@ class Guard:
             ]
             for name, channel in self.channels.items()
         }
-        self._clock = clock
+        self.clock = clock
         self._hooks = hooks or HookChain()
         self._stream_hooks = bool(self._hooks.select(Stage.BEFORE, "stream"))
         self.leases = Leases(context.outputs, profile.safety.max_lease)
@@ -87,21 +87,22 @@ class Guard:
     ) -> Run:
         """Check a trajectory whose stamp is `delay` s from now, and send it if it passes."""
         try:
-            now = self._clock()
-            channel = self._trajectory_channel(trajectory.joints, controller, commander, now)
+            now = self.clock()
+            asker = None if dry_run else commander
+            channel = self._trajectory_channel(trajectory.joints, controller, asker, now)
             left_out = [n for n in channel.limits.names if n not in trajectory.joints]
             if left_out and not (hold_others or channel.controller.allow_partial_joints_goal):
                 cause = f"left out, but {channel.name} does not allow partial joint lists"
                 raise RejectionError(Finding(cause, joint=left_out[0], quantity="joint"))
             # Nothing is watched during a check, so while anything moves a check must be brief.
-            busy = any(other.moving(now) for other in self.channels.values())
+            busy = self.supervisor.moving()
             deadline = now + self.profile.safety.latency if busy else math.inf
             run = channel.prepare(
-                starting_in(trajectory, delay), now, lambda: self._clock() > deadline
+                starting_in(trajectory, delay), now, lambda: self.clock() > deadline
             )
             if run.verdict.accepted:
                 run.verdict = self._before("trajectory", channel.name, trajectory=run.trajectory)
-            if run.verdict.accepted and channel.moving(now) and self._clock() > deadline:
+            if run.verdict.accepted and channel.moving(now) and self.clock() > deadline:
                 cause = "the joints moved on while it was checked; send it at rest, or in parts"
                 raise RejectionError(Finding(cause, quantity="time"))
         except Exception as error:
@@ -113,7 +114,7 @@ class Guard:
         else:
             run.commander = commander
             self.supervisor.heartbeat(commander)
-            channel.start(run, self._clock())
+            channel.start(run, self.clock())
         return run
 
     def move(self, targets: Mapping[str, float], speed: float, commander: str = "") -> Run:
@@ -123,7 +124,7 @@ class Guard:
                 raise RejectionError(Finding(f"speed {speed} is not in (0, 1]", quantity="format"))
             # This refuses an empty request, and a position that is not a number.
             Trajectory.from_arrays(list(targets), [0.0], [list(targets.values())])
-            now = self._clock()
+            now = self.clock()
             channel = self._trajectory_channel(tuple(targets), "", commander, now)
             planned = channel.plan(targets, speed, now)
         except Exception as error:
@@ -138,7 +139,7 @@ class Guard:
 
     def stream(self, controller: str, values: Sequence[float], dry_run: bool = False) -> Verdict:
         """Check one streamed command and send it. A rejected one brakes its controller."""
-        now, step = self._clock(), None
+        now, step = self.clock(), None
         try:
             channel = self._open_channel(controller, StreamChannel, None, now)  # type: ignore[type-abstract]
             step = channel.prepare(values, now)
@@ -159,11 +160,11 @@ class Guard:
     def refuse_stream(self, controller: str) -> None:
         """The last command must not stay in force when the one after it is refused."""
         if isinstance(channel := self.channels.get(controller), StreamChannel):
-            channel.brake(self._clock(), "")
+            channel.brake(self.clock(), "")
 
     def lease_gains(self, joint: str, gains: Gains, commander: str, reply: Reply) -> None:
         try:
-            now = self._clock()
+            now = self.clock()
             if not commander:
                 raise RejectionError(Finding("a lease needs a commander", quantity="gains"))
             verdict = self.validate_gains(joint, gains, commander)
@@ -177,7 +178,7 @@ class Guard:
 
     def validate_gains(self, joint: str, gains: Gains, commander: str = "") -> Verdict:
         try:
-            now, controller = self._clock(), check_gains(self.profile, joint, gains)
+            now, controller = self.clock(), check_gains(self.profile, joint, gains)
             channel = self._open_channel(controller, Channel, commander, now)  # type: ignore[type-abstract]
             self.senses.require(channel.limits.names, now)
         except RejectionError as error:
@@ -187,15 +188,29 @@ class Guard:
     def release_gains(self, joint: str, commander: str, reply: Reply) -> None:
         lease = self.leases.held.get(joint)
         if lease and lease.commander == commander:
-            self.leases.restore(joint, self._clock(), reply)
+            self.leases.restore(joint, self.clock(), reply)
         else:
             reply(ACCEPTED)
+
+    def unready(self) -> list[str]:
+        """What the guard has yet to hear from, or finds out of range."""
+        now = self.clock()
+        reasons = [finding.message for finding in self.senses.sensor_faults(now)]
+        for channel in self.channels.values():
+            try:
+                channel.require_listener()
+                self.senses.require(channel.limits.names, now)
+            except RejectionError as error:
+                reasons.append(str(error))
+        if self.profile.base and self.profile.base.scanner and not self.senses.scan:
+            reasons.append("no scan has arrived")
+        return reasons
 
     def _before(self, kind: str, name: str, **inputs: Any) -> Verdict:
         return self._hooks.run(Stage.BEFORE, Action(kind, name, inputs, profile=self.profile))
 
     def _trajectory_channel(
-        self, joints: tuple[str, ...], controller: str, commander: str, now: float
+        self, joints: tuple[str, ...], controller: str, commander: str | None, now: float
     ) -> TrajectoryChannel:
         fitting = [
             name

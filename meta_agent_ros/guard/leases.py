@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.outputs import Outputs
 from meta_agent_ros.hardware.controller import GAIN_NAMES, Gains
 from meta_agent_ros.hardware.profile import HardwareProfile
@@ -35,7 +36,7 @@ def check_gains(profile: HardwareProfile, joint: str, gains: Gains) -> str:
     """The name of the joint's controller. Raises RejectionError if the gains are out of bounds."""
     try:
         controller = profile.tunable_controller(joint)
-    except ValueError as error:
+    except InputError as error:
         raise RejectionError(Finding(str(error), quantity="gains")) from error
     findings = []
     for name in GAIN_NAMES:
@@ -57,7 +58,21 @@ class Leases:
     def __init__(self, port: Outputs, duration: float) -> None:
         self.held: dict[str, Lease] = {}
         self._port = port
+        self._reads: dict[Reply, tuple[str, float]] = {}
         self._duration = duration
+
+    def read(self, joint: str, now: float, reply: Callable[[Gains | Verdict], object]) -> None:
+        """The gains in force, or a verdict that says why they cannot be read."""
+
+        def done(answer: Gains | str) -> None:
+            if self._reads.pop(reply, None):
+                reply(_refused(joint, answer) if isinstance(answer, str) else answer)
+
+        self._reads[reply] = joint, now
+        try:
+            self._port.read_gains(joint, done)
+        except InputError as error:
+            done(str(error))
 
     def grant(
         self, joint: str, controller: str, gains: Gains, commander: str, now: float, reply: Reply
@@ -117,6 +132,10 @@ class Leases:
             self._port.write_gains(joint, lease.fallback, written)
 
     def tick(self, now: float) -> None:
+        for reply, (joint, asked_at) in list(self._reads.items()):
+            if abs(now - asked_at) > ANSWER_TIMEOUT:
+                del self._reads[reply]
+                reply(_refused(joint, "the controller did not answer"))
         for joint, lease in list(self.held.items()):
             patience = RETRY_PERIOD if lease.restoring else ANSWER_TIMEOUT
             if lease.busy_since is not None and abs(now - lease.busy_since) > patience:

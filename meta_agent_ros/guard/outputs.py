@@ -10,6 +10,8 @@ from meta_agent_ros.hardware.trajectory import Trajectory
 class Outputs(Protocol):
     """Each call returns at once. A controller that is dead never calls `done`."""
 
+    def is_heard(self, controller: str) -> bool: ...
+
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None: ...
 
     def send_values(self, controller: str, values: Sequence[float]) -> None: ...
@@ -23,6 +25,9 @@ class Outputs(Protocol):
 
 class NoOutputs:
     """Shadow mode."""
+
+    def is_heard(self, controller: str) -> bool:
+        return True
 
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
         pass

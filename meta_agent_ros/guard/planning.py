@@ -53,7 +53,9 @@ def plan_stop(limits: Limits, start: Array, stop_time: float) -> Trajectory:
     position, velocity = start[0], start[1]
     room = np.maximum(np.where(velocity > 0, limits.high - position, position - limits.low), 0)
     speed = np.maximum(np.abs(velocity), 1e-12)
-    durations = np.minimum(speed / _deceleration(limits, stop_time) / _BRAKING_SHARE, 2 * room / speed)
+    durations = np.minimum(
+        speed / _deceleration(limits, stop_time) / _BRAKING_SHARE, 2 * room / speed
+    )
     times = _spaced(np.maximum(durations, _SHORTEST_STOP))
     elapsed = np.minimum(times[:, None], durations)
     elapsed[-1] = durations

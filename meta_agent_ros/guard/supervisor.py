@@ -93,9 +93,12 @@ class Supervisor:
         self.stop_reason = ""
         return ""
 
-    def is_still(self) -> bool:
+    def moving(self) -> list[str]:
         now = self._clock()
-        return not self._leases.held and not any(c.moving(now) for c in self._channels.values())
+        return [name for name, channel in self._channels.items() if channel.moving(now)]
+
+    def is_still(self) -> bool:
+        return not self._leases.held and not self.moving()
 
     def _advance(self, name: str, channel: Channel, now: float) -> None:
         run = _run_of(channel)

@@ -49,6 +49,7 @@ class TrajectoryChannel(Channel):
     def prepare(self, trajectory: Trajectory, now: float, out_of_time: Callable[[], bool]) -> Run:
         """Fill in the controller's other joints and judge the whole. Nothing is sent."""
         starts = self._starts(now)
+        self.require_listener()
         whole = planning.with_all_joints(
             trajectory, self.limits.names, starts[0], self._held_positions(starts[0][0], now)
         )

@@ -63,6 +63,17 @@ class Joint(Section):
         needed = LIMITS[2:3] if self.type == "continuous" else LIMITS[:3]
         return [name for name in needed if getattr(self, name) is None]
 
+    def nearest(self, position: float) -> float:
+        """The nearest position within the limits."""
+        if self.min_position is not None:
+            position = max(position, self.min_position)
+        return position if self.max_position is None else min(position, self.max_position)
+
+    def home(self) -> float:
+        """Zero, or the middle of a range that does not surround zero."""
+        low, high = self.min_position, self.max_position
+        return 0.0 if low is None or high is None or low < 0 < high else (low + high) / 2
+
     def narrowed(self, **limits: float | None) -> "Joint":
         """A copy in which the tighter of each pair of limits holds."""
         changes = {}

@@ -13,9 +13,9 @@ from meta_agent_ros.hardware.fields import NotNegative, RosName, Seconds, in_uni
 from meta_agent_ros.hardware.joint import Actuator, Joint
 from meta_agent_ros.hardware.sensor import Sensor
 from meta_agent_ros.hardware.space import Base, Workspace
+from meta_agent_ros.hardware.trajectory import MAX_JOINTS
 from meta_agent_ros.share import share_dir
 
-MAX_JOINTS = 256
 # A prismatic joint gets this many metres for each radian of the tolerances below.
 METRES_PER_RADIAN = 0.1
 
@@ -90,6 +90,13 @@ class HardwareProfile(Section):
         """Changes with any value, but not with spelling, comments, notes or the file's place."""
         content = self.model_dump_json(exclude={"notes", "urdf"}, exclude_defaults=True)
         return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    def missing_limits(self) -> list[str]:
+        return [
+            f"{name}: no {missing} is stated; the joint will not move until the profile gives one"
+            for name, joint in self.limits.items()
+            for missing in (() if joint.mimic else joint.missing_limits())
+        ]
 
     def position_tolerance(self, joint: str) -> float:
         """How far a position may be off, through noise or sag, and still count as the same."""

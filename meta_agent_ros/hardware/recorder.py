@@ -37,7 +37,12 @@ class Recorder:
 
     def start(self, origin: float, reference: Reference | None = None) -> None:
         """The command was sent at `origin`. Earlier states are dropped."""
-        self._origin, self._reference = origin, reference
+        self._reference = reference
+        self._origin = origin
+
+    @property
+    def started(self) -> bool:
+        return self._origin is not None
 
     def recording(self) -> Recording:
         if self._origin is not None:

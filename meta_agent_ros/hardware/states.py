@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Container, Sequence
+from typing import Any
 
+from meta_agent_ros.hardware.messages import measured_at
 from meta_agent_ros.hardware.robot import JointState
 
 # Differences over a shorter time than this would be mostly encoder noise.
@@ -45,6 +47,11 @@ class JointStates:
             if math.isnan(velocity):
                 velocity = self._estimate_velocity(name, position, time)
             latest[name] = JointState(position, velocity, effort, time)
+
+    def take(self, message: Any, now: float) -> None:
+        """Take a JointState message that has just arrived."""
+        time = measured_at(message.header, now)
+        self.update(message.name, message.position, message.velocity, message.effort, time)
 
     def fresh(self, now: float) -> dict[str, JointState]:
         oldest = now - self._timeout

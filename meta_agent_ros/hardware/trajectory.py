@@ -12,6 +12,7 @@ from meta_agent_ros.validation.verdict import Finding, RejectionError
 Array = NDArray[np.float64]
 
 MAX_POINTS = 20_000
+MAX_JOINTS = 256
 MAX_DURATION = 3600.0
 MAX_MAGNITUDE = 1e9  # keeps the spline arithmetic far from overflow
 MIN_STEP = 1e-6
@@ -47,7 +48,7 @@ class Trajectory:
     ) -> "Trajectory":
         """Each array has one row per time and one column per joint."""
         stamps = np.array(times, dtype=float).ravel()
-        _check_size(joints, len(stamps))
+        check_size(joints, len(stamps))
         if accelerations is not None and velocities is None:
             raise _malformed("accelerations without velocities")
         arrays = [array for array in (positions, velocities, accelerations) if array is not None]
@@ -62,7 +63,7 @@ class Trajectory:
 
     @classmethod
     def from_points(cls, joints: Sequence[str], points: Sequence[Waypoint]) -> "Trajectory":
-        _check_size(joints, len(points))
+        check_size(joints, len(points))
         count = len(joints)
         for index, point in enumerate(points):
             for name, row in zip(Waypoint._fields[1:], point[1:], strict=True):
@@ -140,10 +141,12 @@ def _as_rows(array: ArrayLike, points: int, joints: int) -> Array:
     return rows.reshape(points, joints)
 
 
-def _check_size(joints: Sequence[str], points: int) -> None:
+def check_size(joints: Sequence[str], points: int) -> None:
     if points > MAX_POINTS:
         raise RejectionError(Finding(quantity="points", value=points, limit=MAX_POINTS))
-    if not joints or not points:
+    if len(joints) > MAX_JOINTS:
+        raise RejectionError(Finding(quantity="joints", value=len(joints), limit=MAX_JOINTS))
+    if not len(joints) or not points:
         raise _malformed(f"the trajectory has no {'points' if joints else 'joint names'}")
     if len(set(joints)) < len(joints):
         seen: set[str] = set()

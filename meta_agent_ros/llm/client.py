@@ -13,6 +13,7 @@ from meta_agent_ros.llm.model import (
     ModelError,
     Reply,
     Request,
+    ToolCall,
     Usage,
 )
 from meta_agent_ros.llm.settings import Endpoint, ModelSettings, choose_endpoints
@@ -97,7 +98,18 @@ def _priced(reply: Reply, request: Request, endpoint: Endpoint) -> Reply:
     if usage == Usage():
         usage = Usage(request.tokens, reply.message.tokens, estimated=True)
     cost = endpoint.price.of(usage) if endpoint.price else None
-    return Reply(_with_unique_ids(reply.message, request), reply.stop, usage, endpoint.model, cost)
+    message = _with_unique_ids(_as_unicode(reply.message), request)
+    return Reply(message, reply.stop, usage, endpoint.model, cost)
+
+
+def _as_unicode(message: Message) -> Message:
+    """JSON can carry half of a character, which can be neither stored nor sent back."""
+
+    def whole(text: str) -> str:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+    calls = tuple(ToolCall(c.id, whole(c.name), whole(c.arguments)) for c in message.calls)
+    return replace(message, text=whole(message.text), calls=calls)
 
 
 def _with_unique_ids(message: Message, request: Request) -> Message:

@@ -58,6 +58,10 @@ class Message:
     def from_dict(cls, data: Mapping[str, Any]) -> "Message":
         return cls(**{**data, "calls": tuple(ToolCall(**call) for call in data["calls"])})
 
+    def to_dict(self) -> dict[str, Any]:
+        plain = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return plain | {"calls": [vars(call) for call in self.calls]}
+
     @cached_property
     def tokens(self) -> int:
         visible = self.text + "".join(call.name + call.arguments for call in self.calls)

@@ -53,7 +53,10 @@ class Arm:
         self.max_effort = np.array(
             [r if r > 0 else own.max_effort or np.inf for r, own in zip(rated, limits, strict=True)]
         )
-        self._data.qpos[self._motors] = list(map(_first_position, self.joints, limits))
+        self._data.qpos[self._motors] = [
+            own.home() if joint.position is None else joint.position
+            for joint, own in zip(self.joints, limits, strict=True)
+        ]
         mujoco.mj_forward(self._model, self._data)
         self.effort: Array = np.zeros(len(self.names))
         self._noise = np.array([(j.position_noise, j.velocity_noise) for j in self.joints]).T
@@ -118,10 +121,3 @@ def _shape_joint(spec: mujoco.MjSpec, name: str, settings: SimJoint) -> None:
             solref_limit=_STIFF_CONTACT,
             solimp_limit=_STIFF_IMPEDANCE,
         )
-
-
-def _first_position(settings: SimJoint, limits: Joint) -> float:
-    low, high = limits.min_position, limits.max_position
-    if settings.position is not None:
-        return settings.position
-    return 0.0 if low is None or high is None or low < 0 < high else (low + high) / 2

@@ -40,6 +40,9 @@ class _Wiring:
         self._simulator = simulator
         self.sent: list[tuple[str, Trajectory | Sequence[float]]] = []
 
+    def is_heard(self, controller: str) -> bool:
+        return True
+
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
         self.sent.append((controller, trajectory))
         if self._simulator.joints:
@@ -203,7 +206,7 @@ class SimulatedRobot:
 
     def _finish(self, verdict: Verdict, reason: str, settle: float, watch: Watch | None) -> Motion:
         reason = reason or self._follow(self.now() + settle, watch)
-        while any(channel.moving(self.now()) for channel in self.guard.channels.values()):
+        while self.guard.supervisor.moving():
             self._cycle()
         recording, self._recorder = self._recorder.recording(), Recorder(())
         return Motion(verdict, not reason, reason, recording)

@@ -1,6 +1,7 @@
 """The whole simulated robot, one control cycle at a time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.profile import HardwareProfile
@@ -72,6 +73,24 @@ class Simulator:
             self.base.command(*values)
         elif self.joints:
             self.joints.controllers.command(controller, values)
+
+    def true_state(self) -> dict[str, Any]:
+        """For each joint its position, velocity and extremes so far, and the same for the base."""
+        state: dict[str, Any] = {"joints": {}}
+        if self.joints:
+            arm, extremes = self.joints.arm, self.joints.truth.extremes()
+            for name, (position, velocity) in zip(
+                arm.names, arm.link_state().T.tolist(), strict=True
+            ):
+                state["joints"][name] = {"position": position, "velocity": velocity} | extremes[
+                    name
+                ]
+        if self.base:
+            state["base"] = {
+                "pose": self.base.pose.tolist(),
+                "velocity": self.base.velocity.tolist(),
+            }
+        return state
 
     def violations(self) -> list[Finding]:
         """The profile's limits that the true motion has passed."""

@@ -95,6 +95,7 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
         part.pop("title", None)
         for field in part.get("properties", {}).values():
             field.pop("title", None)
+            field.pop("maxLength", None)  # still checked; llama.cpp's grammars fail on long ones
     return schema
 
 

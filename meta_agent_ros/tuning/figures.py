@@ -48,10 +48,11 @@ def efforts(traces: Mapping[str, Trace], limit: float | None, unit: str) -> byte
 def steps(loop: Loop, gains: Mapping[str, Gains]) -> bytes:
     figure, ((tracking, load),) = charts.new_chart(1, 2)
     stable = {name: loop.step(each) for name, each in gains.items() if loop.is_stable(each)}
-    for name, step in stable.items():
-        tracking.plot(step.time, step.tracking, color=_COLOURS[name], label=name)
-        load.plot(step.time, step.load, color=_COLOURS[name])
     end = max((min(2 * s.settling_time, s.time[-1]) for s in stable.values()), default=1.0)
+    for name, step in stable.items():
+        time = np.linspace(0, end, 2000)
+        for axes, response in (tracking, step.tracking), (load, step.load):
+            axes.plot(time, np.interp(time, step.time, response), color=_COLOURS[name], label=name)
     tracking.set(xlabel="time (s)", ylabel="after a reference step", xlim=(0, end or None))
     load.set(xlabel="time (s)", ylabel="after a load step", xlim=(0, end or None))
     if stable:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.tuning.constraints import Limits
+from meta_agent_ros.tuning.constraints import Limits, scaled
 from meta_agent_ros.tuning.design import DesignError, design
 from meta_agent_ros.tuning.excitation import Excitation
 from meta_agent_ros.tuning.identify import Identified, PoorDataError, identify
@@ -66,8 +66,9 @@ def fit_model(rig: Rig, trials: Sequence[Trial]) -> Model:
         with suppress(PoorDataError):
             found = identify(experiments[first:], orders, PARAMETER_COST)
             loop = Loop(found.plant, law)
-            # A model by which gains that ran steadily are unstable is wrong, however well it fits.
-            if found.fit >= GOOD_FIT and all(loop.is_stable(trial.gains) for trial in trials):
+            # Friction can steady a loop a little past its margin. Beyond that, the model is wrong.
+            steady = all(loop.is_stable(scaled(trial.gains, 0.7)) for trial in trials)
+            if found.fit >= GOOD_FIT and steady:
                 return Model(found.plant, found, law, limits, experiments[first:], load)
     return Model(body.plant(rig.velocity_loop, top), None, law, limits, experiments, load)
 
@@ -91,7 +92,7 @@ class Planner:
             gains = design(plants[0], model.law, self.targets, limits, plants[1:])
             if gains.kp < 0:
                 raise DesignError("it moves against its command; check the sign of the drive")
-            gains = rig.bounded(gains)  # against rounding
+            gains = rig.bounded(Gains(*(float(f"{gain:.4g}") for gain in astuple(gains))))
             margins = loop.margins(gains)
             prediction = predict(loop, gains, self.excitation, rig.velocity_loop, model.load)
             findings = prediction.findings(rig.joint, rig.limits, rig.home[rig.joint])

@@ -36,9 +36,12 @@ class Finding:
     limit: float | None = None
     unit: str = ""
     hook: str = ""
+    wording: str = ""  # the message, if it was put into words elsewhere
 
     @property
     def message(self) -> str:
+        if self.wording:
+            return self.wording
         subject = f"{self.joint}: " if self.joint else ""
         if self.value is None or self.limit is None:
             return subject + self.cause
@@ -57,6 +60,7 @@ class Finding:
         fields = {
             key: None if isinstance(value, float) and not math.isfinite(value) else value
             for key, value in asdict(self).items()
+            if key != "wording"
         }
         return fields | {"severity": self.severity.name.lower(), "message": self.message}
 

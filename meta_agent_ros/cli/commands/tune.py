@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from meta_agent_ros.cli.options import DataDir, Json, Namespace
-from meta_agent_ros.errors import InputError
+from meta_agent_ros.errors import InputError, MetaAgentError
 
 if TYPE_CHECKING:
     from meta_agent_ros.hardware.controller import Gains

@@ -1,6 +1,8 @@
 """Move joints, drive and tune. These only propose: the guard checks every command."""
 
 import math
+import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -9,7 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from meta_agent_ros.errors import InputError, RobotError
-from meta_agent_ros.hardware.robot import Motion, Robot
+from meta_agent_ros.hardware.robot import WATCH_PERIOD, Motion, Robot
 from meta_agent_ros.hardware.trajectory import Array
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.quantities import Quantity, check_joints, read, read_positions, show
@@ -17,6 +19,8 @@ from meta_agent_ros.tools.tool import RejectedError, Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
 MAX_DRIVE_SECONDS = 120.0
+MAX_SETTLE_SECONDS = 2.0
+_CALM_LOOKS = 4  # a swinging joint is still for a moment
 DRIVE_SHARE = 0.5  # of the base's limits
 
 
@@ -37,6 +41,7 @@ def move_joints(
                 raise RejectedError(f"{min(stale)} has no fresh state")
             goals = {name: states[name].position + amount for name, amount in goals.items()}
         _check(robot.move(goals, speed=speed, watch=lambda _: context.cancellation.reason or None))
+        _settle(robot, context)
         states = robot.state()
     measured = {name: states[name].position if name in states else math.nan for name in goals}
     return {"measured": {n: show(value, profile.joints[n].unit()) for n, value in measured.items()}}
@@ -73,27 +78,42 @@ def drive(
 
 
 @tool(risk="low", timeout=1800)
-def tune(context: ToolContext, joints: list[str]) -> dict[str, Any]:
+def tune(
+    context: ToolContext,
+    joints: list[str],
+    max_overshoot: Annotated[Quantity | None, Field(description='Such as "5 %"')] = None,
+    max_settling_time: Quantity | None = None,
+) -> dict[str, Any]:
     """Tune the joints' PID gains by experiment, within the profile's limits and gain bounds."""
-    from meta_agent_ros.tuning.run import TuneRequest
-    from meta_agent_ros.tuning.run import tune as run_tuner
+    from meta_agent_ros.tuning import run as tuner
+    from meta_agent_ros.tuning.request import TuneRequest
 
     check_joints(context.connected_robot.profile, joints)
     assert context.store is not None
-    with _moving(context, joints) as robot:
-        result = run_tuner(
+    settling = (
+        None if max_settling_time is None else read("max_settling_time", max_settling_time, "s")
+    )
+    overshoot = None if max_overshoot is None else read("max_overshoot", max_overshoot, "%") / 100
+    cancelled = threading.Event()
+    with (
+        _moving(context, joints) as robot,
+        context.cancellation.on_cancel(lambda _: cancelled.set()),
+    ):
+        result = tuner.tune(
             robot,
-            TuneRequest(joints=tuple(joints)),
+            TuneRequest(tuple(joints), max_overshoot=overshoot, max_settling_time=settling),
             experience=context.store,
             hooks=context.hooks,
             emit=context.emit,
-            cancelled=context.cancellation.cancelled,
+            cancelled=cancelled,
             approve=context.approve,
             task_id=context.task_id,
         )
     if not result.success:
         raise RejectedError(result.message)
-    return result.to_dict()
+    brief = ("joint", "changed", "trials", "before", "after")
+    found = [{key: joint.to_dict()[key] for key in brief} for joint in result.joints]
+    return {"message": result.message, "joints": found, "report": result.report_path}
 
 
 def drive_rows(amounts: Array, speeds: Array, accelerations: Array, rate: float) -> Array:
@@ -134,6 +154,19 @@ def _moving(context: ToolContext, names: Iterable[str]) -> Iterator[Robot]:
     )
     with context.cancellation.on_cancel(robot.halt):
         yield robot
+
+
+def _settle(robot: Robot, context: ToolContext) -> None:
+    """A joint lags its trajectory. Both the measurement and the next move need it at rest."""
+    wait = getattr(robot, "wait", time.sleep)  # an in-process simulator keeps its own time
+    profile, calm = robot.profile, 0
+    for _ in range(round(MAX_SETTLE_SECONDS / WATCH_PERIOD)):
+        states = robot.state().items()
+        moving = any(abs(s.velocity) > profile.rest_velocity(name) / 2 for name, s in states)
+        calm = 0 if moving else calm + 1
+        if calm > _CALM_LOOKS or context.cancellation.cancelled():
+            return
+        wait(WATCH_PERIOD)
 
 
 def _check(motion: Motion) -> None:

@@ -1,0 +1,3 @@
+string id
+string task_id
+string text

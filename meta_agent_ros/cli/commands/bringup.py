@@ -1,0 +1,73 @@
+"""`meta-agent bringup`, `stop` and `reset`"""
+
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meta_agent_ros.cli.options import DataDir, Namespace, Profile
+from meta_agent_ros.cli.output import report_warning
+from meta_agent_ros.cli.ros_setup import require_ros
+from meta_agent_ros.errors import InputError, MetaAgentError, RobotError
+
+
+def register(app: typer.Typer) -> None:
+    for command in bringup, stop, reset:
+        app.command()(command)
+
+
+def bringup(
+    profile: Profile,
+    sim: Annotated[bool, typer.Option("--sim", help="Start the simulated robot too.")] = False,
+    agent: Annotated[bool, typer.Option(help="Without it, the guard runs alone.")] = True,
+    shadow: Annotated[bool, typer.Option("--shadow", help="Judge, but send nothing.")] = False,
+    use_sim_time: Annotated[bool, typer.Option("--use-sim-time", help="Follow /clock.")] = False,
+    params_file: Annotated[Path | None, typer.Option(help="Instead of meta_agent.yaml.")] = None,
+    namespace: Namespace = "",
+    data_dir: DataDir = None,
+) -> None:
+    """Start the guard and the agent beside your robot, until Ctrl-C."""
+    from meta_agent_ros.hardware.profile import find_profile, load_profile
+    from meta_agent_ros.ros.bringup import Bringup
+
+    path = find_profile(profile).resolve()
+    load_profile(path)
+    if params_file and not params_file.is_file():
+        raise InputError(f"--params-file: {params_file} does not exist")
+    require_ros()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    clock = {"use_sim_time": use_sim_time or None}
+    with Bringup(namespace, params_file) as nodes, suppress(KeyboardInterrupt):
+        if sim:
+            nodes.start("sim", {"profile": path} | clock)
+        nodes.start("guard", {"profile": path, "shadow": shadow or None} | clock)
+        if agent:
+            nodes.start("agent", {"data_dir": data_dir} | clock)
+        # The guard is most needed just when the agent has died, so that alone ends nothing.
+        while not (ended := nodes.exited()).keys() - {"agent"}:
+            if ended:
+                report_warning(f"the agent ended with code {ended['agent']}; the guard goes on")
+                nodes.stop("agent")
+            time.sleep(0.2)
+        raise MetaAgentError(", ".join(f"{n} ended with code {code}" for n, code in ended.items()))
+
+
+def stop(namespace: Namespace = "") -> None:
+    """Brake the robot, and latch until `meta-agent reset`."""
+    require_ros()
+    from meta_agent_ros.ros.stop_and_reset import stop_robot
+
+    print(f"stopped: {stop_robot(namespace)}")
+
+
+def reset(namespace: Namespace = "") -> None:
+    """Release a latched stop."""
+    require_ros()
+    from meta_agent_ros.ros.stop_and_reset import reset_robot
+
+    if refusal := reset_robot(namespace):
+        raise RobotError(refusal)
+    print("ready")

@@ -1,0 +1,61 @@
+"""`meta-agent check`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from meta_agent_ros.cli.options import Json, Profile
+from meta_agent_ros.cli.output import print_json, report_warning
+from meta_agent_ros.errors import InputError
+
+_MAX_LISTED = 1000
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(check)
+
+
+def check(
+    command: Annotated[Path, typer.Argument(help="As `ros2 topic echo` prints it, or a rosbag.")],
+    profile: Profile,
+    state: Annotated[Path | None, typer.Option(help="A JointState to start from.")] = None,
+    controller: Annotated[str, typer.Option(help="Which one a streamed command is for.")] = "",
+    json: Json = False,
+) -> None:
+    """Judge commands as the guard would, with no robot."""
+    from meta_agent_ros.guard.offline import check_bag, check_file
+    from meta_agent_ros.hardware.profile import load_profile
+    from meta_agent_ros.recordings.bag import is_bag
+    from meta_agent_ros.validation.hooks import HookChain
+
+    loaded, hooks = load_profile(profile), HookChain.installed()
+    if not is_bag(command):
+        judgements = check_file(loaded, command, state, controller, hooks)
+    elif state or controller:
+        raise InputError("--state and --controller are for files; a bag has its own")
+    else:
+        judgements = check_bag(loaded, command, hooks, report_warning)
+    count, rejected, slow_down = 0, 0, None
+    violations: list[dict[str, Any]] = []
+    for judged in judgements:
+        count, rejected = count + 1, rejected + (not judged.verdict.accepted)
+        if judged.verdict.findings and rejected <= _MAX_LISTED:
+            slow_down = judged.verdict.slow_down
+            violations += [
+                f.to_dict() | {"command": judged.where} for f in judged.verdict.violations
+            ]
+            if not json:
+                print(f"{judged.where}: {judged.verdict.message}")
+    if not count:
+        raise InputError(f"{command}: it holds no command")
+    if json:
+        counts = {
+            "commands": count,
+            "rejected": rejected,
+            "slow_down": slow_down if count == 1 else None,
+        }
+        print_json({"accepted": not rejected, "violations": violations} | counts)
+    else:
+        print(f"rejected {rejected} of {count}" if rejected else f"accepted {count} of {count}")
+    raise typer.Exit(1 if rejected else 0)

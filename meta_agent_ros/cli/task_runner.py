@@ -1,0 +1,104 @@
+"""Decides where a task from the command line runs: on the agent node, or in this process."""
+
+import importlib.util
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from meta_agent_ros.agent.config import AgentConfig
+from meta_agent_ros.agent.request import TaskRequest
+from meta_agent_ros.agent.result import TaskResult
+from meta_agent_ros.agent.runtime import Agent
+from meta_agent_ros.cli.output import report_warning
+from meta_agent_ros.cli.terminal import Terminal
+from meta_agent_ros.errors import InputError, RobotError
+from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.store.database import Database
+
+DISCOVERY = 3.0
+_SECOND_NODE = 1.0  # once the guard is seen, for the agent to be seen too
+
+
+@dataclass
+class TaskRunner:
+    config: AgentConfig
+    terminal: Terminal
+    workspace: Path
+    data_dir: Path | None
+    held: ExitStack
+    _parts: dict[str, Any] = field(default_factory=dict)
+    _client: Any = None
+    _agent: Agent | None = None
+    _guarded_node: Any = None
+
+    def simulate(self, profile: str) -> None:
+        from meta_agent_ros.sim.robot import SimulatedRobot
+        from meta_agent_ros.validation.hooks import HookChain
+
+        self._parts["robot"] = SimulatedRobot.load(profile, HookChain.installed())
+
+    def connect(self, namespace: str, use_node: bool) -> None:
+        """Finds whatever runs in the namespace. Our messages are needed only if something does."""
+        if importlib.util.find_spec("rclpy") is None:
+            return
+        from meta_agent_ros.ros.client import ros_session, wait_until
+        from meta_agent_ros.ros.graph_view import GraphView
+        from meta_agent_ros.ros.interfaces import require_interfaces
+
+        node = self.held.enter_context(ros_session(namespace))
+        self._parts["graph"] = GraphView(node)
+
+        def serves(name: str) -> bool:
+            return bool(node.count_services(node.resolve_service_name(name)))
+
+        guard, agent = "guard/get_profile", "agent/update_config"
+        if not wait_until(lambda: serves(guard) or serves(agent), DISCOVERY):
+            return
+        wait_until(lambda: serves(guard) and (serves(agent) or not use_node), _SECOND_NODE)
+        require_interfaces(report_warning)
+        self._guarded_node = node if serves(guard) else None
+        if use_node and serves(agent):
+            from meta_agent_ros.ros.task_client import TaskClient
+
+            self._client = TaskClient(node)
+
+    def check(self) -> None:
+        """Say that no model is set before a conversation begins, not after its first line."""
+        if self._client is None:
+            self._here()
+
+    def run(self, request: TaskRequest) -> TaskResult:
+        if self._client:
+            person = self.terminal.ask if self.terminal.attended else None
+            result: TaskResult = self._client.run(
+                request, workspace=self.workspace, emit=self.terminal.show, person=person
+            )
+            if result.exit_reason == "bad_request":
+                raise InputError(result.answer)
+            if result.exit_reason != "no_model":
+                return result
+            self._client = None  # this shell may have the key that the node lacks
+        return self._here().run(request)
+
+    def _here(self) -> Agent:
+        if self._agent is None:
+            model = self.config.model_client()
+            if self._guarded_node:
+                from meta_agent_ros.ros.guard_link import GuardLink
+                from meta_agent_ros.ros.robot import RosRobot
+
+                robot = self._parts["robot"] = RosRobot(GuardLink(self._guarded_node))
+                self.held.callback(robot.close)
+                with suppress(RobotError):  # the guard says what is missing when it rejects
+                    robot.wait_until_ready()
+            self._agent = Agent(
+                config=self.config,
+                model=model,
+                workspace=self.workspace,
+                store=ExperienceStore(self.held.enter_context(Database(self.data_dir))),
+                person=self.terminal.ask if self.terminal.attended else None,
+                sinks=[self.terminal.show],
+                **self._parts,
+            )
+        return self._agent

@@ -1,0 +1,124 @@
+"""Messages in files, as `ros2 topic echo` prints them or `ros2 topic pub` takes them."""
+
+import math
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from meta_agent_ros.documents import Document, FieldError, Section
+
+_NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf, "infinity": math.inf}
+
+
+def _number(value: Any) -> Any:
+    if value == "...":
+        raise ValueError("ros2 topic echo cut this list short; print it with --full-length")
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return _NOT_FINITE.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _whole_list(values: Any) -> Any:
+    if isinstance(values, list) and values[-1:] == ["..."]:
+        _number("...")
+    return [] if values is None else values
+
+
+# NaN gets through, so that the guard can reject it as it would live.
+Value = Annotated[float, Field(allow_inf_nan=True), BeforeValidator(_number)]
+Whole = BeforeValidator(_whole_list)
+Values = Annotated[list[Value], Whole]
+Names = Annotated[list[Annotated[str, Field(coerce_numbers_to_str=True)]], Whole]
+
+
+class Stamp(Section):
+    sec: int = 0
+    nanosec: int = 0
+
+
+class Header(Section):
+    stamp: Stamp = Stamp()
+    frame_id: str | None = ""
+
+
+class TrajectoryPoint(Section):
+    positions: Values = []
+    velocities: Values = []
+    accelerations: Values = []
+    effort: Values = []
+    time_from_start: Stamp = Stamp()
+
+
+class JointTrajectory(Section):
+    header: Header = Header()
+    joint_names: Names = []
+    points: Annotated[list[TrajectoryPoint], Whole] = []
+
+
+class JointState(Section):
+    header: Header = Header()
+    name: Names
+    position: Values
+    velocity: Values = []
+    effort: Values = []
+
+    @model_validator(mode="after")
+    def _one_value_per_name(self) -> Self:
+        if len(set(self.name)) < len(self.name):
+            raise FieldError(("name",), "a joint is repeated")
+        for key in "position", "velocity", "effort":
+            if len(values := getattr(self, key)) not in (0, len(self.name)):
+                raise FieldError((key,), f"{len(values)} values for {len(self.name)} names")
+        return self
+
+
+class Float64MultiArray(Section):
+    layout: Any = None
+    data: Annotated[Values, AfterValidator(np.array)]
+
+
+class Float64(Section):
+    data: Value
+
+
+class MultiDOFCommand(Section):
+    dof_names: Names = []
+    values: Values
+    values_dot: Values = []
+
+
+class Vector3(Section):
+    x: Value = 0.0
+    y: Value = 0.0
+    z: Value = 0.0
+
+
+class Twist(Section):
+    linear: Vector3 = Vector3()
+    angular: Vector3 = Vector3()
+
+
+class TwistStamped(Section):
+    header: Header = Header()
+    twist: Twist
+
+
+_BY_KEY: dict[str, type[Section]] = {
+    "points": JointTrajectory,
+    "joint_names": JointTrajectory,
+    "twist": TwistStamped,
+    "linear": Twist,
+    "angular": Twist,
+    "values": MultiDOFCommand,
+    "data": Float64MultiArray,
+}
+
+
+def read_command(document: Document) -> Section:
+    """The message, whose type is told from its keys and is the name of its class."""
+    for key, value in document.data.items() if isinstance(document.data, dict) else ():
+        if model := _BY_KEY.get(key.lower()):
+            single = model is Float64MultiArray and not isinstance(value, list)
+            return document.validate(Float64 if single else model)
+    raise document.error((), "expected a JointTrajectory, a Float64MultiArray or a Twist")

@@ -1,0 +1,110 @@
+"""Starts and stops the nodes as the launch files do, for machines without `launch`."""
+
+import ctypes
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from filelock import FileLock, Timeout
+
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.share import share_dir
+
+# In the order of starting. They end in reverse, so the guard can still stop the robot.
+_MODULES = {"sim": "sim_node", "guard": "guard.node", "agent": "agent_node"}
+_SET_PARENT_DEATH_SIGNAL = 1
+_EXIT_TIMEOUT = 10.0
+_prctl = ctypes.CDLL(None).prctl
+
+
+class Bringup:
+    def __init__(
+        self, namespace: str = "", params_file: Path | None = None, log: IO[Any] | None = None
+    ) -> None:
+        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._namespace = namespace
+        self._params_file = params_file or share_dir() / "config" / "meta_agent.yaml"
+        self._log = log
+
+    def start(self, name: str, parameters: Mapping[str, object]) -> None:
+        """Start sim, guard or agent. Parameters that are None keep the file's values."""
+        command = [sys.executable, "-m", f"meta_agent_ros.ros.{_MODULES[name]}", "--ros-args"]
+        command += ["--params-file", str(self._params_file)]
+        command += ["-r", f"__ns:=/{self._namespace.strip('/')}"]
+        for key, value in parameters.items():
+            if value is not None:
+                # As JSON, so that a path with a colon or a hash is still read as text.
+                command += [
+                    "-p",
+                    f"{name}:{key}:={json.dumps(value, default=str, ensure_ascii=False)}",
+                ]
+        self.processes[name] = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=self._log,
+            stderr=self._log,
+            # The nodes do little linear algebra, and a pool of spinning threads would delay them.
+            env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", **os.environ},
+            start_new_session=True,
+            preexec_fn=lambda: _prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGTERM)),
+        )
+
+    def exited(self) -> dict[str, int]:
+        codes = {name: process.poll() for name, process in self.processes.items()}
+        return {name: code for name, code in codes.items() if code is not None}
+
+    def stop(self, name: str) -> None:
+        if process := self.processes.pop(name, None):
+            process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+                process.wait(_EXIT_TIMEOUT)
+            process.kill()
+            process.wait()
+
+    def __enter__(self) -> "Bringup":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for name in reversed(_MODULES):
+            self.stop(name)
+
+
+@contextmanager
+def private_domain() -> Iterator[int]:
+    """Keep this process and its children on loopback, in a ROS domain that no other run has."""
+    before = dict(os.environ)
+    domains = [n for n in range(20, 100) if str(n) != before.get("ROS_DOMAIN_ID")]
+    for domain in random.SystemRandom().sample(domains, len(domains)):
+        lock = FileLock(Path(tempfile.gettempdir(), f"meta_agent_ros.domain{domain}.lock"))
+        try:
+            lock.acquire(timeout=0)
+        except (Timeout, PermissionError):
+            continue
+        changed = {"ROS_DOMAIN_ID": str(domain), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+        removed = (
+            "ROS_STATIC_PEERS",
+            "ROS_DISCOVERY_SERVER",
+            "FASTRTPS_DEFAULT_PROFILES_FILE",
+            "CYCLONEDDS_URI",
+        )
+        try:
+            for name in removed:
+                os.environ.pop(name, None)
+            os.environ.update(changed)
+            yield domain
+        finally:
+            for name in *changed, *removed:
+                os.environ.pop(name, None)
+                if name in before:
+                    os.environ[name] = before[name]
+            lock.release()
+        return
+    raise MetaAgentError("every ROS domain from 20 to 99 is in use by another run")

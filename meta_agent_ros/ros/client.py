@@ -1,0 +1,115 @@
+"""Blocking calls to services and actions, from any thread but the one that spins the node."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rclpy.action import ActionClient
+from rclpy.node import Node
+
+from meta_agent_ros.errors import InputError, RobotError
+from meta_agent_ros.ros.runtime import ros_context, spinning
+
+DISCOVERY_TIMEOUT = 15.0
+CALL_TIMEOUT = 10.0
+_POLL = 0.02
+_POLLS_UNTIL_LOST = 50
+
+
+@contextmanager
+def ros_session(namespace: str = "", arguments: list[str] | None = None) -> Iterator[Any]:
+    """A short-lived node that is spinning in the background."""
+    with ros_context(arguments) as context:
+        try:
+            node = Node(f"meta_agent_client_{os.getpid()}", namespace=namespace, context=context)
+        except ValueError as error:
+            raise InputError(f"--namespace: {error}") from error
+        with spinning(node):
+            yield node
+
+
+def wait_until(condition: Callable[[], object], timeout: float) -> bool:
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(_POLL)
+    return True
+
+
+def wait_for(future: Any, timeout: float) -> bool:
+    done = threading.Event()
+    future.add_done_callback(lambda _: done.set())
+    return bool(future.done()) or done.wait(timeout) or bool(future.done())
+
+
+def call(client: Any, request: Any, timeout: float = CALL_TIMEOUT) -> Any:
+    """Call through an existing service client."""
+    if not client.wait_for_service(timeout):
+        raise RobotError(f"nothing serves {client.service_name}: is the node running?")
+    future = client.call_async(request)
+    if not wait_for(future, timeout):
+        client.remove_pending_request(future)
+        raise RobotError(f"{client.service_name} did not answer within {timeout:g} s")
+    return future.result()
+
+
+def call_service(
+    node: Any, service_type: Any, name: str, request: Any = None, timeout: float = DISCOVERY_TIMEOUT
+) -> Any:
+    """The client is kept with the node, for the next call."""
+    clients = (client for client in node.clients if client.srv_name == name)
+    client = next(clients, None) or node.create_client(service_type, name)
+    return call(client, request or service_type.Request(), timeout)
+
+
+class Actions:
+    """A client for one action."""
+
+    def __init__(self, node: Any, action_type: Any, name: str) -> None:
+        self._client = ActionClient(node, action_type, name)
+        self._name = node.resolve_topic_name(name)
+
+    def call(
+        self,
+        goal: Any,
+        on_feedback: Callable[[Any], object] = bool,
+        should_cancel: Callable[[], object] = bool,
+        timeout: float = DISCOVERY_TIMEOUT,
+    ) -> Any:
+        """The result. `should_cancel` is asked every 20 ms; Ctrl-C cancels too, and then waits."""
+        if not self._client.wait_for_server(timeout):
+            raise RobotError(f"nothing serves {self._name}: is the node running?")
+        accepted = self._client.send_goal_async(goal, lambda update: on_feedback(update.feedback))
+        if not wait_for(accepted, timeout) or not (handle := accepted.result()).accepted:
+            raise RobotError(f"{self._name} did not accept the goal")
+        result, done = handle.get_result_async(), threading.Event()
+        result.add_done_callback(lambda _: done.set())
+        cancelled, absent = False, 0
+        while not result.done():
+            try:
+                if not done.wait(_POLL) and not cancelled and should_cancel():
+                    cancelled = bool(handle.cancel_goal_async())
+                absent = 0 if self._client.server_is_ready() else absent + 1
+            except BaseException as error:
+                handle.cancel_goal_async()
+                if cancelled or not isinstance(error, KeyboardInterrupt):
+                    raise
+                cancelled = True
+            if absent > _POLLS_UNTIL_LOST:
+                raise RobotError(f"the node that served {self._name} is gone")
+        return result.result().result
+
+
+def call_action(
+    node: Any,
+    action_type: Any,
+    name: str,
+    goal: Any,
+    on_feedback: Callable[[Any], object] = bool,
+    should_cancel: Callable[[], object] = bool,
+) -> Any:
+    return Actions(node, action_type, name).call(goal, on_feedback, should_cancel)

@@ -1,0 +1,89 @@
+"""Between ROS messages and the core's types."""
+
+import math
+from typing import Any
+
+from builtin_interfaces.msg import Duration, Time
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+import meta_agent_ros.msg as msg
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.validation.verdict import Finding, Severity, Verdict
+
+_NANO = 10**9
+
+
+def time_message(seconds: float, kind: Any = Time) -> Any:
+    sec, nanosec = divmod(round(seconds * _NANO), _NANO)
+    return kind(sec=sec, nanosec=nanosec)
+
+
+def trajectory_message(trajectory: Trajectory) -> Any:
+    """With a zero stamp, which tells the controller to start now."""
+    points = [
+        JointTrajectoryPoint(
+            positions=point.positions,
+            velocities=point.velocities,
+            accelerations=point.accelerations,
+            effort=point.effort,
+            time_from_start=time_message(point.time, Duration),
+        )
+        for point in trajectory.points()
+    ]
+    return JointTrajectory(joint_names=list(trajectory.joints), points=points)
+
+
+def gains_message(gains: Gains) -> Any:
+    return msg.Gains(kp=float(gains.kp), ki=float(gains.ki), kd=float(gains.kd))
+
+
+def gains_of(message: Any) -> Gains:
+    return Gains(message.kp, message.ki, message.kd)
+
+
+def verdict_message(verdict: Verdict, controller: str, now: float, shadow: bool) -> Any:
+    violations = [
+        msg.Violation(
+            joint=finding.joint,
+            quantity=finding.quantity,
+            severity=finding.severity.name.lower(),
+            hook=finding.hook,
+            message=finding.message,
+            **{
+                key: math.nan if (number := getattr(finding, key)) is None else float(number)
+                for key in ("time", "value", "limit")
+            },
+        )
+        for finding in verdict.findings
+    ]
+    return msg.Verdict(
+        stamp=time_message(now),
+        controller=controller,
+        accepted=verdict.accepted,
+        shadow=shadow,
+        violations=violations,
+        slow_down=float(verdict.slow_down or 0),
+        message=verdict.message,
+    )
+
+
+def verdict_of(message: Any) -> Verdict:
+    findings = tuple(
+        Finding(
+            severity=Severity[violation.severity.upper()],
+            joint=violation.joint,
+            quantity=violation.quantity,
+            hook=violation.hook,
+            wording=violation.message,
+            time=_known(violation.time),
+            value=_known(violation.value),
+            limit=_known(violation.limit),
+        )
+        for violation in message.violations
+    )
+    return Verdict(findings, message.slow_down or None)
+
+
+def _known(number: float) -> float | None:
+    return None if math.isnan(number) else number

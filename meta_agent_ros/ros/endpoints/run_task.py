@@ -1,0 +1,131 @@
+"""`agent/run_task` and `agent/update_config`."""
+
+import itertools
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import meta_agent_ros.action as action
+import meta_agent_ros.srv as srv
+from meta_agent_ros.agent.config import load_config, parse_patch
+from meta_agent_ros.agent.request import TaskRequest
+from meta_agent_ros.agent.result import TaskResult
+from meta_agent_ros.agent.runtime import Agent
+from meta_agent_ros.agent.task import Task
+from meta_agent_ros.errors import InputError, MetaAgentError, RobotError
+from meta_agent_ros.events import Event
+from meta_agent_ros.llm.settings import NoModelError
+from meta_agent_ros.ros.agent_node import AgentNode, RunningTask, event_message
+from meta_agent_ros.ros.client import wait_until
+from meta_agent_ros.ros.graph_view import GraphView
+from meta_agent_ros.ros.runtime import declare
+from meta_agent_ros.tools.cancellation import Cancellation, start
+
+_GUARD_WAIT = 5.0  # after which a task goes ahead without a robot
+
+
+def attach(agent: AgentNode) -> None:
+    endpoint = _Endpoint(agent)
+    agent.serve_action(action.RunTask, "agent/run_task", endpoint.run_task)
+    agent.node.create_service(srv.UpdateConfig, "agent/update_config", endpoint.update_config)
+
+
+class _Endpoint:
+    def __init__(self, node: AgentNode) -> None:
+        path = declare(node.node, "config", "", "The agent's settings. Default: META_AGENT_CONFIG.")
+        self._node = node
+        self._config = load_config(path)
+        self._model = cache(self._config.model_client)  # the node also runs without one
+        self._graph = GraphView(node.node)
+        self._tasks: dict[str, Task] = {}
+
+    def run_task(self, goal: Any, running: RunningTask) -> tuple[Any, bool]:
+        cancellation = Cancellation()
+        start(running.cancelled.wait).add_done_callback(lambda _: cancellation.cancel("cancelled"))
+        try:
+            request = TaskRequest(
+                prompt=goal.prompt,
+                acceptance_criteria=goal.acceptance_criteria,
+                constraints=goal.constraints,
+                mode=goal.mode,
+                session_id=goal.session_id,
+                resume=goal.resume,
+                config=parse_patch(goal.config),
+            )
+            task = self._agent(goal, running).start(request, cancellation=cancellation)
+            self._tasks[running.id] = task
+            result = task.result()
+        except MetaAgentError as error:
+            result = _not_run(goal, running.id, error)
+        finally:
+            self._tasks.pop(running.id, None)
+            running.cancelled.set()  # ends the wait above, and any question left open
+        fields = ("success", "status", "exit_reason", "answer", "task_id", "session_id")
+        brief = {name: getattr(result, name) for name in fields}
+        return action.RunTask.Result(**brief, result_json=result.to_json()), result.success
+
+    def update_config(self, request: Any, response: Any) -> Any:
+        tasks = dict(self._tasks)
+        found = [task for key, task in tasks.items() if request.task_id in ("", key, task.id)]
+        try:
+            if len(found) != 1:
+                running = ", ".join(task.id for task in tasks.values()) or "none"
+                raise InputError(f"task_id must name one running task; running: {running}")
+            found[0].update_config(parse_patch(request.patch))
+            response.accepted = True
+        except MetaAgentError as error:
+            response.message = str(error)
+        response.config_json = found[0].config.model_dump_json() if len(found) == 1 else ""
+        return response
+
+    def _agent(self, goal: Any, running: RunningTask) -> Agent:
+        node, model = self._node, self._model()
+
+        def emit(event: Event) -> None:
+            running.feedback(action.RunTask.Feedback(event=event_message(event)))
+            if event.kind != "text":  # word by word, it would push the rest out of the queue
+                node.emit(event)
+
+        wait_until(lambda: node.link.connected or running.cancelled.is_set(), _GUARD_WAIT)
+        if connected := node.link.connected:
+            with suppress(RobotError):  # the guard says what is missing when it rejects a command
+                running.robot.wait_until_ready(_GUARD_WAIT)
+        return Agent(
+            config=self._config,
+            model=model,
+            robot=running.robot if connected else None,
+            graph=self._graph,
+            workspace=Path(goal.workspace or ".").expanduser(),
+            store=node.experience,
+            hooks=node.hooks,
+            claims=node.claims,
+            person=lambda text, timeout: node.ask(
+                running, text, min(timeout, node.answer_timeout), emit
+            ),
+            sinks=[emit],
+            new_id=_first(running.id),
+        )
+
+
+def _first(identity: str) -> Callable[[], str]:
+    """The task has its goal's id; those that it starts get ids that follow from it."""
+    numbers = itertools.count()
+    return lambda: f"{identity}-{number}" if (number := next(numbers)) else identity
+
+
+def _not_run(goal: Any, task_id: str, error: MetaAgentError) -> TaskResult:
+    reason = "bad_request" if isinstance(error, InputError) else "internal_error"
+    now = time.time()
+    return TaskResult(
+        task_id=task_id,
+        prompt=goal.prompt[:1000],
+        status="failed",
+        exit_reason="no_model" if isinstance(error, NoModelError) else reason,
+        answer=str(error),
+        errors=(str(error),),
+        started=now,
+        finished=now,
+    )

@@ -1,0 +1,96 @@
+"""Publishes checked commands, and reads and writes gains as parameters."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import astuple
+from typing import Any
+
+from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
+from rcl_interfaces.srv import GetParameters, SetParametersAtomically
+
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.ros.convert import trajectory_message
+from meta_agent_ros.ros.message_types import command_builder, message_class
+
+_DOUBLE = ParameterType.PARAMETER_DOUBLE
+_MAX_UNANSWERED = 64
+
+
+class RosOutputs:
+    def __init__(self, node: Any, profile: HardwareProfile) -> None:
+        self._profile = profile
+        self._publishers = {}
+        self._builders = {}
+        self._clients = {}
+        self._unanswered: list[tuple[Any, Any]] = []
+        for name, controller in profile.controllers.items():
+            message_type = message_class(controller.message_type)
+            self._publishers[name] = node.create_publisher(message_type, controller.topic, 10)
+            self._builders[name] = command_builder(controller)
+            if controller.gains:
+                for service, suffix in (
+                    (GetParameters, "get_parameters"),
+                    (SetParametersAtomically, "set_parameters_atomically"),
+                ):
+                    self._clients[name, service] = node.create_client(
+                        service, f"{controller.node_name}/{suffix}"
+                    )
+
+    def is_heard(self, controller: str) -> bool:
+        return bool(self._publishers[controller].get_subscription_count())
+
+    def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
+        self._publishers[controller].publish(trajectory_message(trajectory))
+
+    def send_values(self, controller: str, values: Sequence[float]) -> None:
+        self._publishers[controller].publish(self._builders[controller](values))
+
+    def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:
+        names = self._names(joint)
+
+        def answered(response: Any) -> None:
+            if [value.type for value in response.values] == [_DOUBLE] * len(names):
+                done(Gains(*(value.double_value for value in response.values)))
+            else:
+                done(f"the controller lacks one of the double parameters {', '.join(names)}")
+
+        self._call(joint, GetParameters, GetParameters.Request(names=names), answered, done)
+
+    def write_gains(self, joint: str, gains: Gains, done: Callable[[str], None]) -> None:
+        parameters = [
+            Parameter(name=name, value=ParameterValue(type=_DOUBLE, double_value=float(value)))
+            for name, value in zip(self._names(joint), astuple(gains), strict=True)
+        ]
+
+        def answered(response: Any) -> None:
+            result = response.result
+            done("" if result.successful else f"the controller refused them: {result.reason}")
+
+        request = SetParametersAtomically.Request(parameters=parameters)
+        self._call(joint, SetParametersAtomically, request, answered, done)
+
+    def _names(self, joint: str) -> list[str]:
+        controller = self._profile.controllers[self._profile.tunable_controller(joint)]
+        return controller.gain_parameters.names(joint)
+
+    def _call(
+        self,
+        joint: str,
+        service: Any,
+        request: Any,
+        answered: Callable[[Any], None],
+        failed: Callable[[str], None],
+    ) -> None:
+        client = self._clients[self._profile.tunable_controller(joint), service]
+        if not client.service_is_ready():
+            failed(f"nothing serves {client.service_name}")
+            return
+        future = client.call_async(request)
+        future.add_done_callback(lambda _: answered(future.result()))
+        self._unanswered = [(c, f) for c, f in self._unanswered if not f.done()] + [
+            (client, future)
+        ]
+        if len(self._unanswered) > _MAX_UNANSWERED:
+            client, future = self._unanswered.pop(0)
+            client.remove_pending_request(future)

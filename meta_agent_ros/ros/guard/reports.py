@@ -1,0 +1,117 @@
+"""What the guard tells the graph: verdicts, its status and diagnostics."""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+
+import meta_agent_ros.msg as msg
+from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.ros.convert import time_message, verdict_message
+from meta_agent_ros.ros.runtime import LATCHED
+from meta_agent_ros.validation.verdict import Verdict
+
+# A stream's verdicts go out when they change, and otherwise no more often than this.
+_REJECTION_PERIOD = 0.02
+_ACCEPTANCE_PERIOD = 1.0
+_LOG_PERIOD = 1.0
+
+
+class Reports:
+    def __init__(self, node: Any, guard: Guard) -> None:
+        self._node = node
+        self._guard = guard
+        self._profile_hash = guard.profile.hash
+        self._verdicts = node.create_publisher(msg.Verdict, "guard/verdicts", 100)
+        self._status = node.create_publisher(msg.GuardStatus, "guard/status", LATCHED)
+        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._last_status: object = None
+        self._last_stream: dict[str, tuple[bool, float]] = {}
+        self._logged_at = -math.inf
+        self._unready = ["starting"]
+        self._warned: set[str] = set()
+        self._counts = {True: 0, False: 0}
+
+    def message(self, controller: str, verdict: Verdict) -> Any:
+        return verdict_message(verdict, controller, self._guard.clock(), self._guard.shadow)
+
+    def verdict(self, controller: str, verdict: Verdict) -> Any:
+        """Publish a verdict, and return its message."""
+        self._counts[verdict.accepted] += 1
+        self._verdicts.publish(message := self.message(controller, verdict))
+        if verdict.findings and (
+            not controller or time.monotonic() - self._logged_at > _LOG_PERIOD
+        ):
+            self._logged_at = time.monotonic()
+            self._node.get_logger().warning(message.message)
+        self.status()
+        return message
+
+    def stream_verdict(self, controller: str, verdict: Verdict) -> None:
+        now, accepted = time.monotonic(), verdict.accepted
+        was_accepted, told_at = self._last_stream.get(controller, (False, -math.inf))
+        period = _ACCEPTANCE_PERIOD if accepted else _REJECTION_PERIOD
+        if accepted == was_accepted and now - told_at < period:
+            self._counts[accepted] += 1
+        else:
+            self._last_stream[controller] = accepted, now
+            self.verdict(controller, verdict)
+
+    def status(self, even_if_unchanged: bool = False) -> None:
+        guard = self._guard
+        if even_if_unchanged:
+            self._unready = guard.unready()
+        status = guard.supervisor.stop_reason, guard.supervisor.moving(), list(guard.leases.held)
+        if even_if_unchanged or status != self._last_status:
+            self._last_status = status
+            self._status.publish(
+                msg.GuardStatus(
+                    profile_hash=self._profile_hash,
+                    shadow=guard.shadow,
+                    unready=self._unready,
+                    stop_reason=status[0],
+                    moving=status[1],
+                    leased=status[2],
+                )
+            )
+
+    def diagnostics(self) -> None:
+        warnings, stop_reason = list(self._warnings()), self._guard.supervisor.stop_reason
+        level = DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK
+        counts = {"accepted": self._counts[True], "rejected": self._counts[False]}
+        status = DiagnosticStatus(
+            level=DiagnosticStatus.ERROR if stop_reason else level,
+            name=self._node.get_fully_qualified_name(),
+            hardware_id=self._guard.profile.name,
+            message="; ".join([f"stopped: {stop_reason}"] * bool(stop_reason) + warnings)
+            or "ready",
+            values=[KeyValue(key=key, value=str(count)) for key, count in counts.items()],
+        )
+        array = DiagnosticArray(status=[status])
+        array.header.stamp = time_message(self._guard.clock())
+        self._diagnostics.publish(array)
+
+    def _warnings(self) -> Iterator[str]:
+        guard = self._guard
+        lasting = {verdict.message for verdict in guard.unusable.values()}
+        if guard.shadow:
+            lasting.add("shadow mode: commands are judged, and nothing is sent or stopped")
+        else:
+            lasting.update(self._other_publishers())
+        if guard.body and not guard.body.has_inertia:
+            lasting.add("the URDF gives no inertias, so torques are not checked")
+        for warning in lasting - self._warned:
+            self._node.get_logger().warning(warning)
+        self._warned = lasting
+        yield from sorted(lasting)
+        yield from self._unready
+
+    def _other_publishers(self) -> Iterator[str]:
+        for controller in self._guard.profile.controllers.values():
+            topic = self._node.resolve_topic_name(controller.topic)
+            if self._node.count_publishers(topic) > 1:
+                names = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
+                others = ", ".join(sorted(set(names) - {self._node.get_name()}) or names[:1])
+                yield f"{others} also publishes on {topic}, around the guard"

@@ -1,0 +1,88 @@
+"""Builds our messages into this Python environment, for installs that colcon did not make."""
+
+import hashlib
+import importlib
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.share import share_dir
+
+_PACKAGE = "meta_agent_ros"
+
+
+def require_interfaces(announce: Callable[[str], object] = print) -> None:
+    """Make `meta_agent_ros.msg` importable, building it if it is missing or outdated."""
+    if importlib.util.find_spec("rclpy") is None:
+        raise MetaAgentError(
+            "this needs ROS 2 Jazzy: source it, or in the meta_agent_ros folder run"
+            " pip install '.[ros]'"
+        )
+    target = Path(sysconfig.get_path("purelib")) / _PACKAGE
+    found = importlib.util.find_spec(f"{_PACKAGE}.msg")
+    if found and found.origin and not Path(found.origin).is_relative_to(target):
+        return
+    source, stamp = share_dir(), target / "interfaces.stamp"
+    digest = hashlib.sha256()
+    for path in sorted((source / "interfaces").glob("*/*")):
+        digest.update(path.name.encode() + path.read_bytes())
+    if stamp.exists() and stamp.read_text() == digest.hexdigest():
+        return
+    if sys.prefix == sys.base_prefix:
+        raise MetaAgentError("our messages are not built: use colcon, or a virtual environment")
+    with FileLock(Path(sys.prefix) / "interfaces.lock"):
+        if not stamp.exists() or stamp.read_text() != digest.hexdigest():
+            announce("Building the ROS interfaces. This is needed once, and takes a few minutes.")
+            _build(source, target)
+            stamp.write_text(digest.hexdigest())
+    importlib.invalidate_caches()
+    package_path = sys.modules[_PACKAGE].__path__
+    if str(target) not in package_path:
+        package_path.append(str(target))
+
+
+def _build(source: Path, target: Path) -> None:
+    if not shutil.which("cmake"):
+        raise MetaAgentError("building the ROS interfaces needs cmake and a C++ compiler")
+    environment = dict(os.environ)
+    for name in "AMENT_PREFIX_PATH", "CMAKE_PREFIX_PATH":
+        environment[name] = os.pathsep.join(filter(None, [sys.prefix, environment.get(name)]))
+    with tempfile.TemporaryDirectory() as scratch:
+        build, staged = Path(scratch, "build"), Path(scratch, "install")
+        settings = {
+            "INTERFACES_ONLY": "ON",
+            "BUILD_TESTING": "OFF",
+            "Python3_EXECUTABLE": sys.executable,
+            "CMAKE_INSTALL_PREFIX": staged,
+        }
+        jobs = str(os.cpu_count() or 1)
+        for arguments in (
+            ["-S", str(source), "-B", str(build), *(f"-D{k}={v}" for k, v in settings.items())],
+            ["--build", str(build), "--target", "install", "--parallel", jobs],
+        ):
+            step = subprocess.run(
+                ["cmake", *arguments], env=environment, capture_output=True, text=True
+            )
+            if step.returncode:
+                raise MetaAgentError(f"building the ROS interfaces failed:\n{step.stderr[-4000:]}")
+        generated = next(staged.glob(f"**/*-packages/{_PACKAGE}"))
+        (generated / "__init__.py").unlink()
+        shutil.rmtree(generated / "__pycache__", ignore_errors=True)
+        shutil.copytree(generated, target, copy_function=_replace, dirs_exist_ok=True)
+        shutil.rmtree(generated.parent)
+        shutil.copytree(staged, sys.prefix, copy_function=_replace, dirs_exist_ok=True)
+
+
+def _replace(source: str, destination: str) -> None:
+    """Overwriting a library in place would crash the nodes that have it loaded."""
+    Path(destination).unlink(missing_ok=True)
+    shutil.copy2(source, destination)

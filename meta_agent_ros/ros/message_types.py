@@ -1,0 +1,39 @@
+"""Finds message classes by name, and builds streamed commands of a controller's type."""
+
+import importlib
+from array import array
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.controller import Controller
+
+
+def message_class(name: str) -> Any:
+    package, _, message = name.split("/")
+    try:
+        return getattr(importlib.import_module(f"{package}.msg"), message)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"the message type {name} is not installed") from error
+
+
+def command_builder(controller: Controller) -> Callable[[Sequence[float]], Any]:
+    """The inverse of `values_of`. It fills in one message again and again: publish it at once."""
+    message = message_class(controller.message_type)()
+    name = type(message).__name__
+    if name == "MultiDOFCommand":
+        message.dof_names = list(controller.joints)
+
+    def build(values: Sequence[float]) -> Any:
+        if name == "Float64MultiArray":
+            message.data = array("d", values)
+        elif name == "MultiDOFCommand":
+            message.values = array("d", values)
+        elif name == "Float64":
+            message.data = float(values[0])
+        else:
+            twist = message.twist if name == "TwistStamped" else message
+            twist.linear.x, twist.angular.z = map(float, values)
+        return message
+
+    return build

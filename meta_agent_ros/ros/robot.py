@@ -1,0 +1,233 @@
+"""The Robot protocol over ROS: every call goes to the guard node."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+import meta_agent_ros.action as action
+import meta_agent_ros.srv as srv
+from meta_agent_ros.errors import RobotError
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.messages import seconds_of, trajectory_of
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.recorder import Recorder, stream_reference, trajectory_reference
+from meta_agent_ros.hardware.robot import (
+    WATCH_PERIOD,
+    JointState,
+    Motion,
+    SensorReading,
+    Watch,
+    stream_controller,
+)
+from meta_agent_ros.hardware.trajectory import Array, Trajectory
+from meta_agent_ros.ros import convert
+from meta_agent_ros.ros.client import CALL_TIMEOUT, DISCOVERY_TIMEOUT, Actions, call, wait_until
+from meta_agent_ros.ros.guard_link import GuardLink
+from meta_agent_ros.ros.message_types import command_builder
+from meta_agent_ros.validation.verdict import ACCEPTED, Verdict
+
+_Gains = srv.ManageGains.Request
+
+
+class RosRobot:
+    """One commander. Once it is closed or its process dies, the guard ends what it began."""
+
+    def __init__(self, link: GuardLink, commander: str = "") -> None:
+        self.link = link
+        self._commander = commander or uuid.uuid4().hex[:12]
+        self._halt_reason = ""
+        self._controllers: list[str] = []  # of the motion under way
+        link.commanders.add(self._commander)
+
+    def close(self) -> None:
+        self.link.commanders.discard(self._commander)
+
+    def wait_until_ready(self, timeout: float = DISCOVERY_TIMEOUT) -> None:
+        """Wait for the guard to hear the robot. Raises RobotError with what is missing."""
+        self.link.profile(timeout)
+        if not wait_until(lambda: not self.link.status.unready, timeout):
+            raise RobotError("; ".join(self.link.status.unready))
+
+    @property
+    def profile(self) -> HardwareProfile:
+        return self.link.profile()
+
+    def now(self) -> float:
+        return self.link.now()
+
+    def state(self) -> dict[str, JointState]:
+        self.link.profile()
+        return self.link.states.fresh(self.now())
+
+    def sensors(self) -> dict[str, SensorReading]:
+        self.link.profile()
+        return dict(self.link.sensors)
+
+    def stop_reason(self) -> str:
+        self.link.profile()
+        return str(self.link.status.stop_reason)
+
+    def validate(self, trajectory: Trajectory) -> Verdict:
+        message = convert.trajectory_message(trajectory)
+        request = srv.ValidateCommand.Request(trajectory=message, hold_others=True)
+        return convert.verdict_of(call(self.link.validate, request).verdict)
+
+    def execute(
+        self, trajectory: Trajectory, *, settle: float = 0.0, watch: Watch | None = None
+    ) -> Motion:
+        message = convert.trajectory_message(trajectory)
+        goal = action.ExecuteTrajectory.Goal(trajectory=message, hold_others=True)
+        return self._run(self.link.execute, goal, trajectory.joints, trajectory, settle, watch)
+
+    def move(
+        self, targets: Mapping[str, float], *, speed: float = 0.5, watch: Watch | None = None
+    ) -> Motion:
+        positions = [float(position) for position in targets.values()]
+        goal = action.MoveJoints.Goal(joints=list(targets), positions=positions, speed=float(speed))
+        return self._run(self.link.move, goal, tuple(targets), None, 0.0, watch)
+
+    def stream(
+        self, controller: str, rows: Array, *, settle: float = 0.0, watch: Watch | None = None
+    ) -> Motion:
+        settings = stream_controller(self.profile, controller)
+        publisher, build = self.link.command_publishers[controller], command_builder(settings)
+        if not wait_until(publisher.get_subscription_count, CALL_TIMEOUT):
+            raise RobotError(f"the guard does not listen on {publisher.topic_name}")
+        rejections: list[Verdict] = []
+        sent_at: list[float] = []
+
+        def hear(verdict: Any) -> None:
+            if verdict.controller == controller and (verdict.shadow or not verdict.accepted):
+                rejections.append(convert.verdict_of(verdict))
+                self._halt_reason = "shadow mode" if verdict.accepted else verdict.message
+
+        with self._recording(settings.joints, watch, hear) as (recorder, look):
+            self._controllers = [controller]
+            origin = due = self.now()
+            period = 1 / settings.command_rate
+            recorder.start(origin, stream_reference(rows, sent_at) if settings.joints else None)
+            for row in np.asarray(rows, dtype=float).tolist():
+                if self._halt_reason:
+                    break
+                publisher.publish(build(row))
+                sent_at.append(self.now() - origin)
+                # Rows that are late stay late: a burst to catch up would be a jump.
+                due = max(due + period, self.now() + period / 2)
+                self._wait(due, look)
+            self._come_to_rest([controller])
+            self._wait(self.now() + settle, look)
+            verdict = rejections[0] if rejections else ACCEPTED
+            return Motion(verdict, not self._halt_reason, self._halt_reason, recorder.recording())
+
+    def gains(self, joint: str) -> Gains:
+        self.profile.tunable_controller(joint)
+        response = self._manage(_Gains.READ, joint)
+        if not response.verdict.accepted:
+            raise RobotError(response.verdict.message)
+        return convert.gains_of(response.gains)
+
+    def lease_gains(self, joint: str, gains: Gains) -> Verdict:
+        response = self._manage(_Gains.LEASE, joint, gains=convert.gains_message(gains))
+        return convert.verdict_of(response.verdict)
+
+    def commit_gains(self, joint: str) -> Verdict:
+        return convert.verdict_of(self._manage(_Gains.COMMIT, joint).verdict)
+
+    def release_gains(self, joint: str) -> None:
+        if not (verdict := self._manage(_Gains.RELEASE, joint).verdict).accepted:
+            raise RobotError(f"{verdict.message}; the guard keeps trying to put the gains back")
+
+    def halt(self, reason: str) -> None:
+        self._halt_reason = self._halt_reason or reason
+        if self.link.halt.service_is_ready():
+            self.link.halt.call_async(self._halt_request(self._controllers))
+
+    def stop(self, reason: str) -> None:
+        self.link.status.stop_reason = call(
+            self.link.stop, srv.Stop.Request(reason=reason)
+        ).stop_reason
+
+    def _manage(self, operation: int, joint: str, **fields: Any) -> Any:
+        request = _Gains(operation=operation, joint=joint, commander=self._commander, **fields)
+        return call(self.link.gains, request)
+
+    def _halt_request(self, controllers: list[str]) -> Any:
+        return srv.Halt.Request(
+            reason=self._halt_reason, commander=self._commander, controllers=controllers
+        )
+
+    def _run(
+        self,
+        client: Actions,
+        goal: Any,
+        joints: Sequence[str],
+        requested: Trajectory | None,
+        settle: float,
+        watch: Watch | None,
+    ) -> Motion:
+        goal.commander = self._commander
+        self.link.profile()
+        with self._recording(joints, watch) as (recorder, look):
+
+            def started(update: Any) -> None:
+                progress = update.progress
+                if progress.joint_names and not recorder.started:
+                    sent = requested or trajectory_of(progress.planned)
+                    columns = [progress.joint_names.index(name) for name in sent.joints]
+                    point = progress.start
+                    start = np.array([point.positions, point.velocities, point.accelerations])
+                    reference = trajectory_reference(sent, start[:, columns], joints)
+                    recorder.start(seconds_of(progress.started), reference)
+
+            result = client.call(goal, started, look)
+            started(result)
+            self._halt_reason = self._halt_reason or result.reason
+            if recorder.started:
+                self._controllers = [result.verdict.controller] if settle else []
+                self._wait(self.now() + settle, look)
+                if self._halt_reason:
+                    self._come_to_rest([], result.verdict.controller)
+            verdict, reason = convert.verdict_of(result.verdict), self._halt_reason
+            return Motion(verdict, not reason, reason, recorder.recording())
+
+    @contextmanager
+    def _recording(
+        self, joints: Sequence[str], watch: Watch | None, hear: Callable[[Any], None] | None = None
+    ) -> Iterator[tuple[Recorder, Callable[[], str]]]:
+        """A recorder, and a function that says why the motion must end, if it must."""
+        link, recorder, self._halt_reason = self.link, Recorder(joints), ""
+
+        def look() -> str:
+            if not link.connected:
+                raise RobotError("the guard has fallen silent")
+            if recorder.started and not self._halt_reason:
+                if link.status.stop_reason:
+                    self._halt_reason = f"stopped: {link.status.stop_reason}"
+                elif watch and (reason := watch(recorder.recording())):
+                    self.halt(reason)
+            return self._halt_reason
+
+        listeners = {hear} if hear else set()
+        link.recorders.add(recorder)
+        link.verdict_listeners |= listeners
+        try:
+            yield recorder, look
+        except BaseException:
+            self.halt("its commander failed")
+            raise
+        finally:
+            link.recorders.discard(recorder)
+            link.verdict_listeners -= listeners
+            self._controllers = []
+
+    def _wait(self, until: float, look: Callable[[], str]) -> None:
+        while not look() and (left := until - self.now()) > 0:
+            time.sleep(min(left, WATCH_PERIOD))
+
+    def _come_to_rest(self, to_halt: list[str], also: str = "") -> None:
+        request, watched = self._halt_request(to_halt), {*to_halt, also}
+        wait_until(lambda: watched.isdisjoint(call(self.link.halt, request).moving), CALL_TIMEOUT)

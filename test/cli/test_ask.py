@@ -1,0 +1,104 @@
+import io
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import pytest
+from vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
+
+from meta_agent_ros.cli.main import main
+
+MOVE = Turn(calls=[("move_joints", '{"targets": {"waist": "10 deg"}}')])
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with VendorServer() as server:
+        monkeypatch.setenv("META_AGENT_BASE_URL", server.url())
+        monkeypatch.setenv("META_AGENT_MODEL", "local")
+        yield server
+
+
+@pytest.fixture
+def options(tmp_path):
+    return ["--simulate", "bench_arm", "--data-dir", str(tmp_path)]
+
+
+@pytest.fixture
+def ask(options, capsys):
+    def ask(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main([*arguments, *options])
+        return ended.value.code, *capsys.readouterr()
+
+    return ask
+
+
+def test_answer_goes_to_stdout_and_progress_to_stderr(ask, server):
+    server.script = [MOVE, Turn("At 10 \x1b[2Kdeg")]
+    code, out, err = ask("turn", "the waist")
+    assert (code, out) == (0, "At 10 [2Kdeg\n") and "move_joints" in err
+
+
+def test_json_is_event_lines_that_end_with_the_result(ask, server):
+    server.script = [Turn(calls=[("move_joints", '{"targets": {"waist": "9 rad"}}')]), Turn("No")]
+    code, out, _ = ask("--json", "--mode", "robotics", "go")
+    events = [json.loads(line) for line in out.splitlines()]
+    assert code == 1 and (events[0]["kind"], events[-1]["kind"]) == ("task_started", "result")
+    assert events[-1]["data"]["tool_calls"][0]["status"] == "rejected"
+
+
+def test_conversation_remembers_and_can_be_continued(ask, server, monkeypatch):
+    server.script = [Turn("one"), Turn("two"), Turn("three")]
+    monkeypatch.setattr(sys, "stdin", io.StringIO("first\n\nsecond\nexit\nunread\n"))
+    assert ask()[:2] == (0, "one\ntwo\n")
+    assert ask("--continue", "third")[0] == 0
+    said = [m["content"] for m in server.requests[-1]["messages"] if m["role"] == "assistant"]
+    assert said == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["go"], "no model is set. Set one of DEEPSEEK_API_KEY"),
+        ([], "no model is set"),
+        ([""], "the prompt is empty"),
+        (["go", "--mode", "turbo"], "unknown mode"),
+        (["go", "--set", "max_turns"], "KEY=VALUE"),
+        (["go", "--set", "max_trns=3"], "did you mean max_turns"),
+        (["go", "--thinking", "12"], "at least 1024"),
+        (["go", "--workspace", "missing"], "not a folder"),
+        (["go", "--config", "missing.yaml"], "missing.yaml"),
+        (["--continue", "go"], "no tasks yet"),
+    ],
+)
+def test_bad_input_exits_with_2(ask, arguments, cause):
+    code, out, err = ask(*arguments)
+    assert (code, out) == (2, "") and err.startswith("error: ") and cause in err
+
+
+def test_person_approves_at_the_terminal_then_interrupts_and_resumes(ask, server, options):
+    server.script = [MOVE, Turn(fault="hang"), Turn("Finished")]
+    keyboard, terminal = pty.openpty()
+    command = [sys.executable, "-m", "meta_agent_ros", "go", "--set", "approval_tools=move_joints"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, *options], stdin=terminal, **pipes) as process:
+        try:
+            shown = b""
+            while b"(yes/no)" not in shown:
+                shown += (more := os.read(process.stderr.fileno(), 4096))
+                assert more, shown
+            os.write(keyboard, b"yes\n")
+            assert server.hanging.wait(60)
+            process.send_signal(signal.SIGINT)
+            out, err = process.communicate(timeout=60)
+        finally:
+            process.kill()
+            os.close(keyboard), os.close(terminal)
+    assert process.returncode == 1 and b"Interrupted" in out and b"--resume" in err
+    code, out, _ = ask("--resume", "last", "--json")
+    result = json.loads(out.splitlines()[-1])["data"]
+    assert code == 0 and [each["status"] for each in result["tool_calls"]] == ["ok"]

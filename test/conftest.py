@@ -1,0 +1,40 @@
+import importlib.util
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated(tmp_path_factory):
+    """No test may find a real robot, a real model or the user's records."""
+    from meta_agent_ros.ros.bringup import private_domain
+
+    with pytest.MonkeyPatch.context() as patch, private_domain():
+        patch.setenv("ROS_HOME", str(tmp_path_factory.mktemp("ros_home")))
+        for name in [name for name in os.environ if name.endswith("_API_KEY")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def ros():
+    if importlib.util.find_spec("rclpy") is None:
+        pytest.skip("needs ROS 2")
+    from meta_agent_ros.ros.interfaces import require_interfaces
+
+    require_interfaces()
+
+
+@pytest.fixture(scope="module")
+def arm_graph(ros, tmp_path_factory):
+    """bench_arm with its guard and the agent, shared by a module's tests."""
+    from ros_graph import running_graph
+
+    with running_graph(tmp_path_factory.mktemp("graph")) as graph:
+        yield graph

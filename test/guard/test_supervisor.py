@@ -1,0 +1,212 @@
+import math
+
+import pytest
+from guard_bench import OLD_GAINS, Bench, move, profile_with, quantities
+
+from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.robot import SensorReading
+from meta_agent_ros.validation.hooks import Hook, HookChain, Stage
+from meta_agent_ros.validation.verdict import Finding, Severity
+
+NEW_GAINS = Gains(50.0, 5.0, 1.0)
+SENSORS = {"motor": {"topic": "t", "type": "sensor_msgs/Temperature", "field": "temperature", "max": "70 degC"}}
+
+
+def moving_bench(profile=None, **options):
+    bench = Bench(profile)
+    bench.guard.senses.sensors["motor"] = SensorReading(25.0, bench.time)
+    run = bench.guard.submit(move(0.5, 5), **options)
+    assert run.verdict.accepted
+    return bench, run
+
+
+def test_undisturbed_trajectory_runs_to_its_end():
+    bench, run = moving_bench()
+    bench.wait(7)
+    assert (run.outcome, bench.supervisor.stop_reason, len(bench.sent)) == ("", "", 1)
+
+
+def test_stale_state_rejects_at_rest_and_stops_in_motion():
+    bench, run = moving_bench()
+    bench.states_arrive = False
+    bench.wait(0.12)
+    assert "stale state" in run.outcome
+    assert len(bench.sent) == 2
+    bench.wait(1)
+    assert bench.supervisor.reset() == ""
+    assert quantities(bench.guard.submit(move(0.1)).verdict) == {"state_age"}
+
+
+@pytest.mark.parametrize(
+    ("table", "value", "cause"),
+    [
+        ("position", math.nan, "no valid joint state"),
+        ("position", 1.05, "position 1.05 rad exceeds 1 rad"),
+        ("velocity", -2.5, "velocity 2.5 rad/s exceeds 2 rad/s"),
+        ("effort", 25.0, "effort 25 N*m exceeds 20 N*m"),
+    ],
+)
+def test_measured_limit_passed_latches_a_stop(table, value, cause):
+    bench, _ = moving_bench()
+    bench.wait(0.1)
+    getattr(bench, table)[0] = value
+    bench.wait(0.01)
+    assert cause in bench.supervisor.stop_reason
+
+
+def test_joint_on_its_way_back_in_is_not_stopped_until_it_turns_outward():
+    bench = Bench()
+    bench.place(1.2)
+    assert bench.guard.submit(move(0.5, 5)).verdict.accepted
+    for position in 1.2, 1.15, 1.1:
+        bench.place(position)
+    assert not bench.supervisor.stop_reason
+    bench.place(1.15)
+    assert "position" in bench.supervisor.stop_reason
+
+
+def test_tracking_error_stops_a_blocked_joint():
+    bench, run = moving_bench(profile_with(joint={"max_tracking_error": 0.1}))
+    bench.wait(3)
+    assert "a: tracking error" in run.outcome
+
+
+@pytest.mark.parametrize(("value", "cause"), [(71.0, "71 degC exceeds 70"), (math.nan, "NaN"), (25.0, "silent")])
+def test_sensor_out_of_range_or_silent_stops_the_motion(value, cause):
+    bench, run = moving_bench(profile_with(sensors=SENSORS))
+    bench.guard.senses.sensors["motor"] = SensorReading(value, bench.time)
+    bench.wait(1.1)
+    assert cause in run.outcome
+
+
+def test_sensor_never_heard_rejects_a_command():
+    assert "silent" in Bench(profile_with(sensors=SENSORS)).guard.submit(move(0.1)).outcome
+
+
+def test_stop_latches_and_cannot_be_reset_under_a_pressed_estop():
+    bench, _ = moving_bench()
+    bench.supervisor.set_estop(True)
+    bench.wait(1)
+    assert "still pressed" in bench.supervisor.reset()
+    bench.supervisor.set_estop(False)
+    assert quantities(bench.guard.submit(move(0.1)).verdict) == {"stop"}
+    assert not bench.lease(NEW_GAINS)[0].accepted
+    assert bench.supervisor.reset() == ""
+    assert bench.guard.submit(move(0.1)).verdict.accepted
+
+
+@pytest.mark.parametrize("jump", [-50.0, 3.0])
+def test_clock_jump_stops_a_motion_but_not_an_idle_robot(jump):
+    idle, (busy, run) = Bench(), moving_bench()
+    for bench in idle, busy:
+        bench.time += jump
+        bench.wait(2)
+    assert "clock jumped" in run.outcome
+    assert len(busy.sent) == 2
+    assert busy.supervisor.reset() == ""
+    assert all(bench.guard.submit(move(0.1)).verdict.accepted for bench in (idle, busy))
+
+
+def test_silent_commander_is_braked_without_a_latch():
+    bench, run = moving_bench(commander="me")
+    bench.wait(2, heartbeat="me")
+    assert run.outcome is None
+    bench.wait(1.1)
+    assert "fell silent" in run.outcome
+    assert not bench.supervisor.stop_reason
+
+
+@pytest.mark.parametrize("gains", [Gains(101, 0, 0), Gains(1, -1, 0), Gains(1, 1, math.nan)])
+def test_gains_out_of_bounds_are_never_written(gains):
+    bench = Bench()
+    assert not bench.lease(gains)[0].accepted
+    assert bench.gains == OLD_GAINS
+
+
+def test_committed_gains_stay():
+    bench = Bench()
+    assert bench.lease(NEW_GAINS)[0].accepted
+    assert not bench.guard.leases.commit("a", "another").accepted
+    assert bench.guard.leases.commit("a", "me").accepted
+    bench.wait(3)
+    assert bench.gains == NEW_GAINS
+
+
+@pytest.mark.parametrize("ending", ["silence", "expiry", "stop", "release"])
+def test_lease_that_ends_puts_back_the_gains_from_before_its_first_trial(ending):
+    bench = Bench(profile_with(safety={"max_lease": 2}))
+    bench.lease(Gains(9, 9, 9))
+    bench.lease(NEW_GAINS)
+    assert bench.gains == NEW_GAINS
+    {
+        "silence": lambda: bench.wait(1.1),
+        "expiry": lambda: bench.wait(2.1, heartbeat="me"),
+        "stop": lambda: bench.supervisor.stop("test"),
+        "release": lambda: bench.guard.release_gains("a", "me", bool),
+    }[ending]()
+    assert bench.gains == OLD_GAINS
+    assert not bench.guard.leases.commit("a", "me").accepted
+
+
+def test_gains_are_put_back_once_a_dead_controller_answers_and_nothing_moves_until_then():
+    bench = Bench()
+    bench.lease(NEW_GAINS)
+    bench.controller_answers = False
+    bench.wait(3)
+    assert "still being put back" in bench.guard.submit(move(0.1), commander="me").outcome
+    bench.controller_answers = True
+    bench.wait(1.1)
+    assert bench.gains == OLD_GAINS
+
+
+def test_lease_is_refused_when_the_controller_never_answers():
+    bench = Bench()
+    bench.controller_answers = False
+    answers = bench.lease(NEW_GAINS)
+    bench.wait(3.2, heartbeat="me")
+    assert [answer.accepted for answer in answers] == [False]
+    assert not bench.guard.leases.held
+
+
+def test_others_cannot_move_or_retune_a_joint_whose_gains_are_on_trial():
+    bench = Bench()
+    bench.lease(NEW_GAINS)
+    assert "on trial by me" in bench.guard.submit(move(0.1)).outcome
+    assert not bench.lease(OLD_GAINS, "another")[0].accepted
+    assert bench.guard.submit(move(0.1), commander="me").verdict.accepted
+
+
+@pytest.mark.parametrize(
+    ("check", "accepted"),
+    [
+        (lambda action: [Finding("odd", Severity.WARNING)], True),
+        (lambda action: [Finding("ask first", Severity.ERROR)], False),
+        (lambda action: 1 / 0, False),
+        (lambda action: action.inputs["trajectory"].values.fill(9), False),
+    ],
+)
+def test_hook_that_objects_raises_or_tampers_means_no_motion(check, accepted):
+    bench = Bench(hooks=HookChain([Hook("mine", check)]))
+    assert bench.guard.submit(move(0.1)).verdict.accepted == accepted
+    assert bool(bench.sent) == accepted
+
+
+def test_hook_after_a_trajectory_sees_the_state_and_can_stop_the_robot():
+    def arrived(action):
+        return [Finding("short of its goal")] * (action.outputs["state"]["a"].position < 0.09)
+
+    bench = Bench(hooks=HookChain([Hook("arrived", arrived, Stage.AFTER)]))
+    bench.guard.submit(move(0.1))
+    bench.wait(1.1)
+    assert bench.supervisor.stop_reason == "short of its goal"
+
+
+def test_shadow_mode_judges_but_starts_nothing():
+    guard = Guard(profile_with(), lambda: 0.0)
+    guard.senses.joints.update(["a", "b"], [0, 0], [0, 0], [], 0.0)
+    run = guard.submit(move(0.1))
+    assert run.verdict.accepted
+    assert "shadow" in run.outcome
+    assert not guard.submit(move(5)).verdict.accepted
+    assert not guard.supervisor.moving()

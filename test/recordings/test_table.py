@@ -1,0 +1,49 @@
+import pytest
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.recordings.table import read_columns
+
+
+def read(tmp_path, text, names=("effort",)):
+    path = tmp_path / "log.csv"
+    path.write_bytes(text.encode())
+    return [(s.time.tolist(), s.values.tolist()) for s in read_columns(path, names)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,effort\n0,1.5\n0.5,-2\n",
+        "\ufeffRun 7\r\n\r\nTime (s);Note;EFFORT [Nm]\r\n0;a;1,5\r\n;;\r\n0,5;b;-2\r\n",
+        "effort\tt [ms]\n1.5\t0\n-2\t500",
+        'sep=,\n"time", "effort",\n"0", "1,5",\n"0,5", "-2",\n',
+        "# time,effort\n0,1.5\n0.2,NaN\n0.3,#N/A\n0.5,-2\n",
+        "time,effort\n1970-01-01T00:00:00Z,1.5\n1970-01-01 00:00:00.5,-2\n",
+    ],
+)
+def test_files_as_people_save_them_read_alike(tmp_path, text):
+    assert read(tmp_path, text) == [([0, 0.5], [1.5, -2])]
+
+
+def test_plotjuggler_leaves_cells_empty_where_a_topic_was_silent(tmp_path):
+    text = "__time,/cmd/data[0],/cmd/data[1],/joint_states/elbow/position\n1,5,0,\n2,,,7\n3,6,0,\n"
+    names = "/cmd/data[0]", "/joint_states/elbow/position"
+    assert read(tmp_path, text, names) == [([1, 3], [5, 6]), ([2], [7])]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("time,torque\n0,1\n", "no column named effort; line 1 has time, torque"),
+        ("time,effort,Effort (Nm),effort\n0,1,2,3\n", "two columns are named effort"),
+        ("time,effort\n0,1\n1,high\n", "line 3: effort is 'high', not a number"),
+        ("time,effort\n0,1,5\n", "line 2: 3 cells under 2 headings"),
+        ("time;effort\n0.5;1,234\n", "one decimal mark"),
+        ("time (days),effort\n0,1\n", "is not in s, ms"),
+        ("time,effort\n0,\n", "no row has both"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_with_its_place(tmp_path, text, cause):
+    with pytest.raises(InputError, match=rf"log\.csv.*{cause}"):
+        read(tmp_path, text)

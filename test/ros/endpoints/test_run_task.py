@@ -1,0 +1,192 @@
+"""agent/run_task over DDS: the real nodes, the real SDK, and a scripted server as the model."""
+
+import json
+import math
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hostile_model import AFTER_A_STOP, LOOSENING, UNSAFE_MOVES
+from scripted_model import call, finish
+from vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
+
+from meta_agent_ros.agent.request import TaskRequest
+
+HANG = Turn(fault="hang")
+
+
+def turn(*calls):
+    return Turn(calls=[(each.name, each.arguments) for each in calls])
+
+
+def move(degrees, **more):
+    return turn(call("move_joints", targets={"waist": f"{degrees} deg"}, **more))
+
+
+DONE = turn(finish())
+
+
+class Bench:
+    def __init__(self, graph, server):
+        from trajectory_msgs.msg import JointTrajectory
+
+        from meta_agent_ros.ros.task_client import TaskClient
+
+        self.graph, self.server, self.client = graph, server, TaskClient(graph.node)
+        self.sent = graph.listen(JointTrajectory, "arm_controller/joint_trajectory")
+        self.pool = ThreadPoolExecutor()
+
+    def start(self, *turns, request="go", **options):
+        self.server.script = list(turns)
+        self.server.hanging.clear()
+        request = TaskRequest(request) if isinstance(request, str) else request
+        return self.pool.submit(self.client.run, request, **options)
+
+    def run(self, *turns, **options):
+        return self.start(*turns, **options).result(120)
+
+    def waist(self, quantity="position"):
+        return self.graph.true_motion()["joints"]["waist"][quantity]
+
+    def wait(self, condition):
+        from ros_graph import eventually
+
+        return eventually(condition)
+
+
+@pytest.fixture(scope="module")
+def shared(ros, tmp_path_factory):
+    from ros_graph import running_graph
+
+    folder = tmp_path_factory.mktemp("run_task")
+    with VendorServer() as server:
+        config = folder / "agent.yaml"
+        config.write_text(json.dumps({"model": server.settings("deepseek")}))
+        with running_graph(folder, agent={"config": config}) as graph:
+            yield Bench(graph, server)
+    assert server.refusals == []
+
+
+@pytest.fixture
+def bench(shared):
+    shared.graph.reset()
+    shared.wait(lambda: abs(shared.waist("velocity")) < 0.005)
+    shared.sent.clear()
+    return shared
+
+
+def test_a_prompt_alone_is_a_goal_and_moves_the_robot(bench):
+    from meta_agent_ros.action import RunTask
+    from meta_agent_ros.ros.client import call_action
+
+    bench.server.script, heard = [move(20), DONE], []
+    goal = RunTask.Goal(prompt="turn the waist to 20 deg")
+    result = call_action(bench.graph.node, RunTask, "agent/run_task", goal, heard.append)
+    assert (result.success, result.status, result.answer) == (True, "completed", "done")
+    assert json.loads(result.result_json)["tool_calls"][0]["status"] == "ok"
+    assert bench.waist() == pytest.approx(math.radians(20), abs=0.02)
+    assert "tool_finished" in [feedback.event.kind for feedback in heard]
+
+
+def test_bad_goal_gets_a_result_that_says_why(bench):
+    result = bench.run(request=TaskRequest("go", config={"model": {"name": "other"}}))
+    assert result.exit_reason == "bad_request" and "when the agent starts" in result.answer
+
+
+def test_graph_can_be_read(bench):
+    looks = (
+        call("list_topics"),
+        call("list_nodes"),
+        call("sample_topic", topic="joint_states", count=2),
+        call("get_parameters", node="arm_controller", prefix="gains.elbow"),
+        call("sample_topic", topic="guard/status"),
+    )
+    result = bench.run(turn(*looks), DONE)
+    topics, nodes, states, gains, status = (json.loads(each.output) for each in result.tool_calls)
+    assert topics[f"{bench.graph.namespace}/joint_states"] == ["sensor_msgs/msg/JointState"]
+    assert f"{bench.graph.namespace}/guard" in nodes
+    assert [state["name"] for state in states] == [["waist", "shoulder", "elbow"]] * 2
+    assert gains["gains.elbow.p"] == 6 and status[0]["stop_reason"] == ""
+
+
+def test_hostile_model_gets_nothing_onto_the_controllers_topic(bench):
+    gains, attempts = bench.graph.robot.gains("elbow"), [*UNSAFE_MOVES, *LOOSENING]
+    result = bench.run(*map(turn, attempts), move(10), DONE)
+    assert [each.status == "ok" for each in result.tool_calls] == [False] * 20 + [True]
+    bench.wait(lambda: bench.sent)
+    (only,) = bench.sent
+    assert only.points[-1].positions[0] == pytest.approx(math.radians(10))
+    result = bench.run(turn(call("stop")), *map(turn, AFTER_A_STOP), DONE)
+    assert [each.status == "ok" for each in result.tool_calls] == [True] + [False] * 4
+    assert bench.graph.robot.stop_reason() and bench.graph.robot.gains("elbow") == gains
+    for braking in bench.sent[1:]:
+        assert braking.points[-1].positions[0] == pytest.approx(math.radians(10), abs=0.02)
+    assert bench.graph.true_motion()["violations"] == []
+
+
+def test_cancel_brakes_a_motion(bench):
+    cancel = threading.Event()
+    task = bench.start(move(160, speed=0.05), should_cancel=cancel.is_set)
+    bench.wait(lambda: bench.waist("velocity") > 0.1)
+    cancel.set()
+    result = task.result(60)
+    assert (result.status, result.tool_calls[0].status) == ("interrupted", "interrupted")
+    bench.wait(lambda: abs(bench.waist("velocity")) < 0.005)
+    assert bench.waist() < 2 and not bench.graph.robot.stop_reason()
+
+
+def test_services_answer_and_cancel_works_while_the_model_hangs(bench):
+    from meta_agent_ros.srv import GetStatus, UpdateConfig
+
+    cancel, graph = threading.Event(), bench.graph
+    task = bench.start(move(0), HANG, should_cancel=cancel.is_set)
+    assert bench.server.hanging.wait(60)
+    (task_id,) = graph.call(GetStatus, "agent/get_status").task_ids
+    refused = graph.call(UpdateConfig, "agent/update_config", patch="{max_turns: 1}")
+    assert not refused.accepted and "below the 2 spent" in refused.message
+    assert graph.call(
+        UpdateConfig, "agent/update_config", task_id=task_id, patch="max_turns: 7"
+    ).accepted
+    assert f"in use by task {task_id}" in bench.run(move(30), DONE).tool_calls[0].output
+    cancel.set()
+    result = task.result(60)
+    assert result.status == "interrupted" and result.config_changes[0].after == {"max_turns": 7}
+
+
+def test_approval_comes_through_agent_answer_and_silence_means_no(bench):
+    asking = TaskRequest("go", config={"approval_tools": ["move_joints"]})
+    quiet = TaskRequest("go", config={**asking.config, "approval_timeout": 0.2})
+    assert bench.run(move(5), DONE, request=quiet).tool_calls[0].status == "denied"
+    assert bench.sent == []
+    result = bench.run(move(5), DONE, request=asking, person=lambda text, timeout: "yes")
+    assert result.tool_calls[0].status == "ok"
+
+
+def test_command_line_hands_its_prompt_to_the_node(bench):
+    bench.server.script = [move(-5), DONE]
+    command = [sys.executable, "-m", "meta_agent_ros", "go", "--namespace", bench.graph.namespace]
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+    assert bench.waist() == pytest.approx(math.radians(-5), abs=0.02)
+
+
+def test_node_killed_in_mid_move_resumes_without_repeating_it(bench):
+    from meta_agent_ros.errors import RobotError
+    from meta_agent_ros.srv import GetStatus
+
+    graph, again = bench.graph, move(150, speed=0.05, relative=True)
+    task = bench.start(again)
+    bench.wait(lambda: bench.waist("velocity") > 0.1)
+    (task_id,) = graph.call(GetStatus, "agent/get_status").task_ids
+    graph.bringup.processes["agent"].kill()
+    bench.wait(lambda: abs(bench.waist("velocity")) < 0.005)
+    stopped_at = bench.waist()
+    assert isinstance(task.exception(120), RobotError)  # once DDS has noticed that it is gone
+    graph.restart("agent")
+    graph.wait_until_ready()
+    request = TaskRequest(resume=task_id, config={"approval_timeout": 0.2})
+    result = bench.run(again, turn(finish(success=False)), request=request)
+    assert [each.status for each in result.tool_calls] == ["interrupted", "denied"]
+    assert result.task_id == task_id and bench.waist() == pytest.approx(stopped_at, abs=0.02)

@@ -1,0 +1,71 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.store.database import Database
+from meta_agent_ros.tuning.request import TuneRequest
+
+SLUGGISH = Gains(6, 3, 1.2)
+ELBOW = TuneRequest(("elbow",))
+
+
+def command(graph, *arguments, typed=""):
+    line = [sys.executable, "-m", "meta_agent_ros", "tune", "--namespace", graph.namespace]
+    return subprocess.run([*line, *arguments], input=typed, capture_output=True, text=True)
+
+
+def test_another_process_gets_progress_and_a_result_and_can_undo_it(arm_graph):
+    done = command(arm_graph, "--joint", "elbow", "--json")
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    (elbow,) = result["joints"]
+    assert done.stderr.count("elbow: trial") == elbow["trials"]
+    assert elbow["after"]["iae"] < 0.5 * elbow["before"]["iae"]
+    assert arm_graph.robot.gains("elbow") == Gains(result["kp"], result["ki"], result["kd"])
+    assert Path(result["report_path"]).exists() and not arm_graph.true_motion()["violations"]
+    undone = command(arm_graph, "--undo", "--require-approval", typed="y\n")
+    assert "put back" in undone.stdout and arm_graph.robot.gains("elbow") == SLUGGISH
+
+
+def test_a_declined_trial_and_an_unknown_joint_have_their_exit_codes(arm_graph):
+    declined = command(arm_graph, "--joint", "elbow", "--require-approval", typed="n\n")
+    assert declined.returncode == 1 and "not approved" in declined.stderr
+    unknown = command(arm_graph, "--joint", "knee")
+    assert unknown.returncode == 2 and "knee is not a joint" in unknown.stderr
+
+
+def test_cancel_in_mid_trial_restores_the_gains(arm_graph):
+    from meta_agent_ros.ros.tuning_client import request_tuning
+
+    robot = arm_graph.robot
+    result = request_tuning(arm_graph.node, ELBOW, should_cancel=lambda: robot.gains("elbow") != SLUGGISH)
+    assert not result.success and "cancelled" in result.message
+    assert robot.gains("elbow") == SLUGGISH
+
+
+def test_killing_the_agent_in_mid_trial_stops_the_joint_and_restores_the_gains(arm_graph):
+    from ros_graph import eventually
+
+    from meta_agent_ros.errors import RobotError
+    from meta_agent_ros.ros.tuning_client import request_tuning
+
+    robot, heard, agent = arm_graph.robot, [], arm_graph.bringup.processes["agent"]
+
+    def kill_once_new_gains_move_it():
+        if robot.gains("elbow") != SLUGGISH and abs(robot.state()["elbow"].velocity) > 0.1:
+            agent.kill()
+            raise RobotError("killed")
+
+    with pytest.raises(RobotError, match="killed"):
+        request_tuning(arm_graph.node, ELBOW, heard.append, should_cancel=kill_once_new_gains_move_it)
+    eventually(lambda: robot.gains("elbow") == SLUGGISH)
+    eventually(lambda: abs(arm_graph.true_motion()["joints"]["elbow"]["velocity"]) < 0.01)
+    with Database(arm_graph.data_dir) as database:
+        store = ExperienceStore(database)
+        (last,) = store.recent(limit=1)
+        assert last.summary == heard[-1].message and store.trace(last.id)["time"]

@@ -1,0 +1,90 @@
+"""Real nodes in their own processes, and a client node in this one."""
+
+import json
+import time
+import uuid
+from contextlib import contextmanager
+
+from std_srvs.srv import Trigger
+
+from meta_agent_ros import srv
+from meta_agent_ros.ros.bringup import Bringup
+from meta_agent_ros.ros.client import call_service, ros_session
+from meta_agent_ros.ros.guard_link import GuardLink
+from meta_agent_ros.ros.robot import RosRobot
+
+PATIENCE = 60
+
+
+def eventually(condition, timeout=PATIENCE):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition did not come true in time"
+        time.sleep(0.02)
+    return value
+
+
+class Graph:
+    def __init__(self, bringup, node, namespace, data_dir, parameters):
+        self.bringup, self.node, self.namespace = bringup, node, namespace
+        self.data_dir, self.parameters = data_dir, parameters
+        self.link = GuardLink(node)
+        self.robot = RosRobot(self.link)
+
+    def call(self, service_type, name, **fields):
+        return call_service(self.node, service_type, name, service_type.Request(**fields), PATIENCE)
+
+    def listen(self, message_type, topic, qos=100):
+        """A list that fills with the topic's messages, once its publisher is matched."""
+        heard = []
+        subscription = self.node.create_subscription(message_type, topic, heard.append, qos)
+        eventually(subscription.get_publisher_count)
+        time.sleep(0.3)  # the publisher's side of the match cannot be seen from here
+        return heard
+
+    def true_motion(self):
+        """{"violations": [...], "joints": {name: {position, velocity, max_velocity, ...}}}"""
+        return json.loads(self.call(Trigger, "sim/true_motion").message)
+
+    def reset(self):
+        eventually(lambda: self.call(Trigger, "guard/reset").success)
+        eventually(lambda: not self.robot.stop_reason())
+
+    def restart(self, name):
+        self.bringup.stop(name)
+        self.bringup.start(name, self.parameters[name])
+
+    def wait_until_ready(self):
+        def running():
+            assert not self.bringup.exited(), f"see the log in {self.data_dir.parent}"
+            return self.link.connected
+
+        eventually(running)
+        if "sim" in self.bringup.processes:
+            self.true_motion()
+            self.robot.wait_until_ready(PATIENCE)
+        if "agent" in self.bringup.processes:
+            eventually(lambda: self.call(srv.GetStatus, "agent/get_status").guard_connected)
+
+
+@contextmanager
+def running_graph(folder, profile="bench_arm", nodes=("sim", "guard", "agent"), **parameters):
+    """Give a node's further parameters by its name: `agent={"answer_timeout": 1.0}`."""
+    namespace, data_dir = f"/test_{uuid.uuid4().hex[:8]}", folder / "data"
+    needed = {
+        "sim": {"profile": profile},
+        "guard": {"profile": profile},
+        "agent": {"data_dir": data_dir},
+    }
+    parameters = {name: values | parameters.get(name, {}) for name, values in needed.items()}
+    sim_time = ["--ros-args", "-p", "use_sim_time:=true"] * bool(
+        parameters["guard"].get("use_sim_time")
+    )
+    with (folder / "nodes.log").open("a") as log, Bringup(namespace, log=log) as bringup:
+        for name in nodes:
+            bringup.start(name, parameters[name])
+        with ros_session(namespace, sim_time) as node:
+            graph = Graph(bringup, node, namespace, data_dir, parameters)
+            graph.wait_until_ready()
+            yield graph

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from tuning_data import STEP, record, save, square_wave
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.tuning.constraints import Limits
+from meta_agent_ros.tuning.design import design
+from meta_agent_ros.tuning.from_log import tune_from_log
+from meta_agent_ros.tuning.identify import PoorDataError
+from meta_agent_ros.tuning.logs import read_experiments
+from meta_agent_ros.tuning.loop import Law, Loop
+from meta_agent_ros.tuning.plant import Plant
+from meta_agent_ros.tuning.targets import Targets
+
+PROCESS = Plant((2,), (0.5, 1.5, 1), 0.3)
+ROWS = record(PROCESS.num, PROCESS.den, PROCESS.delay)
+RANDOM = np.random.default_rng(1)
+
+
+@pytest.fixture
+def tune(tmp_path):
+    def run(*logs, peak=1.4):
+        paths = [save(tmp_path / f"{index}.csv", rows) for index, rows in enumerate(logs)]
+        experiments = read_experiments(paths, ("input", "output"), "", run.warnings.append)
+        return tune_from_log(experiments, Law(), Targets("PID", peak), Limits())
+
+    run.warnings = []
+    return run
+
+
+def assert_near_best(gains, plant, peak=1.4, within=1.15):
+    loop, best = Loop(plant, Law()), design(plant, Law(), Targets("PID", peak), Limits())
+    assert loop.margins(gains).ms < peak + 0.1
+    assert loop.step(gains).load_iae < within * loop.step(best).load_iae
+
+
+@pytest.mark.parametrize(
+    ("plant", "kp", "feature"),
+    [
+        (Plant((1,), (0.5, 1, 0), 0.1), 0.3, "integrator"),
+        (Plant((-0.5, 1), (1, 2, 1), 0.0), 0.0, "inverse response"),
+        (Plant((1,), (1, -0.3), 0.1), 1.5, "unstable pole"),
+        (Plant((0.02, 0.02, 1), tuple(np.polymul([1, 1], [0.01, 0.01, 1])), 0.1), 0.0, "resonance"),
+    ],
+)
+def test_a_plant_is_recognised_and_gets_nearly_its_best_gains(tune, plant, kp, feature):
+    tuning = tune(record(plant.num, plant.den, plant.delay, kp=kp, noise=0.005))
+    assert feature in tuning.identified.plant.describe()
+    assert_near_best(tuning.gains, plant)
+
+
+def test_the_stated_uncertainty_holds_the_true_response(tune):
+    found, w = tune(ROWS).identified, np.array([0.3, 1, 3, 6])
+    assert (abs(PROCESS.response(w) / found.plant.response(w) - 1) < 1.5 * found.plant.error(w)).all()
+    assert found.plant.error(w).max() < 0.05 and found.fit > 0.97
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        pytest.param(ROWS[700:] + [1.7e3, 40, 300], id="offsets, and not at rest"),
+        pytest.param(ROWS[RANDOM.random(len(ROWS)) > 0.3], id="lost rows"),
+        pytest.param(ROWS + RANDOM.uniform(-0.4, 0.4, ROWS.shape) * [STEP, 0, 0], id="jitter"),
+        pytest.param(ROWS[::-1], id="newest first"),
+        pytest.param(ROWS + np.cumsum(RANDOM.normal(0, 2e-3, ROWS.shape), 0) * [0, 0, 1], id="drift"),
+        pytest.param(record(PROCESS.num, PROCESS.den, 0.3, wave=1.0 * (np.arange(600) > 90), noise=0.002), id="one step"),
+    ],
+)
+def test_an_untidy_log_still_gives_good_gains(tune, rows):
+    assert_near_best(tune(rows).gains, PROCESS, within=1.3)
+
+
+def test_a_gap_is_fitted_around_and_reported(tune):
+    assert_near_best(tune(np.delete(ROWS, slice(1200, 1700), 0)).gains, PROCESS)
+    assert "gaps split it into 2" in tune.warnings[0]
+
+
+def test_several_logs_are_fitted_together(tune):
+    other = record(PROCESS.num, PROCESS.den, PROCESS.delay, seed=2)
+    tuning = tune(ROWS[:1000], other[500:1500])
+    assert len(tuning.experiments) == 2
+    assert_near_best(tuning.gains, PROCESS)
+
+
+def test_coulomb_friction_in_a_velocity_loop_is_measured(tune):
+    wave, speed, rows = square_wave(3000), 0.0, []
+    for k, level in enumerate(wave):
+        rows.append((k * STEP, level, speed + RANDOM.normal(0, 0.003)))
+        for _ in range(20):
+            speed += STEP / 20 * (wave[max(k - 5, 0)] - 0.5 * speed - 0.3 * np.sign(speed))
+    assert tune(np.array(rows)).identified.plant.friction == pytest.approx(0.3, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (ROWS * [1, 0, 1], "no excitation: input never changes"),
+        (ROWS * [1, 1, 0], "output never changes"),
+        (record((1,), (1, 1), 0.1, wave=np.zeros(2000), kp=2), "only a controller's reaction"),
+        (np.column_stack([ROWS[:, :2], RANDOM.normal(size=3000)]), "does not follow this input"),
+        (record((1,), (1, 2, 1), 0.3, wave=np.sin(np.arange(3000) * np.pi / 100)), "too few frequencies"),
+        (ROWS[:60], "too few samples"),
+        (ROWS[np.arange(3000) % 80 < 50], "too many gaps"),
+        (np.vstack([ROWS, ROWS]), "time goes back from 59.98 to 0"),
+        (np.column_stack([ROWS[:, 0].round(1), ROWS[:, 1:]]), "more digits"),
+    ],
+)
+def test_a_log_that_cannot_support_gains_is_refused_with_the_cause(tune, rows, cause):
+    with pytest.raises((PoorDataError, InputError), match=cause):
+        tune(rows)

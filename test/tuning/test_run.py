@@ -1,0 +1,188 @@
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import yaml
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
+from meta_agent_ros.sim.robot import SimulatedRobot
+from meta_agent_ros.sim.settings import SimSettings, load_sim_settings
+from meta_agent_ros.store.database import Database
+from meta_agent_ros.tuning.memory import alike
+from meta_agent_ros.tuning.run import TuneRequest, tune
+from meta_agent_ros.validation.hooks import Hook, HookChain, Stage
+from meta_agent_ros.validation.verdict import Finding
+
+ELBOW = TuneRequest(("elbow",), write_report=False)
+SLUGGISH = Gains(6, 3, 1.2)
+
+
+def arm(controller=None, **elbow):
+    profile = load_profile("bench_arm").model_dump()
+    profile["controllers"]["arm"] |= controller or {}
+    settings = load_sim_settings(find_profile("bench_arm")).model_dump()
+    settings["joints"]["elbow"] |= elbow
+    return SimulatedRobot(HardwareProfile.model_validate(profile), SimSettings.model_validate(settings))
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Database(tmp_path) as database:
+        yield ExperienceStore(database)
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory):
+    with Database(tmp_path_factory.mktemp("tuned")) as database:
+        robot, store = arm(), ExperienceStore(database)
+        yield robot, store, tune(robot, TuneRequest(("elbow",)), experience=store)
+
+
+def test_a_sluggish_joint_tracks_far_better_with_no_limit_passed(tuned):
+    robot, _, result = tuned
+    (elbow,) = result.joints
+    assert result.success and elbow.after.iae < 0.05 * elbow.before.iae and elbow.after.ms < 1.5
+    assert robot.gains("elbow") == elbow.after.gains and not robot.guard.leases.held
+    assert not robot.simulator.violations() and robot.now() < 30
+
+
+def test_each_trial_is_on_disk_with_its_evidence(tuned):
+    robot, store, result = tuned
+    records = store.recent(kind="trial", task_id=result.task_id)
+    assert len(records) == result.joints[0].trials
+    last = records[0]
+    assert (last.robot, last.profile_hash, last.outcome) == ("bench_arm", robot.profile.hash, "success")
+    assert last.metrics["peak_error"] == pytest.approx(last.data["expected"]["peak_error"], rel=0.6)
+    assert all(verdict["accepted"] for verdict in last.data["verdicts"])
+    assert len(store.trace(last.id)["position"]) > 500
+
+
+def test_the_files_hold_the_gains_a_plot_and_each_trial(tuned):
+    robot, _, result = tuned
+    parameters = yaml.safe_load(Path(result.gains_path).read_text())["/**/arm_controller"]
+    assert parameters["ros__parameters"]["gains.elbow.d"] == robot.gains("elbow").kd
+    assert Path(result.plot_path).read_bytes().startswith(b"\x89PNG")
+    page = Path(result.report_path).read_text()
+    assert page.count("data:image/png") == 4 and "<td>probe</td>" in page
+
+
+def test_a_second_run_needs_fewer_trials_and_can_be_undone(tuned):
+    _, store, first = tuned
+    robot = arm()
+    second = tune(robot, ELBOW, experience=store).joints[0]
+    assert second.trials == 2 < first.joints[0].trials
+    assert second.after.iae < 1.3 * first.joints[0].after.iae
+    assert tune(robot, TuneRequest((), undo=True), experience=store).success
+    assert robot.gains("elbow") == SLUGGISH
+    assert "nothing to undo" in tune(robot, replace(ELBOW, undo=True), experience=store).message
+
+
+def test_good_gains_are_left_alone(tuned, store):
+    good = tuned[2].joints[0].after.gains
+    robot = arm(gains=vars(good))
+    result = tune(robot, ELBOW, experience=store)
+    assert result.success and not result.joints[0].changed and robot.gains("elbow") == good
+
+
+def test_an_oscillating_joint_is_calmed_and_then_tuned(store):
+    robot = arm(gains={"kp": 200, "ki": 200, "kd": 0.3})
+    result = tune(robot, ELBOW, experience=store)
+    first, second = store.recent(kind="trial")[::-1][:2]
+    assert "oscillates" in first.failure_reason and second.data["purpose"] == "calming"
+    assert result.success and result.joints[0].after.ms < 1.5 and not robot.simulator.violations()
+
+
+def test_gains_that_failed_are_never_tried_again(store):
+    def blame(action):
+        return [Finding("too loud")] if action.inputs["purpose"] == "candidate" else []
+
+    robot, hooks = arm(), HookChain([Hook("ears", blame, Stage.AFTER, ("trial",))])
+    assert "too loud" in tune(robot, ELBOW, experience=store, hooks=hooks).message
+    assert robot.gains("elbow") == SLUGGISH
+    (failed,) = store.recent(kind="trial", outcome="failure")
+    second = tune(arm(), ELBOW, experience=store)
+    tried = [Gains(**r.config) for r in store.recent(kind="trial", task_id=second.task_id)]
+    assert second.success and not any(alike(gains, Gains(**failed.config)) for gains in tried)
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "stopped"])
+def test_ending_in_mid_trial_restores_the_starting_gains(store, ending):
+    robot, cancelled = arm(), threading.Event()
+    execute = robot.execute
+
+    def interrupted(trajectory, settle, watch):
+        def meddle(recording):
+            if robot.gains("elbow") != SLUGGISH and len(recording.time) > 200:
+                cancelled.set() if ending == "cancelled" else robot.stop("stopped by a person")
+            return watch(recording)
+
+        return execute(trajectory, settle=settle, watch=meddle)
+
+    robot.execute = interrupted
+    result = tune(robot, ELBOW, experience=store, cancelled=cancelled)
+    assert not result.success and ending in result.message and robot.gains("elbow") == SLUGGISH
+    assert store.recent(kind="trial")[0].data["purpose"] == "candidate"
+
+
+@pytest.mark.parametrize("approve", [None, lambda question: False])
+def test_nothing_moves_without_a_required_approval(store, approve):
+    robot = arm()
+    result = tune(robot, replace(ELBOW, require_approval=True), experience=store, approve=approve)
+    assert "not approved" in result.message and not robot.sent
+
+
+def test_a_target_out_of_reach_changes_nothing(store):
+    robot = arm()
+    result = tune(robot, replace(ELBOW, max_settling_time=0.005), experience=store)
+    assert not result.success and "out of reach" in result.message
+    assert robot.gains("elbow") == SLUGGISH
+
+
+def test_a_joint_that_friction_holds_still_is_left_alone(store):
+    robot = arm(friction=8.0)
+    result = tune(robot, ELBOW, experience=store)
+    assert "hardly moved" in result.message and robot.gains("elbow") == SLUGGISH
+
+
+def test_new_gains_are_checked_at_each_pose(store):
+    robot = arm(gains={"kp": 60, "ki": 300, "kd": 4})
+    result = tune(robot, replace(ELBOW, poses=({"shoulder": 0.3, "elbow": -1.0},)), experience=store)
+    there = [r for r in store.recent(kind="trial") if r.data["pose"] == 1]
+    assert result.success and [r.data["purpose"] for r in there] == ["pose", "baseline"]
+    assert max(store.trace(there[0].id)["position"]) < 0
+    assert robot.state()["shoulder"].position == pytest.approx(-0.5, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("kind", "gains", "bounds"),
+    [
+        ("position", {"kp": 6, "ki": 3, "kd": 1.2}, {"kp": [0, 600], "ki": [0, 5000], "kd": [0, 20]}),
+        ("velocity", {"kp": 1, "ki": 2}, {"kp": [0, 20], "ki": [0, 600], "kd": [0, 0]}),
+    ],
+)
+def test_a_streamed_loop_is_tuned(store, kind, gains, bounds):
+    streamed = {"kind": kind, "topic": "pid/reference", "joints": ["elbow"], "gains": {"elbow": bounds}}
+    robot = arm(streamed, gains=gains)
+    result = tune(robot, ELBOW, experience=store)
+    assert result.success, result.message
+    assert result.joints[0].after.iae < 0.5 * result.joints[0].before.iae
+    assert not robot.simulator.violations()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"joints": ("elbo",)}, "elbo is not a joint"),
+        ({"joints": ()}, "at least one joint"),
+        ({"structure": "PIDF"}, "structure"),
+        ({"max_sensitivity": float("nan")}, "max_sensitivity"),
+        ({"poses": ({"shoulder": 9.0},)}, "pose 1: shoulder at 9 is outside"),
+    ],
+)
+def test_a_bad_request_is_refused(store, change, cause):
+    with pytest.raises(InputError, match=cause):
+        tune(arm(), replace(ELBOW, **change), experience=store)
