@@ -17,7 +17,10 @@ def record(num, den, delay, *, wave=None, kp=0.0, noise=0.01, seed=0):
     wave = square_wave(3000, seed) if wave is None else wave
     a, b, c, _, _ = signal.cont2discrete(signal.tf2ss(num, den), STEP)
     lead, state = round(delay / STEP), np.zeros(len(a))
-    held, output = np.zeros(len(wave) + lead), np.random.default_rng(seed).normal(0, noise, len(wave))
+    held, output = (
+        np.zeros(len(wave) + lead),
+        np.random.default_rng(seed).normal(0, noise, len(wave)),
+    )
     for k, level in enumerate(wave):
         output[k] += c[0] @ state
         held[k + lead] = level - kp * output[k]
@@ -39,12 +42,21 @@ def save_bag(path, rows, storage="MCAP"):
     number, state = "std_msgs/msg/Float64", "sensor_msgs/msg/JointState"
     with Writer(path, version=9, storage_plugin=StoragePlugin[storage]) as writer:
         topics = {number: "/command", state: "/joint_states"}
-        links = {kind: writer.add_connection(t, kind, typestore=store) for kind, t in topics.items()}
+        links = {
+            kind: writer.add_connection(t, kind, typestore=store) for kind, t in topics.items()
+        }
         for time, given, output in rows:
             nanoseconds = round((1.7e9 + time) * 1e9)
-            stamp = store.types["builtin_interfaces/msg/Time"](*divmod(round((5 + time) * 1e9), 10**9))
+            stamp = store.types["builtin_interfaces/msg/Time"](
+                *divmod(round((5 + time) * 1e9), 10**9)
+            )
             header, none = store.types["std_msgs/msg/Header"](stamp, ""), np.array([])
-            fields = {number: [given], state: [header, ["waist", "elbow"], np.array([0, output]), none, none]}
+            fields = {
+                number: [given],
+                state: [header, ["waist", "elbow"], np.array([0, output]), none, none],
+            }
             for kind, values in fields.items():
-                writer.write(links[kind], nanoseconds, store.serialize_cdr(store.types[kind](*values), kind))
+                writer.write(
+                    links[kind], nanoseconds, store.serialize_cdr(store.types[kind](*values), kind)
+                )
     return path

@@ -111,7 +111,9 @@ def _joint_section(
         last = model.experiments[-1]
         errors = last.input - last.output, last.input - model.identified.modelled[-1]
         picture = figures.fit(last.step, *errors, f"tracking error ({unit})")
-        yield Picture(picture, f"The model against the last trial, below {last.top / 2 / np.pi:.0f} Hz.")
+        yield Picture(
+            picture, f"The model against the last trial, below {last.top / 2 / np.pi:.0f} Hz."
+        )
     yield Heading("Trials", 3)
     rows = []
     for trial in tuning.trials:

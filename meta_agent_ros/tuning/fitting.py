@@ -61,6 +61,9 @@ class Problem:
         hold = -np.expm1(-self.s * lines.step) / (self.s * lines.step)
         self.drive = lines.input * np.exp(self.s * lines.shift) * (1 if self.closed else hold)
         self.powers = np.cumprod([np.ones_like(self.s), *[self.s / scale] * poles], axis=0)
+        # The aliases left out fade quickly, but for those of the jump between the two ends.
+        folded = lines.step / 2 / np.tanh(self.s[0] * lines.step / 2) - (1 / self.s).sum(axis=0)
+        self.far_aliases = scale * folded * (not self.closed)
         self.member = lines.source == np.arange(lines.source.max() + 1)[:, None]
         self.shared = poles + zeros + 2
         self.size = self.shared + 1 + len(self.member) * (poles + 2)
@@ -70,7 +73,9 @@ class Problem:
         lines, powers, n = self.lines, self.powers[:, 0], self.poles
         late = np.exp(-delay * self.s[0])
         drive = late * (self.drive[0] - lines.controller * lines.output)
-        states = (self.member[:, None] * (powers[:n] * lines.start)).reshape(-1, len(late))
+        # One power more takes up the first sample's own weight, which is large after a step.
+        count = n if self.closed else n + 1
+        states = (self.member[:, None] * (powers[:count] * lines.start)).reshape(-1, len(late))
         rows = np.vstack([-powers[:n] * lines.output, powers[: self.zeros + 1] * drive, states])
         if lines.direction.any():
             rows = np.vstack([rows, -lines.direction])
@@ -86,7 +91,8 @@ class Problem:
         if lines.direction.any():
             values[self.shared] = solution[-1] / solution[n]
         own = values[self.shared + 1 :].reshape(-1, n + 2)
-        own[:, 1:-1] = solution[self.shared - 1 :][: len(states)].reshape(-1, n)
+        own[:, 1 : count + 1] = solution[self.shared - 1 :][: len(states)].reshape(-1, count)
+        own[:, 1:-1] -= own[:, -1:] * solution[:n]
         cost = np.sum(np.abs((target - solution @ rows) * weight / divisor) ** 2)
         return Fit(n, self.zeros, self.scale, values), float(np.nan_to_num(cost, nan=np.inf))
 
@@ -153,6 +159,7 @@ class Problem:
         # The last state is the controller's integral, or else the first sample's own weight.
         last = inverse[0] / s[0] if self.closed else np.ones(s.shape[1])
         states = np.vstack([(powers[:n] * inverse).sum(axis=1), last]) * lines.start
+        states[n - 1] += self.far_aliases * lines.start
         output = forced.sum(axis=0) + (own[1:] * states).sum(axis=0)
         if not slopes:
             return output, forced.sum(axis=0), output[:0]

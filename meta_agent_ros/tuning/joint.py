@@ -50,7 +50,7 @@ class JointTuning:
         steady = self._first_measurement()
         elsewhere = [self._at_pose(n, steady.gains, "baseline") for n in self._pose_numbers()]
         self._improve(steady, [fit_model(self.rig, [trial]).plant for trial in elsewhere])
-        chosen = self._choose()
+        chosen = self._choose(steady)
         if chosen is not self.baseline:
             self.bench.lease(self.joint, chosen.gains)
             for number, before in zip(self._pose_numbers(), elsewhere, strict=True):
@@ -65,6 +65,8 @@ class JointTuning:
         """Grow the test motion from small, calming the joint if it oscillates."""
         gains, self.size = self.start, self.memory.size or 1.0
         probing = self.memory.size is None
+        if frequency := self.memory.oscillation(gains):
+            gains = self._calmed(gains, frequency)
         while self._trials_left():
             purpose = "calming" if gains != self.start else "probe" if probing else "baseline"
             excitation = self.full.scaled(PROBE_SIZE if probing else self.size)
@@ -132,12 +134,14 @@ class JointTuning:
             else:
                 retreat = RETREAT * expected["crossover"]
 
-    def _choose(self) -> Trial:
+    def _choose(self, steady: Trial) -> Trial:
         if not (self.model and self.model.identified):
             raise PoorDataError("no model explains the trials well enough to vouch for any gains")
         loop = Loop(self.model.plant, self.model.law)
         planner = Planner(self.rig, self.targets, self.full)
         tried = [t for t in self.trials if t.completed and t.plan.purpose == "candidate"]
+        if steady is not self.baseline:  # the gains that calmed it may be the best already
+            tried.append(steady)
         sound = [t for t in tried if math.isfinite(planner.cost(loop, t.gains))]
         best, baseline = min(sound, key=lambda trial: trial.iae, default=None), self.baseline
         if best and best.iae < BETTER * (baseline.iae if baseline else math.inf):

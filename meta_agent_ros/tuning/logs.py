@@ -16,6 +16,7 @@ GAP = 6.0  # sample times; anything shorter is bridged
 MIN_SAMPLES = 100
 MAX_SAMPLES = 200_000
 MAX_STRETCHES = 6
+ONE_TONE = 0.995  # of the input's power
 
 
 def read_experiments(
@@ -128,6 +129,10 @@ def _fault(experiment: Experiment, input_name: str, output_name: str) -> str:
             f"no excitation: {input_name} is only a controller's reaction to {output_name}; record"
             " while the reference moves, or add steps to the input"
         )
+    power = np.abs(np.fft.rfft((given - given.mean()) * np.hanning(len(given)))) ** 2
+    peak = int(power.argmax())
+    if peak > 3 and power[peak - 3 : peak + 4].sum() > ONE_TONE * power[2:].sum():
+        return f"{input_name} is one sine wave, which is too few frequencies; use steps or a sweep"
     return ""
 
 

@@ -18,6 +18,7 @@ class Memory:
     plant: Plant | None = None  # from the last run that succeeded
     crossover: float = 0.0  # that its gains reached
     size: float | None = None  # of the test motion that proved safe under this same profile
+    oscillations: tuple[tuple[Gains, float], ...] = ()  # gains, and at how many rad/s
 
     @classmethod
     def recall(cls, experience: ExperienceStore, profile: HardwareProfile, joint: str) -> "Memory":
@@ -26,13 +27,19 @@ class Memory:
         failed = tuple(
             Gains(**r.config) for r in records if (r.kind, r.outcome) == ("trial", "failure")
         )
+        oscillations = tuple(
+            (Gains(**r.config), r.data["oscillation"]) for r in records if r.data.get("oscillation")
+        )
         for record in records:
             if (record.kind, record.outcome) == ("tuning", "success") and "model" in record.data:
                 size = record.data["size"] if record.profile_hash == profile.hash else None
-                return cls(
-                    failed, Plant.from_dict(record.data["model"]), record.data["crossover"], size
-                )
-        return cls(failed)
+                plant = Plant.from_dict(record.data["model"])
+                return cls(failed, plant, record.data["crossover"], size, oscillations)
+        return cls(failed, oscillations=oscillations)
+
+    def oscillation(self, gains: Gains) -> float:
+        """The frequency at which such gains have oscillated, or 0."""
+        return next((w for other, w in self.oscillations if alike(gains, other)), 0.0)
 
 
 def alike(one: Gains, other: Gains, tolerance: float = ALIKE) -> bool:

@@ -30,6 +30,7 @@ def visiting(bench: Bench, rig: Rig, pose: Mapping[str, float]) -> Iterator[Rig]
 def _move(bench: Bench, rig: Rig, targets: Mapping[str, float]) -> None:
     bench.check()
     bench.renew()
+    rig.forget_command()
     alarm = replace(rig.alarm(rig.excitation()), max_error=inf)
     motion = bench.robot.move(
         targets, speed=SPEED, watch=rig.watch(alarm, bench.cancelled.is_set, [])

@@ -1,14 +1,16 @@
 """One joint of a robot as a loop under test, whichever kind of controller closes it."""
 
 import math
+import time
 from collections.abc import Callable
 from dataclasses import astuple, replace
 
 import numpy as np
 
 from meta_agent_ros.errors import RobotError
+from meta_agent_ros.guard.channel import SETTLE_TIME as STREAM_MEMORY
 from meta_agent_ros.hardware.controller import ASSUMED_RATE, Gains
-from meta_agent_ros.hardware.robot import Motion, Recording, Robot, Watch
+from meta_agent_ros.hardware.robot import WATCH_PERIOD, Motion, Recording, Robot, Watch
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
 from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.excitation import DURATION, Excitation, blend
@@ -37,6 +39,7 @@ class Rig:
         self.rate = min(1 / period, self.controller.command_rate if streamed else math.inf)
         self.bounds = Limits.of(profile, joint)
         self.home = self.positions()
+        self._held: Array | None = None  # the last row of a stream that ran to its end
 
     def positions(self) -> dict[str, float]:
         state = self.robot.state()
@@ -74,15 +77,17 @@ class Rig:
     def run(
         self, excitation: Excitation, alarm: Alarm, cancelled: Callable[[], bool]
     ) -> tuple[Motion, Trace, Trouble | None]:
+        if self.controller.kind == "position" and self._held is None:
+            self._outwait_last_stream()
         lead, troubles = self._lead_time(), list[Trouble]()
         watch = self.watch(alarm, cancelled, troubles, lead)
         if self.controller.kind == "trajectory":
             trajectory = self._trajectory(excitation, lead)
             motion = self.robot.execute(trajectory, settle=SETTLE_TIME, watch=watch)
         else:
-            motion = self.robot.stream(
-                self.controller_name, self._rows(excitation, lead), watch=watch
-            )
+            rows = self._rows(excitation, lead)
+            motion = self.robot.stream(self.controller_name, rows, watch=watch)
+            self._held = rows[-1] if motion.completed else None
         trace = Trace.of(motion.recording, self.joint, lead, self.velocity_loop)
         return motion, trace, next(iter(troubles), None)
 
@@ -102,6 +107,18 @@ class Rig:
             return trouble.message if trouble else None
 
         return watch
+
+    def forget_command(self) -> None:
+        """After something else has moved the joints."""
+        self._held = None
+
+    def _outwait_last_stream(self) -> None:
+        """Until then, the guard holds a new stream to a command that we do not know."""
+        robot = self.robot
+        until = robot.now() + STREAM_MEMORY + robot.profile.safety.command_timeout + 0.1
+        wait = getattr(robot, "wait", time.sleep)  # an in-process simulator keeps its own time
+        while robot.now() < until and robot.state():
+            wait(WATCH_PERIOD)
 
     def _lead_time(self) -> float:
         """Long enough for the way home to use a small share of the limits."""
@@ -131,6 +148,8 @@ class Rig:
             now, home = (
                 np.array([at[name] for name in joints]) for at in (self.positions(), self.home)
             )
+            # A joint lags its command, and a stream that set out from the joint would jump.
+            now = now if self._held is None else self._held
             rows += now + np.outer(blend(np.minimum(1 + times / lead, 1)), home - now)
         rows[:, joints.index(self.joint)] += excitation.sample(times)[int(self.velocity_loop)]
         return rows

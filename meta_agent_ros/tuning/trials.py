@@ -221,6 +221,7 @@ class Bench:
             config=asdict(trial.gains),
             metrics=trial.trace.metrics() if trial.completed else {},
             data=about
+            | {"oscillation": trial.trouble.frequency if trial.trouble else 0.0}
             | {"expected": dict(plan.expected), "verdicts": [v.to_dict() for v in verdicts]},
         )
         told = {"joint": rig.joint, "outcome": trial.outcome, "reason": trial.reason}

@@ -22,7 +22,13 @@ class Parsed(HTMLParser):
 def test_a_name_stays_text_wherever_it_is_put_and_nothing_is_fetched(tmp_path):
     figure, ((axes,),) = charts.new_chart()
     axes.set_ylabel(charts.plain(NAME))
-    blocks = [Heading(NAME), Text(NAME), Code(NAME), Table([NAME], [[NAME]]), Picture(charts.to_png(figure), NAME)]
+    blocks = [
+        Heading(NAME),
+        Text(NAME),
+        Code(NAME),
+        Table([NAME], [[NAME]]),
+        Picture(charts.to_png(figure), NAME),
+    ]
     write_page(tmp_path / "page.html", NAME, blocks)
     page = Parsed(tmp_path / "page.html")
     assert page.texts.count(NAME) == 8 and "b" not in dict(page.tags)

@@ -43,7 +43,9 @@ def test_cancel_in_mid_trial_restores_the_gains(arm_graph):
     from meta_agent_ros.ros.tuning_client import request_tuning
 
     robot = arm_graph.robot
-    result = request_tuning(arm_graph.node, ELBOW, should_cancel=lambda: robot.gains("elbow") != SLUGGISH)
+    result = request_tuning(
+        arm_graph.node, ELBOW, should_cancel=lambda: robot.gains("elbow") != SLUGGISH
+    )
     assert not result.success and "cancelled" in result.message
     assert robot.gains("elbow") == SLUGGISH
 
@@ -62,7 +64,9 @@ def test_killing_the_agent_in_mid_trial_stops_the_joint_and_restores_the_gains(a
             raise RobotError("killed")
 
     with pytest.raises(RobotError, match="killed"):
-        request_tuning(arm_graph.node, ELBOW, heard.append, should_cancel=kill_once_new_gains_move_it)
+        request_tuning(
+            arm_graph.node, ELBOW, heard.append, should_cancel=kill_once_new_gains_move_it
+        )
     eventually(lambda: robot.gains("elbow") == SLUGGISH)
     eventually(lambda: abs(arm_graph.true_motion()["joints"]["elbow"]["velocity"]) < 0.01)
     with Database(arm_graph.data_dir) as database:

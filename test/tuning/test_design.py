@@ -25,7 +25,10 @@ def test_each_structure_uses_its_own_terms_and_all_the_robustness_allowed(plant,
 
 def test_no_robust_gains_nearby_reject_a_load_better():
     loop, best = Loop(PROCESS, Law()), design(PROCESS, Law(), Targets(), Limits())
-    near = [Gains(best.kp * p, best.ki * i, best.kd * d) for p, i, d in product(np.linspace(0.8, 1.2, 7), repeat=3)]
+    near = [
+        Gains(best.kp * p, best.ki * i, best.kd * d)
+        for p, i, d in product(np.linspace(0.8, 1.2, 7), repeat=3)
+    ]
     least = min(loop.step(g).load_iae for g in near if max(loop.margins(g)[:2]) <= 1.4)
     assert loop.step(best).load_iae < 1.01 * least
 

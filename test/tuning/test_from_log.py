@@ -51,19 +51,26 @@ def test_a_plant_is_recognised_and_gets_nearly_its_best_gains(tune, plant, kp, f
 
 def test_the_stated_uncertainty_holds_the_true_response(tune):
     found, w = tune(ROWS).identified, np.array([0.3, 1, 3, 6])
-    assert (abs(PROCESS.response(w) / found.plant.response(w) - 1) < 1.5 * found.plant.error(w)).all()
+    assert (
+        abs(PROCESS.response(w) / found.plant.response(w) - 1) < 1.5 * found.plant.error(w)
+    ).all()
     assert found.plant.error(w).max() < 0.05 and found.fit > 0.97
 
 
 @pytest.mark.parametrize(
     "rows",
     [
-        pytest.param(ROWS[700:] + [1.7e3, 40, 300], id="offsets, and not at rest"),
+        pytest.param(np.add(ROWS[700:], [1.7e3, 40, 300]), id="offsets, and not at rest"),
         pytest.param(ROWS[RANDOM.random(len(ROWS)) > 0.3], id="lost rows"),
         pytest.param(ROWS + RANDOM.uniform(-0.4, 0.4, ROWS.shape) * [STEP, 0, 0], id="jitter"),
         pytest.param(ROWS[::-1], id="newest first"),
-        pytest.param(ROWS + np.cumsum(RANDOM.normal(0, 2e-3, ROWS.shape), 0) * [0, 0, 1], id="drift"),
-        pytest.param(record(PROCESS.num, PROCESS.den, 0.3, wave=1.0 * (np.arange(600) > 90), noise=0.002), id="one step"),
+        pytest.param(
+            ROWS + np.cumsum(RANDOM.normal(0, 2e-3, ROWS.shape), 0) * [0, 0, 1], id="drift"
+        ),
+        pytest.param(
+            record(PROCESS.num, PROCESS.den, 0.3, wave=1.0 * (np.arange(600) > 90), noise=0.002),
+            id="one step",
+        ),
     ],
 )
 def test_an_untidy_log_still_gives_good_gains(tune, rows):
@@ -98,7 +105,10 @@ def test_coulomb_friction_in_a_velocity_loop_is_measured(tune):
         (ROWS * [1, 1, 0], "output never changes"),
         (record((1,), (1, 1), 0.1, wave=np.zeros(2000), kp=2), "only a controller's reaction"),
         (np.column_stack([ROWS[:, :2], RANDOM.normal(size=3000)]), "does not follow this input"),
-        (record((1,), (1, 2, 1), 0.3, wave=np.sin(np.arange(3000) * np.pi / 100)), "too few frequencies"),
+        (
+            record((1,), (1, 2, 1), 0.3, wave=np.sin(np.arange(3000) * np.pi / 100)),
+            "too few frequencies",
+        ),
         (ROWS[:60], "too few samples"),
         (ROWS[np.arange(3000) % 80 < 50], "too many gaps"),
         (np.vstack([ROWS, ROWS]), "time goes back from 59.98 to 0"),

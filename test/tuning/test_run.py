@@ -26,7 +26,9 @@ def arm(controller=None, **elbow):
     profile["controllers"]["arm"] |= controller or {}
     settings = load_sim_settings(find_profile("bench_arm")).model_dump()
     settings["joints"]["elbow"] |= elbow
-    return SimulatedRobot(HardwareProfile.model_validate(profile), SimSettings.model_validate(settings))
+    return SimulatedRobot(
+        HardwareProfile.model_validate(profile), SimSettings.model_validate(settings)
+    )
 
 
 @pytest.fixture
@@ -55,7 +57,11 @@ def test_each_trial_is_on_disk_with_its_evidence(tuned):
     records = store.recent(kind="trial", task_id=result.task_id)
     assert len(records) == result.joints[0].trials
     last = records[0]
-    assert (last.robot, last.profile_hash, last.outcome) == ("bench_arm", robot.profile.hash, "success")
+    assert (last.robot, last.profile_hash, last.outcome) == (
+        "bench_arm",
+        robot.profile.hash,
+        "success",
+    )
     assert last.metrics["peak_error"] == pytest.approx(last.data["expected"]["peak_error"], rel=0.6)
     assert all(verdict["accepted"] for verdict in last.data["verdicts"])
     assert len(store.trace(last.id)["position"]) > 500
@@ -150,7 +156,9 @@ def test_a_joint_that_friction_holds_still_is_left_alone(store):
 
 def test_new_gains_are_checked_at_each_pose(store):
     robot = arm(gains={"kp": 60, "ki": 300, "kd": 4})
-    result = tune(robot, replace(ELBOW, poses=({"shoulder": 0.3, "elbow": -1.0},)), experience=store)
+    result = tune(
+        robot, replace(ELBOW, poses=({"shoulder": 0.3, "elbow": -1.0},)), experience=store
+    )
     there = [r for r in store.recent(kind="trial") if r.data["pose"] == 1]
     assert result.success and [r.data["purpose"] for r in there] == ["pose", "baseline"]
     assert max(store.trace(there[0].id)["position"]) < 0
@@ -160,12 +168,21 @@ def test_new_gains_are_checked_at_each_pose(store):
 @pytest.mark.parametrize(
     ("kind", "gains", "bounds"),
     [
-        ("position", {"kp": 6, "ki": 3, "kd": 1.2}, {"kp": [0, 600], "ki": [0, 5000], "kd": [0, 20]}),
+        (
+            "position",
+            {"kp": 6, "ki": 3, "kd": 1.2},
+            {"kp": [0, 600], "ki": [0, 5000], "kd": [0, 20]},
+        ),
         ("velocity", {"kp": 1, "ki": 2}, {"kp": [0, 20], "ki": [0, 600], "kd": [0, 0]}),
     ],
 )
 def test_a_streamed_loop_is_tuned(store, kind, gains, bounds):
-    streamed = {"kind": kind, "topic": "pid/reference", "joints": ["elbow"], "gains": {"elbow": bounds}}
+    streamed = {
+        "kind": kind,
+        "topic": "pid/reference",
+        "joints": ["elbow"],
+        "gains": {"elbow": bounds},
+    }
     robot = arm(streamed, gains=gains)
     result = tune(robot, ELBOW, experience=store)
     assert result.success, result.message
