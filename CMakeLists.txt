@@ -18,7 +18,18 @@ rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
   DEPENDENCIES builtin_interfaces sensor_msgs trajectory_msgs)
 ament_export_dependencies(rosidl_default_runtime)
 
-if(NOT INTERFACES_ONLY)
+if(INTERFACES_ONLY)
+  # Most of the build goes on reading the same headers for each interface, so read them once.
+  # The other generators' files cannot be joined.
+  foreach(suffix IN ITEMS generator_py typesupport_c typesupport_cpp typesupport_fastrtps_c
+      typesupport_fastrtps_cpp typesupport_introspection_c)
+    if(TARGET ${PROJECT_NAME}__rosidl_${suffix})
+      set_target_properties(${PROJECT_NAME}__rosidl_${suffix} PROPERTIES
+        UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+      target_compile_options(${PROJECT_NAME}__rosidl_${suffix} PRIVATE -w)
+    endif()
+  endforeach()
+else()
   # rosidl installs an empty __init__.py here. Ours must replace it, and CMake skips a file whose
   # time stamp is close to that of the installed one.
   ament_get_python_install_dir(python_dir)

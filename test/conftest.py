@@ -4,17 +4,25 @@ import os
 import pytest
 from hypothesis import settings
 
+from meta_agent_ros.cli.main import main
+from meta_agent_ros.ros.bringup import private_domain
+from meta_agent_ros.ros.interfaces import require_interfaces
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100
 )
 settings.load_profile("seeded")
 
 
+def pytest_sessionstart():
+    """Test modules import our messages, so they must exist before collection."""
+    if importlib.util.find_spec("rclpy"):
+        require_interfaces()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _isolated(tmp_path_factory):
     """No test may find a real robot, a real model or the user's records."""
-    from meta_agent_ros.ros.bringup import private_domain
-
     with pytest.MonkeyPatch.context() as patch, private_domain():
         patch.setenv("ROS_HOME", str(tmp_path_factory.mktemp("ros_home")))
         for name in [name for name in os.environ if name.endswith("_API_KEY")]:
@@ -22,13 +30,22 @@ def _isolated(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def cli(capsys):
+    """Runs `meta-agent` in this process. It returns the exit code, stdout and stderr."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as end:
+            main(list(map(str, arguments)))
+        return end.value.code, *capsys.readouterr()
+
+    return run
+
+
 @pytest.fixture(scope="session")
 def ros():
     if importlib.util.find_spec("rclpy") is None:
         pytest.skip("needs ROS 2")
-    from meta_agent_ros.ros.interfaces import require_interfaces
-
-    require_interfaces()
 
 
 @pytest.fixture(scope="module")

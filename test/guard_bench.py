@@ -5,7 +5,13 @@ from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.trajectory import Trajectory
 
-JOINT = {"min_position": -1, "max_position": 1, "max_velocity": 2, "max_acceleration": 10, "max_effort": 20}
+JOINT = {
+    "min_position": -1,
+    "max_position": 1,
+    "max_velocity": 2,
+    "max_acceleration": 10,
+    "max_effort": 20,
+}
 BOUNDS = {"kp": [0, 100], "ki": [0, 100], "kd": [0, 10]}
 OLD_GAINS = Gains(1.0, 2.0, 3.0)
 
@@ -44,7 +50,9 @@ class Bench:
         for _ in range(round(seconds / 0.01)):
             self.time += 0.01
             if self.states_arrive:
-                self.guard.senses.joints.update(["a", "b"], self.position, self.velocity, self.effort, self.time)
+                self.guard.senses.joints.update(
+                    ["a", "b"], self.position, self.velocity, self.effort, self.time
+                )
             if heartbeat:
                 self.supervisor.heartbeat(heartbeat)
             self.supervisor.tick()

@@ -43,6 +43,12 @@ class Graph:
         time.sleep(0.3)  # the publisher's side of the match cannot be seen from here
         return heard
 
+    def publisher(self, message_type, topic):
+        publisher = self.node.create_publisher(message_type, topic, 10)
+        eventually(publisher.get_subscription_count)
+        time.sleep(0.3)  # as above, for the subscriber's side
+        return publisher
+
     def true_motion(self):
         """{"violations": [...], "joints": {name: {position, velocity, max_velocity, ...}}}"""
         return json.loads(self.call(Trigger, "sim/true_motion").message)

@@ -21,13 +21,18 @@ _SAMPLES = np.linspace(0, 1, 2001)
 
 def _basis(s, order):
     return np.array(
-        [factorial(n) / factorial(n - order) * s ** (n - order) if n >= order else 0 * s for n in range(6)]
+        [
+            factorial(n) / factorial(n - order) * s ** (n - order) if n >= order else 0 * s
+            for n in range(6)
+        ]
     )
 
 
 _DENSE = [_basis(_SAMPLES, order).T for order in range(4)]
 _SOLVERS = {
-    fields: np.linalg.inv([_basis(end, k)[: 2 * fields] for end in (0.0, 1.0) for k in range(fields)])
+    fields: np.linalg.inv(
+        [_basis(end, k)[: 2 * fields] for end in (0.0, 1.0) for k in range(fields)]
+    )
     for fields in (1, 2, 3)
 }
 
@@ -75,14 +80,20 @@ def judge_case(seed):
     values = random.normal(size=(length, 3, count)) * 10 ** random.uniform(-1, 1, (1, 3, 1))
     values[-1, 1] = 0
     values[-1, 2] *= random.random() < 0.2
-    fields = random.choice([np.full(length, n) for n in (1, 2, 3, 3)] + [random.integers(1, 4, length)])
-    points = [Waypoint(t, *rows[:n].tolist()) for t, rows, n in zip(times, values, fields, strict=True)]
+    fields = random.choice(
+        [np.full(length, n) for n in (1, 2, 3, 3)] + [random.integers(1, 4, length)]
+    )
+    points = [
+        Waypoint(t, *rows[:n].tolist()) for t, rows, n in zip(times, values, fields, strict=True)
+    ]
     start = random.normal(size=(3, count)) * [[1], [random.random() < 0.4], [0]]
     true = peaks(start, points, wraps)
 
     # Limits are laid a little outside the true peaks; then one is often drawn just inside.
     gaps = 10 ** random.uniform(-4, -3 if random.random() < 0.5 else 0, true.shape)
-    gaps[random.integers(5), random.integers(count)] = random.choice([-1, 1]) * 10 ** random.uniform(-7, -2)
+    gaps[random.integers(5), random.integers(count)] = random.choice(
+        [-1, 1]
+    ) * 10 ** random.uniform(-7, -2)
     scale = np.maximum(np.abs(true), 1.0)
     limits = true + gaps * scale * np.array([[-1], [1], [1], [1], [1]])
     stated = np.ones(true.shape, bool)

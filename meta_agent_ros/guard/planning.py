@@ -48,14 +48,22 @@ def plan_move(
     return Trajectory.from_arrays(limits.names, times, *states.transpose(1, 0, 2))
 
 
-def plan_stop(limits: Limits, start: Array, stop_time: float) -> Trajectory:
-    """Each joint brakes evenly within its acceleration limit, or harder if its range ends first."""
+def plan_stop(
+    limits: Limits, start: Array, stop_time: float, doubt: Array | None = None
+) -> Trajectory:
+    """Each joint brakes evenly within its acceleration limit, or harder if its range ends first.
+
+    Joints that may be up to `doubt` away from `start` get the time to make that up as well.
+    """
     position, velocity = start[0], start[1]
     room = np.maximum(np.where(velocity > 0, limits.high - position, position - limits.low), 0)
     speed = np.maximum(np.abs(velocity), 1e-12)
-    durations = np.minimum(
-        speed / _deceleration(limits, stop_time) / _BRAKING_SHARE, 2 * room / speed
-    )
+    braking = _deceleration(limits, stop_time) * _BRAKING_SHARE
+    durations = speed / braking
+    if doubt is not None:
+        # The controller's cubic then peaks at speed / T + 6 doubt / T².
+        durations[:] = np.max((speed + np.sqrt(speed**2 + 24 * doubt * braking)) / (2 * braking))
+    durations = np.minimum(durations, 2 * room / speed)
     times = _spaced(np.maximum(durations, _SHORTEST_STOP))
     elapsed = np.minimum(times[:, None], durations)
     elapsed[-1] = durations

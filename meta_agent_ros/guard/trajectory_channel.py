@@ -98,7 +98,9 @@ class TrajectoryChannel(Channel):
                 start[0] += start[1] * self._age(now)
             except RejectionError:
                 start = self._curve.state(now - self._started)
-            stop = planning.plan_stop(self.limits, start, self._safety.stop_time)
+            stop = planning.plan_stop(
+                self.limits, start, self._safety.stop_time, self._doubt(start[0], now)
+            )
             self._send(stop, Curve.through(stop, start), now)
             run, self.run, self._stopping = self.run, None, True
             if run:
@@ -118,6 +120,14 @@ class TrajectoryChannel(Channel):
         self._curve, self._started, self._stopping = curve, now, False
         self.watch(now, now)
         self.watch_until = now + curve.duration + SETTLE_TIME
+
+    def _doubt(self, assumed: Array, now: float) -> Array | None:
+        """Behind old states, the joints may have gone on, or stalled where they were last seen."""
+        states = [self._context.senses.joints.latest.get(name) for name in self.limits.names]
+        seen = np.array([(s.position, s.time) if s else (math.nan, now) for s in states]).T
+        if now - seen[1].min() <= self._safety.latency:
+            return None
+        return np.nan_to_num(np.abs(self.limits.difference(assumed, seen[0])))
 
     def _measured(self, now: float) -> Array:
         states = self._context.senses.require(self.limits.names, now)

@@ -6,6 +6,7 @@ the simulator in this process, faster than real time. Neither can reset a stop.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from meta_agent_ros.errors import InputError
@@ -60,6 +61,10 @@ class Robot(Protocol):
 
     @property
     def profile(self) -> HardwareProfile: ...
+
+    @property
+    def profile_path(self) -> Path | None:
+        """The profile's file, as the guard was given it."""
 
     def now(self) -> float:
         """The robot's clock, in seconds."""

@@ -42,10 +42,7 @@ class Bringup:
         for key, value in parameters.items():
             if value is not None:
                 # As JSON, so that a path with a colon or a hash is still read as text.
-                command += [
-                    "-p",
-                    f"{name}:{key}:={json.dumps(value, default=str, ensure_ascii=False)}",
-                ]
+                command += ["-p", f"{key}:={json.dumps(value, default=str, ensure_ascii=False)}"]
         self.processes[name] = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,

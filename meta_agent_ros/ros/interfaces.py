@@ -41,7 +41,9 @@ def require_interfaces(announce: Callable[[str], object] = print) -> None:
         raise MetaAgentError("our messages are not built: use colcon, or a virtual environment")
     with FileLock(Path(sys.prefix) / "interfaces.lock"):
         if not stamp.exists() or stamp.read_text() != digest.hexdigest():
-            announce("Building the ROS interfaces. This is needed once, and takes a few minutes.")
+            announce(
+                "Building the ROS interfaces. This is needed once, and takes about two minutes."
+            )
             _build(source, target)
             stamp.write_text(digest.hexdigest())
     importlib.invalidate_caches()

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,11 @@ class RosRobot:
     @property
     def profile(self) -> HardwareProfile:
         return self.link.profile()
+
+    @property
+    def profile_path(self) -> Path | None:
+        self.link.profile()
+        return self.link.profile_path
 
     def now(self) -> float:
         return self.link.now()

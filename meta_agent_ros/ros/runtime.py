@@ -16,10 +16,12 @@ from rclpy.experimental.events_executor import EventsExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
 
 from meta_agent_ros.errors import InputError, MetaAgentError
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_SPIN_SLICE = 0.2
 
 
 def any_publisher(depth: int = 10) -> Any:
@@ -46,6 +48,18 @@ def steady_timer(node: Any, period: float, callback: Callable[[], object]) -> An
     return node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
+def serve_later(node: Any, service_type: Any, name: str, begin: Callable[[Any], Any]) -> None:
+    """A service that does not hold up the node: `begin(request)` returns a future response.
+
+    A coroutine would do, but the events executor of early Jazzy does not run one for a service.
+    """
+    service = node.create_service(service_type, name, lambda request, _: begin(request))
+    send = service.send_response
+    service.send_response = lambda future, header: future.add_done_callback(
+        lambda done: send(done.result(), header)
+    )
+
+
 @contextmanager
 def ros_context(arguments: list[str] | None = None) -> Iterator[Any]:
     context = rclpy.Context()
@@ -70,7 +84,8 @@ def spinning(*nodes: Any, on_error: Callable[[Exception], object] = bool) -> Ite
     def spin() -> None:
         while not ending.is_set():
             try:
-                executor.spin()
+                # Without a timeout, some builds of this executor poll instead of sleeping.
+                executor.spin_until_future_complete(Future(), _SPIN_SLICE)
             except Exception as error:
                 nodes[0].get_logger().error(traceback.format_exc())
                 on_error(error)
@@ -83,8 +98,8 @@ def spinning(*nodes: Any, on_error: Callable[[Exception], object] = bool) -> Ite
         yield executor
     finally:
         ending.set()
-        executor.shutdown()
         thread.join()
+        executor.shutdown()
         for node in nodes:
             node.destroy_node()
 

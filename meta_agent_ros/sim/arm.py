@@ -40,6 +40,7 @@ class Arm:
             urdf.add_payload(spec, payload.link, payload.offset, payload.mass, path)
         spec.option.timestep = STEP
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        spec.option.noslip_iterations = 2
         self._model = spec.compile()
         self._data = mujoco.MjData(self._model)
         self._motors = np.array([self._model.joint(name).dofadr[0] for name in self.names])

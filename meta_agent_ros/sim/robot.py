@@ -75,6 +75,7 @@ class SimulatedRobot:
         hooks: HookChain | None = None,
     ) -> None:
         self.profile = profile
+        self.profile_path: Path | None = None
         self.simulator = Simulator(profile, settings or SimSettings())
         self._wiring = _Wiring(self.simulator)
         self.sent = self._wiring.sent
@@ -95,7 +96,9 @@ class SimulatedRobot:
     def load(cls, name_or_path: Path | str, hooks: HookChain | None = None) -> "SimulatedRobot":
         """From a profile and the simulator settings beside it."""
         path = find_profile(name_or_path)
-        return cls(load_profile(path), load_sim_settings(path), hooks)
+        robot = cls(load_profile(path), load_sim_settings(path), hooks)
+        robot.profile_path = path.absolute()
+        return robot
 
     def now(self) -> float:
         return self.simulator.time

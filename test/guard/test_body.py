@@ -39,7 +39,10 @@ def test_torque_to_accelerate_is_rejected_with_a_slow_down_that_passes():
 def test_tool_speed_is_limited_and_a_planned_move_slows_down_to_keep_it():
     robot = arm({"max_tool_speed": "250 mm/s"})
     (finding,) = robot.validate(swing("waist", 1.0, 2)).violations
-    assert (finding.quantity, finding.value) == ("tool_speed", pytest.approx(0.65 * 1.875 / 2, rel=1e-3))
+    assert (finding.quantity, finding.value) == (
+        "tool_speed",
+        pytest.approx(0.65 * 1.875 / 2, rel=1e-3),
+    )
     motion = robot.move({"waist": 1.0}, speed=1.0)
     assert motion.completed
     assert 0.2 < 0.65 * np.abs(motion.recording.velocity).max() < 0.255
@@ -67,7 +70,9 @@ def test_streamed_velocity_stops_before_a_zone():
     jog = {"jog": {"kind": "velocity", "topic": "jog/in", "joints": ["waist"], "ramp": True}}
     robot = arm({"keep_out": {"wall": {"min": [0, 0.4, 0], "max": [1, 1, 1]}}}, controllers=jog)
     assert "wall" in robot.stream("jog", np.full((500, 1), 0.3)).reason
-    assert 0.2 < 0.65 * np.sin(robot.simulator.true_state()["joints"]["waist"]["max_position"]) < 0.4
+    assert (
+        0.2 < 0.65 * np.sin(robot.simulator.true_state()["joints"]["waist"]["max_position"]) < 0.4
+    )
 
 
 def test_tool_that_is_no_link_is_refused():

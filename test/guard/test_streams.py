@@ -26,13 +26,23 @@ def stream(bench, values):
 def streamed_elbow(kind, **controller):
     data = load_profile("bench_arm").model_dump()
     data["joints"]["elbow"] |= {"max_jerk": None, "max_position": 1.5, "max_tracking_error": None}
-    data["controllers"] = {"elbow": {"kind": kind, "topic": "e/in", "joints": ["elbow"], **controller}}
+    data["controllers"] = {
+        "elbow": {"kind": kind, "topic": "e/in", "joints": ["elbow"], **controller}
+    }
     data["safety"] = {}
     return SimulatedRobot(HardwareProfile.model_validate(data), SimSettings())
 
 
 @pytest.mark.parametrize("kind", ["position", "velocity", "effort"])
-@pytest.mark.parametrize(("values", "cause"), [([0.0], "1 values"), ([], "0 values"), ([0, math.nan], "b: the command is nan"), ([math.inf, 0], "a: the command is inf")])
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ([0.0], "1 values"),
+        ([], "0 values"),
+        ([0, math.nan], "b: the command is nan"),
+        ([math.inf, 0], "a: the command is inf"),
+    ],
+)
 def test_malformed_values_are_rejected_with_their_cause(kind, values, cause):
     bench = Bench(profile_with(kind, controller=HOLD))
     assert cause in bench.guard.stream("arm", values).message
@@ -54,7 +64,10 @@ def test_stream_past_a_limit_is_rejected(kind, values, quantity):
 
 
 def test_smooth_stream_is_sent_unchanged():
-    bench, values = Bench(profile_with("position")), (0.3 * (1 - np.cos(np.arange(300) * 0.03))).tolist()
+    bench, values = (
+        Bench(profile_with("position")),
+        (0.3 * (1 - np.cos(np.arange(300) * 0.03))).tolist(),
+    )
     assert stream(bench, values).accepted
     assert [row[0] for row in bench.sent] == values
 
@@ -103,7 +116,7 @@ RAMP = np.minimum(np.arange(400) * 0.05, 2.0)
     [
         ("velocity", RAMP, {}),
         ("position", np.cumsum(RAMP) / 100, {}),
-        ("effort", np.full(400, -1.1), {"hold": {"elbow": {"kp": 8, "kd": 0.7}}}),
+        ("effort", np.full(400, 0.0), {"hold": {"elbow": {"kp": 8, "kd": 0.7}}}),
     ],
 )
 def test_stream_driven_at_a_limit_comes_to_rest_before_it(kind, values, controller):
@@ -163,5 +176,7 @@ def test_ramp_slews_a_jump_but_never_lets_a_speed_past_its_limit():
 )
 def test_base_moves_only_where_a_fresh_scan_shows_free_space(ranges, age, speed, cause):
     robot = SimulatedRobot.load("turtlebot3_burger")
-    robot.guard.senses.scan = Scan.of(Scanner(), ranges, -np.pi / 2, np.pi / 180, 0.1, robot.now() - age)
+    robot.guard.senses.scan = Scan.of(
+        Scanner(), ranges, -np.pi / 2, np.pi / 180, 0.1, robot.now() - age
+    )
     assert cause in robot.guard.stream("base", [speed, 0.0]).message

@@ -1,16 +1,25 @@
 import math
 
+import numpy as np
 import pytest
 from guard_bench import OLD_GAINS, Bench, move, profile_with, quantities
 
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.curve import Curve
 from meta_agent_ros.hardware.robot import SensorReading
 from meta_agent_ros.validation.hooks import Hook, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding, Severity
 
 NEW_GAINS = Gains(50.0, 5.0, 1.0)
-SENSORS = {"motor": {"topic": "t", "type": "sensor_msgs/Temperature", "field": "temperature", "max": "70 degC"}}
+SENSORS = {
+    "motor": {
+        "topic": "t",
+        "type": "sensor_msgs/Temperature",
+        "field": "temperature",
+        "max": "70 degC",
+    }
+}
 
 
 def moving_bench(profile=None, **options):
@@ -72,7 +81,9 @@ def test_tracking_error_stops_a_blocked_joint():
     assert "a: tracking error" in run.outcome
 
 
-@pytest.mark.parametrize(("value", "cause"), [(71.0, "71 degC exceeds 70"), (math.nan, "NaN"), (25.0, "silent")])
+@pytest.mark.parametrize(
+    ("value", "cause"), [(71.0, "71 degC exceeds 70"), (math.nan, "NaN"), (25.0, "silent")]
+)
 def test_sensor_out_of_range_or_silent_stops_the_motion(value, cause):
     bench, run = moving_bench(profile_with(sensors=SENSORS))
     bench.guard.senses.sensors["motor"] = SensorReading(value, bench.time)
@@ -210,3 +221,16 @@ def test_shadow_mode_judges_but_starts_nothing():
     assert "shadow" in run.outcome
     assert not guard.submit(move(5)).verdict.accepted
     assert not guard.supervisor.moving()
+
+
+def test_blind_stop_is_gentle_whether_the_joint_went_on_or_stalled():
+    bench = Bench(profile_with(safety={"state_timeout": 0.3}))
+    curve = bench.guard.submit(move(0.9, 2.0)).curve
+    for step in range(1, 71):
+        bench.place(*curve.state(step / 100)[:2, 0])
+    bench.states_arrive = False
+    bench.wait(0.31)
+    assert "stale" in bench.supervisor.stop_reason
+    for start in curve.state(0.7), curve.state(1.0):
+        stop = Curve.through(bench.sent[-1], start)
+        assert np.abs(stop.sample(np.linspace(0, stop.duration), 2)).max() < 10

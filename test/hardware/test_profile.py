@@ -45,7 +45,11 @@ def test_limits_become_si_and_a_temperature_stays_in_its_messages_unit(load):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("max_velocity", "max_velocty", ":7: joints.elbow.max_velocty: unknown key; did you mean max_velocity"),
+        (
+            "max_velocity",
+            "max_velocty",
+            ":7: joints.elbow.max_velocty: unknown key; did you mean max_velocity",
+        ),
         ("sensors:", "  elbow: {}\nsensors:", ":9: joints.elbow: repeated key, first on line 3"),
         ("30 rpm", "30 m/s", ":7: joints.elbow.max_velocity: '30 m/s' has the wrong dimension"),
         ("-90°", "100°", ":5: joints.elbow.min_position: 1.74533 is not below max_position"),
@@ -57,7 +61,11 @@ def test_limits_become_si_and_a_temperature_stays_in_its_messages_unit(load):
         ("70 degC", "70 V", ":14: sensors.motor.max: '70 V' has the wrong dimension"),
         ("name: arm", "name: arm\nversion: 2", ":2: version"),
         ("    type: revolute", "\ttype: revolute", ":4: not valid YAML"),
-        ("sensors:", "actuators: {m: {joint: knee}}\nsensors:", ":9: actuators.m.joint: knee is not in"),
+        (
+            "sensors:",
+            "actuators: {m: {joint: knee}}\nsensors:",
+            ":9: actuators.m.joint: knee is not in",
+        ),
         ("sensors:", "urdf: gone.urdf\nsensors:", ":9: urdf: "),
     ],
 )
@@ -72,8 +80,12 @@ def test_mistake_is_refused_with_its_file_line_and_cause(load, old, new, message
     [
         ("", "empty"),
         ("- 1", "keys and values"),
-        ("a: " + "[" * 10_000, "nested deeper"),
-        ("a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40)), "more than"),
+        ("a: " + "[" * 10_000, "nested deeper|nesting depth"),
+        (
+            "a0: &a0 [1, 1]\n"
+            + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40)),
+            "more than",
+        ),
         ("a: &a [*a]", "unknown alias"),
         ("name: !run rm", "cannot read !run"),
     ],

@@ -80,6 +80,11 @@ def test_new_integral_gain_causes_no_bump():
 
 def test_controller_refuses_what_the_real_one_does():
     controllers = joints_with().controllers
-    assert controllers.follow("arm", Trajectory.from_arrays(["elbow"], [1], [0])) == "joints are missing"
-    assert "velocity" in controllers.follow("arm", replace(elbow_to(0, 1), values=np.ones((3, 3, 1))))
+    assert (
+        controllers.follow("arm", Trajectory.from_arrays(["elbow"], [1], [0]))
+        == "joints are missing"
+    )
+    assert "velocity" in controllers.follow(
+        "arm", replace(elbow_to(0, 1), values=np.ones((3, 3, 1)))
+    )
     assert "past" in controllers.follow("arm", elbow_to(0, 1), delay=-2)

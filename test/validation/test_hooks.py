@@ -36,10 +36,15 @@ def test_matching_hooks_run_in_order_until_one_aborts():
         finds("later", Severity.INFO, order=0, stage=Stage.AFTER),
         finds("tools", Severity.INFO, order=0, kinds=("tool",)),
     ]
-    assert [f.hook for f in HookChain(hooks).run(Stage.BEFORE, ACTION).findings] == ["first", "abort"]
+    assert [f.hook for f in HookChain(hooks).run(Stage.BEFORE, ACTION).findings] == [
+        "first",
+        "abort",
+    ]
 
 
-@pytest.mark.parametrize("check", [lambda action: 1 / 0, lambda action: ["fine"], lambda action: False or 5])
+@pytest.mark.parametrize(
+    "check", [lambda action: 1 / 0, lambda action: ["fine"], lambda action: False or 5]
+)
 def test_hook_that_raises_or_returns_nonsense_aborts(check):
     assert HookChain([Hook("bad", check)]).run(Stage.BEFORE, ACTION).response is Response.ABORT
 

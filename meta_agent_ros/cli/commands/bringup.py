@@ -33,7 +33,7 @@ def bringup(
     from meta_agent_ros.hardware.profile import find_profile, load_profile
     from meta_agent_ros.ros.bringup import Bringup
 
-    path = find_profile(profile).resolve()
+    path = find_profile(profile).absolute()
     load_profile(path)
     if params_file and not params_file.is_file():
         raise InputError(f"--params-file: {params_file} does not exist")

@@ -26,7 +26,7 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
     shadow = declare(node, "shadow", False, "Report verdicts, but send and stop nothing.")
     if not name:
         raise InputError("the guard needs the parameter `profile`")
-    path = find_profile(name).resolve()
+    path = find_profile(name).absolute()
     profile = load_profile(path)
     guard = Guard(
         profile,

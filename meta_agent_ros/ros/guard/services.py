@@ -1,17 +1,18 @@
 """The guard's services."""
 
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 import meta_agent_ros.srv as srv
 from meta_agent_ros.guard import inputs
 from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.ros.convert import gains_message, gains_of
 from meta_agent_ros.ros.guard.reports import Reports
+from meta_agent_ros.ros.runtime import serve_later
 from meta_agent_ros.validation.verdict import ACCEPTED, Finding, Verdict
 
 _Operation = srv.ManageGains.Request
@@ -22,16 +23,15 @@ class Services:
         self._guard = guard
         self._reports = reports
         self._profile_path = profile_path
-        group = ReentrantCallbackGroup()
         for service, name, callback in (
             (srv.ValidateCommand, "validate_command", self._validate),
             (srv.GetProfile, "get_profile", self._get_profile),
             (srv.Stop, "stop", self._stop),
             (srv.Halt, "halt", self._halt),
             (Trigger, "reset", self._reset),
-            (srv.ManageGains, "gains", self._manage_gains),
         ):
-            node.create_service(service, f"guard/{name}", callback, callback_group=group)
+            node.create_service(service, f"guard/{name}", callback)
+        serve_later(node, srv.ManageGains, "guard/gains", self._manage_gains)
 
     def _validate(self, request: Any, response: Any) -> Any:
         guard, controller = self._guard, request.controller
@@ -70,22 +70,26 @@ class Services:
         response.success, response.message = not refusal, refusal or "ready"
         return response
 
-    async def _manage_gains(self, request: Any, response: Any) -> Any:
-        guard, joint, answer = self._guard, request.joint, Future()
+    def _manage_gains(self, request: Any) -> Future[Any]:
+        guard, joint, answer = self._guard, request.joint, Future[Any]()
+
+        def reply(outcome: Verdict | Gains) -> None:
+            response = srv.ManageGains.Response()
+            if isinstance(outcome, Verdict):
+                response.verdict = self._reports.verdict("", outcome)
+            else:
+                response.gains = gains_message(outcome)
+                response.verdict = self._reports.message("", ACCEPTED)
+            answer.set_result(response)
+
         if request.operation == _Operation.READ:
-            guard.leases.read(joint, guard.clock(), answer.set_result)
+            guard.leases.read(joint, guard.clock(), reply)
         elif request.operation == _Operation.LEASE:
-            guard.lease_gains(joint, gains_of(request.gains), request.commander, answer.set_result)
+            guard.lease_gains(joint, gains_of(request.gains), request.commander, reply)
         elif request.operation == _Operation.COMMIT:
-            answer.set_result(guard.leases.commit(joint, request.commander))
+            reply(guard.leases.commit(joint, request.commander))
         elif request.operation == _Operation.RELEASE:
-            guard.release_gains(joint, request.commander, answer.set_result)
+            guard.release_gains(joint, request.commander, reply)
         else:
-            answer.set_result(Verdict((Finding("unknown operation", quantity="format"),)))
-        outcome = await answer
-        if isinstance(outcome, Verdict):
-            response.verdict = self._reports.verdict("", outcome)
-        else:
-            response.gains = gains_message(outcome)
-            response.verdict = self._reports.message("", ACCEPTED)
-        return response
+            reply(Verdict((Finding("unknown operation", quantity="format"),)))
+        return answer
