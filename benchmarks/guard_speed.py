@@ -18,7 +18,7 @@ RATE = 500
 
 
 def sway(times: np.ndarray, period: float = 5.0) -> np.ndarray:
-    """(position, velocity, acceleration; times; joints) of a motion that begins and ends at rest."""
+    """Position, velocity and acceleration by time and joint. Each period ends at rest."""
     angle, rate = 2 * np.pi / period * times[:, None], 2 * np.pi / period
     shape = (
         3 / 8 - np.cos(angle) / 2 + np.cos(2 * angle) / 8,

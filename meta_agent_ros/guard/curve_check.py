@@ -26,7 +26,17 @@ def check_curve(
     curve: Curve, start: Array, limits: Limits, rate: float, *, may_recover: bool
 ) -> list[Excess]:
     """`start` is the state (3, joints) before the curve, and `rate` the controller's."""
-    found = list(_positions(curve, start[0] if may_recover else None, limits))
+    blocks, found = curve.blocks(), list[Excess]()
+    for block in blocks:
+        found += _positions(block, start[0] if may_recover else None, limits)
+        before = start if block is blocks[0] else None
+        found += _derivatives(block, before, block is blocks[-1], limits, rate)
+    return found
+
+
+def _derivatives(
+    curve: Curve, start: Array | None, ends: bool, limits: Limits, rate: float
+) -> Iterator[Excess]:
     below = None
     for order, limit in enumerate((limits.velocity, limits.acceleration, limits.jerk), 1):
         needed = np.isfinite(limit).any()
@@ -34,14 +44,14 @@ def check_curve(
             break
         control = control_points(curve, order)
         if needed:
-            found += _rates(control, curve.knots, order, limit, limits)
+            yield from _rates(control, curve.knots, order, limit, limits)
             if below is not None:
                 # What seems a jump at the start may be noise in the measured velocity.
                 noise = limits.rest_velocity if order == 2 else 0.0
-                jumps = _jumps(below, start[order - 1], noise) * rate
-                found += _jump_excesses(jumps, curve.knots, order, limit, limits)
+                jumps = _jumps(below, below[0, :, 0] if start is None else start[order - 1], noise)
+                jumps[:, -1] *= ends
+                yield from _jump_excesses(jumps * rate, curve.knots, order, limit, limits)
         below = control
-    return found
 
 
 def _positions(curve: Curve, measured: Array | None, limits: Limits) -> Iterator[Excess]:

@@ -76,6 +76,8 @@ def with_all_joints(
     trajectory: Trajectory, joints: Sequence[str], start: Array, hold: Array
 ) -> Trajectory:
     """In the order of `joints`. Those that it leaves out ease from `start` to `hold`."""
+    if trajectory.joints == tuple(joints):
+        return trajectory
     columns = [joints.index(name) for name in trajectory.joints]
     values = np.zeros((3, len(joints), len(trajectory.times)))
     if len(columns) < len(joints):

@@ -61,7 +61,8 @@ class TrajectoryChannel(Channel):
         max_step = np.minimum(self.limits.tolerance, self.limits.velocity * (now - self._started))
         rate = self.controller.rate or ASSUMED_RATE
         check = TrajectoryCheck(self.limits, starts, rate, max_step, check_body)
-        return Run(check.judge(whole), self.name, whole, check.curve(whole))
+        verdict, curve = check.examine(whole)
+        return Run(verdict, self.name, whole, curve)
 
     def plan(self, targets: Mapping[str, float], speed: float, now: float) -> Trajectory:
         start = self._starts(now)[0]

@@ -27,14 +27,15 @@ class TrajectoryCheck:
 
     def judge(self, trajectory: Trajectory) -> Verdict:
         """With no starts, the robot is taken to rest at the first point."""
-        excesses = self._excesses(trajectory)
-        if not excesses:
-            return ACCEPTED
-        findings = {(e.finding.joint, e.finding.quantity): e.finding for e in excesses[::-1]}
-        return Verdict(tuple(findings.values())[::-1], self._slow_down(trajectory, excesses))
+        return self.examine(trajectory)[0]
 
-    def curve(self, trajectory: Trajectory) -> Curve:
-        return Curve.through(trajectory, self._starts(trajectory)[0])
+    def examine(self, trajectory: Trajectory) -> tuple[Verdict, Curve]:
+        """The verdict, and the curve from the first start."""
+        excesses, curve = self._excesses(trajectory)
+        if not excesses:
+            return ACCEPTED, curve
+        findings = {(e.finding.joint, e.finding.quantity): e.finding for e in excesses[::-1]}
+        return Verdict(tuple(findings.values())[::-1], self._slow_down(trajectory, excesses)), curve
 
     def _starts(self, trajectory: Trajectory) -> list[Array]:
         first = trajectory.values[0, :, 0]
@@ -47,7 +48,7 @@ class TrajectoryCheck:
             starts.append(start)
         return starts
 
-    def _excesses(self, trajectory: Trajectory) -> list[Excess]:
+    def _excesses(self, trajectory: Trajectory) -> tuple[list[Excess], Curve]:
         found = [Excess(finding) for finding in self._point_findings(trajectory)]
         curves = []
         for start in self._starts(trajectory):
@@ -58,7 +59,7 @@ class TrajectoryCheck:
             found += check_curve(curves[-1], start, self.limits, self.rate, may_recover=recover)
         if not found and self.check_body:
             found += self.check_body(curves[0])
-        return found
+        return found, curves[0]
 
     def _steps(self, steps: Array) -> Iterator[Excess]:
         allowed = self.limits.tolerance if self.max_step is None else self.max_step
@@ -92,6 +93,6 @@ class TrajectoryCheck:
             if needed * trajectory.duration > MAX_DURATION:
                 return None
             factor = math.ceil(needed * 100 + 1e-6) / 100
-            if not (excesses := self._excesses(trajectory.slowed(factor))):
+            if not (excesses := self._excesses(trajectory.slowed(factor))[0]):
                 return factor
         return None

@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
 
+# Segments worked on at a time. Temporary arrays then stay in the cache, however long the curve.
+BLOCK = 512
+
 # A segment's coefficients in s = t / h, from (p0, v0 h, a0 h², p1 - p0, v1 h, a1 h²). It is
 # linear, cubic or quintic as both of its ends give one, two or three fields.
 _HERMITE = {
@@ -49,23 +52,30 @@ class Curve:
         times, values, given = trajectory.times, trajectory.values, trajectory.given
         if times[0] > 0:
             times, given = np.append(0.0, times), np.append(3, given)
-            values = np.concatenate([start[:, :, None], values], axis=2)
-        elif len(times) == 1:
-            times, given, values = np.array([0.0, 1e-3]), np.ones(2, int), values.repeat(2, axis=2)
-        spans = np.diff(times)
-        ends = np.empty((6, values.shape[1], len(spans)))
-        ends[0] = values[0, :, :-1]
-        np.subtract(values[0, :, 1:], ends[0], out=ends[3])
-        for order, scale in (1, spans), (2, spans * spans):
-            np.multiply(values[order, :, :-1], scale, out=ends[order])
-            np.multiply(values[order, :, 1:], scale, out=ends[3 + order])
-        shared = np.minimum(given[:-1], given[1:])
-        highest = int(shared.max())
-        coefficients = (_MATRICES[highest] @ ends.reshape(6, -1)).reshape(ends.shape)
-        for fields in range(int(shared.min()), highest):
-            chosen = shared == fields
-            coefficients[:, :, chosen] = np.tensordot(_MATRICES[fields], ends[:, :, chosen], 1)
+        elif len(times) > 1:
+            start, values = values[:, :, 0], values[:, :, 1:]
+        else:
+            times, given, start = np.array([0.0, 1e-3]), np.ones(2, int), values[:, :, 0]
+        spans, shared = np.diff(times), np.minimum(given[:-1], given[1:])
+        coefficients = np.empty((6, *values.shape[1:]))
+        for first in range(0, len(spans), BLOCK):
+            block = slice(first, first + BLOCK)
+            coefficients[:, :, block] = _hermite(
+                start, values[:, :, block], spans[block], shared[block]
+            )
+            start = values[:, :, block][:, :, -1]
         return cls(trajectory.joints, times, coefficients)
+
+    def blocks(self) -> list["Curve"]:
+        """Parts that overlap by a segment, so that each knot lies inside one of them."""
+        return [
+            Curve(
+                self.joints,
+                self.knots[first : first + BLOCK + 2],
+                self.coefficients[:, :, first : first + BLOCK + 1],
+            )
+            for first in range(0, max(len(self.knots) - 2, 1), BLOCK)
+        ]
 
     @property
     def duration(self) -> float:
@@ -85,6 +95,20 @@ class Curve:
     def state(self, time: float) -> Array:
         """(3, joints): position, velocity and acceleration."""
         return np.concatenate([self.sample(time, order) for order in range(3)])
+
+
+def _hermite(start: Array, values: Array, spans: Array, shared: np.ndarray) -> Array:
+    ends = np.empty((6, *values.shape[1:]))
+    ends[:3, :, 0], ends[:3, :, 1:], ends[3:] = start, values[:, :, :-1], values
+    ends[3] -= ends[0]
+    ends[1::3] *= spans
+    ends[2::3] *= spans * spans
+    highest = int(shared.max())
+    coefficients: Array = (_MATRICES[highest] @ ends.reshape(6, -1)).reshape(ends.shape)
+    for fields in range(int(shared.min()), highest):
+        chosen = shared == fields
+        coefficients[:, :, chosen] = np.tensordot(_MATRICES[fields], ends[:, :, chosen], 1)
+    return coefficients
 
 
 def differentiate(coefficients: Array, order: int) -> Array:

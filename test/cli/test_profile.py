@@ -13,7 +13,8 @@ URDF = """<robot name="rig" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <joint name="spin" type="continuous"><parent link="one"/><child link="two"/>
     <limit lower="-1" upper="1" velocity="0" effort="0"/></joint>
   <joint name="twin" type="revolute"><parent link="two"/><child link="three"/>
-    <limit lower="-3" upper="9" velocity="9" effort="1"/><mimic joint="lift" multiplier="-2"/></joint>
+    <limit lower="-3" upper="9" velocity="9" effort="1"/>
+    <mimic joint="lift" multiplier="-2"/></joint>
 </robot>"""
 CONTROLLERS = """
 controller_manager:

@@ -22,10 +22,12 @@ def judge(points, start=None, **limits):
     )
 
 
-def test_verdicts_agree_with_an_independent_dense_oracle():
-    cases = [judge_case(seed) for seed in range(500)]
+@pytest.mark.parametrize("block", [2, 512])
+def test_verdicts_agree_with_an_independent_dense_oracle(monkeypatch, block):
+    monkeypatch.setattr("meta_agent_ros.hardware.curve.BLOCK", block)
+    cases = [judge_case(seed) for seed in range(400)]
     unsafe, safe = [c for c in cases if c.excess > UNSAFE], [c for c in cases if c.excess < -INSIDE]
-    assert min(len(unsafe), len(safe)) > 100
+    assert min(len(unsafe), len(safe)) > 80
     assert not any(case.accepted for case in unsafe)
     assert all(case.accepted for case in safe)
     assert all(case.slow_down_holds for case in cases)

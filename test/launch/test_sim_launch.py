@@ -1,7 +1,8 @@
 import pytest
 
-launch_pytest = pytest.importorskip("launch_pytest", reason="launch_pytest comes with ROS only")
+pytest.importorskip("launch_pytest", reason="launch_pytest comes with a ROS install only")
 
+import launch_pytest
 from launch.actions import IncludeLaunchDescription
 from ros_graph import PATIENCE, eventually
 

@@ -42,9 +42,7 @@ def test_matching_hooks_run_in_order_until_one_aborts():
     ]
 
 
-@pytest.mark.parametrize(
-    "check", [lambda action: 1 / 0, lambda action: ["fine"], lambda action: False or 5]
-)
+@pytest.mark.parametrize("check", [lambda action: 1 / 0, lambda action: ["fine"], lambda action: 5])
 def test_hook_that_raises_or_returns_nonsense_aborts(check):
     assert HookChain([Hook("bad", check)]).run(Stage.BEFORE, ACTION).response is Response.ABORT
 
