@@ -1,0 +1,1 @@
+"""Commands and long work: bounded, sandboxed, and with a status that outlasts the process."""
