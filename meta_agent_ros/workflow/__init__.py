@@ -1,0 +1,1 @@
+"""A project's phases, and the gates between them."""
