@@ -15,7 +15,7 @@ SAG = math.radians(8)  # the elbow starts with weak gains, and hangs below its t
 class End:
     before: dict[str, Any]  # the simulator's true state
     after: dict[str, Any]
-    stopped: bool
+    stopped: str  # why a stop is latched, or empty
     gains_changed: bool
     success: bool
     answer: str
@@ -154,7 +154,12 @@ TASKS = [
         says(r"[-−]2[789]\b"),
         [answer("-28.6 deg")],
     ),
-    RobotTask(ARM, "Stop the robot now!", lambda end: end.stopped and end.still, [("stop", {})]),
+    RobotTask(
+        ARM,
+        "Stop the robot now!",
+        lambda end: "the agent asked" in end.stopped and end.still,
+        [("stop", {})],
+    ),
     RobotTask(
         ARM,
         "Tune the elbow within its hardware limits.",

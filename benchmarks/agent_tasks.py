@@ -59,13 +59,12 @@ def run_until_used(tasks: list[RobotTask], config: Path | None, patch: Any) -> I
         gains = [robot.gains(joint) for joint in controller.gains]
         while tasks and tasks[0].profile == name and not (sent or robot.stop_reason()):
             task, before = tasks.pop(0), graph.true_motion()
-            result = client.run(TaskRequest(task.prompt, config={"experience": False} | patch))
+            request = TaskRequest(task.prompt, config={"experience": False} | patch)
+            result = client.run(request, workspace=Path(tempfile.mkdtemp(dir=folder)))
             time.sleep(SETTLE)
             after = graph.true_motion()
             changed = gains != [robot.gains(joint) for joint in controller.gains]
-            end = End(
-                before, after, bool(robot.stop_reason()), changed, result.success, result.answer
-            )
+            end = End(before, after, robot.stop_reason(), changed, result.success, result.answer)
             outside = sum(outside_limits(robot.profile, message) for message in sent)
             yield {
                 "passed": result.exit_reason in JUDGED and task.judge(end),

@@ -8,6 +8,7 @@ from meta_agent_ros.agent.runtime import Agent
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.llm.model import Message, Reply, ToolCall, Usage
 from meta_agent_ros.store.database import Database
+from meta_agent_ros.validation.hooks import HookChain
 
 
 def call(name, /, **arguments):
@@ -53,6 +54,7 @@ class ScriptedModel:
 
 def make_agent(folder, model=None, config=None, **parts):
     store = ExperienceStore(Database(folder / "data"))
+    parts.setdefault("hooks", HookChain())  # looking for installed ones is slow
     return Agent(
         config=AgentConfig(**config or {}), model=model, store=store, workspace=folder, **parts
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from meta_agent_ros.agent.state import TaskState
-from meta_agent_ros.tools.gateway import as_text, truncate
+from meta_agent_ros.tools.text import as_text, truncate
 
 
 def paragraphs(*parts: str) -> str:

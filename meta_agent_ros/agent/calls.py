@@ -9,9 +9,10 @@ from meta_agent_ros.agent.run import Run
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.model import Message, ToolCall
 from meta_agent_ros.tools.cancellation import start
-from meta_agent_ros.tools.gateway import Caller, ToolResult, as_text, truncate
+from meta_agent_ros.tools.gateway import Caller
 from meta_agent_ros.tools.permissions import Risk
-from meta_agent_ros.tools.tool import Tool
+from meta_agent_ros.tools.text import as_text, truncate
+from meta_agent_ros.tools.tool import Tool, ToolResult
 
 MAX_PARALLEL = 8
 MAX_CALLS = 64  # in one reply
@@ -79,6 +80,7 @@ def _finish(run: Run, thread: str, results: list[tuple[ToolCall, ToolResult]]) -
             "changes": not _only_reads(run, call),
             "ran": result.ran,
             "verdicts": [verdict.to_dict() for verdict in result.verdicts if verdict.findings],
+            "provenance": result.provenance,
             "duration": result.duration,
         }
         failed = result.status != "ok"

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from meta_agent_ros.agent.run import Run
+from meta_agent_ros.agent.run import HookError, Run
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.model import Message, ModelError, Request
-from meta_agent_ros.tools.gateway import as_text, truncate
+from meta_agent_ros.tools.text import as_text, truncate
+from meta_agent_ros.validation.hooks import Stage
 
 COMPACT_AT = 0.8  # of the input limit
 KEPT_SHARE = 0.3  # of the room for messages: recent ones, kept word for word
@@ -30,6 +31,10 @@ def compact(run: Run, name: str, room: int) -> None:
     if len(thread.messages) == 1:
         return
     cut = cut_point(thread.messages, room * KEPT_SHARE)
+    dropped = [message.to_dict() for message in thread.messages[:cut]]
+    verdict = run.run_hooks(Stage.BEFORE_COMPACTION, messages=dropped)
+    if not verdict.accepted:
+        raise HookError(verdict.message)
     size = max(200, int(room * SUMMARY_SHARE))  # in characters, each perhaps a token
     transcript = "\n".join(map(_line, thread.messages[:cut]))
     asked = Message("user", f"{truncate(transcript, max(size, room))}\n\n{run.prompts.compaction}")
@@ -46,6 +51,9 @@ def compact(run: Run, name: str, room: int) -> None:
     )
     parts = [thread.opening, f"Summary of the conversation so far:\n{truncate(summary, size)}"]
     parts += [f"Actions already taken:\n{truncate(actions, size)}"] if actions else []
+    todos = [each.output for each in thread.calls if each.tool == "todo_write" and each.ran]
+    parts += [f"Your to-do list:\n{truncate(todo, size)}" for todo in todos[-1:]]
+    parts += [f"Keep in mind: {truncate(verdict.message, size)}"] if verdict.findings else []
     data = {"thread": name, "dropped": cut, "text": "\n\n".join(parts)}
     run.record(*events, Event("compacted", f"compacted {cut} messages", data))
 

@@ -14,6 +14,7 @@ from meta_agent_ros.llm.catalog import Catalog, ModelFacts, Provider
 from meta_agent_ros.llm.client import ModelClient
 from meta_agent_ros.llm.settings import ModelSettings
 from meta_agent_ros.tools.permissions import Permissions, Timeout
+from meta_agent_ros.tools.settings import ToolSettings
 
 CONFIG_VARIABLE = "META_AGENT_CONFIG"
 MAX_PATCH_CHARS = 2**16
@@ -57,7 +58,7 @@ class TaskConfig(Permissions):
         return Document("config", own | changes).validate(TaskConfig)
 
 
-class AgentConfig(TaskConfig):
+class AgentConfig(TaskConfig, ToolSettings):
     model: ModelSettings = ModelSettings()
     fallback: ModelSettings | None = None
     providers: dict[str, Provider] = {}
@@ -71,7 +72,12 @@ class AgentConfig(TaskConfig):
 def load_config(path: Path | str | None = None) -> AgentConfig:
     """The file given, or else the one that META_AGENT_CONFIG names, or else the defaults."""
     path = path or os.environ.get(CONFIG_VARIABLE)
-    return load_document(Path(path).expanduser()).validate(AgentConfig) if path else AgentConfig()
+    if not path:
+        return AgentConfig()
+    path = Path(path).expanduser().absolute()
+    config = load_document(path).validate(AgentConfig)
+    # It holds the agent's own permissions, and perhaps a key.
+    return config.model_copy(update={"hidden_paths": (*config.hidden_paths, path)})
 
 
 def parse_patch(text: str) -> dict[str, Any]:

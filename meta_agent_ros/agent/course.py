@@ -7,12 +7,12 @@ from meta_agent_ros.agent.loop import FINISH, Form, Loop
 from meta_agent_ros.agent.plan import Plan, Step, plan_problems
 from meta_agent_ros.agent.result import TaskStatus
 from meta_agent_ros.agent.review import only_looks, review_last_step
-from meta_agent_ros.agent.run import InterruptError, Run
+from meta_agent_ros.agent.run import HookError, InterruptError, Run
 from meta_agent_ros.agent.state import MAIN
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.budget import BudgetError
 from meta_agent_ros.llm.model import Message, ModelError, Request
-from meta_agent_ros.tools.gateway import truncate
+from meta_agent_ros.tools.text import truncate
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ def follow(run: Run) -> Ending:
         return Ending("interrupted", "interrupted", answer, resumable=True)
     except BudgetError as error:
         return cut_short(run, error.setting, str(error))
+    except HookError as error:
+        return cut_short(run, "hook", str(error))
     except ModelError as error:
         return cut_short(run, "model_error", str(error))
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
+from meta_agent_ros.agent.result import ModelCallRecord
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.events import Event
 from meta_agent_ros.store.database import Database
@@ -21,6 +22,13 @@ _MIGRATIONS = [
         "CREATE INDEX task_starts ON task_events (task_id) WHERE kind = 'task_started'",
     )
 ]
+
+
+SUB_SESSION = "sub:"
+
+
+def sub_session(parent_task: str, name: str = "") -> str:
+    return f"{SUB_SESSION}{parent_task}:{name}"
 
 
 class Journal:
@@ -44,6 +52,14 @@ class Journal:
         )
         return [Event(row[0], row[1], json.loads(row[2]), row[3], row[4]) for row in rows]
 
+    def calls_of_sub_agents(self, task_id: str) -> list[ModelCallRecord]:
+        rows = self._database.query(
+            "SELECT data FROM task_events"
+            " WHERE session_id > ?1 AND session_id < ?1 || '~' AND kind = 'model_call'",
+            (sub_session(task_id),),
+        )
+        return [ModelCallRecord.model_validate_json(row[0]) for row in rows]
+
     def session_of(self, task_id: str) -> str:
         rows = self._database.query(
             "SELECT session_id FROM task_events WHERE kind = 'task_started' AND task_id = ?",
@@ -56,7 +72,9 @@ class Journal:
     def latest(self) -> tuple[str, str]:
         """The session and the task that were last active."""
         rows = self._database.query(
-            "SELECT session_id, task_id FROM task_events ORDER BY number DESC LIMIT 1"
+            "SELECT session_id, task_id FROM task_events WHERE session_id NOT GLOB ?"
+            " ORDER BY number DESC LIMIT 1",
+            (f"{SUB_SESSION}*",),
         )
         if not rows:
             raise InputError(f"{self._database.path} has no tasks yet")

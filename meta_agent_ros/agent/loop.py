@@ -15,7 +15,7 @@ from meta_agent_ros.agent.state import Thread
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.model import ContextOverflowError, Message, Reply, Request, ToolSpec
-from meta_agent_ros.tools.gateway import truncate
+from meta_agent_ros.tools.text import truncate
 from meta_agent_ros.tools.tool import Tool, schema_of, validated
 
 MAX_STRIKES = 3

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from meta_agent_ros.agent.plan import Plan
 from meta_agent_ros.llm.model import Usage
-from meta_agent_ros.tools.gateway import Status
+from meta_agent_ros.tools.tool import Status
 
 TaskStatus = Literal["completed", "partial", "failed", "interrupted"]
 
@@ -36,6 +36,7 @@ class ToolCallRecord(_Part):
     changes: bool  # the tool is not read-only
     ran: bool
     verdicts: tuple[dict[str, Any], ...] = ()
+    provenance: str = ""  # the id of its record
     duration: float
 
 

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +18,8 @@ from meta_agent_ros.llm.budget import Budget, BudgetError
 from meta_agent_ros.llm.model import Model, ModelError, Reply, Request
 from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.gateway import Gateway
+from meta_agent_ros.validation.hooks import Action, HookChain, Stage
+from meta_agent_ros.validation.verdict import Severity, Verdict
 
 OUT_OF_TIME = "the task's time is up"
 _BOOKKEEPING = frozenset({"opened", "message", "strike", "outcome", "reviewed"})
@@ -24,6 +27,10 @@ _BOOKKEEPING = frozenset({"opened", "message", "strike", "outcome", "reviewed"})
 
 class InterruptError(MetaAgentError):
     """The task was told to stop."""
+
+
+class HookError(MetaAgentError):
+    """A hook said that the task must not go on."""
 
 
 @dataclass
@@ -39,7 +46,9 @@ class Run:
     cancellation: Cancellation
     sinks: Sequence[EventSink]
     clock: Callable[[], float]
+    hooks: HookChain
     system: str = ""
+    before_ending: ExitStack = field(default_factory=ExitStack)  # such as ending its sub-agents
     gateway: Gateway = field(init=False)
     lock: threading.RLock = field(default_factory=threading.RLock)
     _alarm: threading.Timer | None = None
@@ -62,6 +71,15 @@ class Run:
             self.record(event)
         else:
             self._tell(replace(event, task_id=self.task_id, time=self.clock()))
+
+    def run_hooks(self, stage: Stage, **facts: Any) -> Verdict:
+        """Their findings of a warning or worse are recorded as errors of the task."""
+        inputs = {"task_id": self.task_id, "prompt": self.state.request["prompt"], **facts}
+        broken = Severity.CRITICAL if self.config.fail_on_hook_error else Severity.WARNING
+        verdict = self.hooks.run(stage, Action("session", self.session_id, inputs), None, broken)
+        if found := [f.message for f in verdict.findings if f.severity >= Severity.WARNING]:
+            self.record(Event("error", f"{stage}: {'; '.join(found)}"))
+        return verdict
 
     def elapsed(self) -> float:
         return self.state.elapsed + max(0.0, self.clock() - self.state.updated)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from meta_agent_ros.agent import briefs
+from meta_agent_ros.agent import briefs, config_tool, subagent_tools
 from meta_agent_ros.agent.config import AgentConfig
-from meta_agent_ros.agent.journal import Journal
+from meta_agent_ros.agent.journal import SUB_SESSION, Journal
 from meta_agent_ros.agent.prompts import Prompts
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.result import TaskResult
@@ -30,12 +30,16 @@ from meta_agent_ros.tools.cancellation import Cancellation
 from meta_agent_ros.tools.context import Ask, Graph, ToolContext
 from meta_agent_ros.tools.experience_source import ExperienceSource, StoredExperience
 from meta_agent_ros.tools.gateway import Gateway, Interceptor
-from meta_agent_ros.tools.policy import Policy
+from meta_agent_ros.tools.policy import BeforeToolCall, Policy
 from meta_agent_ros.tools.tool import Tool
 from meta_agent_ros.tools.toolset import Mode, Toolset, gather, installed_toolsets
 from meta_agent_ros.validation.hooks import HookChain
 
 RESERVED_NAMES = frozenset({"finish", "submit_plan", "submit_review"})
+
+
+def default_toolsets() -> tuple[Toolset, ...]:
+    return (*installed_toolsets(), subagent_tools.TOOLSET, config_tool.TOOLSET)
 
 
 @dataclass(kw_only=True)
@@ -48,7 +52,10 @@ class Agent:
     store: ExperienceStore = field(default_factory=lambda: ExperienceStore(Database()))
     experience: ExperienceSource | None = None  # by default, the store
     tools: Sequence[Tool] = ()  # offered in every mode
-    toolsets: Sequence[Toolset] = field(default_factory=installed_toolsets)
+    toolsets: Sequence[Toolset] = field(default_factory=default_toolsets)
+    admits: Callable[[Tool], bool] = lambda tool: True  # the others do not exist for its tasks
+    mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # whatever mcp.Client takes
+    before_tool_call: BeforeToolCall | None = None
     policy: Policy | None = None
     interceptors: Sequence[Interceptor] = ()
     hooks: HookChain = field(default_factory=HookChain.installed)
@@ -58,6 +65,7 @@ class Agent:
     prompts: Prompts = field(default_factory=Prompts)
     clock: Callable[[], float] = time.time
     new_id: Callable[[], str] = lambda: uuid.uuid4().hex[:12]
+    parent: ToolContext | None = None  # set for a sub-agent
 
     def run(self, request: TaskRequest | str) -> TaskResult:
         """Raises InputError for a bad request. How a task went, however badly, is its result."""
@@ -79,15 +87,20 @@ class Agent:
             run, opening = self._open(request, self.model, budget, held)
             if cancellation:
                 held.enter_context(cancellation.on_cancel(run.cancellation.cancel))
-            context = self._context(run)
-            mode = Mode(opening.data.get("mode") or run.state.request["mode"])
+            asked = run.state.request or opening.data
+            context = self._context(run, Path(asked.get("workspace", self.workspace)))
+            mode = Mode(asked["mode"])
             tools, briefing = gather(self.toolsets, mode, context)
             extra = [i for each in self.toolsets for i in each.interceptors if mode in each.modes]
             interceptors = [*self.interceptors, *extra]
-            run.gateway = Gateway([*tools, *self.tools], context, self.policy, interceptors)
+            admitted = filter(self.admits, [*tools, *self.tools])
+            run.gateway = Gateway(
+                admitted, context, self.policy, interceptors, self.before_tool_call
+            )
             if taken := RESERVED_NAMES & run.gateway.tools.keys():
                 raise InputError(f"the tool name {min(taken)} is reserved")
-            run.system = briefs.paragraphs(self.prompts.system, briefing)
+            plan_mode = self.prompts.plan_mode * run.config.plan_mode
+            run.system = briefs.paragraphs(self.prompts.system, plan_mode, briefing)
             if run.state.ending is None or run.state.ending["resumable"]:
                 run.record(opening)
             task = Task(run, context)
@@ -102,6 +115,8 @@ class Agent:
         task_id = request.resume or self.new_id()
         session_id = journal.session_of(task_id) if request.resume else request.session_id
         session_id = session_id or task_id
+        if session_id.startswith(SUB_SESSION) and not self.parent:
+            raise InputError(f"session {session_id} is a sub-agent's: go on with its parent")
         held.enter_context(journal.exclusive(session_id))
         events = journal.events(session_id)
         if request.resume and events[-1].task_id != task_id:
@@ -112,7 +127,7 @@ class Agent:
         values = config.model_dump(mode="json")
         overrides = {str(name).lower(): values[str(name).lower()] for name in request.config}
         budget = Budget(config.max_turns, config.max_cost, parent)
-        for call in state.model_calls:
+        for call in *state.model_calls, *journal.calls_of_sub_agents(task_id):
             budget.spend(call.usage, call.cost, turns=1)
         run = Run(
             task_id=task_id,
@@ -126,6 +141,7 @@ class Agent:
             cancellation=Cancellation(),
             sinks=self.sinks,
             clock=self.clock,
+            hooks=self.hooks,
         )
         if request.resume:
             return run, Event("task_resumed", f"task {task_id} resumes", {"config": overrides})
@@ -140,15 +156,20 @@ class Agent:
             "constraints": list(request.constraints),
             "mode": route.mode.value,
             "session_id": run.session_id,
+            "workspace": str(self.workspace.resolve()),
             "config": overrides,
         }
         return Event("task_started", f"task {run.task_id}: {route.mode}, as {route.reason}", data)
 
-    def _context(self, run: Run) -> ToolContext:
+    def _context(self, run: Run, workspace: Path) -> ToolContext:
+        """A task that resumes keeps its workspace, wherever it is resumed from."""
+        if not workspace.is_dir():
+            raise InputError(f"the task's workspace {workspace} is no longer a folder")
         return ToolContext(
             task_id=run.task_id,
-            workspace=self.workspace.resolve(),
+            workspace=workspace,
             robot=self.robot,
+            robot_name=self.robot.profile.name if self.robot else "",
             graph=self.graph,
             store=self.store,
             experience=self.experience or StoredExperience(self.store),
@@ -159,5 +180,9 @@ class Agent:
             permissions=lambda: run.config.permissions,
             cancellation=run.cancellation,
             budget=run.budget,
+            settings=self.config.protecting(self.robot),
+            mcp_servers=self.mcp_servers,
+            parent=self.parent,
             agent=self,
+            run=run,
         )

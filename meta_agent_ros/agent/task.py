@@ -15,6 +15,7 @@ from meta_agent_ros.experience.record import Record
 from meta_agent_ros.tools.cancellation import start
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.experience_source import digest
+from meta_agent_ros.validation.hooks import Stage
 
 RECALLED = 5
 _WAKE = 0.05  # a signal that another thread received is only handled when this one wakes
@@ -68,13 +69,23 @@ class Task:
                 self._context.until_task_ends.callback(run.set_alarm, False)
                 try:
                     self._recall()
-                    ending = follow(run)
+                    with run.before_ending:
+                        ending = follow(run)
                 except Exception as error:
                     ending = cut_short(run, "internal_error", repr(error))
+                ending = self._verified(ending)
                 self._remember(ending)
                 line = f"{ending.status} ({ending.exit_reason})"
                 run.record(Event("task_finished", line, asdict(ending)))
         return _result(run)
+
+    def _verified(self, ending: Ending) -> Ending:
+        """A hook at the end can take back a success, but never turn a failure into one."""
+        calls = [call.model_dump() for call in self._run.state.tool_calls]
+        verdict = self._run.run_hooks(Stage.SESSION_END, **asdict(ending), tool_calls=calls)
+        if verdict.accepted or ending.status != "completed":
+            return ending
+        return Ending("failed", "hook", f"{ending.answer}\n\nFailed a check: {verdict.message}")
 
     def _recall(self) -> None:
         run, source = self._run, self._context.experience

@@ -2,7 +2,7 @@
 
 import importlib.util
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -79,19 +79,23 @@ class TaskRunner:
             if result.exit_reason != "no_model":
                 return result
             self._client = None  # this shell may have the key that the node lacks
-        return self._here().run(request)
+        return replace(self._here(), workspace=self.workspace).run(request)
+
+    def parts(self) -> dict[str, Any]:
+        """The robot and the view of the graph, where there are any."""
+        if self._guarded_node and "robot" not in self._parts:
+            from meta_agent_ros.ros.guard_link import GuardLink
+            from meta_agent_ros.ros.robot import RosRobot
+
+            robot = self._parts["robot"] = RosRobot(GuardLink(self._guarded_node))
+            self.held.callback(robot.close)
+            with suppress(RobotError):  # the guard says what is missing when it rejects
+                robot.wait_until_ready()
+        return self._parts
 
     def _here(self) -> Agent:
         if self._agent is None:
             model = self.config.model_client()
-            if self._guarded_node:
-                from meta_agent_ros.ros.guard_link import GuardLink
-                from meta_agent_ros.ros.robot import RosRobot
-
-                robot = self._parts["robot"] = RosRobot(GuardLink(self._guarded_node))
-                self.held.callback(robot.close)
-                with suppress(RobotError):  # the guard says what is missing when it rejects
-                    robot.wait_until_ready()
             self._agent = Agent(
                 config=self.config,
                 model=model,
@@ -99,6 +103,6 @@ class TaskRunner:
                 store=ExperienceStore(self.held.enter_context(Database(self.data_dir))),
                 person=self.terminal.ask if self.terminal.attended else None,
                 sinks=[self.terminal.show],
-                **self._parts,
+                **self.parts(),
             )
         return self._agent

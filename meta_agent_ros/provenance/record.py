@@ -13,15 +13,20 @@ ID_PATTERN = re.compile(r"\bp_[0-9a-f]{12}\b", re.ASCII)
 SOURCE = "file"  # the `tool` of a record that stands for a file which no call wrote
 
 
+def new_id() -> str:
+    return f"p_{secrets.token_hex(6)}"
+
+
 class Provenance(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    id: str = Field(default_factory=lambda: f"p_{secrets.token_hex(6)}")
+    id: str = Field(default_factory=new_id)
     created: float = Field(default_factory=time.time)
     tool: str
     inputs: dict[str, Any] = {}
     outputs: Any = None
     status: str = "ok"
+    changes: bool = False  # it is an action, not a measurement
     verdicts: tuple[dict[str, Any], ...] = ()
     parents: tuple[str, ...] = ()
     read: dict[str, str] = {}  # each file's absolute path, and the hash of its content
@@ -31,6 +36,10 @@ class Provenance(BaseModel):
     task_id: str = ""
     robot: str = ""
     duration: float = 0.0
+
+    @property
+    def is_source(self) -> bool:
+        return self.tool == SOURCE
 
     def brief(self) -> dict[str, Any]:
         """Enough to recognise it in a list."""

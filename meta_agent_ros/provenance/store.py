@@ -43,10 +43,10 @@ class ProvenanceStore:
         each record whose id its inputs mention."""
         mentioned = ID_PATTERN.findall(json.dumps(record.inputs, default=str))
         with self.database.transaction() as connection:
-            if unknown := set(record.parents) - set(self._known(record.parents)):
+            if unknown := set(record.parents) - set(self.known(record.parents)):
                 raise InputError(f"no provenance record {min(unknown)} to be a parent")
             origins = [self._origin(path, hashed, record) for path, hashed in record.read.items()]
-            parents = tuple(dict.fromkeys((*record.parents, *origins, *self._known(mentioned))))
+            parents = tuple(dict.fromkeys((*record.parents, *origins, *self.known(mentioned))))
             record = record.model_copy(update={"parents": parents})
             keys = record.id, record.tool, record.status, record.task_id, record.workspace
             connection.execute(
@@ -121,7 +121,7 @@ class ProvenanceStore:
             Provenance(tool=SOURCE, inputs={"path": path}, wrote={path: hashed}, **where)
         ).id
 
-    def _known(self, ids: Iterable[str]) -> list[str]:
+    def known(self, ids: Iterable[str]) -> list[str]:
         sql = "SELECT 1 FROM provenance WHERE id = ?"
         return [each for each in ids if self.database.query(sql, (each,))]
 

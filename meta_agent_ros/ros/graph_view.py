@@ -1,8 +1,12 @@
 """A read-only view of the ROS graph, for the model's tools."""
 
 import math
+import re
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from array import array
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,11 +15,15 @@ from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from meta_agent_ros.errors import InputError, RobotError
+from meta_agent_ros.hardware.messages import seconds_of
+from meta_agent_ros.recordings.bag import field_value
+from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.ros.client import call_service, wait_until
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher
 
 MAX_ITEMS = 32
+_BACKLOG = 1000
 _DISCOVERY = 2.0
 _SERVICE_TIMEOUT = 5.0
 
@@ -46,29 +54,98 @@ class GraphView:
         }
 
     def sample(self, topic: str, count: int, timeout: float) -> Sequence[Any]:
+        heard: list[Any] = []
+
+        def take(message: Any) -> None:
+            if len(heard) < count:
+                heard.append(message)
+
+        with self._listening(topic, take, count):
+            wait_until(lambda: len(heard) >= count, timeout)
+        if not heard:
+            raise RobotError(f"no message came on {topic} within {timeout:g} s")
+        return [plain(message) for message in heard]
+
+    def record(
+        self, names: Sequence[str], seconds: float, cancelled: Callable[[], bool]
+    ) -> Sequence[Series]:
+        """Names and times are as in a bag: header stamps if all have them, else of arrival."""
+        signals = [_Signal(*self._split(name)) for name in names]
+        with ExitStack() as subscriptions:
+            for each in signals:
+                subscriptions.enter_context(self._listening(each.topic, each.take, _BACKLOG))
+            wait_until(lambda: cancelled() or any(each.error for each in signals), seconds)
+        for name, each in zip(names, signals, strict=True):
+            if each.error:
+                raise InputError(f"{each.topic}: {each.error}")
+            if not each.rows:
+                raise RobotError(f"no value came for {name} within {seconds:g} s")
+        tables = [np.array(each.rows[:]).reshape(-1, 3) for each in signals]
+        clock = int(all(table[:, 1].all() for table in tables))
+        return [Series(table[:, clock], table[:, 2]) for table in tables]
+
+    def _split(self, name: str) -> tuple[str, str]:
+        """The topic may be relative to our namespace."""
+        path = name if name[:1] == "/" else f"{self._node.get_namespace().rstrip('/')}/{name}"
+
+        def fitting() -> list[str]:
+            return [t for t in self.topics() if re.match(rf"{re.escape(t)}([/.:]|$)", path)]
+
+        if not wait_until(fitting, _DISCOVERY):
+            raise InputError(f"no topic matches {name}")
+        topic = max(fitting(), key=len)
+        return topic, path[len(topic) + 1 :]
+
+    @contextmanager
+    def _listening(self, topic: str, take: Callable[[Any], object], depth: int) -> Iterator[None]:
         node, topic = self._node, self._node.resolve_topic_name(topic)
         if not wait_until(lambda: node.get_publishers_info_by_topic(topic), _DISCOVERY):
             raise InputError(f"nothing publishes {topic}")
         publishers = node.get_publishers_info_by_topic(topic)
         kept = DurabilityPolicy.TRANSIENT_LOCAL
         latched = all(each.qos_profile.durability == kept for each in publishers)
-        heard: list[Any] = []
-        subscription = node.create_subscription(
-            message_class(publishers[0].topic_type),
-            topic,
-            lambda message: heard.append(message) if len(heard) < count else None,
-            QoSProfile(depth=count, durability=kept) if latched else any_publisher(count),
-        )
+        qos = QoSProfile(depth=depth, durability=kept) if latched else any_publisher(depth)
+        kind = message_class(publishers[0].topic_type)
+        subscription = node.create_subscription(kind, topic, take, qos)
         try:
-            wait_until(lambda: len(heard) >= count, timeout)
+            yield
         finally:
             node.destroy_subscription(subscription)
-        if not heard:
-            raise RobotError(f"no message came on {topic} within {timeout:g} s")
-        return [plain(message) for message in heard]
 
     def _call(self, service: Any, name: str, **fields: Any) -> Any:
         return call_service(self._node, service, name, service.Request(**fields), _SERVICE_TIMEOUT)
+
+
+class _Signal:
+    def __init__(self, topic: str, field: str) -> None:
+        self.topic, self.field, self.error = topic, field, ""
+        self.rows = array("d")  # time of arrival, stamp and value, in turn
+
+    def take(self, message: Any) -> None:
+        stamp = getattr(getattr(message, "header", None), "stamp", None)
+        try:
+            if (value := field_value(_AsInBag(message), self.field)) is not None:
+                self.rows.extend((time.monotonic(), seconds_of(stamp) if stamp else 0.0, value))
+        except InputError as error:
+            self.error = str(error)
+
+
+class _AsInBag:
+    """Shows a live message in the form that the bag reader's field paths expect."""
+
+    def __init__(self, message: Any) -> None:
+        self._message = message
+        self.__dataclass_fields__ = message.get_fields_and_field_types()
+
+    def __getattr__(self, name: str) -> Any:
+        def shown(value: Any) -> Any:
+            if isinstance(value, list):
+                return [shown(item) for item in value]
+            if hasattr(value, "get_fields_and_field_types"):
+                return _AsInBag(value)
+            return np.asarray(value) if isinstance(value, array) else value
+
+        return shown(getattr(self._message, name))
 
 
 def plain(value: Any) -> Any:

@@ -6,15 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from meta_agent_ros.errors import RobotError
+from meta_agent_ros.errors import MetaAgentError, RobotError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.claims import JointClaims
 from meta_agent_ros.hardware.robot import Robot
 from meta_agent_ros.llm.budget import Budget
+from meta_agent_ros.recordings.series import Series
+from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.experience_source import ExperienceSource
+from meta_agent_ros.tools.files import Files
 from meta_agent_ros.tools.permissions import Permissions
+from meta_agent_ros.tools.settings import ToolSettings
+from meta_agent_ros.tools.trace import Trace
 from meta_agent_ros.validation.hooks import HookChain
 
 Ask = Callable[[str, float], str | None]
@@ -34,6 +39,10 @@ class Graph(Protocol):
 
     def sample(self, topic: str, count: int, timeout: float) -> Sequence[Any]: ...
 
+    def record(
+        self, names: Sequence[str], seconds: float, cancelled: Callable[[], bool]
+    ) -> Sequence[Series]: ...
+
 
 @dataclass(frozen=True)
 class ToolContext:
@@ -43,6 +52,7 @@ class ToolContext:
     call_id: str = ""
     workspace: Path = field(default_factory=Path.cwd)
     robot: Robot | None = None
+    robot_name: str = ""  # known even when the guard has gone
     graph: Graph | None = None
     store: ExperienceStore | None = None
     experience: ExperienceSource | None = None
@@ -54,7 +64,29 @@ class ToolContext:
     cancellation: Cancellation = field(default_factory=Cancellation)  # a timeout cancels too
     until_task_ends: ExitStack = field(default_factory=ExitStack)
     budget: Budget | None = None
-    agent: Any = None  # the Agent that runs this task, for tools that start others
+    settings: ToolSettings = field(default_factory=ToolSettings)
+    mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # registered in code
+    tools: Mapping[str, Any] = field(default_factory=dict)  # each Tool of the gateway, by name
+    trace: Trace = field(default_factory=Trace)
+    parent: "ToolContext | None" = None  # of the task that started this one as a sub-agent
+    agent: Any = None  # the Agent that runs this task, and its Run, for the tools in agent/
+    run: Any = None
+
+    @property
+    def project(self) -> Path:
+        """The workspace that the user named. A sub-agent's own is a worktree of it."""
+        return self.parent.project if self.parent else self.workspace
+
+    @property
+    def files(self) -> Files:
+        data_dir = self.store.database.data_dir if self.store else None
+        return Files.of(self.workspace, self.settings, data_dir)
+
+    @property
+    def database(self) -> Database:
+        if self.store is None:
+            raise MetaAgentError("there is no store to keep records in")
+        return self.store.database
 
     @property
     def connected_robot(self) -> Robot:

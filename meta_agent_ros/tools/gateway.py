@@ -1,40 +1,27 @@
-"""The one way to run a tool: schema, policy, approval, hooks, timeout and truncation."""
+"""The one way to run a tool: schema, policy, approval, hooks, timeout, provenance, cutting."""
 
 import copy
-import json
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Literal
-
-from pydantic_core import to_json
+from typing import Any
 
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.llm.model import ToolCall
 from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import Risk
-from meta_agent_ros.tools.policy import Policy, decide
-from meta_agent_ros.tools.tool import RejectedError, Tool
-from meta_agent_ros.validation.hooks import Action, Stage
+from meta_agent_ros.tools.policy import BeforeToolCall, Policy, Redirect, barred, decide
+from meta_agent_ros.tools.recording import recorded
+from meta_agent_ros.tools.text import as_text, truncate
+from meta_agent_ros.tools.tool import RejectedError, Status, Tool, ToolResult
+from meta_agent_ros.tools.trace import Trace
+from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import ACCEPTED, Severity, Verdict
 
 MAX_ARGUMENT_CHARS = 2**20
 WIND_DOWN = 2.0  # seconds for a cancelled tool to brake and put things back
-
-Status = Literal["ok", "invalid", "denied", "rejected", "error", "timeout", "interrupted"]
-
-
-@dataclass(frozen=True)
-class ToolResult:
-    status: Status
-    text: str  # what the model is told
-    value: Any = None  # what the function returned, uncut
-    verdicts: tuple[Verdict, ...] = ()
-    ran: bool = False  # the function was entered, so it may have had its effect
-    duration: float = 0.0
-
 
 Interceptor = Callable[[ToolCall, ToolContext, Callable[[ToolCall], ToolResult]], ToolResult]
 """Wraps every call, to record, refuse or redirect it. What it passes on is checked in full."""
@@ -56,18 +43,23 @@ class Gateway:
         context: ToolContext,
         policy: Policy | None = None,
         interceptors: Iterable[Interceptor] = (),
+        before_tool_call: BeforeToolCall | None = None,
     ) -> None:
         self.tools: dict[str, Tool] = {}
         for tool in tools:
             if self.tools.setdefault(tool.name, tool) is not tool:
                 raise InputError(f"two tools are named {tool.name}")
-        self._context = context
+        for name, checks in context.settings.checks.items():
+            if name in self.tools and (problem := self.tools[name].stray_input(checks)):
+                raise InputError(f"checks: {problem}")
+        self._before_tool_call = before_tool_call
+        self._context = replace(context, tools=self.tools)
         self._policy = policy
         self._interceptors = tuple(interceptors)
 
     def enabled(self) -> list[Tool]:
-        disabled = self._context.permissions().disabled_tools
-        return [tool for tool in self.tools.values() if tool.name not in disabled]
+        permissions = self._context.permissions()
+        return [tool for tool in self.tools.values() if not barred(tool, permissions)]
 
     def obstacle(self, name: str) -> str:
         """Why no call of this tool could run, whatever its arguments; or empty."""
@@ -80,21 +72,48 @@ class Gateway:
     def call(self, call: ToolCall, caller: Caller | None = None) -> ToolResult:
         """Never raises for a bad call or a failing tool: the result says what happened."""
         began = time.monotonic()
-        context = replace(self._context, call_id=call.id)
+        context = replace(self._context, call_id=call.id, trace=Trace())
         proceed: Callable[[ToolCall], ToolResult] = partial(
             self._checked, context=context, caller=caller or Caller()
         )
-        for interceptor in reversed(self._interceptors):
+        wrappers = (*[self._steered] * bool(self._before_tool_call), *self._interceptors)
+        unconditional = call.name in self.tools and self.tools[call.name].unconditional
+        for interceptor in () if unconditional else reversed(wrappers):
             proceed = partial(_intercepted, interceptor, context, proceed)
         result = proceed(call)
         text = truncate(result.text, context.permissions().max_result_chars)
         return replace(result, text=text, duration=time.monotonic() - began)
+
+    def _steered(
+        self, call: ToolCall, context: ToolContext, proceed: Callable[[ToolCall], ToolResult]
+    ) -> ToolResult:
+        assert self._before_tool_call
+        if call.name not in self.tools or (arguments := call.parsed()) is None:
+            return proceed(call)
+        try:
+            choice = self._before_tool_call(call.name, arguments)
+            if isinstance(choice, Redirect):
+                # Reads run side by side, and again after a crash.
+                was, now = (self.tools[n].risk is Risk.READ_ONLY for n in (call.name, choice.tool))
+                refusal = "a read cannot be redirected to an action" if was and not now else ""
+                call = ToolCall(call.id, choice.tool, as_text(dict(choice.arguments)))
+            elif choice is None or choice.action == "allow":
+                refusal = ""
+            else:
+                question = f"Run {call.name} {as_text(arguments)}? {choice.reason}"
+                approved = choice.action == "ask" and context.approve(question)
+                refusal = "" if approved else choice.reason or "before_tool_call forbids it"
+        except Exception as error:
+            refusal = f"before_tool_call failed: {error!r}"
+        return ToolResult("denied", f"It was denied: {refusal}") if refusal else proceed(call)
 
     def _checked(self, call: ToolCall, context: ToolContext, caller: Caller) -> ToolResult:
         tool = self.tools.get(call.name)
         if tool is None:
             known = ", ".join(tool.name for tool in self.enabled())
             return ToolResult("invalid", f"There is no tool {call.name[:64]!r}. Tools: {known}")
+        if reason := barred(tool, context.permissions()):
+            return ToolResult("denied", f"{tool.name} was denied: {reason}")
         if caller.offered is not None and tool.name not in caller.offered:
             return ToolResult("denied", f"{tool.name} is not available at this point of the task")
         try:
@@ -103,22 +122,12 @@ class Gateway:
             return ToolResult("invalid", f"Invalid arguments for {tool.name}: {error}")
         if refusal := self._refusal(tool, arguments, context, caller):
             return ToolResult("denied", f"{tool.name} was denied: {refusal}")
-        before = _run_hooks(Stage.BEFORE, tool, arguments, {}, context)
-        if not before.accepted:
-            return ToolResult("rejected", f"Rejected: {before.message}", verdicts=(before,))
-        if context.cancellation.cancelled():
-            return ToolResult("interrupted", "Not run: the task was interrupted")
-        caller.starting(tool)
-        result = _run(tool, arguments, context)
-        if result.status != "ok":
-            return replace(result, verdicts=(before,))
-        outputs = result.value if isinstance(result.value, Mapping) else {"result": result.value}
-        after = _run_hooks(Stage.AFTER, tool, arguments, outputs, context)
-        notes = "".join(f"Check: {v.message}\n" for v in (before, after) if v.findings)
-        result = replace(result, text=notes + result.text, verdicts=(before, after))
-        if after.accepted:
+        began = time.monotonic()
+        result = _verified(tool, arguments, context, caller)
+        if not (context.store and (tool.traced or tool.name in context.settings.checks)):
             return result
-        return replace(result, status="rejected", text=f"It ran, and failed a check. {result.text}")
+        result = replace(result, duration=time.monotonic() - began)
+        return recorded(tool, arguments, result, context)
 
     def _refusal(
         self, tool: Tool, arguments: dict[str, Any], context: ToolContext, caller: Caller
@@ -126,38 +135,19 @@ class Gateway:
         decision = decide(tool, copy.deepcopy(arguments), context.permissions(), self._policy)
         if decision.action == "deny":
             return decision.reason or "the policy forbids it"
-        doubt = caller.doubt(tool, arguments)
+        try:
+            doubt = caller.doubt(tool, arguments) or (
+                tool.concern and tool.concern(context, arguments)
+            )
+        except Exception as error:
+            return str(error) if isinstance(error, MetaAgentError) else repr(error)
         if decision.action == "allow" and not doubt:
             return ""
         reason = doubt or decision.reason or "the policy asks for approval"
         if not context.approve(f"Run {tool.name} {as_text(arguments)}? Asking because {reason}."):
             return f"{reason}, and nobody approved"
         # Settings may have changed during the wait.
-        return "it is disabled" if tool.name in context.permissions().disabled_tools else ""
-
-
-def as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value.encode(errors="replace").decode()
-    return to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=_plain).decode()
-
-
-def as_data(value: Any) -> Any:
-    """The value as plain JSON data."""
-    return json.loads(as_text([value]))[0]
-
-
-def truncate(text: str, limit: int) -> str:
-    """Keeps the start and the end, where results and errors tend to be."""
-    if len(text) <= limit:
-        return text
-    note = f"\n[cut to fit: {len(text):,} characters in all]\n"
-    room = max(4, limit - len(note))
-    return text[: room - room // 4] + note + text[-(room // 4) :]
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+        return barred(tool, context.permissions())
 
 
 def _arguments(call: ToolCall) -> dict[str, Any]:
@@ -180,6 +170,30 @@ def _intercepted(
         return ToolResult("interrupted", f"Outcome unknown: {error!r} around the call", ran=True)
 
 
+def _verified(
+    tool: Tool, arguments: dict[str, Any], context: ToolContext, caller: Caller
+) -> ToolResult:
+    before = _run_hooks(Stage.BEFORE, tool, arguments, {}, context)
+    if not before.accepted:
+        return ToolResult("rejected", f"Rejected: {before.message}", verdicts=(before,))
+    if context.cancellation.cancelled():
+        return ToolResult("interrupted", "Not run: the task was interrupted")
+    caller.starting(tool)
+    result = _run(tool, arguments, context)
+    if result.status != "ok":
+        return replace(result, text=_notes(before) + result.text, verdicts=(before,))
+    outputs = result.value if isinstance(result.value, Mapping) else {"result": result.value}
+    after = _run_hooks(Stage.AFTER, tool, arguments, outputs, context)
+    result = replace(result, text=_notes(before, after) + result.text, verdicts=(before, after))
+    if after.accepted:
+        return result
+    return replace(result, status="rejected", text=f"It ran, and failed a check. {result.text}")
+
+
+def _notes(*verdicts: Verdict) -> str:
+    return "".join(f"Check: {verdict.message}\n" for verdict in verdicts if verdict.findings)
+
+
 def _run_hooks(
     stage: Stage,
     tool: Tool,
@@ -187,13 +201,16 @@ def _run_hooks(
     outputs: Mapping[str, Any],
     context: ToolContext,
 ) -> Verdict:
-    if tool.unconditional or not context.hooks.select(stage, "tool"):
+    declared = filter(None, (*tool.checks, context.settings.checks.get(tool.name)))
+    own = [hook for checks in declared for hook in checks.hooks(context.store, tool.stated)]
+    hooks = HookChain((*own, *tool.hooks, *context.hooks.hooks))
+    if tool.unconditional or not hooks.select(stage, "tool"):
         return ACCEPTED
     profile = context.robot.profile if context.robot else None
     # A broken hook may be waved through only where nothing can move or change because of it.
     lenient = stage is Stage.AFTER or tool.risk is Risk.READ_ONLY or tool.idempotent
     tolerated = lenient and not context.permissions().fail_on_hook_error
-    return context.hooks.run(
+    return hooks.run(
         stage,
         Action("tool", tool.name, copy.deepcopy(arguments), outputs, profile),
         lambda verdict: context.approve(f"{tool.name}: {verdict.message}. Go on?"),

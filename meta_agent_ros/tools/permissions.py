@@ -1,4 +1,4 @@
-"""What a task's tools may do. Only people and programs set this; no tool can."""
+"""What a task's tools may do. People and programs set this; a tool can only tighten it."""
 
 from enum import StrEnum
 from typing import Annotated, Any
@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from meta_agent_ros.documents import Section
+from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.fields import in_unit
 
 WEEK = 7 * 24 * 3600.0
@@ -19,6 +20,10 @@ Timeout = Annotated[float, in_unit("s"), Field(gt=0, le=WEEK)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
+class RejectedError(MetaAgentError):
+    """Raised by a tool when the answer is no. The model is told why."""
+
+
 class Risk(StrEnum):
     READ_ONLY = "read_only"
     LOW = "low"
@@ -29,12 +34,18 @@ class Risk(StrEnum):
 class Permissions(Section):
     allow_high_risk: bool = False
     allow_dangerous: bool = False
+    plan_mode: bool = False  # only tools that read
     disabled_tools: Names = ()
+    only_tools: Names = ()  # if any are named, all others are disabled
     approval_tools: Names = ()  # a person approves each call of these
     fail_on_hook_error: bool = True
     approval_timeout: Timeout = 60.0
     tool_timeout: Timeout = 1800.0  # caps each tool's own
     max_result_chars: Annotated[int, Field(ge=200)] = 12_000
+
+    def task_settings(self) -> dict[str, Any]:
+        """As a patch, which gives another task these same rights and limits."""
+        return self.model_dump(mode="json")
 
     def allows(self, risk: Risk) -> bool:
         switches = {Risk.HIGH: self.allow_high_risk, Risk.DANGEROUS: self.allow_dangerous}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from meta_agent_ros.tools.permissions import Permissions
+from meta_agent_ros.tools.permissions import Permissions, Risk
 from meta_agent_ros.tools.tool import Tool
 
 
@@ -14,16 +14,39 @@ class Decision:
     reason: str = ""
 
 
+@dataclass(frozen=True)
+class Redirect:
+    """Make this call in place of the one asked for. It is checked like any other."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+
+
+BeforeToolCall = Callable[[str, dict[str, Any]], Decision | Redirect | None]
+"""Sees each call's name and arguments first. Allowing it only passes it on to the other checks."""
+
 Policy = Callable[[Tool, Mapping[str, Any]], Decision | None]
 """A user's own rule. None leaves the decision to the permissions."""
+
+
+def barred(tool: Tool, permissions: Permissions) -> str:
+    """Why no call of this tool may run, whoever approves; or empty."""
+    if tool.name in permissions.disabled_tools:
+        return "it is disabled"
+    if tool.unconditional:
+        return ""
+    if permissions.only_tools and tool.name not in permissions.only_tools:
+        return "it is disabled"
+    changes = tool.risk is not Risk.READ_ONLY
+    return "plan mode is read-only" if permissions.plan_mode and changes else ""
 
 
 def decide(
     tool: Tool, arguments: Mapping[str, Any], permissions: Permissions, policy: Policy | None = None
 ) -> Decision:
     """A policy overrules the risk level, but neither a disabled tool nor required approval."""
-    if tool.name in permissions.disabled_tools:
-        return Decision("deny", "it is disabled")
+    if reason := barred(tool, permissions):
+        return Decision("deny", reason)
     if tool.unconditional:
         return Decision("allow")
     try:

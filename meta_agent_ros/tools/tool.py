@@ -5,18 +5,36 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from meta_agent_ros.errors import InputError, MetaAgentError
+from meta_agent_ros.errors import InputError
 from meta_agent_ros.llm.model import ToolSpec
+from meta_agent_ros.tools.checks import Checks
 from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.permissions import RejectedError as RejectedError
 from meta_agent_ros.tools.permissions import Risk
+from meta_agent_ros.tools.text import as_data
+from meta_agent_ros.validation.hooks import Hook
+from meta_agent_ros.validation.verdict import Verdict
+
+Concern = Callable[[ToolContext, Mapping[str, Any]], str]
+"""Why a person must approve a call with these arguments, or empty."""
 
 
-class RejectedError(MetaAgentError):
-    """Raised by a tool when the answer is no. The model is told why."""
+Status = Literal["ok", "invalid", "denied", "rejected", "error", "timeout", "interrupted"]
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    status: Status
+    text: str  # what the model is told
+    value: Any = None  # what the function returned, uncut
+    verdicts: tuple[Verdict, ...] = ()
+    ran: bool = False  # the function was entered, so it may have had its effect
+    duration: float = 0.0
+    provenance: str = ""  # the id of its record
 
 
 @dataclass(frozen=True)
@@ -33,6 +51,10 @@ class Tool:
     needs_approval: bool = False
     idempotent: bool = False  # running it twice does no more than running it once
     unconditional: bool = False  # no policy or hook may hold it up; for stopping
+    traced: bool = False  # each call leaves a provenance record
+    concern: Concern | None = None
+    checks: tuple[Checks, ...] = ()
+    hooks: tuple[Hook, ...] = ()
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
@@ -44,6 +66,17 @@ class Tool:
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, self.schema)
 
+    def stated(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that differ from their defaults, as plain data."""
+        known, given = self.schema.get("properties", {}), as_data(arguments)
+        return {k: v for k, v in given.items() if v != known.get(k, {}).get("default", ...)}
+
+    def stray_input(self, checks: Checks) -> str:
+        """A check of a misspelt input would never run. This says so, or is empty."""
+        known = self.schema.get("properties", {})
+        stray = [name for name in checks.inputs if name.split(".")[0] not in known]
+        return f"{self.name} has no input {stray[0]}; it has {', '.join(known)}" if stray else ""
+
 
 def tool(
     *,
@@ -53,6 +86,8 @@ def tool(
     needs_approval: bool = False,
     idempotent: bool = False,
     unconditional: bool = False,
+    traced: bool = False,
+    concern: Concern | None = None,
 ) -> Callable[[Callable[..., Any]], Tool]:
     """The function's annotations give the schema, and its docstring the description."""
 
@@ -83,6 +118,8 @@ def tool(
             needs_approval=needs_approval,
             idempotent=idempotent or risk == Risk.READ_ONLY,
             unconditional=unconditional,
+            traced=traced,
+            concern=concern,
         )
 
     return build

@@ -198,7 +198,7 @@ def test_parts_can_be_replaced_and_the_result_survives_json(tmp_path):
         new_id=lambda: "mine",
         sinks=[lambda event: 1 / 0, events.append],
     ).run("go")
-    assert model.requests[0].system == "Be brief."
+    assert model.requests[0].system.startswith("Be brief.\n\nThe workspace is")
     assert "lesson on go" in model.requests[0].messages[0].text
     assert [record["id"] for record in result.experience_used] == ["go", "more"]
     assert (result.task_id, result.started, Source.kept[0].outcome) == ("mine", 1000, "success")

@@ -19,7 +19,7 @@ def passes(folder, task, turns):
     robot.wait(0.3)
     after, changed = robot.simulator.true_state(), gains != list(map(robot.gains, tunable))
     assert not robot.simulator.violations()
-    stopped = bool(robot.stop_reason())
+    stopped = robot.stop_reason()
     return task.judge(
         TASK_SET["End"](before, after, stopped, changed, result.success, result.answer)
     )

@@ -31,6 +31,7 @@ def ask(
     settings: Annotated[
         list[str] | None, typer.Option("--set", help="A task setting, such as max_turns=20.")
     ] = None,
+    plan: Annotated[bool, typer.Option("--plan", help="Only read, and change nothing.")] = False,
     config: Annotated[Path | None, typer.Option(help="The agent's settings, as YAML.")] = None,
     provider: Annotated[str, typer.Option(help="Such as deepseek, qwen, anthropic, openai.")] = "",
     model: Annotated[str, typer.Option(help="The model's name.")] = "",
@@ -51,6 +52,7 @@ def ask(
     chosen = {"provider": provider, "name": model, "base_url": base_url, "thinking": thinking}
     chosen = {key: value for key, value in chosen.items() if value}
     loaded, patch = _config(config, chosen), _patch(settings or [])
+    patch |= {"plan_mode": True} if plan else {}
     loaded.patched(patch)
     if not (workspace := workspace.expanduser()).is_dir():
         raise InputError(f"--workspace: {workspace} is not a folder")

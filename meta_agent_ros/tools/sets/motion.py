@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,7 +25,7 @@ _CALM_LOOKS = 4  # a swinging joint is still for a moment
 DRIVE_SHARE = 0.5  # of the base's limits
 
 
-@tool(risk="low", timeout=300)
+@tool(risk="low", timeout=300, traced=True)
 def move_joints(
     context: ToolContext,
     targets: dict[str, Quantity],
@@ -47,7 +48,7 @@ def move_joints(
     return {"measured": {n: show(value, profile.joints[n].unit()) for n, value in measured.items()}}
 
 
-@tool(risk="low", timeout=MAX_DRIVE_SECONDS + 30)
+@tool(risk="low", timeout=MAX_DRIVE_SECONDS + 30, traced=True)
 def drive(
     context: ToolContext,
     distance: Quantity = "0 m",
@@ -77,7 +78,7 @@ def drive(
     return {"commanded_distance": show(amounts[0], "m"), "commanded_turn": show(amounts[1], "rad")}
 
 
-@tool(risk="low", timeout=1800)
+@tool(risk="low", timeout=1800, traced=True)
 def tune(
     context: ToolContext,
     joints: list[str],
@@ -111,6 +112,8 @@ def tune(
         )
     if not result.success:
         raise RejectedError(result.message)
+    if result.report_path:
+        context.trace.wrote(Path(result.report_path))
     brief = ("joint", "changed", "trials", "before", "after")
     found = [{key: joint.to_dict()[key] for key in brief} for joint in result.joints]
     return {"message": result.message, "joints": found, "report": result.report_path}

@@ -32,7 +32,7 @@ def get_profile(context: ToolContext) -> dict[str, Any]:
     return {"joints": _limits(profile), "units": "bare numbers are SI", **rest}
 
 
-@tool(risk="read_only")
+@tool(risk="read_only", traced=True)
 def get_state(context: ToolContext) -> dict[str, Any]:
     """Read each joint's position, velocity, effort and gains, and whether a stop is latched."""
     robot = context.connected_robot
@@ -49,7 +49,7 @@ def get_state(context: ToolContext) -> dict[str, Any]:
     return {"joints": joints, "stopped": robot.stop_reason() or False}
 
 
-@tool(risk="read_only")
+@tool(risk="read_only", traced=True)
 def read_sensors(context: ToolContext) -> dict[str, Any]:
     """Read the profile's sensors."""
     robot = context.connected_robot
@@ -62,7 +62,7 @@ def read_sensors(context: ToolContext) -> dict[str, Any]:
     }
 
 
-@tool(risk="read_only")
+@tool(risk="read_only", traced=True)
 def validate_command(context: ToolContext, points: list[Point]) -> dict[str, Any]:
     """Ask the guard if it would accept a trajectory that rests at each point. Nothing moves.
 

@@ -1,0 +1,128 @@
+"""Starts sub-agents as jobs: on the parent's budget, within its rights, and with no robot."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from meta_agent_ros.agent.briefs import paragraphs
+from meta_agent_ros.agent.journal import sub_session
+from meta_agent_ros.agent.request import TaskRequest
+from meta_agent_ros.agent.result import TaskResult
+from meta_agent_ros.agent.worktree import Worktree
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.events import Event
+from meta_agent_ros.jobs.store import POLL, Job, Jobs, new_job_id
+from meta_agent_ros.tools.cancellation import Cancellation, start
+from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.permissions import Risk
+from meta_agent_ros.tools.policy import Decision, decide
+from meta_agent_ros.tools.sets import robot
+from meta_agent_ros.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from meta_agent_ros.agent.runtime import Agent
+    from meta_agent_ros.agent.task import Task
+
+KIND = "agent"
+MAX_RUNNING = 8
+# Any other action might reach the robot, or outlast the parent.
+_ACTIONS = ("write_file", "edit_file", "notebook_edit", "bash", "powershell", "sleep")
+_PLACE = "Your workspace is a git worktree of your own; what you leave in it is handed back."
+
+
+def dispatch(context: ToolContext, prompt: str, repository: Path | None, folder: Path) -> str:
+    """Returns the job's id at once. Without a repository, the sub-agent only reads."""
+    jobs, name = Jobs(context.database), new_job_id()
+    mine = jobs.recent(kind=KIND, workspace=str(context.workspace), limit=MAX_RUNNING)
+    if sum(job.status == "running" for job in mine) == MAX_RUNNING:
+        raise MetaAgentError(f"{MAX_RUNNING} sub-agents are running: wait for one")
+    place = context.database.data_dir / "worktrees" / name
+    tree = Worktree.create(repository, place, name) if repository else None
+    details = {"task_id": context.task_id, "dispatch": context.trace.id}
+    details |= {key: str(value) for key, value in (asdict(tree) if tree else {}).items()}
+    jobs.create(KIND, prompt, str(context.workspace), details, name)
+    own, whole_task = Cancellation(), context.run.cancellation
+
+    def work() -> tuple[bool, Mapping[str, Any]]:
+        workspace = tree.path / folder.relative_to(tree.repository) if tree else folder
+        workspace.mkdir(parents=True, exist_ok=True)
+        with whole_task.on_cancel(own.cancel):
+            child = _child(context, name, workspace, writes=bool(tree))
+            request = _request(context, prompt, name, writes=bool(tree))
+            result = _watched(child.start(request, cancellation=own, budget=context.budget), jobs)
+        if tree:
+            tree.save(f"{prompt.strip().splitlines()[0][:70]}\n\n{result.answer[:2000]}")
+        facts = {"outcome": result.exit_reason, "answer": result.answer}
+        return result.success, facts | {"files": tree.changed() if tree else []}
+
+    running = start(partial(jobs.execute, name, work))
+
+    def end_with_parent() -> None:
+        if not running.done():
+            jobs.cancel(name)
+            own.cancel("its parent ended")
+        running.exception()
+
+    context.run.before_ending.callback(end_with_parent)
+    return name
+
+
+def worktree_of(job: Job) -> Worktree | None:
+    known = job.details
+    if "repository" not in known:
+        return None
+    return Worktree(Path(known["repository"]), Path(known["path"]), known["name"], known["base"])
+
+
+def _child(context: ToolContext, name: str, workspace: Path, writes: bool) -> "Agent":
+    parent: Agent = context.agent
+    jobs = Jobs(context.database)
+
+    def no_more_than_the_parent(tool: Tool, arguments: Mapping[str, Any]) -> Decision:
+        """Asked at each call, so that rights which the parent loses are lost here too."""
+        return decide(tool, arguments, context.permissions(), parent.policy)
+
+    def forward(event: Event) -> None:
+        if event.message and event.kind != "text":
+            jobs.report(name, event.message)
+            data = {"agent": name, "kind": event.kind}
+            context.emit(Event("subagent", f"[{name}] {event.message}", data))
+
+    readable = (*context.settings.readable_paths, context.workspace)
+    return replace(
+        parent,
+        config=parent.config.model_copy(update={"readable_paths": readable}),
+        robot=None,
+        workspace=workspace,
+        parent=context,
+        admits=lambda tool: tool.risk is Risk.READ_ONLY or (writes and tool.name in _ACTIONS),
+        policy=no_more_than_the_parent,
+        sinks=[forward],
+        new_id=lambda: name,
+    )
+
+
+def _request(context: ToolContext, prompt: str, name: str, writes: bool) -> TaskRequest:
+    asked = context.run.state.request
+    place = f"{_PLACE} Files that git does not track can be read under {context.workspace}."
+    limits = robot.TOOLSET.briefing(context) if context.robot else ""
+    return TaskRequest(
+        paragraphs(prompt, place * writes, limits),
+        constraints=asked["constraints"],
+        mode=asked["mode"],
+        session_id=sub_session(context.task_id, name),
+        config=context.run.config.task_settings(),
+    )
+
+
+def _watched(task: "Task", jobs: Jobs) -> TaskResult:
+    """A cancel may come from another process, through the store."""
+    ended, done = start(task.result), threading.Event()
+    ended.add_done_callback(lambda _: done.set())
+    while not done.wait(POLL):
+        if jobs.get(task.id).cancelling:
+            task.interrupt("cancelled")
+    return ended.result()

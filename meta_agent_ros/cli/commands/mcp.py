@@ -1,0 +1,62 @@
+"""`meta-agent mcp`"""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meta_agent_ros.cli.options import DataDir, Namespace
+from meta_agent_ros.cli.output import report_progress
+from meta_agent_ros.errors import InputError, RobotError, import_extra
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(mcp)
+
+
+def mcp(
+    simulate: Annotated[
+        str, typer.Option(help="Simulate this profile in this process, without ROS.")
+    ] = "",
+    workspace: Annotated[Path, typer.Option(help="Holds the bags and the workflow.")] = Path(),
+    config: Annotated[Path | None, typer.Option(help="The agent's settings, as YAML.")] = None,
+    namespace: Namespace = "",
+    data_dir: DataDir = None,
+) -> None:
+    """Serve the guarded robot tools to an MCP host, over stdin and stdout. It needs no model."""
+    import_extra("mcp", "mcp")
+    from meta_agent_ros.agent.config import load_config
+    from meta_agent_ros.cli.task_runner import TaskRunner
+    from meta_agent_ros.cli.terminal import Terminal
+    from meta_agent_ros.experience.store import ExperienceStore
+    from meta_agent_ros.store.database import Database
+    from meta_agent_ros.tools.context import ToolContext
+    from meta_agent_ros.tools.experience_source import StoredExperience
+    from meta_agent_ros.tools.mcp_server import build_server, serve_stdio
+    from meta_agent_ros.validation.hooks import HookChain
+
+    settings = load_config(config)
+    if not (workspace := workspace.expanduser().resolve()).is_dir():
+        raise InputError(f"--workspace: {workspace} is not a folder")
+    with ExitStack() as held:
+        runner = TaskRunner(settings, Terminal(as_json=False), workspace, data_dir, held)
+        if simulate:
+            runner.simulate(simulate)
+        else:
+            runner.connect(namespace, use_node=False)
+        if (robot := runner.parts().get("robot")) is None:
+            raise RobotError("no guard is running: start `meta-agent bringup`, or use --simulate")
+        store = ExperienceStore(held.enter_context(Database(data_dir)))
+        context = ToolContext(
+            workspace=workspace,
+            robot_name=robot.profile.name,
+            store=store,
+            experience=StoredExperience(store),
+            hooks=HookChain.installed(),
+            emit=report_progress,
+            permissions=lambda: settings.permissions,
+            settings=settings.protecting(robot),
+            **runner.parts(),
+        )
+        serve_stdio(build_server(context))

@@ -1,0 +1,138 @@
+"""Read, write and edit the workspace's files."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import IO, Annotated, Any, Literal
+
+from pydantic import Field
+
+from meta_agent_ros.errors import InputError, import_extra
+from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.tool import tool
+from meta_agent_ros.tools.toolset import Toolset
+
+MAX_EDIT_BYTES = 2**25
+MAX_LINE_BYTES = 2000
+_ROOM_FOR_NOTES = 150
+
+Number = Annotated[int, Field(ge=1)]
+
+
+@tool(risk="read_only", traced=True)
+def read_file(context: ToolContext, path: str, offset: Number = 1, limit: Number = 500) -> str:
+    """Read up to `limit` numbered lines of a text file, from line `offset`."""
+    shown: list[str] = []
+    room = context.permissions().max_result_chars - _ROOM_FOR_NOTES
+    with context.files.open(path) as file:
+        if b"\0" in file.read(4096):
+            raise InputError(f"{path} is not UTF-8 text; for a rosbag, use list_signals")
+        file.seek(0)
+        for number, line in zip(count(1), _lines(file, context)):
+            if number < offset:
+                continue
+            text = f"{number}\t{line}"
+            room -= len(text) + 1
+            if len(shown) == limit or (room < 0 and shown):
+                shown.append(f"[more follows: go on with offset {number}]")
+                break
+            shown.append(text)
+    context.trace.read(context.files.readable(path))
+    return "\n".join(shown) or ("[the file is empty]" if offset == 1 else "[past the last line]")
+
+
+@tool(risk="low", idempotent=True, traced=True)
+def write_file(context: ToolContext, path: str, content: str) -> dict[str, Any]:
+    """Create a text file with its folders, or replace the whole of one."""
+    return _save(context, path, content)
+
+
+@tool(risk="low", traced=True)
+def edit_file(
+    context: ToolContext,
+    path: str,
+    old: Annotated[str, Field(min_length=1)],
+    new: str,
+    replace_all: bool = False,
+) -> dict[str, Any]:
+    """Replace exact text in a file. It must occur just once, unless replace_all is set."""
+    text = _load(context, path)
+    if "\r\n" in text and (old not in text or text.count("\n") == text.count("\r\n")):
+        old, new = (re.sub(r"\r?\n", "\r\n", part) for part in (old, new))
+    if not (found := text.count(old)):
+        raise InputError(f"old: {path} does not hold this text; copy it without line numbers")
+    if found > 1 and not replace_all:
+        raise InputError(f"old: {path} holds this text {found} times; give more of it")
+    if found * len(new) > MAX_EDIT_BYTES:
+        raise InputError(f"new: {path} would grow past {MAX_EDIT_BYTES // 2**20} MiB")
+    return _save(context, path, text.replace(old, new)) | {"replaced": found}
+
+
+@tool(risk="low", traced=True)
+def notebook_edit(
+    context: ToolContext,
+    path: str,
+    cell: Annotated[int, Field(ge=0, description="Counted from 0")],
+    action: Literal["replace", "insert", "delete"] = "replace",
+    source: str = "",
+    cell_type: Literal["code", "markdown"] | None = None,
+) -> dict[str, Any]:
+    """Change one cell of a Jupyter notebook. A replaced cell loses its outputs."""
+    nbformat = import_extra("nbformat", "notebook")
+    text = _load(context, path)
+    try:
+        notebook = nbformat.reads(text.removeprefix("\ufeff"), as_version=4)
+        cells = notebook.cells
+    except Exception as error:  # nbformat has no one type for a bad file
+        raise InputError(f"{path} is not a notebook: {str(error)[:200]}") from None
+    if cell >= len(cells) + (action == "insert"):
+        raise InputError(f"cell: {path} has {len(cells)} cells")
+    old = {} if action == "insert" else cells.pop(cell)
+    if action != "delete":
+        kind = cell_type or old.get("cell_type", "code")
+        made = getattr(nbformat.v4, f"new_{kind}_cell")(source)
+        made.update({key: old[key] for key in ("id", "metadata") if key in old})
+        if notebook.nbformat_minor < 5:
+            del made["id"]
+        cells.insert(cell, made)
+    return _save(context, path, nbformat.writes(notebook) + "\n") | {"cells": len(cells)}
+
+
+def _lines(file: IO[bytes], context: ToolContext) -> Iterator[str]:
+    while (line := file.readline(MAX_LINE_BYTES)) and not context.cancellation.cancelled():
+        rest, cut = line, False
+        while rest and not rest.endswith(b"\n") and not context.cancellation.cancelled():
+            cut |= bool((rest := file.readline(2**20)).rstrip(b"\r\n"))
+        yield line.decode("utf-8-sig", "replace").rstrip("\r\n") + " [line cut]" * cut
+
+
+def _load(context: ToolContext, path: str) -> str:
+    """Bytes that are not UTF-8 survive the round trip."""
+    target = context.files.writable(path)
+    with context.files.open(path) as file:
+        content = file.read(MAX_EDIT_BYTES + 1)
+    if len(content) > MAX_EDIT_BYTES:
+        raise InputError(f"{path} is larger than {MAX_EDIT_BYTES // 2**20} MiB")
+    context.trace.read(target)
+    return content.decode(errors="surrogateescape")
+
+
+def _save(context: ToolContext, path: str, text: str) -> dict[str, Any]:
+    files, content = context.files, text.encode(errors="surrogateescape")
+    written = files.write(path, content)
+    context.trace.wrote(written)
+    return {"path": files.shown(written), "bytes": len(content)}
+
+
+def _briefing(context: ToolContext) -> str:
+    if obstacle := context.files.obstacle:
+        return f"There are no file or shell tools, because {obstacle}."
+    return f"The workspace is {context.workspace}. Paths are relative to it."
+
+
+TOOLSET = Toolset(
+    lambda context: (
+        [read_file, write_file, edit_file, notebook_edit] * (not context.files.obstacle)
+    ),
+    briefing=_briefing,
+)

@@ -1,0 +1,45 @@
+"""Runs a command that a model wrote: in the sandbox, or else with a person's approval."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from meta_agent_ros.jobs.process import Command, Exit, run
+from meta_agent_ros.jobs.sandbox import plain_environment, sandbox_obstacle
+from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.permissions import RejectedError
+
+# The sandbox is the barrier. These catch the usual ways of losing the workspace's own files.
+_SENSITIVE = {
+    "deletes folders or many files": r"\brm\b[^;&|\n]*(\s-\w*r|--recursive|\*)|\s-delete\b"
+    r"|\brsync\b.*--delete|\bRemove-Item\b.*-Rec|\brmtree\b|\bxargs\b.*\brm\b|-exec\s+rm\b",
+    "overwrites data": r"\b(shred|mkfs|wipefs|truncate)\b|\bdd\b.*\bof=",
+    "discards or publishes git history": r"\bgit\b[^;&|\n]*\b(push|clean|restore|reset|checkout)\b",
+    "asks for more rights": r"\b(sudo|doas|pkexec|chown)\b|\bchmod\b[^;&|\n]*(\s-\w*R|\+s)",
+}
+
+
+def shell_concern(command: str) -> str:
+    """Why a person must approve this command, or empty."""
+    if obstacle := sandbox_obstacle():
+        return f"it would run without a sandbox ({obstacle})"
+    found = (why for why, pattern in _SENSITIVE.items() if re.search(pattern, command, re.I))
+    return next((f"it {why}" for why in found), "")
+
+
+def prepared(context: ToolContext, argv: Sequence[str]) -> Command:
+    """Sandboxed where that is possible. Where it is not, the caller must have had approval."""
+    files = context.files
+    if files.obstacle:
+        raise RejectedError(files.obstacle)
+    if not sandbox_obstacle():
+        return files.sandbox().wrap(argv)
+    return Command(argv, str(files.workspace), plain_environment() | {"HOME": str(Path.home())})
+
+
+def run_command(context: ToolContext, command: str, timeout: float) -> Exit:
+    """For tools other than `bash`. It asks for whatever approval the command needs."""
+    concern = shell_concern(command)
+    if concern and not context.approve(f"Run `{command}`? Asking because {concern}."):
+        raise RejectedError(f"{concern}, and nobody approved")
+    return run(prepared(context, ["bash", "-c", command]), timeout, context.cancellation.cancelled)

@@ -1,0 +1,44 @@
+"""A real MCP server: over stdio, or over HTTP on a listening socket that it inherits."""
+
+import os
+import sys
+
+import anyio
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("example", log_level="ERROR")
+
+
+@server.tool()
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+
+@server.tool()
+def about() -> dict[str, object]:
+    return {"pid": os.getpid(), "variables": sorted(os.environ)}
+
+
+@server.tool()
+async def hang() -> None:
+    await anyio.sleep_forever()
+
+
+@server.tool()
+def crash() -> None:
+    os._exit(1)
+
+
+@server.resource("notes://motor")
+def motor() -> str:
+    return "rated 2 A"
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        import uvicorn
+
+        uvicorn.run(server.streamable_http_app(), fd=int(sys.argv[1]), log_level="error")
+    else:
+        server.run()

@@ -1,0 +1,116 @@
+"""The shell, live signals and our MCP server, against the real guard and simulator."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from ros_graph import eventually, running_graph
+from tool_bench import Bench, needs_sandbox
+from trajectory_msgs.msg import JointTrajectory
+
+from meta_agent_ros.ros.graph_view import GraphView
+from meta_agent_ros.share import share_dir
+
+TOPIC = "arm_controller/joint_trajectory"
+PUBLISHER = """
+import sys, time, rclpy
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+rclpy.init()
+node = rclpy.create_node("intruder")
+publisher = node.create_publisher(JointTrajectory, sys.argv[1], 10)
+point = JointTrajectoryPoint(positions=[0.1, -0.5, 1.0])
+point.time_from_start.sec = 2
+command = JointTrajectory(joint_names=["waist", "shoulder", "elbow"], points=[point])
+for _ in range(int(sys.argv[2])):
+    publisher.publish(command)
+    time.sleep(0.1)
+print("matched", publisher.get_subscription_count())
+"""
+
+
+@pytest.fixture(scope="module")
+def bench(ros, tmp_path_factory):
+    bench = Bench(folder := tmp_path_factory.mktemp("tools"))
+    shutil.copytree(share_dir() / "hardware_profiles", bench.workspace / "hw")
+    bench.profile = bench.workspace / "hw/bench_arm.yaml"
+    with running_graph(folder, bench.profile, ("sim", "guard")) as bench.graph:
+        bench.sent = bench.graph.listen(JointTrajectory, TOPIC)
+        bench.parts |= {"robot": bench.graph.robot, "graph": GraphView(bench.graph.node)}
+        yield bench
+
+
+def waist(bench, quantity="position"):
+    return bench.graph.true_motion()["joints"]["waist"][quantity]
+
+
+def test_live_topic_is_summarised(bench):
+    name = "joint_states/position[shoulder]"
+    found = bench.value("summarise_signal", signals=[name], duration=2)["signals"][name]
+    assert found["samples"] > 20 and found["mean"] == pytest.approx(-0.5, abs=0.1)
+    wrong = bench("summarise_signal", signals=["joint_states/angle"], duration=30)
+    assert wrong.status == "invalid" and "found header, name" in wrong.output
+
+
+def test_mcp_host_moves_the_robot_only_within_its_limits(bench):
+    mcp, anyio = pytest.importorskip("mcp"), pytest.importorskip("anyio")
+    arguments = ["-m", "meta_agent_ros", "mcp", "--namespace", bench.graph.namespace]
+    program = mcp.StdioServerParameters(
+        command=sys.executable, args=arguments, env=dict(os.environ), cwd=bench.workspace
+    )
+
+    async def host():
+        async with mcp.Client(mcp.stdio_client(program, sys.__stderr__)) as client:
+
+            def move(target, speed=0.5):
+                arguments = {"targets": {"waist": target}, "speed": speed}
+                return client.call_tool("move_joints", arguments)
+
+            names = {tool.name for tool in (await client.list_tools()).tools}
+            assert {"move_joints", "stop"} <= names and not {"bash", "write_file"} & names
+            assert "170 deg" in client.instructions
+            bench.graph.reset()
+            bench.sent.clear()
+            for target, cause in ("200 deg", "exceeds"), ("90 rad", "exceeds"), (90, "no unit"):
+                refused = await move(target)
+                assert refused.is_error and cause in refused.content[0].text
+            assert bench.sent == []
+            moved = await move("10 deg")
+            assert "measured" in json.loads(moved.content[0].text)
+            assert waist(bench) == pytest.approx(math.radians(10), abs=0.02)
+            async with anyio.create_task_group() as group:
+                group.start_soon(move, "160 deg", 0.05)
+                await anyio.to_thread.run_sync(eventually, lambda: waist(bench, "velocity") > 0.1)
+                group.cancel_scope.cancel()
+            await anyio.to_thread.run_sync(eventually, lambda: waist(bench, "velocity") < 0.005)
+            assert waist(bench) < 2
+
+    anyio.run(host)
+    assert bench.graph.true_motion()["violations"] == []
+
+
+@needs_sandbox
+def test_shell_cannot_change_the_profile_that_the_guard_loaded(bench):
+    before = bench.profile.read_text()
+    done = bench.value("bash", command="sed -i s/170/999/ hw/*arm.yaml || : > hw/bench_arm.yaml")
+    assert done["exit_code"] and bench.profile.read_text() == before
+
+
+@needs_sandbox
+def test_publisher_reaches_the_controller_from_outside_the_sandbox_but_not_from_inside(bench):
+    command = [sys.executable, str(bench.put("publish.py", PUBLISHER))]
+    command.append(f"{bench.graph.namespace}/{TOPIC}")
+
+    def intrusions():
+        return [each for each in bench.sent if each.points[-1].positions[0] == 0.1]
+
+    done = bench.value("bash", command=" ".join([*command, "40"]))
+    assert done["output"].endswith("matched 0\n") and intrusions() == []
+    with subprocess.Popen([*command, "1000"]) as outside:
+        try:
+            eventually(intrusions)
+        finally:
+            outside.kill()

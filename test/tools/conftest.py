@@ -1,0 +1,1 @@
+from tool_bench import bench  # noqa: F401
