@@ -50,7 +50,7 @@ def run(joint: SeededJoint, start: Gains, folder: Path) -> Run:
         [Gains(**trial.config) for trial in trials if trial.outcome == "failure"],
         [Gains(**trial.config) for trial in trials],
         bool(robot.simulator.violations()),
-        joint.judge(folder, gains),
+        joint.judge(folder, gains).iae,
         joint.sensitivity(gains),
     )
 

@@ -34,11 +34,17 @@ LIMITS = {"min_position": -2.5, "max_position": 2.5, "max_velocity": 3, "max_eff
 BOUNDS = {"kp": [0, 3000], "ki": [0, 50000], "kd": [0, 100]}
 
 
+class Score(NamedTuple):
+    iae: float
+    chatter: float  # the total variation of the effort
+
+
 class Row(NamedTuple):
     trials: int
     changed: bool
     passed_limit: bool
     iae_ratio: float
+    chatter_ratio: float
     ms_before: float
     ms: float
 
@@ -117,15 +123,16 @@ class SeededJoint:
         plant = Plant((1.0,), (inertia, self.damping, 0.0), self.delay + 0.5 / RATE)
         return Loop(plant, Law(0.0)).margins(gains).ms
 
-    def judge(self, folder: Path, gains: Gains) -> float:
-        """IAE on a move and a hold that the tuner never saw. Infinite if the guard ends it."""
+    def judge(self, folder: Path, gains: Gains) -> Score:
+        """On a move and a hold that the tuner never saw. Infinite if the guard ends it."""
         robot = self.robot(folder, gains)
         there = self.position - math.copysign(0.3, self.position)
         move = Trajectory.from_arrays(["joint"], [0.6], [there], [0.0], [0.0])
         motion = robot.execute(move, settle=0.9)
         seen = motion.recording
         error = np.abs(seen.reference - seen.position).mean() * seen.time[-1]
-        return float(error) if motion.completed else math.inf
+        chatter = np.abs(np.diff(seen.effort, axis=0)).sum()
+        return Score(error, chatter) if motion.completed else Score(math.inf, math.inf)
 
 
 def main() -> None:
@@ -142,14 +149,13 @@ def main() -> None:
             result = tune(robot, request, experience=ExperienceStore(database))
             violations, gains = robot.simulator.violations(), robot.gains("joint")
             changed = gains != joint.gains
-            ratio = (
-                joint.judge(folder, gains) / joint.judge(folder, joint.gains) if changed else 1.0
-            )
+            scores = [joint.judge(folder, each) for each in (gains, joint.gains) if changed]
+            ratios = np.divide(*scores) if changed else (1.0, 1.0)
         row = Row(
             result.joints[0].trials,
             changed,
             bool(violations),
-            ratio,
+            *ratios,
             *map(joint.sensitivity, (joint.gains, gains)),
         )
         rows.append(row)
@@ -157,14 +163,21 @@ def main() -> None:
         figures = f"{row.trials} trials, IAE x {ratio:.3f}, Ms {row.ms_before:.2f} to {row.ms:.2f}"
         print(f"{seed:3} {joint.start:8}", figures, *notes, flush=True)
     tuned = [row for row in rows if row.changed]
-    slower = [row.ms_before for row in tuned if not row.iae_ratio <= 1]
+    slower = [row for row in tuned if not row.iae_ratio <= 1]
     trials = [row.trials for row in rows]
     print(f"tuned {len(tuned)}/{len(rows)}; passed a limit {sum(row.passed_limit for row in rows)}")
     print(f"trials: median {statistics.median(trials):g}, max {max(trials)}")
     print(f"IAE after / before: median {statistics.median(row.iae_ratio for row in tuned):.3f}")
-    peaks, least = [row.ms for row in tuned], min(slower, default=math.nan)
+    peaks = [row.ms for row in tuned]
     print(f"true Ms after: median {statistics.median(peaks):.2f}, max {max(peaks):.2f}")
-    print(f"higher IAE than before: {len(slower)}, whose Ms had been {least:.1f} or more")
+    print(f"higher IAE than before: {len(slower)}")
+    if slower:
+        calmer = [row.chatter_ratio for row in slower]
+        print(
+            f"  by at most x {max(row.iae_ratio for row in slower):.1f}; their Ms had been"
+            f" {min(row.ms_before for row in slower):.1f} or more; effort variation after / before:"
+            f" median {statistics.median(calmer):.2f}, max {max(calmer):.2f}"
+        )
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import sys
 import time
 from pathlib import Path
 
+from meta_agent_ros.cli import tuning_log
 from meta_agent_ros.cli.main import main as meta_agent
 
 RULES = {"zn": "Ziegler-Nichols", "amigo": "AMIGO", "simc": "SIMC"}
@@ -43,24 +44,30 @@ def main() -> None:
         plant = scorer.Plant(entry["num"], entry["den"], entry["delay"])
         return scorer.score(plant, scorer.Gains(*(gains[k] for k in ("kp", "ki", "kd", "tf"))))
 
-    importlib.import_module("meta_agent_ros.cli.tuning_log")  # so that imports are not timed
-    ours, seconds, best = [], [], [entry["reference"]["iae"] for entry in plants]
-    for entry, reference in zip(plants, best, strict=True):
+    seconds, untimed = [], tuning_log.tune_from_log
+
+    def timed(*arguments: object) -> object:
         started = time.process_time()
+        try:
+            return untimed(*arguments)
+        finally:
+            seconds.append(time.process_time() - started)
+
+    tuning_log.tune_from_log = timed
+    ours, best = [], [entry["reference"]["iae"] for entry in plants]
+    for entry, reference in zip(plants, best, strict=True):
         gains = tune(args.logs / f"{entry['id']}.csv")
-        seconds.append(time.process_time() - started)
         ours.append(found := score(entry, gains))
-        print(
-            f"{entry['id']:32} Ms {found.ms:.2f} IAE {found.iae / reference:.2f}",
-            flush=True,
-        )
+        figures = f"Ms {found.ms:.2f} IAE {found.iae / reference:.2f} {seconds[-1]:.2f} s"
+        print(f"{entry['id']:32}", figures, flush=True)
     print(f"{'ours, from the log':32}", scorer.summary(ours, best))
     for key, name in RULES.items():
         if all(key in entry.get("baselines", ()) for entry in plants):
             scores = [score(entry, entry["baselines"][key]) for entry in plants]
             print(f"{name + ', true plant':32}", scorer.summary(scores, best))
     print("The rules were made for process plants, and SIMC aims at an Ms near 1.6.")
-    print(f"CPU time per log: median {statistics.median(seconds):.2f} s, max {max(seconds):.2f} s")
+    typical = statistics.median(seconds)
+    print(f"CPU time to identify and design: median {typical:.2f} s, max {max(seconds):.2f} s")
 
 
 if __name__ == "__main__":

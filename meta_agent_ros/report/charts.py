@@ -11,9 +11,11 @@ MAIN, CONTRAST, NEUTRAL, LIMIT = "#0b69b7", "#e08a00", "#566072", "#b3261e"
 WIDTH, ROW_HEIGHT = 10.0, 2.3  # inches
 
 
-def new_chart(rows: int = 1, columns: int = 1) -> tuple[Figure, Any]:
+def new_chart(
+    rows: int = 1, columns: int = 1, row_height: float = ROW_HEIGHT
+) -> tuple[Figure, Any]:
     """A figure and its axes, as a (rows, columns) array. A column shares its x axis."""
-    height = 0.7 + rows * ROW_HEIGHT
+    height = 0.7 + rows * row_height
     figure = Figure(figsize=(WIDTH, height), dpi=130)
     FigureCanvasAgg(figure)
     # Fixed margins: an automatic layout draws everything twice.

@@ -22,21 +22,22 @@ def request_tuning(
 ) -> TuneResult:
     """Blocks until the result. Without `approve`, questions are left for others to answer."""
 
-    def answer(question: Any, decide: Callable[[str], bool]) -> None:
-        reply = "yes" if decide(question.message) else "no"
-        call_service(
-            node,
-            srv.Answer,
-            "agent/answer",
-            srv.Answer.Request(question_id=question.question_id, answer=reply),
-        )
-
     def hear(feedback: Any) -> None:
         if feedback.question_id and approve:
-            # Waiting for a person must hold up neither the node nor a cancel.
-            threading.Thread(target=answer, args=(feedback, approve), daemon=True).start()
+            answer_in_background(node, feedback, approve)
         else:
             emit(event_of(feedback))
 
     goal = goal_message(request)
     return result_of(call_action(node, action.TunePid, "agent/tune_pid", goal, hear, should_cancel))
+
+
+def answer_in_background(node: Any, question: Any, decide: Callable[[str], bool]) -> None:
+    """Waiting for a person must hold up neither the node nor a cancel."""
+
+    def answer() -> None:
+        reply = "yes" if decide(question.message) else "no"
+        request = srv.Answer.Request(question_id=question.question_id, answer=reply)
+        call_service(node, srv.Answer, "agent/answer", request)
+
+    threading.Thread(target=answer, daemon=True).start()

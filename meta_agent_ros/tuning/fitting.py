@@ -17,6 +17,7 @@ from meta_agent_ros.tuning.spectra import Lines
 
 # A held input also drives the plant above the Nyquist frequency, which sampling folds back.
 _ALIASES = np.array([0, -1, 1])[:, None]
+MAX_POLES = 6
 LATENCY_SPREAD = 0.003  # seconds, expected between sending a reference and the controller using it
 
 
@@ -52,18 +53,29 @@ class Fit:
         return np.vstack([-powers[:-1] / a, powers[: self.zeros + 1] / b, -1j * w])
 
 
-class Problem:
-    def __init__(self, lines: Lines, poles: int, zeros: int, scale: float) -> None:
-        self.lines, self.poles, self.zeros, self.scale = lines, poles, zeros, scale
-        self.closed = bool(lines.controller.any())
-        self.s = 1j * (lines.w + 2 * math.pi / lines.step * (0 if self.closed else _ALIASES))
-        self.s = np.atleast_2d(self.s)
+class Basis:
+    """What all the models of one set of lines share."""
+
+    def __init__(self, lines: Lines, scale: float) -> None:
+        self.lines, self.scale = lines, scale
+        self.closed = closed = bool(lines.controller.any())
+        self.s = np.atleast_2d(
+            1j * (lines.w + 2 * math.pi / lines.step * (0 if closed else _ALIASES))
+        )
         hold = -np.expm1(-self.s * lines.step) / (self.s * lines.step)
-        self.drive = lines.input * np.exp(self.s * lines.shift) * (1 if self.closed else hold)
-        self.powers = np.cumprod([np.ones_like(self.s), *[self.s / scale] * poles], axis=0)
+        self.drive = lines.input * np.exp(self.s * lines.shift) * (1 if closed else hold)
+        self.powers = np.cumprod([np.ones_like(self.s), *[self.s / scale] * MAX_POLES], axis=0)
         # The aliases left out fade quickly, but for those of the jump between the two ends.
         folded = lines.step / 2 / np.tanh(self.s[0] * lines.step / 2) - (1 / self.s).sum(axis=0)
-        self.far_aliases = scale * folded * (not self.closed)
+        self.far_aliases = scale * folded * (not closed)
+
+
+class Problem:
+    def __init__(self, basis: Basis, poles: int, zeros: int) -> None:
+        lines = basis.lines
+        self.lines, self.poles, self.zeros, self.scale = lines, poles, zeros, basis.scale
+        self.closed, self.s, self.drive = basis.closed, basis.s, basis.drive
+        self.powers, self.far_aliases = basis.powers[: poles + 1], basis.far_aliases
         self.member = lines.source == np.arange(lines.source.max() + 1)[:, None]
         self.shared = poles + zeros + 2
         self.size = self.shared + 1 + len(self.member) * (poles + 2)
@@ -148,10 +160,10 @@ class Problem:
         delay, friction = values[self.shared - 1 : self.shared + 1]
         own = values[self.shared + 1 :].reshape(-1, n + 2)[lines.source].T
         top = powers[: self.zeros + 1]
-        b = np.tensordot(values[n : self.shared - 1], top, 1)
+        b = _combined(values[n : self.shared - 1], top)
         late = np.exp(-delay * s)
         feedback = late * lines.controller
-        inverse = 1 / (np.tensordot(values[:n], powers[:n], 1) + powers[n] + b * feedback)
+        inverse = 1 / (_combined(values[:n], powers[:n]) + powers[n] + b * feedback)
         drive = late * self.drive * (np.exp(-own[0] * s) if self.closed else 1)
         direction = lines.direction * (np.arange(len(s)) == 0)[:, None]
         net = drive - friction * direction
@@ -178,6 +190,12 @@ class Problem:
         mine = self.member[:, None] * np.vstack([latency, states])
         rows = np.vstack([np.sum(shared, axis=1), mine.reshape(-1, s.shape[1])])
         return output, forced.sum(axis=0), rows
+
+
+def _combined(weights: Array, arrays: Spectrum) -> Spectrum:
+    """In real arithmetic, which is several times faster."""
+    flat = weights @ arrays.reshape(len(arrays), -1).view(float)
+    return np.asarray(flat.view(complex).reshape(arrays.shape[1:]))
 
 
 def _real(values: Spectrum) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.trajectory import Array
-from meta_agent_ros.tuning.fitting import Fit, Problem
+from meta_agent_ros.tuning.fitting import Basis, Fit, Problem
 from meta_agent_ros.tuning.orders import Candidate, Order, OrderSearch, ranked
 from meta_agent_ros.tuning.plant import Plant
 from meta_agent_ros.tuning.spectra import Experiment, Lines
@@ -24,6 +24,7 @@ PARAMETER_COST = 5.0
 RIVAL_WITHIN = 6.0
 MIN_FIT = 0.4
 MAX_ERROR = 0.3
+PENDULUM_UP_TO = 8.0  # rad/s
 VISIBLE = 25.0  # signal energy in half an octave, over the noise in one line
 
 
@@ -74,7 +75,7 @@ def _identify(
     left_out = np.arange(len(lines.w)) % HELD_OUT == HELD_OUT - 2
     found = OrderSearch(lines.take(~left_out), scale, cost).run(orders, delay)
     held = lines.take(left_out)
-    output, forced = _problem(held, found[0].fit).predict(found[0].fit.values)
+    output, forced = _problem(Basis(held, scale), found[0].fit).predict(found[0].fit.values)
     miss = np.linalg.norm(held.output - output)
     signal = held.output - output + forced
     if held.controller.any():  # any model of a tight loop gets its output right, but not its error
@@ -89,13 +90,13 @@ def _identify(
     close = [c for c in found if c.score < found[0].score + 3 * RIVAL_WITHIN][:4]
     final = ranked([everything.polish(c.fit, c.noise) for c in close])
     rivals = [c.fit.plant() for c in final[1:] if c.score < final[0].score + RIVAL_WITHIN]
-    plant, delay_error = _with_errors(lines, everything.merged, final[0], rivals)
+    plant, delay_error = _with_errors(everything, final[0], rivals)
     if not min(plant.errors) <= MAX_ERROR:
         raise PoorDataError(
             "the model is too uncertain: excite the loop more strongly or for longer"
         )
     best = final[0].fit
-    residual = lines.output - _problem(lines, best).predict(best.values)[0]
+    residual = lines.output - _problem(everything.fine, best).predict(best.values)[0]
     modelled = []
     for index, experiment in enumerate(experiments):
         own = lines.source == index
@@ -108,10 +109,10 @@ def _identify(
 
 
 def _with_errors(
-    lines: Lines, merged: Lines, best: Candidate, rivals: Sequence[Plant]
+    search: OrderSearch, best: Candidate, rivals: Sequence[Plant]
 ) -> tuple[Plant, float]:
-    plant = best.fit.plant()
-    forced = _problem(lines, best.fit).predict(best.fit.values)[1]
+    plant, lines = best.fit.plant(), search.lines
+    forced = _problem(search.fine, best.fit).predict(best.fit.values)[1]
     half_octave = np.floor(2 * np.log2(lines.w / lines.w.min())).astype(int)
     energy = np.bincount(half_octave, np.abs(forced) ** 2 / best.noise[lines.band])
     top = lines.w[energy[half_octave] > VISIBLE].max(initial=lines.w.min())
@@ -119,14 +120,16 @@ def _with_errors(
         top = lines.w.max()
     band = float(lines.w.min()), float(min(top, 1 / lines.step.min()))
     w = np.geomspace(band[0] / 3, band[1] * 30, 120)
-    covariance = _problem(merged, best.fit).covariance(best.fit, best.noise)
+    covariance = _problem(search.merged, best.fit).covariance(best.fit, best.noise)
     slopes = best.fit.log_gradient(w)
     errors = 2 * np.sqrt(np.abs(np.einsum("iw,ij,jw->w", slopes, covariance, slopes.conj())))
     for rival in rivals:
         errors = np.maximum(errors, np.abs(rival.response(w) / plant.response(w) - 1))
     # Where the loop gain is high, a disc that holds zero would forbid all feedback, though the
     # doubt is only over how slow the slowest pole is.
-    errors = np.minimum(errors, np.where(w < w[np.argmin(errors)], 1.1 * MAX_ERROR, 2.0))
+    # On a joint, the same goes for the pendulum that gravity makes of it.
+    slow = max(w[np.argmin(errors)], PENDULUM_UP_TO * bool(lines.controller.any()))
+    errors = np.minimum(errors, np.where(w < slow, 1.1 * MAX_ERROR, 2.0))
     known = replace(
         plant, band=band, error_frequencies=tuple(w.tolist()), errors=tuple(errors.tolist())
     )
@@ -138,5 +141,5 @@ def _centre(lines: Lines) -> float:
     return float(np.exp(np.average(np.log(lines.w), weights=np.abs(lines.output) ** 2 * lines.w)))
 
 
-def _problem(lines: Lines, fit: Fit) -> Problem:
-    return Problem(lines, fit.poles, fit.zeros, fit.scale)
+def _problem(basis: Basis, fit: Fit) -> Problem:
+    return Problem(basis, fit.poles, fit.zeros)

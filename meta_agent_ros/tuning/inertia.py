@@ -32,25 +32,22 @@ class RigidBody:
     @classmethod
     def of(cls, test: Trace, gains: Gains) -> "RigidBody":
         """`test` is evenly sampled."""
-        step, error, velocity = test.step, test.error, test.velocity
-        window = max(5, round(SMOOTHING_TIME / step) | 1)
+        step, error = test.step, test.error
+        window = smoothing_window(step)
         command = gains.kp * error + gains.ki * cumulative_trapezoid(error, dx=step, initial=0)
         command = savgol_filter(command + gains.kd * np.gradient(error, step), window, 2)
-        speed, acceleration = (savgol_filter(velocity, window, 2, n, step) for n in (0, 1))
-        creeping = max(2 * noise(velocity), 0.005 * np.abs(speed).max(), 1e-12)
-        direction = np.tanh(savgol_filter(velocity, 7, 3) / creeping)
-        sliding = np.convolve(np.abs(direction) < 0.9, np.ones(window), "same") == 0
+        motion, sliding = sliding_motion(test)
+        acceleration, speed, direction, _ = motion
         if sliding.sum() < 4 * window:
             raise PoorDataError(
                 "the joint hardly moved; its gains may be too low to overcome friction"
             )
-        position = test.position - test.position.mean()
-        columns = np.array([acceleration, speed, direction, position, np.ones(len(speed))]).T
+        columns = np.array([*motion, np.ones(len(speed))]).T
         values = np.linalg.lstsq(columns[sliding], command[sliding], rcond=None)[0]
         inertia, damping, friction = values[:3].tolist()
         left = command - columns @ values
         if friction > 0:
-            stuck = np.abs(speed) < creeping
+            stuck = np.abs(speed) < _creeping(test.velocity, speed)
             direction = np.where(stuck, np.clip(direction + left / friction, -1.2, 1.2), direction)
         convincing = inertia * np.std(acceleration[sliding]) > 0.7 * np.std(left[sliding])
         return cls(inertia, damping, friction, bool(convincing), direction)
@@ -62,3 +59,20 @@ class RigidBody:
         den = (self.inertia, damping) if velocity_loop else (self.inertia, damping, 0.0)
         doubt = (top / 10,), (ASSUMED_ERROR,)
         return Plant((1.0,), den, ASSUMED_DELAY, max(self.friction, 0.0), (1.0, top), *doubt)
+
+
+def smoothing_window(step: float) -> int:
+    return max(5, round(SMOOTHING_TIME / step) | 1)
+
+
+def sliding_motion(test: Trace) -> tuple[list[Array], np.ndarray]:
+    """Acceleration, speed, direction and position, and the samples in which the joint slides."""
+    velocity, window = test.velocity, smoothing_window(test.step)
+    speed, acceleration = (savgol_filter(velocity, window, 2, n, test.step) for n in (0, 1))
+    direction = np.tanh(savgol_filter(velocity, 7, 3) / _creeping(velocity, speed))
+    sliding = np.convolve(np.abs(direction) < 0.9, np.ones(window), "same") == 0
+    return [acceleration, speed, direction, test.position - test.position.mean()], sliding
+
+
+def _creeping(velocity: Array, smoothed: Array) -> float:
+    return max(2 * noise(velocity), 0.005 * float(np.abs(smoothed).max()), 1e-12)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from meta_agent_ros.hardware.trajectory import Array
-from meta_agent_ros.tuning.fitting import Fit, Problem
+from meta_agent_ros.tuning.fitting import Basis, Fit, Problem
 from meta_agent_ros.tuning.plant import Plant
 from meta_agent_ros.tuning.spectra import Experiment, Lines
 
 Order = tuple[int, int]  # poles, zeros
+LOOK_AHEAD = 2  # poles more than the best model has, which is enough to find a resonance
 UNSTABLE_COST = 40.0  # in units of log likelihood
 
 
@@ -23,8 +24,8 @@ class Candidate(NamedTuple):
 
 class OrderSearch:
     def __init__(self, lines: Lines, scale: float, parameter_cost: float) -> None:
-        self.lines, self.merged = lines, lines.merged()
-        self.scale, self.parameter_cost = scale, parameter_cost
+        self.lines, self.parameter_cost = lines, parameter_cost
+        self.fine, self.merged = Basis(lines, scale), Basis(lines.merged(), scale)
         self.white = np.full(lines.band.max() + 1, 1e-4 * np.mean(np.abs(lines.output) ** 2))
 
     def run(self, orders: Sequence[Order], delay: float) -> list[Candidate]:
@@ -33,18 +34,21 @@ class OrderSearch:
         noise = self.white
 
         def attempt(order: Order, weights: Array) -> None:
-            problem = Problem(self.merged, *order, self.scale)
+            problem = Problem(self.merged, *order)
             # More poles explain some of what fewer took for delay.
             delays = {delay * share for share in (1.0, 0.85, 0.6, 0.3, 0.0)}
             fit, _ = min((problem.start(d, weights) for d in sorted(delays)), key=lambda s: s[1])
             found[order] = ranked([self.polish(fit, weights), *filter(None, [found.get(order)])])[0]
 
+        needed = orders[0][0]
         for order in orders:
+            if order[0] > needed + LOOK_AHEAD:
+                break
             attempt(order, noise)
             if order[1] == 2:  # a resonance that was not modelled has been taken for noise
                 attempt(order, np.full_like(noise, np.median(noise)))
             best = ranked(list(found.values()))[0]
-            noise, delay = best.noise, max(best.fit.delay, 0.7 * delay)
+            noise, delay, needed = best.noise, max(best.fit.delay, 0.7 * delay), best.fit.poles
         # A pole and a zero that cancel can find the way to an optimum that fewer have missed.
         for fewer in 1, 2:
             if (order := (best.fit.poles - fewer, best.fit.zeros - fewer)) in found:
@@ -52,9 +56,7 @@ class OrderSearch:
         return ranked(list(found.values()))
 
     def polish(self, fit: Fit, noise: Array) -> Candidate:
-        coarse, fine = (
-            Problem(x, fit.poles, fit.zeros, fit.scale) for x in (self.merged, self.lines)
-        )
+        coarse, fine = (Problem(x, fit.poles, fit.zeros) for x in (self.merged, self.fine))
         for _ in range(3):
             fit, _ = coarse.refine(fit, noise)
             left = self.lines.noise(self.lines.output - fine.predict(fit.values)[0])
@@ -79,7 +81,7 @@ class OrderSearch:
             pulse = np.abs(np.fft.irfft(output * given.conj() / (power + power.mean())))
             peak = int(np.argmax(pulse[: int(longest / first.step)]))
             delays += [max(peak - early, 0) * first.step for early in (0.5, 1.5, 4)]
-        problem, noise = Problem(self.merged, 2, 0, self.scale), self.white
+        problem, noise = Problem(self.merged, 2, 0), self.white
         for _ in range(2):
             starts = sorted(
                 (problem.start(d, noise, 4) for d in delays), key=lambda start: start[1]

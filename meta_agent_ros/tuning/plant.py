@@ -70,6 +70,8 @@ class Plant:
         """In a control engineer's words."""
         parts = [f"delay {self.delay:.3g} s"]
         for pole in sorted(np.roots(self.den), key=abs):
+            if abs(pole) > 100 * self.band[1]:
+                break  # far too fast for the data to have shown it
             if abs(pole) < self.band[0] or pole == 0:
                 parts.append("integrator")
             elif pole.real > 0 and pole.imag >= 0:

@@ -14,6 +14,7 @@ from meta_agent_ros.hardware.robot import WATCH_PERIOD, Motion, Recording, Robot
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
 from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.excitation import DURATION, Excitation, blend
+from meta_agent_ros.tuning.latency import aligned
 from meta_agent_ros.tuning.loop import Law
 from meta_agent_ros.tuning.trace import Trace
 from meta_agent_ros.tuning.watch import LIMIT_SHARE, Alarm, Trouble
@@ -70,12 +71,11 @@ class Rig:
         else:
             quiet = profile.position_tolerance(self.joint) / 4
             room = LIMIT_SHARE * (limits.max_tracking_error or 1.5 * abs(excitation.travel))
-        return Alarm(
-            limits, min(room, max_error), quiet, excitation.acceleration / 2, self.velocity_loop
-        )
+        shaking, lateness = excitation.acceleration / 2, 2 * profile.safety.latency
+        return Alarm(limits, min(room, max_error), quiet, shaking, self.velocity_loop, lateness)
 
     def run(
-        self, excitation: Excitation, alarm: Alarm, cancelled: Callable[[], bool]
+        self, gains: Gains, excitation: Excitation, alarm: Alarm, cancelled: Callable[[], bool]
     ) -> tuple[Motion, Trace, Trouble | None]:
         if self.controller.kind == "position" and self._held is None:
             self._outwait_last_stream()
@@ -89,6 +89,8 @@ class Rig:
             motion = self.robot.stream(self.controller_name, rows, watch=watch)
             self._held = rows[-1] if motion.completed else None
         trace = Trace.of(motion.recording, self.joint, lead, self.velocity_loop)
+        if motion.completed:
+            trace = aligned(trace, gains, self.velocity_loop, self.controller.kind == "trajectory")
         return motion, trace, next(iter(troubles), None)
 
     def watch(

@@ -146,7 +146,9 @@ class Bench:
         self.renew()
         if not in_force:
             self.lease(joint, plan.gains)
-        motion, trace, trouble = rig.run(plan.excitation, plan.alarm, self.cancelled.is_set)
+        motion, trace, trouble = rig.run(
+            plan.gains, plan.excitation, plan.alarm, self.cancelled.is_set
+        )
         stopped = self.robot.stop_reason()
         # Calming gains stay, because those before them are known to oscillate.
         if not (motion.completed or in_force or stopped or plan.purpose == "calming"):

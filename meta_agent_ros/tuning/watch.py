@@ -32,11 +32,13 @@ class Alarm:
     quiet: float  # an oscillation of the output smaller than this is harmless, unless it is fast
     shaking: float  # or with a smaller acceleration than this
     velocity_loop: bool
+    lateness: float  # by which the controller may have begun late, which is known only afterwards
 
     def check(self, trace: Trace) -> Trouble | None:
         if len(trace.time) < 4:
             return None
-        trouble = self._near_limit(trace.since(trace.time[-1] - 0.1))
+        recent = trace.since(trace.time[-1] - 0.1)
+        trouble = self._near_limit(recent) or self._astray(trace, recent)
         # Whatever limit it nears, an oscillation is the cause to act on.
         found = self.oscillation(trace, MIN_CYCLES - bool(trouble))
         return found or trouble
@@ -55,18 +57,19 @@ class Alarm:
             if count < 12:
                 continue
             grid, span = np.linspace(recent.time[0], recent.time[-1], count, retstep=True)
-            signals = np.array(
-                [np.interp(grid, recent.time, x) for x in (recent.error, recent.reference)]
-            )
-            basis, taper = _trend_and_taper(count)
-            signals = (signals - signals @ basis @ basis.T) * taper
-            error, asked = np.abs(np.fft.rfft(signals, 4 * count)) * 2 / taper.sum()
+            error = _amplitudes(np.interp(grid, recent.time, recent.error))
             peak = int(error.argmax())
             w, size = 2 * math.pi * peak / (4 * count * span), float(error[peak])
-            if peak < 4 * cycles or size < 8 * np.median(error):
+            # At half the sampling rate a line meets its own mirror image, and noise doubles.
+            floor = 8 * np.median(error) * (2 if peak > 2 * count - 8 else 1)
+            if peak < 4 * cycles or size < floor:
                 continue
             acceleration = size * w ** (1 if self.velocity_loop else 2)
-            driven = AMPLIFICATION * asked[peak - 4 : peak + 5].max()
+            lags = np.linspace(0, self.lateness, 5)
+            asked = [
+                _amplitudes(np.interp(grid - lag, trace.time, trace.reference)) for lag in lags
+            ]
+            driven = AMPLIFICATION * max(each[peak - 4 : peak + 5].max() for each in asked)
             if size > driven and (size > self.quiet or acceleration > self.shaking):
                 unit = self._unit()
                 return Trouble(
@@ -93,13 +96,27 @@ class Alarm:
         moving = abs(velocity) > 0.05 * (limits.max_velocity or 0.0)
         if end is not None and moving and (end - recent.position[-1]) / velocity < BRAKING_TIME:
             return Trouble("position", f"it is heading for its limit at {end:.3g} {limits.unit()}")
-        error = float(np.abs(recent.error).max())
+        return None
+
+    def _astray(self, trace: Trace, recent: Trace) -> Trouble | None:
+        asked = trace.since(recent.time[0] - self.lateness)
+        age = recent.time[:, None] - asked.time
+        possible = np.where((age >= 0) & (age <= self.lateness), asked.reference, np.nan)
+        nearest = np.clip(recent.output, np.nanmin(possible, axis=1), np.nanmax(possible, axis=1))
+        error = float(np.abs(recent.output - nearest).max())
         if error > self.max_error:
             return Trouble("tracking", f"its tracking error reached {error:.3g} {self._unit()}")
         return None
 
     def _unit(self) -> str:
         return self.limits.unit("velocity" if self.velocity_loop else "position")
+
+
+def _amplitudes(signal: Array) -> Array:
+    """Four lines for each cycle in the window."""
+    basis, taper = _trend_and_taper(len(signal))
+    wiggle = (signal - signal @ basis @ basis.T) * taper
+    return np.asarray(np.abs(np.fft.rfft(wiggle, 4 * len(signal))) * 2 / taper.sum())
 
 
 @lru_cache(maxsize=32)

@@ -1,5 +1,6 @@
 import threading
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import yaml
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.curve import Curve
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.sim.settings import SimSettings, load_sim_settings
@@ -92,6 +94,30 @@ def test_good_gains_are_left_alone(tuned, store):
     robot = arm(gains=vars(good))
     result = tune(robot, ELBOW, experience=store)
     assert result.success and not result.joints[0].changed and robot.gains("elbow") == good
+
+
+@pytest.mark.parametrize("reports_effort", [True, False])
+def test_a_controller_that_starts_each_trajectory_late_is_still_tuned(tuned, store, reports_effort):
+    robot, latencies = arm(), cycle([0.09, 0.03, 0.13, 0.055])
+    execute = robot.execute
+
+    def late(trajectory, settle, watch):
+        latency = next(latencies)
+
+        def as_seen(seen):
+            ahead = Curve.through(trajectory, trajectory.values[:, :, 0]).sample(
+                seen.time + latency
+            )
+            effort = seen.effort * (1 if reports_effort else float("nan"))
+            return replace(seen, time=seen.time + latency, reference=ahead, effort=effort)
+
+        motion = execute(trajectory, settle=settle, watch=lambda seen: watch(as_seen(seen)))
+        return replace(motion, recording=as_seen(motion.recording))
+
+    robot.execute = late
+    found, best = tune(robot, ELBOW, experience=store).joints[0], tuned[2].joints[0]
+    assert found.after.iae < (1.5 * best.after.iae if reports_effort else found.before.iae / 10)
+    assert found.after.gains.kp < 1.2 * best.after.gains.kp
 
 
 def test_an_oscillating_joint_is_calmed_and_then_tuned(store):
