@@ -1,0 +1,1 @@
+"""Campaigns: studies that run in stages, and survive a crash."""

@@ -1,0 +1,1 @@
+"""The `doe` plugin: designs of experiments, and what they show."""

@@ -1,0 +1,1 @@
+"""What turns a point into measured outputs."""

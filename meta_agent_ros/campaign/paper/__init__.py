@@ -1,0 +1,1 @@
+"""The `paper-repro` plugin: a paper's claims, held against experiments."""

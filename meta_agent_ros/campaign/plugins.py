@@ -1,0 +1,41 @@
+"""Reads a study with the plugin that it names."""
+
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+
+from meta_agent_ros.campaign.study import Study
+from meta_agent_ros.documents import Document
+from meta_agent_ros.share import share_dir
+
+ENTRY_POINT_GROUP = "meta_agent_ros.campaigns"
+_BUILT_IN = {
+    "doe": "meta_agent_ros.campaign.doe.study:DoeStudy",
+    "paper-repro": "meta_agent_ros.campaign.paper.study:PaperStudy",
+}
+
+
+def shipped_studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((share_dir() / "config/studies").glob("*.yaml"))}
+
+
+def find_study(name_or_path: Path | str, base: Path = Path()) -> Path:
+    """A file, or else the shipped study of that name."""
+    path = base / Path(name_or_path).expanduser()
+    return (path if path.is_file() else shipped_studies().get(str(name_or_path), path)).resolve()
+
+
+def read_study(document: Document) -> Study:
+    data = document.data if isinstance(document.data, dict) else {}
+    keys = {str(key).lower(): value for key, value in data.items()}
+    name = str(keys.get("plugin", "paper-repro" if "claims" in keys else "doe")).strip().lower()
+    entries = {entry.name.lower(): entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
+    entries |= {key: EntryPoint(key, value, ENTRY_POINT_GROUP) for key, value in _BUILT_IN.items()}
+    if (entry := entries.get(name) or entries.get(name.replace("_", "-"))) is None:
+        raise document.error(("plugin",), f"expected {', '.join(sorted(entries))}")
+    try:
+        plugin = entry.load()
+    except Exception as error:
+        raise document.error(("plugin",), f"{entry.value} did not load: {error!r}") from error
+    if not (isinstance(plugin, type) and issubclass(plugin, Study)):
+        raise document.error(("plugin",), f"{entry.value} is not a Study")
+    return document.validate(plugin)

@@ -1,0 +1,105 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from meta_agent_ros.campaign.doe import pareto
+from meta_agent_ros.campaign.doe.designs import Space
+from meta_agent_ros.campaign.doe.effects import effect
+from meta_agent_ros.campaign.doe.factors import Factor
+from meta_agent_ros.campaign.expression import calculate
+from meta_agent_ros.errors import InputError
+
+COSTS = st.integers(1, 4).flatmap(
+    lambda n: st.lists(st.lists(st.integers(0, 5), min_size=n, max_size=n), min_size=1, max_size=40)
+)
+
+
+def ranks_by_brute_force(costs):
+    beats = (costs[:, None] <= costs).all(axis=2) & (costs[:, None] < costs).any(axis=2)
+    ranks, rank = np.full(len(costs), -1), 0
+    while (left := ranks < 0).any():
+        ranks[left & ~beats[left].any(axis=0)], rank = rank, rank + 1
+    return ranks
+
+
+@given(COSTS, st.integers(1, 45))
+def test_pareto_sorting_and_promotion_agree_with_brute_force(rows, count):
+    costs = np.array(rows, dtype=float)
+    expected = ranks_by_brute_force(costs)
+    assert (pareto.ranks(costs) == expected).all()
+    assert (pareto.on_front(costs) == (expected == 0)).all()
+    chosen = pareto.most_promising(costs, count)
+    assert len(set(chosen)) == len(chosen)
+    assert sorted(expected[chosen]) == sorted(expected)[:count]
+
+
+def test_promotion_spreads_along_the_front():
+    x = np.linspace(0, 1, 101)
+    assert sorted(pareto.most_promising(np.column_stack([x, 1 - x]), 3)) == [0, 50, 100]
+
+
+def test_the_hypervolume_of_zdt1s_front_is_the_analytic_one():
+    x = np.linspace(0, 1, 5000)
+    found = pareto.hypervolume(np.column_stack([x, 1 - np.sqrt(x)]), np.array([1.1, 1.1]))
+    assert found == pytest.approx(1.21 - 1 / 3, abs=1e-3)
+
+
+def test_sensitivities_of_the_ishigami_function_are_the_analytic_ones():
+    factor = Factor("continuous", -math.pi, math.pi)
+    points = Space(dict.fromkeys("abc", factor)).sample("sobol", 4096, [0])
+    a, b, c = (np.array([point[name] for point in points]) for name in "abc")
+    outputs = np.sin(a) + 7 * np.sin(b) ** 2 + 0.1 * c**4 * np.sin(a)
+    shares = [effect(factor, x.tolist(), outputs).share for x in (a, b, c)]
+    assert shares == pytest.approx([0.314, 0.442, 0], abs=0.02)
+
+
+def test_a_latin_hypercube_has_one_point_in_each_stratum_of_each_kind_of_factor():
+    factors = {"g": Factor("log", 1, 1e6), "n": Factor("integer", 1, 6)}
+    factors["c"] = Factor("categorical", values=tuple("uvwxyz"))
+    points = Space(factors).sample("latin_hypercube", 6, [3])
+    assert sorted(int(math.log10(p["g"])) + 1 for p in points) == sorted(p["n"] for p in points)
+    assert {p["n"] for p in points} == set(range(1, 7)) and len({p["c"] for p in points}) == 6
+
+
+def test_factors_are_read_in_si(campaign):
+    factors = {"x": [0, "90°"], "v": ["60 rpm", "1 rad/s", "0 rad/s"], "mesh": ["2d", "3d"]}
+    read = campaign(factors=factors).study.factors
+    assert (read["x"].high, read["x"].unit) == (pytest.approx(math.pi / 2), "rad")
+    assert read["v"].values == pytest.approx((2 * math.pi, 1, 0)) and read["mesh"].values[0] == "2d"
+
+
+@pytest.mark.parametrize(
+    "text", ["().__class__", "open('f')", "[1] * 9", "9^9^9^9", "'a' * 99", "(lambda: 1)()", "1/0"]
+)
+def test_an_expression_reaches_nothing_but_arithmetic(text):
+    with pytest.raises(InputError):
+        calculate(text, {})
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"factors": {"x": [4, 0]}}, r"study.yaml:4: factors.x.min: 4 is not below"),
+        ({"factors": {"x": ["1 m", "2 s"]}}, "differ in dimension"),
+        ({"factors": {"x": [1, "90 deg"]}}, "every value its unit"),
+        ({"factors": {"x": ["1 m", "2 mtr"]}}, "check their units"),
+        ({"factors": {"x": {"type": "log", "min": 0, "max": 1}}}, "above 0"),
+        ({"factors": {"x": {"mni": 0, "max": 1}}}, "did you mean min"),
+        ({"factors": {n: [0, 1] for n in "abcdefghx"}}, "1,953,125 points"),
+        ({"constraints": ["y < 1"]}, "constraints.0: y < 1: y is unknown"),
+        ({"constraints": ["x > 9"]}, "no point of the factorial"),
+        ({"constraints": ["x + 1"]}, "expected a comparison"),
+        ({"objectives": {"cost": {"unit": "mm"}}}, "write m"),
+        ({"evaluator": {"kind": "magic"}}, "evaluator.kind: expected python"),
+        ({"evaluator": {"kind": "python", "function": "no.py:f"}}, "no.py: No such file"),
+        ({"stages": {"design": "promote", "points": 2}}, "needs a stage before it"),
+        ({"stages": {"design": "sobol"}}, "points: required"),
+        ({"plugin": "other"}, "expected doe, paper-repro"),
+    ],
+)
+def test_a_bad_study_is_refused_with_its_place_and_cause(campaign, keys, cause):
+    with pytest.raises(InputError, match=cause):
+        campaign(**keys)

@@ -1,0 +1,43 @@
+import json
+
+import pytest
+
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.hardware.controller import Gains
+
+START = Gains(6, 3, 1.2)
+MOVE = {"kind": "robot", "joint": "elbow", "positions": [1.0, 0.8], "inputs": {"ki": 300, "kd": 5}}
+
+
+def write_study(folder, *gains):
+    study = {"name": "stiffness", "factors": {"kp": {"values": gains}}, "evaluator": MOVE}
+    (folder / "study.yaml").write_text(json.dumps(study | {"objectives": {"iae": "minimize"}}))
+    return str(folder / "study.yaml")
+
+
+def test_a_goal_waits_at_its_checkpoint_then_runs_on_the_robot(arm_graph, tmp_path):
+    from meta_agent_ros.ros.campaign_client import request_campaign
+
+    node, heard = arm_graph.node, []
+    waiting = request_campaign(node, write_study(tmp_path, 40, 200), approve=lambda _: False)
+    assert waiting["status"] == "waiting" and waiting["progress"]["done"] == 0
+    done = request_campaign(node, resume=waiting["id"], approve=bool, emit=heard.append)
+    assert done["success"] and done["front"][0]["point"] == {"kp": 200}, done
+    assert heard[-1].data["total"] == 2 and heard[-1].data["campaign_id"] == waiting["id"]
+    assert arm_graph.robot.gains("elbow") == START and not arm_graph.true_motion()["violations"]
+    with pytest.raises(MetaAgentError, match="No such file"):
+        request_campaign(node, str(tmp_path / "none.yaml"))
+
+
+def test_cancel_amid_a_point_restores_the_gains_and_does_not_fail_the_point(arm_graph, tmp_path):
+    from meta_agent_ros.ros.campaign_client import request_campaign
+
+    robot = arm_graph.robot
+    ended = request_campaign(
+        arm_graph.node,
+        write_study(tmp_path, 50, 60, 70),
+        approve=bool,
+        should_cancel=lambda: robot.gains("elbow") != START,
+    )
+    assert ended["status"] == "cancelled" and not ended["progress"]["failed"], ended
+    assert robot.gains("elbow") == START
