@@ -39,9 +39,10 @@ else()
     DESTINATION \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_dir}\" PATTERN __pycache__ EXCLUDE)")
   install(DIRECTORY config hardware_profiles launch DESTINATION share/${PROJECT_NAME}
     PATTERN __pycache__ EXCLUDE)
-  install(PROGRAMS nodes/agent nodes/guard nodes/sim DESTINATION lib/${PROJECT_NAME})
   install(PROGRAMS nodes/meta-agent DESTINATION bin)
 endif()
+# A wheel has put these in place already, and has no nodes folder.
+install(PROGRAMS nodes/agent nodes/guard nodes/sim DESTINATION lib/${PROJECT_NAME} OPTIONAL)
 
 # rosidl exports numpy's include folder, which CMake refuses if it lies in our own .venv.
 set(target ${PROJECT_NAME}__rosidl_generator_py)

@@ -37,7 +37,9 @@ qos = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 node.create_subscription(Array, name + "/in", lambda message: out.publish(message), qos)
 executor = EventsExecutor() if name == "events_relay" else rclpy.get_global_executor()
 executor.add_node(node)
-executor.spin_until_future_complete(rclpy.Future(), 1e5) if name == "events_relay" else executor.spin()
+if name == "events_relay":
+    executor.spin_until_future_complete(rclpy.Future(), 1e5)
+executor.spin()
 """
 ROUTES = {
     "relay": ("relay/in", "relay/out"),

@@ -18,7 +18,10 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("profile", default_value="bench_arm", description="The robot."),
-            IncludeLaunchDescription(str(Path(__file__).with_name("agent.launch.py"))),
+            IncludeLaunchDescription(
+                str(Path(__file__).with_name("agent.launch.py")),
+                launch_arguments=[("profile", LaunchConfiguration("profile"))],
+            ),
             Node(
                 package="meta_agent_ros",
                 executable="sim",

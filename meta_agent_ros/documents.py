@@ -1,12 +1,15 @@
 """Reads YAML (and so JSON) files strictly, keeping line numbers for error messages."""
 
 import difflib
+import itertools
 import math
+import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -105,6 +108,34 @@ def read_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
     if len(content) > max_bytes:
         raise InputError(f"{path}: larger than the limit of {max_bytes / 2**20:g} MiB")
     return content
+
+
+@contextmanager
+def write_whole(path: Path) -> Iterator[TextIO]:
+    """A file that takes the place of `path` only once it is complete."""
+    partial = path.parent / f".{path.name}.{os.getpid()}.partial"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("w", encoding="utf-8") as file:
+                yield file
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def write_keeping_old(path: Path, text: str) -> Path | None:
+    """Returns where the file that was there has gone, if it held anything else."""
+    kept = None
+    with write_whole(path) as file:
+        file.write(text)
+        if path.is_file() and (old := path.read_bytes()) not in (b"", text.encode()):
+            names = (path.with_name(f"{path.name}.bak{n or ''}") for n in itertools.count())
+            kept = next(name for name in names if not name.exists())
+            kept.write_bytes(old)
+    return kept
 
 
 def load_document(path: Path) -> Document:

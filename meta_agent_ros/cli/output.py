@@ -4,7 +4,9 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
 
+from meta_agent_ros.checkup import Check
 from meta_agent_ros.events import Event
 
 
@@ -23,6 +25,27 @@ def report_progress(event: Event) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(_without_nan(value), ensure_ascii=False, default=str), flush=True)
+
+
+def print_checks(checks: Iterable[Check], as_json: bool) -> bool:
+    """Returns whether all that are essential have passed."""
+    found = [replace(check, remedy="") if check.passed else check for check in checks]
+    healthy = all(check.passed for check in found if check.essential)
+    if as_json:
+        print_json({"healthy": healthy, "checks": list(map(asdict, found))})
+    for check in () if as_json else found:
+        level = "ok" if check.passed else "error" if check.essential else "warning"
+        print(f"{level:8}{check.subject}: {check.finding}")
+        if check.remedy:
+            print(f"{'':8}remedy: {check.remedy}")
+    return healthy
+
+
+def print_yaml(value: object) -> None:
+    import yaml
+
+    plain = json.loads(json.dumps(value, default=str))
+    print(yaml.safe_dump(plain, sort_keys=False, allow_unicode=True), end="")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:

@@ -1,23 +1,36 @@
 """Writes and finds experience records."""
 
 import json
+import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+from meta_agent_ros.documents import Document
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.experience import index
+from meta_agent_ros.experience.query import Hit, Query, Weights
+from meta_agent_ros.experience.ranking import features_of, rank
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.store.database import Database
 
+Trace = Mapping[str, Any]
+
+REVISABLE = "summary", "failure_reason", "outcome", "tags", "scope", "status"
+_COLUMNS = "id", "created", "kind", "outcome", "status", "robot", "subject", "task_id"
 _MIGRATIONS = [
     (
         """CREATE TABLE experience (
-            id TEXT PRIMARY KEY, created REAL NOT NULL, kind TEXT NOT NULL, outcome TEXT NOT NULL,
-            robot TEXT NOT NULL, subject TEXT NOT NULL, task_id TEXT NOT NULL, body TEXT NOT NULL
+            entry INTEGER PRIMARY KEY, id TEXT UNIQUE NOT NULL, created REAL NOT NULL,
+            kind TEXT NOT NULL, outcome TEXT NOT NULL, status TEXT NOT NULL, robot TEXT NOT NULL,
+            subject TEXT NOT NULL, task_id TEXT NOT NULL, body TEXT NOT NULL
         )""",
-        "CREATE INDEX experience_by_subject ON experience (robot, subject, created)",
+        "CREATE INDEX experience_by_subject ON experience (subject, robot, created)",
         "CREATE INDEX experience_by_time ON experience (created)",
-        "CREATE TABLE experience_traces (id TEXT PRIMARY KEY REFERENCES experience, trace BLOB)",
+        "CREATE TABLE experience_traces (id TEXT PRIMARY KEY, trace BLOB NOT NULL)",
+        "CREATE TABLE experience_revisions (id TEXT NOT NULL, body TEXT NOT NULL)",
+        *index.SCHEMA,
     )
 ]
 
@@ -27,32 +40,69 @@ class ExperienceStore:
         database.migrate("experience", _MIGRATIONS)
         self.database = database
 
-    def add(self, record: Record, trace: Mapping[str, Any] | None = None) -> Record:
+    def add(self, record: Record, trace: Trace | None = None) -> Record:
         """The record and its trace (JSON values) are on disk when this returns."""
-        keys = record.id, record.created, record.kind, record.outcome, record.robot, record.subject
-        with self.database.transaction() as connection:
-            connection.execute(
-                "INSERT INTO experience VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (*keys, record.task_id, record.model_dump_json()),
-            )
-            if trace is not None:
-                packed = zlib.compress(json.dumps(trace).encode())
-                connection.execute(
-                    "INSERT INTO experience_traces VALUES (?, ?)", (record.id, packed)
-                )
+        if not self.merge([(record, trace)]):
+            raise InputError(f"a record with the id {record.id} exists already")
         return record
+
+    def merge(self, batch: Sequence[tuple[Record, Trace | None]]) -> int:
+        """Store those that are new or revised later than ours, and return how many those are."""
+        latest = {r.id: (r, trace) for r, trace in sorted(batch, key=lambda pair: pair[0].revised)}
+        with self.database.transaction() as connection:
+            superseded = []
+            for entry, body in connection.execute(
+                "SELECT entry, body FROM experience WHERE id IN (SELECT value FROM json_each(?))",
+                (json.dumps(list(latest)),),
+            ).fetchall():
+                old = Record.model_validate_json(body)
+                if old.revised >= latest[old.id][0].revised:
+                    del latest[old.id]
+                    continue
+                superseded.append(entry)
+                connection.execute("INSERT INTO experience_revisions VALUES (?, ?)", (old.id, body))
+            if not latest:
+                return 0
+            first = index.append(
+                connection, [features_of(r) for r, _ in latest.values()], superseded
+            )
+            for entry, (record, trace) in enumerate(latest.values(), first):
+                row = entry, *(getattr(record, name) for name in _COLUMNS), record.model_dump_json()
+                connection.execute(f"REPLACE INTO experience VALUES (?{', ?' * 9})", row)
+                if trace is not None:
+                    packed = record.id, zlib.compress(json.dumps(trace).encode())
+                    connection.execute("REPLACE INTO experience_traces VALUES (?, ?)", packed)
+        return len(latest)
+
+    def revise(self, id_prefix: str, **changes: Any) -> Record:
+        """A person's edit, approval or retirement. The earlier version is kept."""
+        if fixed := changes.keys() - set(REVISABLE):
+            raise InputError(f"{min(fixed)} cannot be changed; only {', '.join(REVISABLE)} can")
+        with self.database.transaction():
+            old = self.get(id_prefix)
+            stamp = {"revised": max(time.time(), old.revised + 1e-3)}
+            record = Document(old.id, old.model_dump() | changes | stamp).validate(Record)
+            return self.add(record)
 
     def get(self, id_prefix: str) -> Record:
         rows = self.database.query(
-            "SELECT body FROM experience WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2", (id_prefix,)
+            "SELECT id, body FROM experience WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 2",
+            (id_prefix,),
         )
-        if len(rows) != 1:
+        if len(rows) != 1 and not (rows and rows[0][0] == id_prefix):
             raise InputError(f"{'several' if rows else 'no'} records have an id like {id_prefix!r}")
-        return Record.model_validate_json(rows[0][0])
+        return Record.model_validate_json(rows[0][1])
 
     def trace(self, record_id: str) -> dict[str, Any] | None:
         rows = self.database.query("SELECT trace FROM experience_traces WHERE id = ?", (record_id,))
         return dict(json.loads(zlib.decompress(rows[0][0]))) if rows else None
+
+    def revisions(self, record_id: str) -> list[Record]:
+        """Earlier versions, oldest first."""
+        sql = "SELECT body FROM experience_revisions WHERE id = ? ORDER BY rowid"
+        return [
+            Record.model_validate_json(row[0]) for row in self.database.query(sql, (record_id,))
+        ]
 
     def recent(
         self,
@@ -62,11 +112,13 @@ class ExperienceStore:
         robot: str = "",
         subject: str = "",
         task_id: str = "",
+        status: str = "active",
         limit: int | None = 50,
     ) -> list[Record]:
         """Newest first. An empty filter matches everything."""
         given = {"kind": kind, "outcome": outcome, "robot": robot, "subject": subject}
-        filters = {name: value for name, value in (given | {"task_id": task_id}).items() if value}
+        given |= {"task_id": task_id, "status": status}
+        filters = {name: value for name, value in given.items() if value}
         where = " AND ".join(["1", *(f"{name} = ?" for name in filters)])
         rows = self.database.query(
             f"SELECT body FROM experience WHERE {where} ORDER BY created DESC LIMIT ?",
@@ -74,13 +126,22 @@ class ExperienceStore:
         )
         return [Record.model_validate_json(row[0]) for row in rows]
 
-    def search(self, text: str, *, robot: str = "", limit: int = 10) -> list[Record]:
-        """The records that share most words with `text`."""
-        words = set(text.lower().split())
+    def everything(self) -> Iterator[Record]:
+        """As of the moment at which it starts, whatever others write meanwhile."""
+        with self.database.snapshot() as connection:
+            for (body,) in connection.execute("SELECT body FROM experience ORDER BY entry"):
+                yield Record.model_validate_json(body)
 
-        def shared(record: Record) -> int:
-            body = f"{record.summary} {record.subject} {record.failure_reason} {record.tags}"
-            return sum(word in body.lower() for word in words)
-
-        found = [r for r in self.recent(robot=robot, limit=1000) if shared(r) or not words]
-        return sorted(found, key=shared, reverse=True)[:limit]
+    def retrieve(
+        self, query: Query, weights: Weights | None = None, now: float | None = None
+    ) -> list[Hit]:
+        """The best first, each with the parts of its score."""
+        hits, read = [], partial(index.read, self.database)
+        with self.database.snapshot():
+            moment = time.time() if now is None else now
+            for entry, parts, warning in rank(read, query, weights or Weights(), moment):
+                rows = self.database.query("SELECT body FROM experience WHERE entry = ?", (entry,))
+                record = Record.model_validate_json(rows[0][0])
+                hashes = {query.profile_hash, record.profile_hash} - {""}
+                hits.append(Hit(record, parts, len(hashes) > 1, warning))
+        return hits

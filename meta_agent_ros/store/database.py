@@ -62,13 +62,14 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """All or nothing, and on disk once the outermost block ends."""
-        with self._lock, self._explained():
-            if self._connection.in_transaction:
-                yield self._connection
-                return
-            self._connection.execute("BEGIN IMMEDIATE")
-            with self._connection:
-                yield self._connection
+        with self._begun("IMMEDIATE") as connection:
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlite3.Connection]:
+        """Reads that all see one moment. Other processes go on writing."""
+        with self._begun("DEFERRED") as connection:
+            yield connection
 
     def query(self, sql: str, parameters: Any = ()) -> list[sqlite3.Row]:
         with self._lock, self._explained():
@@ -83,6 +84,16 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @contextmanager
+    def _begun(self, mode: str) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._explained():
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            self._connection.execute(f"BEGIN {mode}")
+            with self._connection:
+                yield self._connection
 
     def _prepare(self) -> None:
         owner = self.query("PRAGMA application_id")[0][0]

@@ -1,6 +1,5 @@
 """`meta-agent profile show|import`"""
 
-import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,6 +46,7 @@ def import_files(
     """Draft a profile from a robot's files. A profile already at the output is kept as .bak."""
     import yaml
 
+    from meta_agent_ros.documents import write_keeping_old
     from meta_agent_ros.hardware.importer import import_profile
 
     if any(":=" not in argument for argument in xacro_arg or ()):
@@ -58,23 +58,11 @@ def import_files(
         blanks = dict.fromkeys(() if joint.mimic else joint.missing_limits())
         data["joints"][name] = {"type": joint.type} | blanks | data["joints"][name]
     text = _HEADING + yaml.safe_dump({"version": 1} | data, sort_keys=False, allow_unicode=True)
-    _write(output, text.encode())
+    if kept := write_keeping_old(output, text):
+        report_warning(f"{output} existed; it is kept as {kept}")
     for warning in draft.warnings + draft.profile.missing_limits():
         report_warning(warning)
     _print(draft.profile, json)
-
-
-def _write(output: Path, content: bytes) -> None:
-    try:
-        if output.is_file() and (old := output.read_bytes()) not in (b"", content):
-            names = (output.with_name(f"{output.name}.bak{n or ''}") for n in itertools.count())
-            backup = next(name for name in names if not name.exists())
-            backup.write_bytes(old)
-            report_warning(f"{output} existed; it is kept as {backup}")
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"{output}: {error.strerror}") from error
 
 
 def _print(profile: "HardwareProfile", json: bool) -> None:

@@ -5,9 +5,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from meta_agent_ros.events import Event
-from meta_agent_ros.experience.record import Outcome, Record
+from meta_agent_ros.experience.memory import memory_of
+from meta_agent_ros.experience.query import Query
+from meta_agent_ros.experience.record import Outcome, Scope
+from meta_agent_ros.harness.packet import digest
+from meta_agent_ros.harness.policy import load_policy
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.experience_source import digest
 from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Toolset
 
@@ -20,36 +23,39 @@ def search_experience(
 ) -> list[dict[str, Any]]:
     """Find what was tried before, and how it went."""
     assert context.experience is not None
-    robot = context.robot.profile.name if context.robot else ""
-    records = context.experience.recall(
-        query, robot=robot, workspace=str(context.workspace), limit=limit
-    )
-    found = [{"id": record.id} | digest(record) for record in records]
-    if found:
+    asked = Query(text=query, text_required=True, limit=limit, **context.whereabouts())
+    weights = load_policy(context.settings.experience_policy).weights
+    if found := [digest(hit) for hit in context.experience.retrieve(asked, weights)]:
         context.emit(Event("experience", data={"records": found}))
     return found
 
 
 @tool(risk="low")
 def record_experience(
-    context: ToolContext, summary: Short, outcome: Outcome = "neutral", subject: Short = ""
+    context: ToolContext,
+    summary: Short,
+    outcome: Outcome = "neutral",
+    subject: Short = "",
+    scope: Scope | None = None,
+    evidence: Annotated[tuple[Short, ...], Field(max_length=20)] = (),
 ) -> dict[str, str]:
-    """Keep a lesson for later tasks. The subject is the joint or tool that it is about."""
-    assert context.experience is not None
-    profile = context.robot.profile if context.robot else None
-    record = Record(
-        kind="note",
+    """Keep a lesson, which later tasks see once a person approves it.
+
+    The subject is the joint or tool that it is about; the evidence, ids of records that show it.
+    """
+    assert context.experience is not None and context.store is not None
+    record = memory_of(
+        context.store,
+        evidence,
         summary=summary,
         outcome=outcome,
         subject=subject,
         author="model",
-        task_id=context.task_id,
-        robot=profile.name if profile else "",
-        profile_hash=profile.hash if profile else "",
-        workspace=str(context.workspace),
+        scope=scope or ("robot" if context.robot else "workspace"),
+        **context.whereabouts(),
     )
-    context.experience.remember(record)
-    return {"id": record.id}
+    context.experience.add(record)
+    return {"id": record.id, "status": record.status}
 
 
 TOOLSET = Toolset(

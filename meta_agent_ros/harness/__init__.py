@@ -1,0 +1,1 @@
+"""Turns experience into a packet for the next task, and measures how well that works."""

@@ -1,0 +1,44 @@
+"""The record that a task leaves. It holds nothing that the model wrote, so it needs no review."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from meta_agent_ros.experience.query import Query
+from meta_agent_ros.experience.record import Outcome, Record
+from meta_agent_ros.harness.routes import CHECK_OF_TOOL, route_of_tools
+
+MAX_PROMPT = 500
+_COPIED = {"task_id", "task_type", "robot", "profile_hash", "workspace"}
+
+
+class Call(NamedTuple):
+    tool: str
+    status: str  # ok, or how it failed
+    changes: bool = False
+
+
+def task_artifact(
+    task: Query,
+    outcome: Outcome,
+    exit_reason: str,
+    calls: Sequence[Call],
+    metrics: dict[str, float] | None = None,
+) -> Record:
+    """A success with nothing under `verified_by` is only the model's own word."""
+    last_change = max(
+        (at for at, c in enumerate(calls) if c.changes and c.status == "ok"), default=0
+    )
+    checks = (CHECK_OF_TOOL.get(call.tool) for call in calls[last_change:] if call.status == "ok")
+    failed = dict.fromkeys(f"{call.tool} {call.status}" for call in calls if call.status != "ok")
+    route = route_of_tools({call.tool for call in calls})
+    return Record(
+        kind="task",
+        summary=task.text[:MAX_PROMPT],
+        outcome=outcome,
+        failure_reason="; ".join([exit_reason, *failed][:6]) if outcome == "failure" else "",
+        route=route,
+        tags=tuple(filter(None, dict.fromkeys([*task.tags, route]))),
+        verified_by=tuple(dict.fromkeys(filter(None, checks))),
+        metrics=metrics or {},
+        **task.model_dump(include=_COPIED),
+    )

@@ -1,0 +1,1 @@
+"""Lets other agents, such as OpenCode, use and add to the same experience."""
