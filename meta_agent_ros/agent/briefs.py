@@ -24,7 +24,7 @@ def contract(state: TaskState) -> str:
 
 def experience(state: TaskState) -> str:
     records = (truncate(as_text(record), 600) for record in state.experience.values())
-    return _listed("Past experience", records)
+    return paragraphs(_listed("Past experience", records), state.guidance)
 
 
 def progress(state: TaskState) -> str:

@@ -28,7 +28,7 @@ from meta_agent_ros.llm.model import Model
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.cancellation import Cancellation
 from meta_agent_ros.tools.context import Ask, Graph, ToolContext
-from meta_agent_ros.tools.experience_source import ExperienceSource, StoredExperience
+from meta_agent_ros.tools.experience_source import ExperienceSource
 from meta_agent_ros.tools.gateway import Gateway, Interceptor
 from meta_agent_ros.tools.policy import BeforeToolCall, Policy
 from meta_agent_ros.tools.tool import Tool
@@ -172,7 +172,7 @@ class Agent:
             robot_name=self.robot.profile.name if self.robot else "",
             graph=self.graph,
             store=self.store,
-            experience=self.experience or StoredExperience(self.store),
+            experience=self.experience or self.store,
             hooks=self.hooks,
             claims=self.claims,
             emit=run.emit,

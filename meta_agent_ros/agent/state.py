@@ -53,6 +53,7 @@ class TaskState:
     threads: dict[str, Thread] = field(default_factory=lambda: defaultdict(Thread))
     previous: str = ""  # how the session's last task ended, if the main thread does not tell
     experience: dict[str, dict[str, Any]] = field(default_factory=dict)
+    guidance: str = ""  # the session packet's route and checklist
     first_plan: Plan | None = None
     plan: Plan | None = None
     statuses: dict[str, str] = field(default_factory=dict)
@@ -150,6 +151,7 @@ class TaskState:
                 self.model_calls.append(ModelCallRecord(**data))
             case "experience":
                 self.experience |= {record["id"]: record for record in data["records"]}
+                self.guidance = data.get("guidance", self.guidance)
             case "plan":
                 self.first_plan = self.plan = Plan(**data)
             case "step_started":

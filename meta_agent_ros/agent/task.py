@@ -11,13 +11,15 @@ from meta_agent_ros.agent.result import Metrics, TaskResult
 from meta_agent_ros.agent.run import Run
 from meta_agent_ros.agent.state import MAIN
 from meta_agent_ros.events import Event
-from meta_agent_ros.experience.record import Record
+from meta_agent_ros.experience.query import Query
+from meta_agent_ros.experience.record import Outcome
+from meta_agent_ros.harness.artifact import Call, task_artifact
+from meta_agent_ros.harness.packet import prepare_packet
+from meta_agent_ros.harness.policy import load_policy
 from meta_agent_ros.tools.cancellation import start
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.experience_source import digest
 from meta_agent_ros.validation.hooks import Stage
 
-RECALLED = 5
 _WAKE = 0.05  # a signal that another thread received is only handled when this one wakes
 
 
@@ -25,12 +27,8 @@ class Task:
     def __init__(self, run: Run, context: ToolContext) -> None:
         self.id, self.session_id = run.task_id, run.session_id
         self._run, self._context = run, context
-        profile = context.robot.profile if context.robot else None  # the guard may be gone later
-        self._where = {
-            "robot": profile.name if profile else "",
-            "workspace": str(context.workspace),
-        }
-        self._profile_hash = profile.hash if profile else ""
+        self._situation = _situation(run, context)  # the guard may be gone later
+        self._policy = load_policy(context.settings.experience_policy)
         self._future: Future[TaskResult] = Future()
 
     def begin(self) -> None:
@@ -92,36 +90,39 @@ class Task:
         if source is None or not run.config.experience or run.state.threads[MAIN].opening:
             return
         try:
-            records = source.recall(run.state.request["prompt"], limit=RECALLED, **self._where)
-            found = [{"id": record.id} | digest(record) for record in records]
+            packet = prepare_packet(source.retrieve, self._situation, self._policy)
         except Exception as error:
             run.record(Event("error", f"experience: {error!r}"))
             return
-        if found:
-            run.record(Event("experience", f"recalled {len(found)} records", {"records": found}))
+        if packet.text:
+            line = f"recalled {len(packet.shown)} records" if packet.shown else ""
+            data = {"records": list(packet.shown), "guidance": packet.guidance}
+            run.record(Event("experience", line, data))
 
     def _remember(self, ending: Ending) -> None:
         run, source = self._run, self._context.experience
-        if source is None or not run.config.experience or ending.resumable:
+        # A sub-agent's prompt is a model's text, which must not reach later tasks unreviewed.
+        if source is None or not run.config.experience or ending.resumable or self._context.parent:
             return
-        success = ending.status == "completed"
-        facts: dict[str, Any] = self._where
-        record = Record(
-            kind="task",
-            summary=run.state.request["prompt"][:500],
-            outcome="success" if success else "failure",
-            failure_reason="" if success else f"{ending.exit_reason}: {ending.answer[:500]}",
-            author="model",  # it is the model that judges whether the goal was met
-            task_id=self.id,
-            task_type=run.state.request["mode"],
-            profile_hash=self._profile_hash,
-            metrics={"turns": run.budget.turns, "duration": run.elapsed()},
-            **facts,
-        )
+        known = run.gateway.tools
+        calls = [Call(c.tool, c.status, c.changes) for c in run.state.tool_calls if c.tool in known]
+        outcome: Outcome = "success" if ending.status == "completed" else "failure"
+        metrics = {"turns": run.budget.turns, "duration": run.elapsed()}
         try:
-            source.remember(record)
+            source.add(task_artifact(self._situation, outcome, ending.exit_reason, calls, metrics))
         except Exception as error:
             run.record(Event("error", f"experience: {error!r}"))
+
+
+def _situation(run: Run, context: ToolContext) -> Query:
+    prompt, joints = (
+        run.state.request["prompt"],
+        context.robot.profile.joints if context.robot else (),
+    )
+    named = tuple(joint for joint in joints if joint.casefold() in prompt.casefold())[:64]
+    return Query(
+        text=prompt, task_type=run.state.request["mode"], tags=named, **context.whereabouts()
+    )
 
 
 def _result(run: Run) -> TaskResult:

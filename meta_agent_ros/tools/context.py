@@ -94,6 +94,12 @@ class ToolContext:
             raise RobotError("no robot is connected")
         return self.robot
 
+    def whereabouts(self) -> dict[str, Any]:
+        """What a record of experience, or a query for one, says of this task."""
+        profile = self.robot.profile if self.robot else None
+        robot = {"robot": profile.name, "profile_hash": profile.hash} if profile else {}
+        return {"task_id": self.task_id, "workspace": str(self.project), **robot}
+
     def ask(self, question: str) -> str | None:
         """A person's answer, or None if there is none in time."""
         person, timeout = self.person, self.permissions().approval_timeout

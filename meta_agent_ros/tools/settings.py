@@ -18,11 +18,16 @@ def _absolute(path: Path) -> Path:
     return path
 
 
+def _written(value: object) -> object:
+    """YAML reads 80 and true as a number and a flag, but a program is given text."""
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
 Paths = Annotated[
     tuple[Annotated[Path, AfterValidator(_absolute)], ...],
     BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value),
 ]
-Text = Annotated[str, Field(coerce_numbers_to_str=True)]
+Text = Annotated[str, BeforeValidator(_written)]
 Url = Annotated[str, Field(pattern=r"^https?://")]
 
 
@@ -37,7 +42,7 @@ class McpServer(Section):
 
     command: str = ""
     args: tuple[Text, ...] = ()
-    env: dict[str, SecretStr] = {}
+    env: dict[str, Annotated[SecretStr, BeforeValidator(_written)]] = {}
     pass_variables: Names = ()  # of the agent's environment, such as the server's own key
     url: Url | None = None
     key_variable: str = ""  # holds its bearer token
@@ -58,9 +63,11 @@ class ToolSettings(Section):
     search: Search | None = None
     mcp_servers: dict[str, McpServer] = {}
     checks: dict[str, Checks] = {}  # by tool
+    experience_policy: Annotated[Path, AfterValidator(_absolute)] | None = None
 
     def protecting(self, robot: Robot | None) -> Self:
         """With the files that the robot's limits were loaded from."""
         loaded = (robot.profile.urdf, robot.profile_path) if robot else ()
-        paths = (*self.protected_paths, *(path.absolute() for path in loaded if path))
+        files = (*loaded, self.experience_policy)
+        paths = (*self.protected_paths, *(path.absolute() for path in files if path))
         return self.model_copy(update={"protected_paths": paths})

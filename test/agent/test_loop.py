@@ -11,6 +11,7 @@ from meta_agent_ros.agent.prompts import Prompts
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.result import TaskResult
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.experience.query import Hit
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.llm.model import ModelError
 from meta_agent_ros.tools.context import ToolContext
@@ -181,10 +182,11 @@ def test_parts_can_be_replaced_and_the_result_survives_json(tmp_path):
     class Source:
         kept = []
 
-        def recall(self, query, *, robot, workspace, limit):
-            return [Record(id=query, kind="note", summary=f"lesson on {query}")]
+        def retrieve(self, query, weights):
+            lesson = Record(id=query.text, kind="note", summary=f"lesson on {query.text}")
+            return [Hit(lesson, {"text": 1})]
 
-        def remember(self, record):
+        def add(self, record):
             self.kept.append(record)
 
     events, ticks = [], itertools.count(1000)

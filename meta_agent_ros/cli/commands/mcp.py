@@ -32,7 +32,6 @@ def mcp(
     from meta_agent_ros.experience.store import ExperienceStore
     from meta_agent_ros.store.database import Database
     from meta_agent_ros.tools.context import ToolContext
-    from meta_agent_ros.tools.experience_source import StoredExperience
     from meta_agent_ros.tools.mcp_server import build_server, serve_stdio
     from meta_agent_ros.validation.hooks import HookChain
 
@@ -52,7 +51,7 @@ def mcp(
             workspace=workspace,
             robot_name=robot.profile.name,
             store=store,
-            experience=StoredExperience(store),
+            experience=store,
             hooks=HookChain.installed(),
             emit=report_progress,
             permissions=lambda: settings.permissions,
