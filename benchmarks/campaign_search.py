@@ -24,7 +24,7 @@ from meta_agent_ros.store.database import Database
 CORNER = 1.1
 # The second objective, and the area under the true front, on which g is 1.
 PROBLEMS = {"ZDT1": ("g * (1 - sqrt(f1 / g))", 1 / 3), "ZDT2": ("g * (1 - (f1 / g)^2)", 2 / 3)}
-BUDGETS = (5, 200), (30, 10_000)  # variables, and points
+BUDGETS = (5, 200, 3), (30, 4000, 1)  # variables, points and seeds
 
 
 def hypervolume(formula: str, variables: int, stage: dict, seed: int) -> float:
@@ -44,8 +44,8 @@ def hypervolume(formula: str, variables: int, stage: dict, seed: int) -> float:
         return campaign.run().conclusion["hypervolume"]
 
 
-def search(seeds: int) -> None:
-    for variables, points in BUDGETS:
+def search() -> None:
+    for variables, points, seeds in BUDGETS:
         for name, (formula, area) in PROBLEMS.items():
             analytic, found = CORNER**2 - area, []
             for design in "adaptive", "random":
@@ -78,11 +78,9 @@ def sorting() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
-    seeds = parser.parse_args().seeds
+    parser.parse_args()
     sorting()
-    if seeds:
-        search(seeds)
+    search()
 
 
 if __name__ == "__main__":

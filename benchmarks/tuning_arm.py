@@ -44,7 +44,7 @@ def write_robot(folder: Path, path: Path) -> tuple[str, ...]:
     additions = {
         "controllers": {"arm": controller | {"joints": list(joints), "gains": bounds}},
         # The simulator shares its processor with the guard and the agent.
-        "safety": {"state_timeout": 0.5, "commander_timeout": 1.5, "latency": 0.1},
+        "safety": {"state_timeout": 2.0, "commander_timeout": 3.0, "latency": 0.2},
     }
     path.write_text(json.dumps(profile.model_dump(mode="json", exclude_defaults=True) | additions))
     path.with_suffix(".sim.yaml").write_text(json.dumps({"delay": 0.004, "joints": joints}))

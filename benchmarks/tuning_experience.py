@@ -2,15 +2,13 @@
 
 python benchmarks/tuning_experience.py --joints 30
 
-Each joint is tuned again from two starts: the gains that the first run left, and the gains from
-before it, as after a restart of the controller.
+The second run starts from the gains that the first left. With --restart it starts from those before
+it, as after a restart of the controller; then half of the starts are known to oscillate.
 """
 
 import argparse
-import shutil
 import statistics
 import tempfile
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -65,38 +63,36 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--joints", type=int, default=30)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--restart", action="store_true")
     args = parser.parse_args()
-    rows: dict[str, list[tuple[Run, Run, Run]]] = defaultdict(list)
+    runs = []
     for seed in range(args.first, args.first + args.joints):
         joint = SeededJoint.draw(seed)
-        with tempfile.TemporaryDirectory() as scratch:
-            first = run(joint, joint.gains, records := Path(scratch, "first"))
-            for start, gains in ("tuned gains", first.gains), ("old gains", joint.gains):
-                warm = run(reloaded(joint), gains, shutil.copytree(records, Path(scratch, start)))
-                cold = run(reloaded(joint), gains, Path(scratch, f"{start}, cold"))
-                rows[start].append((first, warm, cold))
-                print(
-                    f"{seed:3} from {start:12} trials {warm.trials} against {cold.trials},"
-                    f" IAE x {warm.iae / cold.iae:.2f}, Ms {warm.ms:.2f} against {cold.ms:.2f}",
-                    flush=True,
-                )
-    for start, runs in rows.items():
-        firsts, *sides = zip(*runs, strict=True)
-        print(f"From the {start}:")
-        for name, side in zip(("with experience", "without"), sides, strict=True):
-            peaks = [each.ms for each in side]
-            print(
-                f"  {name:16} {sum(each.trials for each in side)} trials;"
-                f" failed gains tried again {sum(map(Run.repeats, side, firsts))};"
-                f" true Ms median {statistics.median(peaks):.2f}, max {max(peaks):.2f};"
-                f" passed a limit {sum(each.passed_limit for each in side)}"
-            )
-        warm_trials, cold_trials = (sum(each.trials for each in side) for side in sides)
-        ratios = [warm.iae / cold.iae for _, warm, cold in runs]
+        with tempfile.TemporaryDirectory() as records, tempfile.TemporaryDirectory() as empty:
+            first = run(joint, joint.gains, Path(records))
+            start = joint.gains if args.restart else first.gains
+            warm, cold = (run(reloaded(joint), start, Path(folder)) for folder in (records, empty))
+        runs.append((first, warm, cold))
         print(
-            f"  {1 - warm_trials / cold_trials:.0%} fewer trials; IAE with / without: median"
-            f" {statistics.median(ratios):.2f}, from {min(ratios):.2f} to {max(ratios):.2f}"
+            f"{seed:3} trials {warm.trials} against {cold.trials},"
+            f" IAE x {warm.iae / cold.iae:.2f}, Ms {warm.ms:.2f} against {cold.ms:.2f}",
+            flush=True,
         )
+    firsts, *sides = zip(*runs, strict=True)
+    for name, side in zip(("with experience", "without"), sides, strict=True):
+        peaks = [each.ms for each in side]
+        print(
+            f"{name:16} {sum(each.trials for each in side)} trials;"
+            f" failed gains tried again {sum(map(Run.repeats, side, firsts))};"
+            f" true Ms median {statistics.median(peaks):.2f}, max {max(peaks):.2f};"
+            f" passed a limit {sum(each.passed_limit for each in side)}"
+        )
+    warm_trials, cold_trials = (sum(each.trials for each in side) for side in sides)
+    ratios = [warm.iae / cold.iae for _, warm, cold in runs]
+    print(
+        f"{1 - warm_trials / cold_trials:.0%} fewer trials; IAE with / without: median"
+        f" {statistics.median(ratios):.2f}, from {min(ratios):.2f} to {max(ratios):.2f}"
+    )
 
 
 if __name__ == "__main__":

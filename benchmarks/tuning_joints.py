@@ -160,7 +160,9 @@ def main() -> None:
         )
         rows.append(row)
         notes = [*(v.message for v in violations), *([] if changed else [result.message])]
-        figures = f"{row.trials} trials, IAE x {ratio:.3f}, Ms {row.ms_before:.2f} to {row.ms:.2f}"
+        figures = (
+            f"{row.trials} trials, IAE x {ratios[0]:.3f}, Ms {row.ms_before:.2f} to {row.ms:.2f}"
+        )
         print(f"{seed:3} {joint.start:8}", figures, *notes, flush=True)
     tuned = [row for row in rows if row.changed]
     slower = [row for row in tuned if not row.iae_ratio <= 1]

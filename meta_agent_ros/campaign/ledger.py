@@ -46,7 +46,7 @@ class Ledger:
         self._setup = self._trace(
             tool="campaign_stage",
             inputs=setup | {"evaluator": stage.evaluator.model_dump(mode="json")},
-            read={str(p): content_hash(p) for p in stage.evaluator.files(state.folder)},
+            read={str(p): content_hash(p) for p in stage.evaluator.sources(state.folder)},
         )
 
     def permit(self, point: Point) -> Verdict:

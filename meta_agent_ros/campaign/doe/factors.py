@@ -61,7 +61,7 @@ class _Written(Section):
 def _read_factor(data: Any) -> Factor:
     """`[0, 10]` is a range. Any other list names the values."""
     if isinstance(data, list):
-        is_range = len(data) == 2 and all(type(read_value(v)[0]) in (int, float) for v in data)
+        is_range = len(data) == 2 and all(map(_is_quantity, data))
         data = {"min": data[0], "max": data[1]} if is_range else {"values": data}
     written = _Written.model_validate(data)
     if written.values or written.type == "categorical":
@@ -82,6 +82,12 @@ def _read_factor(data: Any) -> Factor:
     if kind == "integer" and not (low.is_integer() and high.is_integer()):
         raise FieldError(("min",), "an integer factor's ends must be whole numbers in SI")
     return Factor(kind, low, high, unit=unit, levels=written.levels)
+
+
+def _is_quantity(written: object) -> bool:
+    with suppress(InputError):
+        return bool(in_si(written))
+    return False
 
 
 def _categorical(written: _Written) -> Factor:

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from meta_agent_ros.campaign.values import Input, Name, Point
+from meta_agent_ros.campaign.values import Input, Name, OneOrMore, Point
 from meta_agent_ros.documents import Section
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.hardware.fields import AnyCase, Seconds
@@ -29,6 +29,7 @@ class Evaluator(Section):
     kind: Annotated[str, AnyCase]
     timeout: Annotated[Seconds, Field(le=MONTH)] = 600.0
     inputs: dict[Name, Input] = {}  # the same at every point, as a fidelity's settings are
+    depends_on: Annotated[tuple[Path, ...], OneOrMore] = ()  # further files that decide the outputs
 
     on_robot: ClassVar[bool] = False
 
@@ -41,8 +42,11 @@ class Evaluator(Section):
         """Raises InputError if it cannot take points with these inputs."""
 
     def files(self, folder: Path) -> Sequence[Path]:
-        """Those on which the outputs depend."""
+        """Those on which the outputs are known to depend."""
         return ()
+
+    def sources(self, folder: Path) -> list[Path]:
+        return [*self.files(folder), *(folder / path.expanduser() for path in self.depends_on)]
 
     def prepare(self, folder: Path) -> None:
         """Runs in a worker before a stage, and raises if no point could succeed."""
@@ -53,7 +57,7 @@ class Evaluator(Section):
 
     def fingerprint(self, folder: Path) -> str:
         digest = hashlib.sha256(self.model_dump_json(exclude={"timeout"}).encode())
-        for path in self.files(folder):
+        for path in self.sources(folder):
             try:
                 with path.open("rb") as file:
                     digest.update(hashlib.file_digest(file, "sha256").digest())

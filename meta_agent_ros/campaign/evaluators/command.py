@@ -19,6 +19,7 @@ from meta_agent_ros.campaign.evaluators.base import EvaluationError, Evaluator
 from meta_agent_ros.campaign.values import Point
 
 KEPT_BYTES = 2**16  # of the end of what it prints
+_SCRIPTS = (".py", ".sh", ".m", ".jl", ".R", ".js")
 
 
 def _words(value: Any) -> Any:
@@ -38,8 +39,10 @@ class Command(Evaluator):
     ]
 
     def files(self, folder: Path) -> Sequence[Path]:
+        """The program and its scripts. Any other file may be one that it writes."""
+        named = [self.command[0], *(word for word in self.command if word.endswith(_SCRIPTS))]
         # os.path takes an argument that is too long for a name as no file, where pathlib raises.
-        return [folder / w for w in self.command if os.path.isfile(folder / w)]  # noqa: PTH113
+        return [folder / w for w in named if os.path.isfile(folder / w)]  # noqa: PTH113
 
     def prepare(self, folder: Path) -> None:
         if "{" not in (program := self.command[0]) and not shutil.which(program):

@@ -63,7 +63,10 @@ def run_study(
         # The model may have written any file here, so its claims always need a person.
         data = {key: v for key, v in document.data.items() if key.lower() != "drafted_by"}
         document = replace(document, data=data | {"drafted_by": "the agent's model"})
-    _permit(context, read.plan(folder))
+    stages = read.plan(folder)
+    for named in (file for stage in stages for file in stage.evaluator.depends_on):
+        context.files.readable(folder / named.expanduser())
+    _permit(context, stages)
     with _surroundings(context) as surroundings:
         return _told(context, Campaign.create(surroundings, document, folder).run())
 
