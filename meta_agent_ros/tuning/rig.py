@@ -8,7 +8,6 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from meta_agent_ros.errors import RobotError
-from meta_agent_ros.guard.channel import SETTLE_TIME as STREAM_MEMORY
 from meta_agent_ros.hardware.controller import ASSUMED_RATE, Gains
 from meta_agent_ros.hardware.robot import WATCH_PERIOD, Motion, Recording, Robot, Watch
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
@@ -22,6 +21,7 @@ from meta_agent_ros.tuning.watch import LIMIT_SHARE, Alarm, Trouble
 POINT_STEP = 0.008
 LEAD_TIME = 0.5  # to reach home from wherever the joint has settled
 SETTLE_TIME = 0.4
+STREAM_MEMORY = 1.0  # for which the guard watches a joint after its command has timed out
 
 
 class Rig:

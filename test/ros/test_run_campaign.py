@@ -1,12 +1,19 @@
 import json
 
 import pytest
+from patient_arm import patient_graph
 
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.controller import Gains
 
 START = Gains(6, 3, 1.2)
 MOVE = {"kind": "robot", "joint": "elbow", "positions": [1.0, 0.8], "inputs": {"ki": 300, "kd": 5}}
+
+
+@pytest.fixture(scope="module")
+def arm_graph(ros, tmp_path_factory):
+    with patient_graph(tmp_path_factory.mktemp("graph")) as graph:
+        yield graph
 
 
 def write_study(folder, *gains):

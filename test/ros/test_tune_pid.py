@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from patient_arm import patient_graph
 
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.controller import Gains
@@ -12,6 +13,12 @@ from meta_agent_ros.tuning.request import TuneRequest
 
 SLUGGISH = Gains(6, 3, 1.2)
 ELBOW = TuneRequest(("elbow",))
+
+
+@pytest.fixture(scope="module")
+def arm_graph(ros, tmp_path_factory):
+    with patient_graph(tmp_path_factory.mktemp("graph")) as graph:
+        yield graph
 
 
 def command(graph, *arguments, typed=""):
