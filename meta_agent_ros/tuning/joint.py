@@ -17,6 +17,7 @@ from meta_agent_ros.tuning.rig import Rig
 from meta_agent_ros.tuning.trials import Bench, Plan, Trial
 
 PROBE_SIZE = 0.3
+ATTEMPTS = 3  # at a trial whose joint states get lost
 STEP = 3.0  # the most by which one trial may raise the crossover
 RETREAT = 0.6  # of the crossover of gains that failed
 WORTH_A_TRIAL = 0.75  # of the cost of the best gains so far
@@ -169,11 +170,14 @@ class JointTuning:
         return trial
 
     def _try(self, plan: Plan, rig: Rig | None = None) -> Trial:
-        in_force = plan.gains == self.bench.leased.get(self.joint, self.start)
-        return self.bench.run(rig or self.rig, self.trials, plan, in_force)
+        for _ in range(ATTEMPTS):
+            in_force = plan.gains == self.bench.leased.get(self.joint, self.start)
+            if not (trial := self.bench.run(rig or self.rig, self.trials, plan, in_force)).void:
+                return trial
+        raise NotTunedError(f"in {ATTEMPTS} trials in a row, {trial.reason}")
 
     def _pose_numbers(self) -> range:
         return range(1, len(self.request.poses) + 1)
 
     def _trials_left(self) -> bool:
-        return sum(trial.plan.pose == 0 for trial in self.trials) < self.request.max_trials
+        return sum(t.plan.pose == 0 and not t.void for t in self.trials) < self.request.max_trials

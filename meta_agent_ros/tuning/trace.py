@@ -11,6 +11,7 @@ from meta_agent_ros.hardware.robot import Recording
 from meta_agent_ros.hardware.trajectory import Array
 
 MIN_SAMPLES = 64
+MAX_GAP = 0.08  # seconds
 _SMOOTHING = 7, 3  # samples, and the order of the polynomial through them
 
 
@@ -42,6 +43,13 @@ class Trace:
     @property
     def step(self) -> float:
         return float(np.median(np.diff(self.time)))
+
+    @property
+    def hole(self) -> str:
+        """Says so if too many states in a row were lost for the rest to be trusted."""
+        longest = float(np.diff(self.time).max(initial=0.0))
+        lost = longest > MAX_GAP and longest > 4 * self.step
+        return f"joint states were lost for {longest:.2g} s" if lost else ""
 
     def since(self, time: float) -> "Trace":
         first = np.searchsorted(self.time, time)

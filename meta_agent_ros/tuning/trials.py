@@ -54,6 +54,11 @@ class Trial:
         return self.plan.gains
 
     @property
+    def void(self) -> bool:
+        """Its recording has a hole, so it says nothing about the gains."""
+        return self.trouble is not None and self.trouble.kind == "hole"
+
+    @property
     def iae(self) -> float:
         return self.trace.metrics()["iae"] if self.completed else math.inf
 
@@ -154,9 +159,12 @@ class Bench:
         if not (motion.completed or in_force or stopped or plan.purpose == "calming"):
             self.release(joint) if fallback is None else self.lease(joint, fallback)
         completed = motion.completed and len(trace.since(0).time) >= MIN_SAMPLES
-        trial = self._judged(
-            Trial(number, plan, trace, completed, trouble, "neutral", motion.reason)
-        )
+        if trace.hole and (completed or (trouble and trouble.kind == "tracking")):
+            completed, trouble = False, Trouble("hole", trace.hole)
+            trial = Trial(number, plan, trace, completed, trouble, "neutral", trace.hole)
+        else:
+            trial = Trial(number, plan, trace, completed, trouble, "neutral", motion.reason)
+            trial = self._judged(trial)
         if motion.verdict.accepted:
             after = replace(action, outputs={"metrics": trace.metrics(), "outcome": trial.outcome})
             verdicts += [motion.verdict, self._hooked(Stage.AFTER, after, title)]

@@ -20,7 +20,7 @@ BRAKING_TIME = 0.2
 
 
 class Trouble(NamedTuple):
-    kind: str  # oscillation, saturation, velocity, position or tracking
+    kind: str  # oscillation, saturation, velocity, position, tracking or hole
     message: str
     frequency: float = 0.0  # rad/s, of an oscillation
 

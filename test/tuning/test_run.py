@@ -120,12 +120,32 @@ def test_a_controller_that_starts_each_trajectory_late_is_still_tuned(tuned, sto
     assert found.after.gains.kp < 1.2 * best.after.gains.kp
 
 
+def test_a_trial_whose_states_are_lost_is_repeated_and_never_held_against_its_gains(store):
+    robot = arm()
+    execute = robot.execute
+
+    def lossy(trajectory, settle, watch):
+        motion = execute(trajectory, settle=settle, watch=watch)
+        seen = motion.recording
+        later = seen.time + 0.5 * (seen.time > 2)
+        return replace(motion, recording=replace(seen, time=later))
+
+    robot.execute = lossy
+    assert (
+        "in 3 trials in a row, joint states were lost"
+        in tune(robot, ELBOW, experience=store).message
+    )
+    assert {record.outcome for record in store.recent(kind="trial")} == {"neutral"}
+
+
 def test_an_oscillating_joint_is_calmed_and_then_tuned(store):
     robot = arm(gains={"kp": 200, "ki": 200, "kd": 0.3})
     result = tune(robot, ELBOW, experience=store)
     first, second = store.recent(kind="trial")[::-1][:2]
     assert "oscillates" in first.failure_reason and second.data["purpose"] == "calming"
     assert result.success and result.joints[0].after.ms < 1.5 and not robot.simulator.violations()
+    again = tune(arm(gains=first.config), ELBOW, experience=store)
+    assert again.success and not store.recent(task_id=again.task_id, outcome="failure")
 
 
 def test_gains_that_failed_are_never_tried_again(store):

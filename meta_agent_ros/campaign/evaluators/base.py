@@ -20,7 +20,7 @@ class EvaluationError(MetaAgentError):
 
 
 class RefusedError(EvaluationError):
-    """The guard said no, and nothing moved."""
+    """It says nothing about the point, as when the guard refuses it."""
 
 
 class Evaluator(Section):

@@ -74,6 +74,8 @@ class JointTest(Evaluator):
         finally:
             robot.release_gains(joint)
         trace = Trace.of(motion.recording, joint, LEAD_TIME, velocity_loop=False)
+        if trace.hole:
+            raise RefusedError(trace.hole)
         test = aligned(trace, gains, velocity_loop=False, swept=False).since(0)
         if len(test.time) < 10:
             raise EvaluationError("too few joint states arrived")
