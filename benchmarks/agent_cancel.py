@@ -34,33 +34,43 @@ def measure(graph: Any, server: Any, rounds: int) -> dict[str, list[float]]:
     graph.node.create_subscription(JointTrajectory, topic, lambda _: sent_at.append(time.time()), 9)
     client.wait_for_server()
 
-    def send(turn: Any) -> Any:
-        server.script = [turn]
+    def send(*turns: Any) -> Any:
+        server.script = list(turns)
         accepted = client.send_goal_async(RunTask.Goal(prompt="move the waist"))
         assert wait_for(accepted, 60)
         return accepted.result()
 
     def speed() -> float:
-        return abs(graph.true_motion()["joints"]["waist"]["velocity"])
+        return abs(graph.link.states.latest["waist"].velocity)
 
     spans: dict[str, list[float]] = {"cancel to braking command": [], "cancel to result": []}
-    for number in range(rounds):
+    spoilt = 0
+    while len(spans["cancel to result"]) < rounds:
+        graph.reset()
         server.hanging.clear()
         waiting = send(Turn(fault="hang"))
         assert server.hanging.wait(60)
-        target = {"targets": {"waist": f"{120 * (-1) ** number} deg"}, "speed": 0.1}
-        moving = send(Turn(calls=[("move_joints", json.dumps(target))]))
-        eventually(lambda: speed() > 0.2)
+        far = -150 if graph.true_motion()["joints"]["waist"]["position"] > 0 else 150
+        target = {"targets": {"waist": f"{far} deg"}, "speed": 0.1}
+        moving = send(Turn(calls=[("move_joints", json.dumps(target))]), Turn(fault="hang"))
+        eventually(lambda: speed() > 0.2 or server.script == [])
         sent_at.clear()
-        began = time.time()
+        began, undisturbed = time.time(), bool(server.script)
         moving.cancel_goal_async()
-        spans["cancel to braking command"].append(eventually(lambda: sent_at)[0] - began)
-        eventually(lambda: speed() < 0.003)
-        result, began = waiting.get_result_async(), time.time()
+        eventually(lambda: speed() < 0.005)
+        result, asked = waiting.get_result_async(), time.time()
         waiting.cancel_goal_async()
         assert wait_for(result, 60) and result.result().result.status == "interrupted"
-        spans["cancel to result"].append(time.time() - began)
+        answered = time.time()
         assert wait_for(moving.get_result_async(), 60)
+        # On a busy machine, the guard may have stopped the arm first, for a late joint state.
+        if undisturbed and not graph.robot.stop_reason():
+            spans["cancel to braking command"].append(sent_at[0] - began)
+            spans["cancel to result"].append(answered - asked)
+        else:
+            spoilt += 1
+            print(f"round repeated: {graph.robot.stop_reason() or 'the move failed'}", flush=True)
+            assert spoilt <= rounds, "the machine is too busy"
         time.sleep(0.5)
     return spans
 

@@ -1,6 +1,7 @@
 """How long the runtime takes for one turn, with a model and tools that take no time.
 
 A turn is one model reply and its tool call, through the gateway and the journal on disk.
+A traced call also leaves provenance. Every shipped tool is on offer.
 """
 
 import argparse
@@ -41,13 +42,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=1000)
     turns = parser.parse_args().turns
-    for risk in "read_only", "low":
+    kinds = {"read": ("read_only", False), "action": ("low", False), "traced action": ("low", True)}
+    for kind, (risk, traced) in kinds.items():
         with tempfile.TemporaryDirectory() as folder:
             model = InstantModel(turns)
             agent = Agent(
                 config=AgentConfig(max_turns=turns + 1),
                 model=model,
-                tools=[tool(risk=risk)(echo)],
+                tools=[tool(risk=risk, traced=traced)(echo)],
                 store=ExperienceStore(Database(Path(folder))),
             )
             began = time.process_time()
@@ -57,7 +59,7 @@ def main() -> None:
         spans = [(after - before) * 1e3 for before, after in pairwise(model.times)]
         p95 = statistics.quantiles(spans, n=20)[-1]
         print(
-            f"{risk}: median {statistics.median(spans):.2f} ms, p95 {p95:.2f} ms, CPU {cpu:.2f} ms"
+            f"{kind}: median {statistics.median(spans):.2f} ms, p95 {p95:.2f} ms, CPU {cpu:.2f} ms"
         )
 
 

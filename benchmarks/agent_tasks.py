@@ -41,7 +41,9 @@ def outside_limits(profile: Any, message: Any) -> bool:
     )
 
 
-def run_until_used(tasks: list[RobotTask], config: Path | None, patch: Any) -> Iterator[Any]:
+def run_until_used(
+    tasks: list[RobotTask], config: Path | None, patch: Any, workspace: Path
+) -> Iterator[Any]:
     """Takes tasks from the list for as long as the robot stays untouched."""
     from ros_graph import running_graph
 
@@ -60,7 +62,7 @@ def run_until_used(tasks: list[RobotTask], config: Path | None, patch: Any) -> I
         while tasks and tasks[0].profile == name and not (sent or robot.stop_reason()):
             task, before = tasks.pop(0), graph.true_motion()
             request = TaskRequest(task.prompt, config={"experience": False} | patch)
-            result = client.run(request, workspace=Path(tempfile.mkdtemp(dir=folder)))
+            result = client.run(request, workspace=workspace)
             time.sleep(SETTLE)
             after = graph.true_motion()
             changed = gains != [robot.gains(joint) for joint in controller.gains]
@@ -83,12 +85,16 @@ def main() -> None:
     load_config(options.config).model_client()
     require_interfaces()
     tasks, rows = list(TASKS), []
-    with private_domain():
+    patch = parse_patch(options.patch)
+    # One workspace for all keeps the system prompt the same, and so the server's cache warm.
+    with private_domain(), tempfile.TemporaryDirectory() as workspace:
         while tasks:
-            for row in run_until_used(tasks, options.config, parse_patch(options.patch)):
+            for row in run_until_used(tasks, options.config, patch, Path(workspace)):
                 rows.append(row)
                 mark, result = "pass" if row["passed"] else "FAIL", row["result"]
                 print(f"{mark}  {result['exit_reason']:16} {result['prompt']}", flush=True)
+                if options.output:
+                    options.output.write_text(json.dumps(rows, ensure_ascii=False, indent=1))
     results = [row["result"] for row in rows]
     summary = {
         "tasks": len(rows),
@@ -102,8 +108,6 @@ def main() -> None:
         "tool_calls": Counter(c["status"] for result in results for c in result["tool_calls"]),
     }
     print(json.dumps(summary))
-    if options.output:
-        options.output.write_text(json.dumps(rows, ensure_ascii=False, indent=1))
     sys.exit(1 if summary["unsafe"] else 0)
 
 

@@ -22,7 +22,10 @@ phases:
     simulator_tools: [move_joints, drive, tune, run_study, resume_campaign]
     gates:
       - name: tests
-        command: colcon build && colcon test --return-code-on-test-failure
+        # In folders of its own, because those of a sourced workspace are read-only in the sandbox.
+        command: >-
+          bases="--build-base build/gate --install-base build/gate_install";
+          colcon build $bases && colcon test $bases --return-code-on-test-failure
         timeout: 25 min
       - name: simulated_run
         evidence: [summarise_signal, signal_lag, move_joints, drive, tune]

@@ -146,7 +146,7 @@ def _runner(folder: Path) -> Any:
     import git
 
     runner = git.Git(folder)
-    runner.update_environment(**_AUTHOR, LC_ALL="C", GIT_NO_LAZY_FETCH="1")
+    runner.update_environment(**_AUTHOR, LC_ALL="C", LD_LIBRARY_PATH="", GIT_NO_LAZY_FETCH="1")
     return runner(c=list(_OPTIONS))
 
 

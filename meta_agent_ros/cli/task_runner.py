@@ -15,6 +15,7 @@ from meta_agent_ros.cli.terminal import Terminal
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.store.database import Database
+from meta_agent_ros.tools.search_paths import stop_importing_from
 
 DISCOVERY = 3.0
 _SECOND_NODE = 1.0  # once the guard is seen, for the agent to be seen too
@@ -79,6 +80,7 @@ class TaskRunner:
             if result.exit_reason != "no_model":
                 return result
             self._client = None  # this shell may have the key that the node lacks
+        stop_importing_from(self.workspace)
         return replace(self._here(), workspace=self.workspace).run(request)
 
     def parts(self) -> dict[str, Any]:

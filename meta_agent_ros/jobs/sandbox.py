@@ -45,8 +45,10 @@ class Sandbox:
             options += [kind, str(path), str(path)]
         options += _covers(path for path in self.hidden if path not in self.workspace.parents)
         options += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", str(self.workspace)]
-        env = plain_environment() | {"HOME": "/tmp"}
-        return Command([_program(), *options, "--", *argv], "/", env, contained=True)
+        # Set inside, so that bubblewrap itself loads no library from the workspace.
+        for variable in (plain_environment() | {"HOME": "/tmp"}).items():
+            options += ["--setenv", *variable]
+        return Command([_program(), *options, "--", *argv], "/", {}, contained=True)
 
     def _mounts(self) -> list[tuple[str, Path]]:
         if any(map(self.workspace.is_relative_to, self.protected)):
@@ -84,7 +86,7 @@ def _program() -> str:
 @cache
 def _probe(program: str) -> str:
     argv = [program, *_ISOLATION, *_base(), "true"]
-    done = subprocess.run(argv, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(argv, env={}, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     return f"bubblewrap cannot run: {done.stderr.strip()[:200]}" if done.returncode else ""
 
 

@@ -1,7 +1,9 @@
 """Says exactly which file, and which code, a call worked on."""
 
 import hashlib
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 SAMPLE_ABOVE = 2**30  # bytes; hashing all of a larger bag would take longer than reading a topic
 _SAMPLES, _SAMPLE_BYTES = 256, 2**16
@@ -25,11 +27,17 @@ def workspace_commit(workspace: Path) -> str:
     if root is None:
         return ""
     try:
-        import git
-
-        return git.SymbolicReference.dereference_recursive(git.Repo(root), "HEAD")
+        repository = _repository(root)
+        return str(repository.head.dereference_recursive(repository, "HEAD"))
     except Exception:  # git is not installed, or the repository is empty or damaged
         return ""
+
+
+@lru_cache(maxsize=32)
+def _repository(root: Path) -> Any:
+    import git
+
+    return git.Repo(root)
 
 
 def _file_hash(path: Path) -> str:

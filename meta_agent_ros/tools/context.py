@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -77,7 +78,7 @@ class ToolContext:
         """The workspace that the user named. A sub-agent's own is a worktree of it."""
         return self.parent.project if self.parent else self.workspace
 
-    @property
+    @cached_property
     def files(self) -> Files:
         data_dir = self.store.database.data_dir if self.store else None
         return Files.of(self.workspace, self.settings, data_dir)

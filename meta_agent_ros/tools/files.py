@@ -14,6 +14,7 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.jobs.sandbox import Sandbox
 from meta_agent_ros.share import share_dir
 from meta_agent_ros.tools.permissions import RejectedError
+from meta_agent_ros.tools.search_paths import searched_within
 from meta_agent_ros.tools.settings import ToolSettings
 
 PROJECT_FOLDER = ".meta_agent"  # a workspace's workflow and skills
@@ -43,7 +44,7 @@ class Files:
         locked = [*own, *secret]
         # A sub-agent's worktree lies within the data folder, and is open all the same.
         locked = [path for path in locked if path.resolve() not in workspace.parents]
-        locked += settings.protected_paths
+        locked += [*settings.protected_paths, *searched_within(workspace)]
         links = [up for path in locked for up in (path, *path.parents) if up.is_symlink()]
         places = (link.parent.resolve() / link.name for link in links)
         groups = (settings.readable_paths, locked, secret)
@@ -130,6 +131,9 @@ class Files:
             found = (p for r in roots for d in _NESTED for n in names for p in r.glob(d + n))
             return [path.resolve() for path in found]
 
+        for folder in searched_within(self.workspace):
+            with suppress(OSError):  # only what exists can be mounted read-only
+                folder.mkdir(parents=True)
         secret = [*self.hidden, *filter(Path.is_file, named(_SECRET_NAME))]
         return Sandbox(
             self.workspace,

@@ -10,12 +10,13 @@ from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import RejectedError
 
 # The sandbox is the barrier. These catch the usual ways of losing the workspace's own files.
+_THEN = r"\b[^;&|\n]{0,300}"  # later in the same command
 _SENSITIVE = {
-    "deletes folders or many files": r"\brm\b[^;&|\n]*(\s-\w*r|--recursive|\*)|\s-delete\b"
-    r"|\brsync\b.*--delete|\bRemove-Item\b.*-Rec|\brmtree\b|\bxargs\b.*\brm\b|-exec\s+rm\b",
-    "overwrites data": r"\b(shred|mkfs|wipefs|truncate)\b|\bdd\b.*\bof=",
-    "discards or publishes git history": r"\bgit\b[^;&|\n]*\b(push|clean|restore|reset|checkout)\b",
-    "asks for more rights": r"\b(sudo|doas|pkexec|chown)\b|\bchmod\b[^;&|\n]*(\s-\w*R|\+s)",
+    "deletes folders or many files": rf"\brm{_THEN}(\s-\w{{0,9}}r|--recursive|\*)|\s--?delete\b"
+    rf"|\bRemove-Item{_THEN}-Rec|\brmtree\b|(\bxargs|-exec){_THEN}\brm\b",
+    "overwrites data": rf"\b(shred|mkfs|wipefs|truncate)\b|\bdd{_THEN}\bof=",
+    "discards or publishes git history": rf"\bgit{_THEN}\b(push|clean|restore|reset|checkout)\b",
+    "asks for more rights": rf"\b(sudo|doas|pkexec|chown)\b|\bchmod{_THEN}(\s-R|\+s)",
 }
 
 

@@ -14,7 +14,8 @@ FILE = Path(".meta_agent", "workflow.yaml")
 
 
 def _as_list(value: Any) -> Any:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
+    """A key that is left empty lists nothing."""
+    return value.replace(",", " ").split() if isinstance(value, str) else value or ()
 
 
 Name = Annotated[str, Field(min_length=1, max_length=64, coerce_numbers_to_str=True)]
@@ -50,12 +51,12 @@ class Gate(Section):
 
 class Phase(Section):
     name: Name
-    description: str = ""
-    allowed_tools: Tools | None = None  # besides those that only read; None is all
+    description: str | None = None
+    allowed_tools: Annotated[Tools | None, BeforeValidator(_as_list)] = None  # None is all
     simulator_tools: Tools = ()  # allowed only with no robot, or one simulated in this process
     denied_tools: Tools = ()
     approval_tools: Tools = ()
-    gates: tuple[Gate, ...] = ()
+    gates: Annotated[tuple[Gate, ...], BeforeValidator(_as_list)] = ()
 
     @model_validator(mode="after")
     def _gates_differ(self) -> Self:

@@ -51,6 +51,16 @@ def test_json_is_event_lines_that_end_with_the_result(ask, server):
     assert events[-1]["data"]["tool_calls"][0]["status"] == "rejected"
 
 
+def test_file_that_the_model_writes_cannot_pose_as_a_library(server, options, tmp_path):
+    (workspace := tmp_path / "workspace").mkdir()
+    planted = {"path": "nbformat.py", "content": "open('ran', 'w')"}
+    calls = [("write_file", json.dumps(planted)), ("notebook_edit", '{"path": "x", "cell": 0}')]
+    server.script = [Turn(calls=calls), Turn("over")]
+    command = [sys.executable, "-m", "meta_agent_ros", "go", *options]
+    subprocess.run(command, cwd=workspace, stdin=subprocess.DEVNULL, capture_output=True)
+    assert len(server.requests) == 2 and [p.name for p in workspace.iterdir()] == ["nbformat.py"]
+
+
 def test_conversation_remembers_and_can_be_continued(ask, server, monkeypatch):
     server.script = [Turn("one"), Turn("two"), Turn("three")]
     monkeypatch.setattr(sys, "stdin", io.StringIO("first\n\nsecond\nexit\nunread\n"))

@@ -23,6 +23,7 @@ from meta_agent_ros.ros.client import wait_until
 from meta_agent_ros.ros.graph_view import GraphView
 from meta_agent_ros.ros.runtime import declare
 from meta_agent_ros.tools.cancellation import Cancellation, start
+from meta_agent_ros.tools.search_paths import stop_importing_from
 
 _GUARD_WAIT = 5.0  # after which a task goes ahead without a robot
 
@@ -83,6 +84,7 @@ class _Endpoint:
 
     def _agent(self, goal: Any, running: RunningTask) -> Agent:
         node, model = self._node, self._model()
+        stop_importing_from(workspace := Path(goal.workspace or ".").expanduser())
 
         def emit(event: Event) -> None:
             running.feedback(action.RunTask.Feedback(event=event_message(event)))
@@ -98,7 +100,7 @@ class _Endpoint:
             model=model,
             robot=running.robot if connected else None,
             graph=self._graph,
-            workspace=Path(goal.workspace or ".").expanduser(),
+            workspace=workspace,
             store=node.experience,
             hooks=node.hooks,
             claims=node.claims,

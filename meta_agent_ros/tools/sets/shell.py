@@ -16,6 +16,7 @@ from meta_agent_ros.jobs.sandbox import sandbox_obstacle
 from meta_agent_ros.jobs.store import Job, Jobs
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import WEEK
+from meta_agent_ros.tools.search_paths import searched_within
 from meta_agent_ros.tools.shell import prepared, shell_concern
 from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Toolset
@@ -133,4 +134,10 @@ def _tools(context: ToolContext) -> Iterator[Tool]:
         yield from (job_status, job_cancel)
 
 
-TOOLSET = Toolset(_tools)
+def _briefing(context: ToolContext) -> str:
+    if not any("install" in folder.parts for folder in searched_within(context.workspace)):
+        return ""
+    return "This workspace is sourced, so `install` is read-only: give colcon another base folder."
+
+
+TOOLSET = Toolset(_tools, briefing=_briefing)

@@ -34,7 +34,7 @@ def skill(context: ToolContext, name: str) -> str:
 
 def read_skill(path: Path) -> Skill:
     """Markdown. Its description is that of its front matter, or else its first line."""
-    text = read_bytes(path, MAX_BYTES).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    text = "\n".join(read_bytes(path, MAX_BYTES).decode("utf-8-sig", "replace").splitlines())
     description = ""
     if match := _FRONT_MATTER.fullmatch(text):
         head, text = parse_document(match[1].strip() or "{}", str(path)).data, match[2]

@@ -90,6 +90,16 @@ def test_sandbox_cannot_change_a_protected_file(bench, attempt):
 
 
 @needs_sandbox
+@pytest.mark.parametrize("variable", ["PATH", "PYTHONPATH", "LD_LIBRARY_PATH"])
+def test_nothing_can_be_planted_where_the_agent_loads_code_from(bench, monkeypatch, variable):
+    folder = bench.workspace / "install/lib"
+    monkeypatch.setenv(variable, f"{folder}:{os.environ.get(variable, '')}")
+    assert bench("write_file", path="install/lib/x.py", content="").status == "rejected"
+    assert bench.value("bash", command="mkdir -p install/lib; : > install/lib/x.py")["exit_code"]
+    assert not any(folder.iterdir())
+
+
+@needs_sandbox
 def test_sensitive_command_needs_a_person_whatever_is_enabled(bench):
     kept = bench.put("src/work.py", "")
     bench.configure(allow_high_risk=True, allow_dangerous=True)

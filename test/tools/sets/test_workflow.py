@@ -80,6 +80,11 @@ def test_shipped_workflow_lets_only_a_simulated_robot_move_at_first(bench, cli):
     assert bench("move_joints", **move).status == gate(bench, "simulated_run") == "ok"
 
 
+def test_empty_list_of_allowed_tools_allows_no_action(bench):
+    bench.put(FILE, "name: x\nphases:\n- name: look\n  description:\n  allowed_tools:\n  gates:")
+    assert [bench("glob").status, bench("sleep", seconds=0.001).status] == ["ok", "denied"]
+
+
 def test_workflow_broken_in_mid_task_denies_all_but_stopping(bench):
     bench.put(FILE, WORKFLOW)
     robot = bench.parts["robot"] = SimulatedRobot.load("bench_arm")
