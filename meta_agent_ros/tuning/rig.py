@@ -16,7 +16,7 @@ from meta_agent_ros.tuning.excitation import DURATION, Excitation, blend
 from meta_agent_ros.tuning.latency import aligned
 from meta_agent_ros.tuning.loop import Law
 from meta_agent_ros.tuning.trace import Trace
-from meta_agent_ros.tuning.watch import LIMIT_SHARE, Alarm, Trouble
+from meta_agent_ros.tuning.watch import ACCELERATION_SHARE, LIMIT_SHARE, Alarm, Trouble
 
 POINT_STEP = 0.008
 LEAD_TIME = 0.5  # to reach home from wherever the joint has settled
@@ -72,7 +72,10 @@ class Rig:
             quiet = profile.position_tolerance(self.joint) / 4
             room = LIMIT_SHARE * (limits.max_tracking_error or 1.5 * abs(excitation.travel))
         shaking, lateness = excitation.acceleration / 2, 2 * profile.safety.latency
-        return Alarm(limits, min(room, max_error), quiet, shaking, self.velocity_loop, lateness)
+        push = ACCELERATION_SHARE * (limits.max_acceleration or math.inf)
+        return Alarm(
+            limits, min(room, max_error), quiet, shaking, self.velocity_loop, lateness, push
+        )
 
     def run(
         self, gains: Gains, excitation: Excitation, alarm: Alarm, cancelled: Callable[[], bool]

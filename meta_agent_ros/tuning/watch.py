@@ -17,10 +17,12 @@ WINDOWS = (0.2, 0.6, 1.8)  # seconds; a fast oscillation must be caught quickly
 MIN_CYCLES = 2.5
 AMPLIFICATION = 3.0  # of the reference; a robust loop stays under 1.5
 BRAKING_TIME = 0.2
+# A resonance grows for a while after it is noticed, so this share is lower than the others.
+ACCELERATION_SHARE, ACCELERATION_SPAN = 0.7, 0.05
 
 
 class Trouble(NamedTuple):
-    kind: str  # oscillation, saturation, velocity, position, tracking or hole
+    kind: str  # oscillation, saturation, velocity, acceleration, position, tracking or hole
     message: str
     frequency: float = 0.0  # rad/s, of an oscillation
 
@@ -33,6 +35,7 @@ class Alarm:
     shaking: float  # or with a smaller acceleration than this
     velocity_loop: bool
     lateness: float  # by which the controller may have begun late, which is known only afterwards
+    max_acceleration: float = math.inf
 
     def check(self, trace: Trace) -> Trouble | None:
         if len(trace.time) < 4:
@@ -91,6 +94,12 @@ class Alarm:
             return Trouble(
                 "velocity", f"its velocity reached {speed:.3g} {limits.unit('velocity')}"
             )
+        earlier = np.interp(recent.time - ACCELERATION_SPAN, recent.time, recent.velocity)
+        if (
+            push := np.abs(recent.velocity - earlier).max() / ACCELERATION_SPAN
+        ) > self.max_acceleration:
+            unit = limits.unit("acceleration")
+            return Trouble("acceleration", f"its acceleration reached {push:.3g} {unit}")
         velocity = float(np.mean(recent.velocity[-4:]))
         end = limits.max_position if velocity > 0 else limits.min_position
         moving = abs(velocity) > 0.05 * (limits.max_velocity or 0.0)

@@ -56,7 +56,8 @@ class JointTest(Evaluator):
         joint, route, rig = self.joint, self.route(robot.profile), Rig(robot, self.joint)
         usual = Excitation.within(joint, rig.limits, route[0], rig.rate)
         span = replace(usual, travel=max(route) - min(route))
-        watch = rig.watch(rig.alarm(span), cancelled, [], LEAD_TIME)
+        alarm = replace(rig.alarm(span), max_acceleration=np.inf)  # the route may use it all
+        watch = rig.watch(alarm, cancelled, [], LEAD_TIME)
         if abs(rig.home[joint] - route[0]) > robot.profile.position_tolerance(joint):
             approach = robot.move({joint: route[0]}, speed=APPROACH_SPEED, watch=watch)
             if not approach.completed:  # under its own gains, so the point is not to blame
