@@ -32,5 +32,5 @@ fidelities:
     hold_time: 0.4 s
 
 stages:
-  - {name: screen, design: sobol, points: 64, fidelity: short}
-  - {name: confirm, design: promote, points: 11, fidelity: long}
+  - {name: screen, design: sobol, points: 80, fidelity: short}
+  - {name: confirm, design: promote, points: 9, fidelity: long}

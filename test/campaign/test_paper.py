@@ -8,8 +8,8 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from scripted_model import ScriptedModel, call
 
+from meta_agent_ros.agent.config import AgentConfig
 from meta_agent_ros.campaign.paper.claims import Claim
-from meta_agent_ros.campaign.paper.drafting import draft_study
 from meta_agent_ros.campaign.paper.text import read_pages
 from meta_agent_ros.campaign.plugins import find_study
 from meta_agent_ros.campaign.study import Result
@@ -38,7 +38,9 @@ def test_published_figures_are_reproduced_and_a_wrong_one_is_not(run, tmp_path):
     assert "&lt;b&gt;Wrong" in Path(json.loads(out)["report_path"]).read_text()
 
 
-def test_a_models_claims_are_held_against_the_pdf_and_wait_for_a_person(run, tmp_path):
+def test_a_models_claims_are_held_against_the_pdf_and_wait_for_a_person(
+    cli, run, tmp_path, monkeypatch
+):
     with rc_context({"pdf.fonttype": 42}), PdfPages(tmp_path / "paper.pdf") as pdf:
         for text in "A rule for PI control", "The rule gives a gain\nmargin of 2.96.":
             (figure := Figure()).text(0.1, 0.5, text)
@@ -48,9 +50,12 @@ def test_a_models_claims_are_held_against_the_pdf_and_wait_for_a_person(run, tmp
         call("submit_claims", claims=[MARGIN | {"tolerance": "wide"}]),
         call("submit_claims", claims=[MARGIN, invented]),
     )
-    study = draft_study(model, read_pages(tmp_path / "paper.pdf"), "rule", "paper.pdf", print)
+    monkeypatch.setattr(AgentConfig, "model_client", lambda self: model)
+    code, _, err = cli(
+        "campaign", "claims", tmp_path / "paper.pdf", "-o", path := tmp_path / "c.yaml"
+    )
+    assert (code, err) == (0, "warning: claim 2: its quote is not on page 2\n")
     assert "claims.0.tolerance" in model.requests[1].messages[-1].text
-    (path := tmp_path / "claims.yaml").write_text(json.dumps(study))
     waiting = json.loads(run("run", path)[1])
     assert waiting["status"] == "waiting" and waiting["message"].count("CHECK") == 1
     assert "its quote is not on page 2" in waiting["message"]

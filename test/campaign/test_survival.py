@@ -30,7 +30,7 @@ def unbroken(tmp_path_factory):
 
 def test_kills_at_random_moments_change_no_result_and_repeat_no_finished_point(tmp_path, unbroken):
     write_study(tmp_path, STAGES)
-    assert run_with_kills(tmp_path, STAGES, random.Random(1), 2, 16) == (2, 0)
+    assert run_with_kills(tmp_path, STAGES, random.Random(1), 2, 12) == (2, 0)
     assert recorded(tmp_path, STAGES) == unbroken
 
 
