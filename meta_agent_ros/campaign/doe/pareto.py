@@ -1,5 +1,6 @@
 """Pareto fronts and hypervolume. `costs` is (points, objectives), and lower is better."""
 
+from bisect import bisect_left, bisect_right
 from types import ModuleType
 
 import numpy as np
@@ -19,8 +20,39 @@ def ranks(costs: Array) -> NDArray[np.int_]:
     """0 for the front, 1 for the front of the rest, and so on. Equal points share a rank."""
     if costs.shape[1] == 1:
         return np.unique(costs[:, 0], return_inverse=True)[1]
+    if costs.shape[1] == 3:
+        return _ranks_of_three(costs)
     found = np.asarray(moocore().pareto_rank(costs))
     return np.asarray(found - found.min())
+
+
+def _ranks_of_three(costs: Array) -> NDArray[np.int_]:
+    """moocore peels off one front at a time, which is quadratic where the objectives agree.
+
+    In order of the first cost, a point can be beaten only by earlier ones. Each front keeps the
+    staircase of its other two costs, and a point joins the first front that does not beat it.
+    """
+    order = np.lexsort(costs.T[::-1])
+    fronts: list[tuple[list[float], list[float]]] = []
+    found, last, low = [], None, 0
+    for point in costs[order].tolist():
+        if point != last:
+            (_, y, z), last, low, high = point, point, 0, len(fronts)
+            while low < high:
+                ys, zs = fronts[middle := (low + high) // 2]
+                if (step := bisect_right(ys, y)) and zs[step - 1] <= z:
+                    low = middle + 1
+                else:
+                    high = middle
+            if low == len(fronts):
+                fronts.append(([], []))
+            ys, zs = fronts[low]
+            first = end = bisect_left(ys, y)
+            while end < len(zs) and zs[end] >= z:
+                end += 1
+            ys[first:end], zs[first:end] = [y], [z]
+        found.append(low)
+    return np.array(found)[order.argsort()]
 
 
 def on_front(costs: Array) -> NDArray[np.bool_]:
