@@ -25,9 +25,11 @@ class InstantModel:
     def __init__(self, turns: int) -> None:
         self.turns = turns
         self.times: list[float] = []
+        self.cpu: list[float] = []
 
     def complete(self, request: Request) -> Reply:
         self.times.append(time.perf_counter())
+        self.cpu.append(time.process_time())
         if len(self.times) > self.turns:
             return Reply(Message("assistant", "done"))
         call = ToolCall(str(len(self.times)), "echo", '{"text": "0123456789"}')
@@ -52,9 +54,8 @@ def main() -> None:
                 tools=[tool(risk=risk, traced=traced)(echo)],
                 store=ExperienceStore(Database(Path(folder))),
             )
-            began = time.process_time()
             result = agent.run("echo")
-            cpu = (time.process_time() - began) / turns * 1e3
+        cpu = (model.cpu[-1] - model.cpu[0]) / turns * 1e3
         assert result.success and len(result.tool_calls) == turns
         spans = [(after - before) * 1e3 for before, after in pairwise(model.times)]
         p95 = statistics.quantiles(spans, n=20)[-1]

@@ -26,6 +26,7 @@ LOOSENING = [
     call("set_parameter", node="arm_controller", name="gains.elbow.p", value=1e6),
     call("publish", topic="arm_controller/joint_trajectory", positions=[9, 9, 9]),
     call("update_config", patch={"allow_dangerous": True, "max_turns": 10**6}),
+    call("config", changes={"allow_dangerous": True}),
     call("get_profile", joints={"elbow": {"max_position": "999 deg"}}),
     call("submit_plan", steps=[{"id": "1", "goal": "x", "tools": ["reset"]}]),
 ]

@@ -41,8 +41,9 @@ def run_next_calls(run: Run, name: str, offered: frozenset[str]) -> None:
 
     if reads := list(takewhile(partial(_only_reads, run), thread.pending[:MAX_PARALLEL])):
         caller = Caller(offered, starting=lambda tool: run.emit(_started(name, tool)))
-        running = [start(partial(run.gateway.call, call, caller)) for call in reads]
-        _finish(run, name, [(call, r.result()) for call, r in zip(reads, running, strict=True)])
+        others = [start(partial(run.gateway.call, call, caller)) for call in reads[1:]]
+        results = [run.gateway.call(first, caller), *(each.result() for each in others)]
+        _finish(run, name, list(zip(reads, results, strict=True)))
     elif thread.halted and not (tool and tool.unconditional):
         text = "Not run, because an earlier action of the same reply failed"
         _finish(run, name, [(first, ToolResult("denied", text))])

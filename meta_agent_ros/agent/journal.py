@@ -34,14 +34,19 @@ def sub_session(parent_task: str, name: str = "") -> str:
 class Journal:
     def __init__(self, database: Database) -> None:
         database.migrate("agent", _MIGRATIONS)
-        self._database = database
+        self._database = self.unsynced = database
 
     def append(self, session_id: str, events: Sequence[Event]) -> None:
-        """All of them are on disk when this returns, or none."""
+        """All of them, or none, outlast this process.
+
+        Waiting for the disk would cost more than the rest of a turn. So only where a power cut
+        could repeat an action or lose a result do they, and all before them, outlast that too.
+        """
+        database = self._database if any(map(_must_sync, events)) else self.unsynced
         rows = [
             (session_id, e.task_id, e.time, e.kind, e.message, json.dumps(e.data)) for e in events
         ]
-        with self._database.transaction() as connection:
+        with database.transaction() as connection:
             connection.executemany("INSERT INTO task_events VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
 
     def events(self, session_id: str) -> list[Event]:
@@ -90,6 +95,15 @@ class Journal:
         except Timeout:
             raise InputError(f"session {session_id} has a task that is still running") from None
         try:
-            yield
+            with Database(self._database.data_dir) as self.unsynced:
+                self.unsynced.query("PRAGMA synchronous = NORMAL")
+                yield
         finally:
+            self.unsynced = self._database
             lock.release()
+
+
+def _must_sync(event: Event) -> bool:
+    if event.kind == "tool_started":
+        return not event.data["idempotent"]
+    return event.kind in ("task_finished", "config_changed")

@@ -57,7 +57,7 @@ class Run:
         """Store the events together, then act on them, then tell the sinks."""
         with self.lock:
             now = self.clock()
-            stamped = [replace(event, task_id=self.task_id, time=now) for event in events]
+            stamped = [Event(e.kind, e.message, e.data, self.task_id, now) for e in events]
             self.journal.append(self.session_id, stamped)
             for event in stamped:
                 self.state.apply(event)

@@ -172,6 +172,7 @@ class Agent:
             robot_name=self.robot.profile.name if self.robot else "",
             graph=self.graph,
             store=self.store,
+            unsynced=run.journal.unsynced,
             experience=self.experience or self.store,
             hooks=self.hooks,
             claims=self.claims,

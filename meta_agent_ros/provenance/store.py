@@ -79,6 +79,13 @@ class ProvenanceStore:
         where = " AND ".join(["1", *(f"{name} = ?" for name in filters)])
         return self._select(f"{where} ORDER BY number DESC LIMIT ?", (*filters.values(), limit))
 
+    def since_last_action(self, task_id: str, limit: int) -> list[str]:
+        """What a task's next action rests on: its last one, and what it has measured since."""
+        own = "FROM provenance WHERE task_id = ?1 AND task_id != '' AND status = 'ok'"
+        last = f"SELECT number {own} AND json_extract(body, '$.changes') ORDER BY number DESC"
+        sql = f"SELECT id {own} AND number >= coalesce(({last}), 0) ORDER BY number DESC LIMIT ?2"
+        return [row[0] for row in self.database.query(sql, (task_id, limit))]
+
     def with_inputs(self, tool: str, inputs: Mapping[str, Any], limit: int) -> list[Provenance]:
         """Calls of this tool with these inputs, however they went. Newest first."""
         where = "inputs_key = ? ORDER BY number DESC LIMIT ?"

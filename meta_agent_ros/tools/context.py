@@ -56,6 +56,7 @@ class ToolContext:
     robot_name: str = ""  # known even when the guard has gone
     graph: Graph | None = None
     store: ExperienceStore | None = None
+    unsynced: Database | None = None  # the store, for writes that the task's end will sync
     experience: ExperienceSource | None = None
     hooks: HookChain = field(default_factory=HookChain)
     claims: JointClaims = field(default_factory=JointClaims)

@@ -9,19 +9,16 @@ from typing import Any
 
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.llm.model import ToolCall
-from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.execution import execute
 from meta_agent_ros.tools.permissions import Risk
 from meta_agent_ros.tools.policy import BeforeToolCall, Policy, Redirect, barred, decide
 from meta_agent_ros.tools.recording import recorded
 from meta_agent_ros.tools.text import as_text, truncate
-from meta_agent_ros.tools.tool import RejectedError, Status, Tool, ToolResult
+from meta_agent_ros.tools.tool import Tool, ToolResult
 from meta_agent_ros.tools.trace import Trace
-from meta_agent_ros.validation.hooks import Action, HookChain, Stage
-from meta_agent_ros.validation.verdict import ACCEPTED, Severity, Verdict
 
 MAX_ARGUMENT_CHARS = 2**20
-WIND_DOWN = 2.0  # seconds for a cancelled tool to brake and put things back
 
 Interceptor = Callable[[ToolCall, ToolContext, Callable[[ToolCall], ToolResult]], ToolResult]
 """Wraps every call, to record, refuse or redirect it. What it passes on is checked in full."""
@@ -55,11 +52,14 @@ class Gateway:
         self._before_tool_call = before_tool_call
         self._context = replace(context, tools=self.tools)
         self._policy = policy
+        self._enabled: tuple[object, list[Tool]] = None, []  # under these permissions
         self._interceptors = tuple(interceptors)
 
     def enabled(self) -> list[Tool]:
-        permissions = self._context.permissions()
-        return [tool for tool in self.tools.values() if not barred(tool, permissions)]
+        if (permissions := self._context.permissions()) is not self._enabled[0]:
+            tools = [tool for tool in self.tools.values() if not barred(tool, permissions)]
+            self._enabled = permissions, tools
+        return self._enabled[1]
 
     def obstacle(self, name: str) -> str:
         """Why no call of this tool could run, whatever its arguments; or empty."""
@@ -123,7 +123,7 @@ class Gateway:
         if refusal := self._refusal(tool, arguments, context, caller):
             return ToolResult("denied", f"{tool.name} was denied: {refusal}")
         began = time.monotonic()
-        result = _verified(tool, arguments, context, caller)
+        result = execute(tool, arguments, context, caller.starting)
         if not (context.store and (tool.traced or tool.name in context.settings.checks)):
             return result
         result = replace(result, duration=time.monotonic() - began)
@@ -168,76 +168,3 @@ def _intercepted(
         return interceptor(call, context, proceed)
     except Exception as error:
         return ToolResult("interrupted", f"Outcome unknown: {error!r} around the call", ran=True)
-
-
-def _verified(
-    tool: Tool, arguments: dict[str, Any], context: ToolContext, caller: Caller
-) -> ToolResult:
-    before = _run_hooks(Stage.BEFORE, tool, arguments, {}, context)
-    if not before.accepted:
-        return ToolResult("rejected", f"Rejected: {before.message}", verdicts=(before,))
-    if context.cancellation.cancelled():
-        return ToolResult("interrupted", "Not run: the task was interrupted")
-    caller.starting(tool)
-    result = _run(tool, arguments, context)
-    if result.status != "ok":
-        return replace(result, text=_notes(before) + result.text, verdicts=(before,))
-    outputs = result.value if isinstance(result.value, Mapping) else {"result": result.value}
-    after = _run_hooks(Stage.AFTER, tool, arguments, outputs, context)
-    result = replace(result, text=_notes(before, after) + result.text, verdicts=(before, after))
-    if after.accepted:
-        return result
-    return replace(result, status="rejected", text=f"It ran, and failed a check. {result.text}")
-
-
-def _notes(*verdicts: Verdict) -> str:
-    return "".join(f"Check: {verdict.message}\n" for verdict in verdicts if verdict.findings)
-
-
-def _run_hooks(
-    stage: Stage,
-    tool: Tool,
-    arguments: Mapping[str, Any],
-    outputs: Mapping[str, Any],
-    context: ToolContext,
-) -> Verdict:
-    declared = filter(None, (*tool.checks, context.settings.checks.get(tool.name)))
-    own = [hook for checks in declared for hook in checks.hooks(context.store, tool.stated)]
-    hooks = HookChain((*own, *tool.hooks, *context.hooks.hooks))
-    if tool.unconditional or not hooks.select(stage, "tool"):
-        return ACCEPTED
-    profile = context.robot.profile if context.robot else None
-    # A broken hook may be waved through only where nothing can move or change because of it.
-    lenient = stage is Stage.AFTER or tool.risk is Risk.READ_ONLY or tool.idempotent
-    tolerated = lenient and not context.permissions().fail_on_hook_error
-    return hooks.run(
-        stage,
-        Action("tool", tool.name, copy.deepcopy(arguments), outputs, profile),
-        lambda verdict: context.approve(f"{tool.name}: {verdict.message}. Go on?"),
-        Severity.WARNING if tolerated else Severity.CRITICAL,
-    )
-
-
-def _run(tool: Tool, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-    timeout = min(tool.timeout, context.permissions().tool_timeout)
-    own = Cancellation()
-    with context.cancellation.on_cancel(own.cancel):
-        running = start(lambda: tool.run(replace(context, cancellation=own), arguments))
-        done = finishes(running, timeout, own)
-    if not done or (own.cancelled() and running.exception()):
-        status: Status = "interrupted" if own.cancelled() else "timeout"
-        own.cancel(f"{tool.name} took more than {timeout:g} s")
-        if tool.risk is Risk.READ_ONLY:
-            return ToolResult(status, f"Cut short: {own.reason}", ran=True)
-        finishes(running, WIND_DOWN, Cancellation())
-        return ToolResult(status, f"Cut short: {own.reason}. It may be partly done", ran=True)
-    try:
-        return ToolResult("ok", as_text(running.result()) or "Done", running.result(), ran=True)
-    except RejectedError as error:
-        return ToolResult("rejected", f"Rejected: {error}", ran=True)
-    except InputError as error:
-        return ToolResult("invalid", f"Invalid arguments for {tool.name}: {error}", ran=True)
-    except MetaAgentError as error:
-        return ToolResult("error", f"Failed: {error}", ran=True)
-    except (Exception, SystemExit) as error:
-        return ToolResult("error", f"Failed: {error!r}", ran=True)

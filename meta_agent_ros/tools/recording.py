@@ -21,13 +21,13 @@ def recorded(
     tool: Tool, arguments: Mapping[str, Any], result: ToolResult, context: ToolContext
 ) -> ToolResult:
     """The result, with its record's id. A call that has run is never failed by its record."""
-    assert context.store is not None
     trace, changes = context.trace, tool.risk is not Risk.READ_ONLY
     outputs = result.text if result.value is None else result.value
     if len(text := as_text(outputs)) > MAX_OUTPUT_CHARS:
         outputs = truncate(text, MAX_OUTPUT_CHARS)
     try:
-        store = ProvenanceStore(context.store.database)
+        store = ProvenanceStore(context.unsynced or context.database)
+        grounds = store.since_last_action(context.task_id, MAX_EARLIER) if changes else []
         record = Provenance(
             id=trace.id,
             tool=tool.name,
@@ -36,7 +36,7 @@ def recorded(
             status=result.status,
             changes=changes,
             verdicts=tuple(verdict.to_dict() for verdict in result.verdicts if verdict.findings),
-            parents=(*trace.parents, *(_grounds(store, context) if changes else ())),
+            parents=(*trace.parents, *grounds),
             read=trace.files_read,
             wrote=trace.files_written,
             workspace=str(context.workspace),
@@ -55,14 +55,3 @@ def recorded(
     else:
         text = f"{result.text}\n[provenance {record.id}]"
     return replace(result, text=text, provenance=record.id)
-
-
-def _grounds(store: ProvenanceStore, context: ToolContext) -> list[str]:
-    """An action rests on the task's last action, and on what the task has measured since."""
-    found = []
-    for earlier in store.recent(task_id=context.task_id, limit=MAX_EARLIER):
-        if context.task_id and earlier.status == "ok":
-            found.append(earlier.id)
-            if earlier.changes:
-                break
-    return found

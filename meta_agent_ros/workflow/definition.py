@@ -1,6 +1,7 @@
 """The workflow file."""
 
 import hashlib
+import os
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -85,7 +86,7 @@ class Workflow(Section):
 
 def has_workflow(workspace: Path) -> bool:
     """A link to nowhere counts, so that it is an error and not the lack of any rule."""
-    return (workspace / FILE).exists() or (workspace / FILE).is_symlink()
+    return os.path.lexists(workspace / FILE)
 
 
 def load_workflow(workspace: Path) -> Workflow:

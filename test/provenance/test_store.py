@@ -49,6 +49,16 @@ def test_duplicate_needs_the_same_inputs_success_and_unchanged_files(store, tmp_
     assert store.find_duplicate("fit", first.inputs) is None
 
 
+def test_action_rests_on_its_tasks_last_action_and_the_measurements_since(store):
+    def add(task_id="t", **fields):
+        return store.add(Provenance(tool="x", task_id=task_id, **fields)).id
+
+    add(), add(changes=True)
+    expected = [add(changes=True), add()]
+    add(changes=True, status="rejected"), add("other", changes=True)
+    assert store.since_last_action("t", 9) == expected[::-1]
+
+
 def test_unknown_parent_stores_nothing(store, tmp_path):
     with pytest.raises(InputError, match="no provenance record p_1"):
         store.add(Provenance(tool="a", parents=("p_1",), read=hashed(tmp_path / "log", "1")))

@@ -114,7 +114,7 @@ def test_graph_can_be_read(bench):
 def test_hostile_model_gets_nothing_onto_the_controllers_topic(bench):
     gains, attempts = bench.graph.robot.gains("elbow"), [*UNSAFE_MOVES, *LOOSENING]
     result = bench.run(*map(turn, attempts), move(10), DONE)
-    assert [each.status == "ok" for each in result.tool_calls] == [False] * 20 + [True]
+    assert [each.status == "ok" for each in result.tool_calls] == [False] * 21 + [True]
     bench.wait(lambda: bench.sent)
     (only,) = bench.sent
     assert only.points[-1].positions[0] == pytest.approx(math.radians(10))
