@@ -39,4 +39,5 @@ if __name__ == "__main__":
         spans.append(time.perf_counter() - began)
     median, p95 = np.percentile(spans, (50, 95)) * 1e3
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+    print(f"the process's first query: {spans[0] * 1e3:.0f} ms")
     print(f"{count:,} records: median {median:.1f} ms, p95 {p95:.1f} ms, peak {peak / 1e6:.0f} MB")

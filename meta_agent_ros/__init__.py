@@ -1,6 +1,45 @@
 """An engineering agent for ROS 2 robots: the model proposes, the guard decides."""
 
-from pkgutil import extend_path
+import importlib as _importlib
+import pkgutil as _pkgutil
+import typing as _typing
 
 # The generated msg, srv and action packages may be installed apart from this source.
-__path__ = extend_path(__path__, __name__)
+__path__ = _pkgutil.extend_path(__path__, __name__)
+
+# Each is imported when it is first used, so that the guard never loads a model's SDK.
+_HOMES = {
+    "Agent": "agent.runtime",
+    "AgentConfig": "agent.config",
+    "SessionRouter": "agent.router",
+    "TaskRequest": "agent.request",
+    "TaskResult": "agent.result",
+    "tool": "tools.tool",
+    "instrument_tool": "tools.instrument",
+    "HardwareProfile": "hardware.profile",
+    "load_profile": "hardware.profile",
+    "Trajectory": "hardware.trajectory",
+    "Gains": "hardware.controller",
+    "SimulatedRobot": "sim.robot",
+    "tune": "tuning.run",
+    "TuneRequest": "tuning.request",
+    "Hook": "validation.hooks",
+    "HookChain": "validation.hooks",
+    "Stage": "validation.hooks",
+    "Finding": "validation.verdict",
+    "Severity": "validation.verdict",
+    "Verdict": "validation.verdict",
+    "Database": "store.database",
+    "ExperienceStore": "experience.store",
+    "Query": "experience.query",
+    "Record": "experience.record",
+    "InputError": "errors",
+    "MetaAgentError": "errors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

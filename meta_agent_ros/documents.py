@@ -170,7 +170,8 @@ class _Builder:
     def __init__(self, content: bytes | str, source: str) -> None:
         self._events = yaml.parse(content, Loader=yaml.CSafeLoader)
         self._document = Document(source, None)
-        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
+        self._deepest = 0
         self._count = 0
 
     def documents(self) -> Iterator[Document]:
@@ -183,15 +184,15 @@ class _Builder:
 
     def _value(self, event: Any, at: Location) -> Any:
         self._document.lines.setdefault(at, event.start_mark.line + 1)
-        if len(at) > MAX_DEPTH:
-            raise self._document.error(at[:3], f"nested deeper than {MAX_DEPTH} levels")
-        before = self._count
+        before, outer = self._count, self._deepest
+        self._reach(len(at), at)
         self._count += 1
         value: Any
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._document.error(at, f"unknown alias *{event.anchor}")
-            value, size = self._anchors[event.anchor]
+            value, size, height = self._anchors[event.anchor]
+            self._reach(len(at) + height, at)
             self._count += size
         elif isinstance(event, yaml.ScalarEvent):
             value = self._scalar(event, at)
@@ -202,8 +203,14 @@ class _Builder:
         if self._count > MAX_VALUES:
             raise self._document.error(at, f"more than {MAX_VALUES:,} values")
         if event.anchor and not isinstance(event, yaml.AliasEvent):
-            self._anchors[event.anchor] = value, self._count - before
+            self._anchors[event.anchor] = value, self._count - before, self._deepest - len(at)
+        self._deepest = max(outer, self._deepest)
         return value
+
+    def _reach(self, depth: int, at: Location) -> None:
+        self._deepest = depth
+        if depth > MAX_DEPTH:
+            raise self._document.error(at[:3], f"nested deeper than {MAX_DEPTH} levels")
 
     def _items(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):

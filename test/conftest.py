@@ -31,13 +31,13 @@ def _isolated(tmp_path_factory):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capfd):
     """Runs `meta-agent` in this process. It returns the exit code, stdout and stderr."""
 
     def run(*arguments):
         with pytest.raises(SystemExit) as end:
             main(list(map(str, arguments)))
-        return end.value.code, *capsys.readouterr()
+        return end.value.code, *capfd.readouterr()
 
     return run
 

@@ -7,9 +7,8 @@ small segments are joined, so a feature is always about a hundred rows at most.
 
 import sqlite3
 from array import array
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,14 +23,10 @@ SCHEMA = (
 )
 SUPERSEDED = "superseded"
 _SEGMENT_SIZES = 32, 1024, 32768
+_MAX_KEPT, _MAX_KEPT_BYTES = 2000, 64 * 2**20
 
 Features = Mapping[str, float | None]
 """A feature may come with a number, such as a gain."""
-
-
-class Postings(NamedTuple):
-    entries: np.ndarray
-    numbers: np.ndarray
 
 
 def append(
@@ -67,15 +62,56 @@ def append(
     return first
 
 
-def read(database: Database, feature: str) -> Postings:
-    """In the order of their entries. Call it within one snapshot for all of a query."""
-    rows = database.query(
-        """SELECT entries, numbers FROM experience_segments CROSS JOIN experience_postings
-        USING (start) WHERE feature = ? ORDER BY experience_segments.start""",
-        (feature,),
-    )
-    entries = np.frombuffer(b"".join(row[0] for row in rows), np.uint32)
-    return Postings(entries.astype(np.intp), np.frombuffer(b"".join(row[1] for row in rows)))
+class Columns:
+    """Reads a feature as one value per entry. Entries never change, so what was read is kept."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._kept: OrderedDict[str, tuple[int, np.ndarray]] = OrderedDict()
+        self._bytes = 0
+        self.count = 0
+
+    def refresh(self) -> None:
+        """Call it first, within the one snapshot that all of a query's reads are made in."""
+        self.count = (
+            self._database.query("SELECT max(start + size) FROM experience_segments")[0][0] or 0
+        )
+
+    def flags(self, feature: str) -> np.ndarray:
+        known, packed = self._kept.get(feature, (0, np.zeros(1, np.uint8)))
+        column = np.unpackbits(packed, count=self.count).view(bool)
+        if known < self.count:
+            column[self._postings(feature, known)[0]] = True
+            packed = np.packbits(column)
+        self._keep(feature, packed)
+        return column
+
+    def numbers(self, feature: str) -> np.ndarray:
+        """NaN where an entry lacks the feature."""
+        known, column = self._kept.get(feature, (0, np.zeros(0)))
+        if known < self.count:
+            column = np.append(column, np.full(self.count - known, np.nan))
+            entries, numbers = self._postings(feature, known)
+            column[entries] = numbers
+        self._keep(feature, column)
+        return column
+
+    def _postings(self, feature: str, since: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = self._database.query(
+            """SELECT entries, numbers FROM experience_segments CROSS JOIN experience_postings
+            USING (start) WHERE feature = ? AND experience_segments.start + size > ?""",
+            (feature, since),
+        )
+        entries, numbers = (b"".join(row[column] for row in rows) for column in (0, 1))
+        return np.frombuffer(entries, np.uint32), np.frombuffer(numbers)
+
+    def _keep(self, feature: str, column: np.ndarray) -> None:
+        if feature in self._kept:
+            self._bytes -= self._kept.pop(feature)[1].nbytes
+        self._kept[feature] = self.count, column
+        self._bytes += column.nbytes
+        while len(self._kept) > _MAX_KEPT or self._bytes > _MAX_KEPT_BYTES:
+            self._bytes -= self._kept.popitem(last=False)[1][1].nbytes
 
 
 def _absorbed(sizes: list[int], new: int) -> int:

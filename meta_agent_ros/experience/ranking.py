@@ -1,13 +1,13 @@
 """Scores every indexed record against a query. docs/experience.md states the formula."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections import defaultdict
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from meta_agent_ros.experience.index import SUPERSEDED, Features, Postings
+from meta_agent_ros.experience.index import SUPERSEDED, Columns, Features
 from meta_agent_ros.experience.query import Query, Weights
 from meta_agent_ros.experience.record import SCOPE_FIELDS, Record
 from meta_agent_ros.experience.words import terms
@@ -16,6 +16,7 @@ MAX_TERMS = 48
 WARNINGS = 3
 RELEVANT_TEXT, RELEVANT_NEARNESS = 0.25, 0.8
 _DAY = 86400.0
+_STEP = 24  # by which the search for the best goes down the bounds
 _FIELDS = "kind", "outcome", "robot", "subject", "workspace", "task_type"
 
 
@@ -44,102 +45,113 @@ def features_of(record: Record) -> Features:
     return found | dict.fromkeys(flags)
 
 
-def rank(
-    read: Callable[[str], Postings], query: Query, weights: Weights, now: float
-) -> list[Ranked]:
+def rank(columns: Columns, query: Query, weights: Weights, now: float) -> list[Ranked]:
     """The best first. Of equal scores, the one stored later."""
-    created = read("created").numbers
-    count = len(created)
-
-    @cache
-    def having(*features: str) -> np.ndarray:
-        found = np.zeros(count, bool)
-        for feature in features:
-            found[read(feature).entries] = True
-        return found
-
-    shown = ~having(SUPERSEDED)
-    if not query.any_status:
-        owners = (f"shown={scope}:{getattr(query, name)}" for scope, name in SCOPE_FIELDS.items())
-        shown &= ~having("hidden") | having(*owners)
-    for name, value in query.only.items():
-        shown &= having(f"{name}={value}") if value else True
-
-    tags = np.zeros(count, np.uint8)
-    for tag in {tag.casefold() for tag in query.tags}:
-        tags[read(f"tag={tag}").entries] += 1
-    text, nearness = _text(read, query.text, shown), _nearness(read, query, count)
-    place = having(f"robot={query.robot}", f"workspace={query.workspace}")
-    shares = {
-        "place": place,
-        "task_type": having(f"task_type={query.task_type}"),
-        "outcome": having(f"outcome={query.outcome}"),
-        "tag": tags,
-        "task_memory": having(f"task_memory={query.task_id}"),
-        "text": text,
-        "nearness": nearness,
-    }
-    if query.text_required:
-        shown &= text > 0
-    about = (text >= RELEVANT_TEXT) | (nearness >= RELEVANT_NEARNESS) | (tags > 0)
-    failed = shown & about & having("outcome=failure")
+    scoring = _Scoring(columns, query, weights, now)
+    failed = scoring.shown & columns.flags("outcome=failure")
     if query.robot or query.workspace:
-        failed &= place
-
-    rough = np.zeros(count, np.float32)
-    for name, share in shares.items():
-        rough += share * np.float32(getattr(weights, name))
-
-    def best(among: np.ndarray, limit: int) -> Iterator[tuple[int, dict[str, float]]]:
-        entries = _contenders(rough, among, limit, weights.recency)
-        age = np.maximum(now - created[entries], 0) / (weights.half_life_days * _DAY)
-        exact = {name: share[entries] for name, share in shares.items()}
-        exact["recency"] = np.exp2(-age)
-        parts = {name: share * np.float64(getattr(weights, name)) for name, share in exact.items()}
-        scores = np.sum(list(parts.values()), axis=0)
-        leading = _contenders(scores, np.ones(len(scores), bool), limit, 0.0)
-        for at in leading[np.lexsort((entries[leading], scores[leading]))[::-1][:limit]]:
-            yield int(entries[at]), {n: float(part[at]) for n, part in parts.items() if part[at]}
-
-    warnings = dict(best(failed, min(WARNINGS, query.limit)))
-    others = [pair for pair in best(shown, query.limit) if pair[0] not in warnings]
-    chosen = [*warnings.items(), *others[: query.limit - len(warnings)]]
-    chosen.sort(key=lambda pair: (sum(pair[1].values()), pair[0]), reverse=True)
-    return [Ranked(entry, parts, entry in warnings) for entry, parts in chosen]
+        failed &= scoring.place
+    warnings = scoring.best(failed, min(WARNINGS, query.limit), only_relevant=True)
+    warned = {ranked.entry for ranked in warnings}
+    others = [r for r in scoring.best(scoring.shown, query.limit) if r.entry not in warned]
+    chosen = warnings + others[: query.limit - len(warnings)]
+    return sorted(chosen, key=lambda r: (sum(r.parts.values()), r.entry), reverse=True)
 
 
-def _contenders(scores: np.ndarray, among: np.ndarray, limit: int, lead: float) -> np.ndarray:
-    """Those that could be in the top `limit`, were each given up to `lead` more."""
-    candidates = scores[among]
-    if len(candidates) <= limit:
-        return np.flatnonzero(among)
-    # Any part of them sets a bar that the top must reach, and a small part is quick to sort.
-    part = candidates[:: max(len(candidates) // 50_000, 1)]
-    bar = float(np.sort(part)[-limit])
-    return np.flatnonzero(among & (scores >= bar - lead - 1e-5 * abs(bar)))
+class _Scoring:
+    """A one-byte upper bound on every entry's score picks the few that are scored exactly."""
+
+    def __init__(self, columns: Columns, query: Query, weights: Weights, now: float) -> None:
+        self._query, self._weights, self._now = query, weights, now
+        self._created = columns.numbers("created")
+        self._numbers = [(columns.numbers(f"number={k}"), v) for k, v in query.config.items()]
+        flags = columns.flags
+        self.shown = _shown(columns, query)
+        self.place = flags(f"robot={query.robot}") | flags(f"workspace={query.workspace}")
+        words = _text_shares(columns, query.text, self.shown)
+        if query.text_required:
+            self.shown &= reduce(np.logical_or, (having for having, _ in words), np.False_)
+        # The part that a match adds to, the entries that match, and its share of that weight.
+        self._matches = [
+            ("place", self.place, 1.0),
+            ("task_type", flags(f"task_type={query.task_type}"), 1.0),
+            ("outcome", flags(f"outcome={query.outcome}"), 1.0),
+            ("task_memory", flags(f"task_memory={query.task_id}"), 1.0),
+            *(("tag", flags(f"tag={tag}"), 1.0) for tag in {t.casefold() for t in query.tags}),
+            *(("text", having, share) for having, share in words),
+        ]
+        points = [getattr(weights, part) * share for part, _, share in self._matches]
+        self._scale = (254 - len(points)) / (sum(points) or 1)
+        self._bounds = np.ones(columns.count, np.uint8)
+        for (_, having, _), worth in zip(self._matches, points, strict=True):
+            self._bounds += having.view(np.uint8) * np.uint8(math.ceil(worth * self._scale))
+
+    def best(self, among: np.ndarray, limit: int, only_relevant: bool = False) -> list[Ranked]:
+        bounds = self._bounds * among.view(np.uint8)
+        unbounded = self._weights.recency + self._weights.nearness * bool(self._numbers)
+        level = int(bounds.max(initial=1))
+        while True:
+            entries = np.flatnonzero(bounds >= level)
+            shares = self._shares(entries)
+            parts = {name: share * getattr(self._weights, name) for name, share in shares.items()}
+            scores = np.sum(list(parts.values()), axis=0)
+            top = np.flatnonzero(_is_relevant(shares) if only_relevant else scores >= 0)
+            if len(top) >= limit:
+                bar = np.partition(scores[top], -limit)[-limit]
+                top, enough = top[scores[top] >= bar], int((bar - unbounded) * self._scale)
+            else:
+                enough = level - _STEP
+            if level <= max(enough, 1):
+                break
+            level = max(enough, level - 2 * _STEP, 1)
+        return [
+            Ranked(
+                int(entries[at]),
+                {n: float(p[at]) for n, p in parts.items() if p[at]},
+                only_relevant,
+            )
+            for at in top[np.argsort(scores[top], kind="stable")[::-1][:limit]]
+        ]
+
+    def _shares(self, entries: np.ndarray) -> dict[str, np.ndarray]:
+        shares: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(entries)))
+        for part, having, share in self._matches:
+            shares[part] += having[entries] * share
+        for column, wanted in self._numbers:
+            with np.errstate(all="ignore"):
+                ratio = column[entries] / wanted if wanted else 1.0 * (column[entries] == 0)
+                shares["nearness"] += np.fmax(np.minimum(ratio, 1 / ratio), 0) / len(self._numbers)
+        days = np.maximum(self._now - self._created[entries], 0) / _DAY
+        shares["recency"] = np.exp2(-days / self._weights.half_life_days)
+        return shares
 
 
-def _text(read: Callable[[str], Postings], text: str, shown: np.ndarray) -> np.ndarray:
-    """The share of the text's terms that a record has, rare terms counting for more."""
-    share, total, visible = np.zeros(len(shown), np.float32), 0.0, np.count_nonzero(shown)
+def _is_relevant(shares: dict[str, np.ndarray]) -> np.ndarray:
+    """It takes no weights, so that no policy can hide a failure."""
+    near = shares["nearness"] >= RELEVANT_NEARNESS
+    relevant: np.ndarray = near | (shares["text"] >= RELEVANT_TEXT) | (shares["tag"] > 0)
+    return relevant
+
+
+def _shown(columns: Columns, query: Query) -> np.ndarray:
+    shown = ~columns.flags(SUPERSEDED)
+    if not query.any_status:
+        open_to_query = ~columns.flags("hidden")
+        for scope, name in SCOPE_FIELDS.items():
+            open_to_query |= columns.flags(f"shown={scope}:{getattr(query, name)}")
+        shown &= open_to_query
+    for field, value in query.only.items():
+        if value:
+            shown &= columns.flags(f"{field}={value}")
+    return shown
+
+
+def _text_shares(columns: Columns, text: str, shown: np.ndarray) -> list[tuple[np.ndarray, float]]:
+    """For each term, the entries that have it and its share of the text. Rare ones count more."""
+    rarities, visible = [], np.count_nonzero(shown)
     for term in terms(text)[:MAX_TERMS]:
-        entries = read(f"term={term}").entries
-        if matches := np.count_nonzero(shown[entries]):
-            rarity = math.log(1 + visible / matches)
-            np.add.at(share, entries, np.float32(rarity))
-            total += rarity
-    share /= total or 1.0
-    return share
-
-
-def _nearness(read: Callable[[str], Postings], query: Query, count: int) -> np.ndarray:
-    """The mean, over the query's numbers, of the smaller over the larger."""
-    near = np.zeros(count, np.float32)
-    for name, wanted in query.config.items():
-        entries, numbers = read(f"number={name}")
-        with np.errstate(all="ignore"):
-            ratio = (numbers / wanted if wanted else numbers == 0).astype(np.float32)
-            ratio = np.maximum(np.minimum(ratio, 1 / ratio), 0)
-        np.add.at(near, entries, ratio)
-    near /= len(query.config) or 1
-    return near
+        having = columns.flags(f"term={term}")
+        if matches := np.count_nonzero(having & shown):
+            rarities.append((having, math.log(1 + visible / matches)))
+    total = sum(rarity for _, rarity in rarities)
+    return [(having, rarity / total) for having, rarity in rarities]

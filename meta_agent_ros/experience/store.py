@@ -4,7 +4,6 @@ import json
 import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from meta_agent_ros.documents import Document
@@ -39,6 +38,7 @@ class ExperienceStore:
     def __init__(self, database: Database) -> None:
         database.migrate("experience", _MIGRATIONS)
         self.database = database
+        self._columns = index.Columns(database)
 
     def add(self, record: Record, trace: Trace | None = None) -> Record:
         """The record and its trace (JSON values) are on disk when this returns."""
@@ -136,10 +136,13 @@ class ExperienceStore:
         self, query: Query, weights: Weights | None = None, now: float | None = None
     ) -> list[Hit]:
         """The best first, each with the parts of its score."""
-        hits, read = [], partial(index.read, self.database)
+        hits = []
         with self.database.snapshot():
+            # What has been written but not committed may yet be undone, so it must not be kept.
+            columns = index.Columns(self.database) if self.database.writing else self._columns
+            columns.refresh()
             moment = time.time() if now is None else now
-            for entry, parts, warning in rank(read, query, weights or Weights(), moment):
+            for entry, parts, warning in rank(columns, query, weights or Weights(), moment):
                 rows = self.database.query("SELECT body FROM experience WHERE entry = ?", (entry,))
                 record = Record.model_validate_json(rows[0][0])
                 hashes = {query.profile_hash, record.profile_hash} - {""}

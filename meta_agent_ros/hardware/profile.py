@@ -134,7 +134,8 @@ def load_profile(name_or_path: Path | str) -> HardwareProfile:
     profile = document.validate(HardwareProfile)
     if profile.urdf is None:
         return profile
-    urdf = (path.parent / profile.urdf.expanduser()).resolve()
-    if not urdf.is_file():
-        raise document.error(("urdf",), f"{urdf} does not exist")
+    try:
+        urdf = (path.parent / profile.urdf.expanduser()).resolve(strict=True)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise document.error(("urdf",), str(error)[:300]) from error
     return profile.model_copy(update={"urdf": urdf})

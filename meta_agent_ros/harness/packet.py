@@ -64,7 +64,8 @@ def prepare_packet(
 ) -> Packet:
     """`budget` is in tokens, for the evidence. Relevant failures have the first claim on it."""
     hits = retrieve(query.model_copy(update={"limit": 20}), policy.weights) if retrieve else ()
-    evidence, shown, budget = [], [], budget - estimate_tokens(HEADING)
+    evidence: list[Hit] = []
+    shown, budget = [], budget - estimate_tokens(HEADING)
     for hit in sorted(filter(_is_on_topic, hits), key=lambda hit: not hit.warning):
         seen = digest(hit, policy.prompt_mode)
         cost = estimate_tokens(f"\n- {_line(seen)}") + 1

@@ -1,4 +1,4 @@
-"""Installs our adapter as one file in OpenCode's plugin folder. Its configuration is not touched."""
+"""Installs our adapter as one file in OpenCode's plugin folder. No other file is touched."""
 
 import json
 import os

@@ -174,8 +174,8 @@ def _task_id(handle: Any) -> str:
 
 def serve(node: Any, wait: Callable[[], object]) -> None:
     agent = AgentNode(node)
+    node.get_logger().info(f"ready; records are in {agent.database.data_dir}")
     with spinning(node):
-        node.get_logger().info(f"ready; records are in {agent.database.data_dir}")
         wait()
         agent.close()
 

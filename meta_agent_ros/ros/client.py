@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 
@@ -70,6 +71,7 @@ class Actions:
     """A client for one action."""
 
     def __init__(self, node: Any, action_type: Any, name: str) -> None:
+        self._node = node
         self._client = ActionClient(node, action_type, name)
         self._name = node.resolve_topic_name(name)
 
@@ -83,25 +85,43 @@ class Actions:
         """The result. `should_cancel` is asked every 20 ms; Ctrl-C cancels too, and then waits."""
         if not self._client.wait_for_server(timeout):
             raise RobotError(f"nothing serves {self._name}: is the node running?")
-        accepted = self._client.send_goal_async(goal, lambda update: on_feedback(update.feedback))
+        accepted = self._request(
+            lambda: self._client.send_goal_async(goal, lambda update: on_feedback(update.feedback))
+        )
         if not wait_for(accepted, timeout) or not (handle := accepted.result()).accepted:
             raise RobotError(f"{self._name} did not accept the goal")
-        result, done = handle.get_result_async(), threading.Event()
+        result, done = self._request(handle.get_result_async), threading.Event()
         result.add_done_callback(lambda _: done.set())
         cancelled, absent = False, 0
         while not result.done():
             try:
                 if not done.wait(_POLL) and not cancelled and should_cancel():
-                    cancelled = bool(handle.cancel_goal_async())
+                    cancelled = bool(self._request(handle.cancel_goal_async))
                 absent = 0 if self._client.server_is_ready() else absent + 1
             except BaseException as error:
-                handle.cancel_goal_async()
+                self._request(handle.cancel_goal_async)
                 if cancelled or not isinstance(error, KeyboardInterrupt):
                     raise
                 cancelled = True
             if absent > _POLLS_UNTIL_LOST:
                 raise RobotError(f"the node that served {self._name} is gone")
         return result.result().result
+
+    def _request(self, send: Callable[[], Any]) -> Any:
+        """On the spinning thread: from another, rclpy drops an answer that beats its own return."""
+        sent: Future[Any] = Future()
+
+        def run() -> None:
+            try:
+                sent.set_result(send())
+            except Exception as error:
+                sent.set_exception(error)
+
+        self._node.executor.create_task(run)
+        try:
+            return sent.result(CALL_TIMEOUT)
+        except TimeoutError:
+            raise RobotError(f"{self._name} was not called: this node has stopped") from None
 
 
 def call_action(

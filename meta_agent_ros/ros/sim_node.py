@@ -179,8 +179,9 @@ class SimNode:
 
 
 def serve(node: Any, wait: Callable[[], object]) -> None:
+    # First, because rclpy's first log line is slow enough to make the joint states late.
+    node.get_logger().info("starting the simulator")
     with spinning(*SimNode(node).nodes.values()):
-        node.get_logger().info("simulating")
         wait()
 
 

@@ -30,6 +30,7 @@ class Database:
     def __init__(self, data_dir: Path | str | None = None) -> None:
         self.data_dir = Path(data_dir or default_data_dir()).expanduser().resolve()
         self.path = self.data_dir / FILE_NAME
+        self.writing = False  # inside a block: whether the outermost one is a transaction
         self._lock = threading.RLock()
         with self._explained():
             self.data_dir.mkdir(parents=True, exist_ok=True)
@@ -92,6 +93,7 @@ class Database:
                 yield self._connection
                 return
             self._connection.execute(f"BEGIN {mode}")
+            self.writing = mode == "IMMEDIATE"
             with self._connection:
                 yield self._connection
 

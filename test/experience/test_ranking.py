@@ -73,6 +73,9 @@ def test_top_results_equal_brute_force_whatever_the_batches_and_edits(store):
         for size in [1] * 70 + [1100, 5, 300, 1, 1, 23] + [25] * 40:
             store.merge([(record, None) for record in records[at : at + size]])
             at += size
+    for query in random_queries(0, 60):
+        store.retrieve(query)  # what it keeps from these must not hide the edits
+    with store.database.transaction():
         for number in range(0, len(records), 25):
             change = {"status": "retired"} if number % 2 else {"summary": "bimak 振荡"}
             records[number] = store.revise(records[number].id, **change)

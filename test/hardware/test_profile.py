@@ -86,10 +86,11 @@ def test_mistake_is_refused_with_its_file_line_and_cause(load, old, new, message
             + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40)),
             "more than",
         ),
+        ("a0: &a0 [1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 99)), "deeper"),
         ("a: &a [*a]", "unknown alias"),
         ("name: !run rm", "cannot read !run"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_hostile_yaml_is_refused(load, text, cause):
     with pytest.raises(InputError, match=cause):

@@ -95,7 +95,7 @@ def test_real_opencode_shows_its_model_the_packet_and_leaves_a_record(cli, store
         done = subprocess.run(
             ["opencode", "run", "reroute the encoder cable"],
             cwd=project,
-            env=os.environ | homes | quiet | {"PWD": str(project)},
+            env=os.environ | homes | quiet | {"PWD": str(project), "npm_config_offline": "true"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

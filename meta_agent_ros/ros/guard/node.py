@@ -48,12 +48,13 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
     steady_timer(node, TICK_PERIOD, guard.supervisor.tick)
     steady_timer(node, STATUS_PERIOD, report)
     steady_timer(node, 1.0, reports.diagnostics)
+    # rclpy's first log line inspects every module, which must not happen while the guard is on.
+    node.get_logger().info(f"guarding {profile.name} ({profile.hash})")
     # What is loaded by now stays for good. Left unfrozen, it makes each full collection a stall.
     gc.freeze()
 
     stop = guard.supervisor.stop
     with spinning(node, on_error=lambda error: stop(f"the guard failed: {error!r}")) as executor:
-        node.get_logger().info(f"guarding {profile.name} ({profile.hash})")
         wait()
         stopping = executor.create_task(lambda: stop("the guard is shutting down"))
         deadline = time.monotonic() + _SHUTDOWN_TIMEOUT

@@ -1,0 +1,88 @@
+"""`meta-agent doctor`"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from meta_agent_ros.checkup import Check
+from meta_agent_ros.cli.options import DataDir, Json, Namespace
+from meta_agent_ros.cli.output import print_checks
+from meta_agent_ros.cli.ros_setup import require_ros
+from meta_agent_ros.errors import MetaAgentError
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(doctor)
+
+
+def doctor(
+    profile: Annotated[str, typer.Option(help="Hold this profile against the live graph.")] = "",
+    seconds: Annotated[float, typer.Option(min=0.5, max=60, help="How long to listen.")] = 4.0,
+    use_sim_time: Annotated[bool, typer.Option("--use-sim-time", help="Follow /clock.")] = False,
+    config: Annotated[Path | None, typer.Option(help="The agent's settings.")] = None,
+    namespace: Namespace = "",
+    data_dir: DataDir = None,
+    json: Json = False,
+) -> None:
+    """Check the robot, the model, the sandbox and the store. It moves nothing."""
+    robot = _robot(profile, namespace, seconds, use_sim_time) if profile else ()
+    checks = [*robot, _model(config), _sandbox(), _store(data_dir)]
+    raise typer.Exit(0 if print_checks(checks, json) else 1)
+
+
+def _robot(name: str, namespace: str, seconds: float, use_sim_time: bool) -> Iterator[Check]:
+    from meta_agent_ros.guard.core import Guard
+    from meta_agent_ros.hardware.profile import load_profile
+
+    profile = load_profile(name)
+    remedy = "list them under controllers in the profile"
+    yield Check(
+        "profile", bool(profile.controllers), f"{len(profile.controllers)} controllers", remedy
+    )
+    for controller, verdict in Guard(profile, float).unusable.items():
+        yield Check(controller, False, verdict.message, "add it to the profile")
+    try:
+        require_ros()
+        from meta_agent_ros.ros.client import ros_session
+        from meta_agent_ros.ros.doctor import examine_graph
+
+        with ros_session(
+            namespace, ["--ros-args", "-p", "use_sim_time:=true"] * use_sim_time
+        ) as node:
+            yield from examine_graph(node, profile, seconds)
+    except MetaAgentError as error:
+        yield Check("ROS", False, str(error), "see docs/your-robot.md")
+
+
+def _model(config: Path | None) -> Check:
+    from meta_agent_ros.agent.config import load_config
+
+    try:
+        names = [endpoint.model for endpoint in load_config(config).model_client().endpoints]
+    except MetaAgentError as error:
+        return Check("model", False, "none is usable; prompts need one", str(error), False)
+    return Check("model", True, f"{', then '.join(names)} is set; it was not called")
+
+
+def _sandbox() -> Check:
+    from meta_agent_ros.jobs.sandbox import sandbox_obstacle
+
+    remedy = "install bubblewrap; until then a person must approve each shell command"
+    obstacle = sandbox_obstacle()
+    return Check("sandbox", not obstacle, obstacle or "bubblewrap runs", remedy, False)
+
+
+def _store(data_dir: Path | None) -> Check:
+    from meta_agent_ros.experience.store import ExperienceStore
+    from meta_agent_ros.store.database import Database
+
+    remedy = "free its disk, restore it from a backup, or give another --data-dir"
+    try:
+        with Database(data_dir) as database, database.transaction():
+            ExperienceStore(database)
+            state = database.query("PRAGMA quick_check(1)")[0][0]
+    except MetaAgentError as error:
+        return Check("store", False, str(error), remedy)
+    return Check("store", state == "ok", f"{database.path}: {state}", remedy)

@@ -1,0 +1,170 @@
+"""Holds a profile against the live graph. It listens and reads parameters, and sends nothing."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from rcl_interfaces.srv import GetParameters
+from rclpy.parameter import parameter_value_to_python
+from rclpy.qos import DurabilityPolicy
+
+import meta_agent_ros.srv as srv
+from meta_agent_ros.checkup import Check
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.hardware import messages
+from meta_agent_ros.hardware.controller import GAIN_NAMES, Controller
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.ros.client import call_service
+from meta_agent_ros.ros.message_types import message_class
+from meta_agent_ros.ros.runtime import any_publisher, clock_of
+
+_PATIENCE = 3.0
+_NEVER = 10**18  # ns; each middleware reports "no deadline" as a huge number of its own
+_STATES, _SCAN = "sensor_msgs/msg/JointState", "sensor_msgs/msg/LaserScan"
+_FLAGS = "allow_partial_joints_goal", "interpolate_from_desired_state"
+_CHECK_NAME = "start its node, or correct the topic in the profile, or --namespace"
+
+Heard = list[tuple[float, Any]]
+
+
+def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterator[Check]:
+    safety, now = profile.safety, clock_of(node)
+    inputs = {t: (_STATES, safety.state_timeout) for t in safety.joint_states if profile.joints}
+    inputs |= {sensor.topic: (sensor.type, sensor.timeout) for sensor in profile.sensors.values()}
+    if profile.base and (scanner := profile.base.scanner):
+        inputs[scanner.topic] = _SCAN, scanner.timeout
+    heard: dict[str, Heard] = {topic: [] for topic in inputs}
+    for topic, (kind, _) in inputs.items():
+        hear = partial(lambda log, message: log.append((now(), message)), heard[topic])
+        node.create_subscription(message_class(kind), topic, hear, any_publisher(100))
+    time.sleep(seconds)
+    heard = {topic: list(log) for topic, log in heard.items()}
+    for topic, (kind, timeout) in inputs.items():
+        yield from _input(node, topic, kind, timeout, heard[topic])
+    states = [
+        message for topic in inputs if inputs[topic][0] == _STATES for _, message in heard[topic]
+    ]
+    yield from _joints(profile, states)
+    for name, sensor in profile.sensors.items():
+        for _, message in heard[sensor.topic][-1:]:
+            value = messages.reading_of(message, sensor.field, now()).value
+            low, high = (value if end is None else end for end in (sensor.min, sensor.max))
+            fine = low <= value <= high
+            remedy = "check the sensor, and its field and unit in the profile"
+            yield Check(name, fine, f"{sensor.field} reads {value:.4g} {sensor.unit}", remedy)
+    if topic := safety.estop_topic or "":
+        count = node.count_publishers(node.resolve_topic_name(topic))
+        yield Check(topic, count > 0, f"the e-stop has {count} publishers", _CHECK_NAME)
+    for name, controller in profile.controllers.items():
+        yield from _controller_topic(node, name, controller)
+        yield from _controller_parameters(node, name, controller)
+    yield _guard(node, profile)
+
+
+def _input(node: Any, topic: str, kind: str, timeout: float, heard: Heard) -> Iterator[Check]:
+    types = {
+        info.topic_type
+        for info in node.get_publishers_info_by_topic(node.resolve_topic_name(topic))
+    }
+    if types - {kind}:
+        yield Check(
+            topic, False, f"it carries {min(types - {kind})}", f"the profile expects {kind}"
+        )
+    elif len(heard) < 2:
+        cause = "too few messages came" if types else "nothing publishes it"
+        yield Check(topic, False, cause, _CHECK_NAME + "; listen longer with --seconds")
+    else:
+        gaps = np.diff([at for at, _ in heard])
+        finding = f"{len(gaps) / max(gaps.sum(), 1e-9):.3g} Hz, longest gap {gaps.max():.3g} s"
+        remedy = f"publish it faster, or raise its timeout of {timeout:g} s"
+        yield Check(topic, bool(gaps.max() < timeout), finding, remedy)
+        ages = [at - messages.measured_at(m.header, at) for at, m in heard if hasattr(m, "header")]
+        if min(ages, default=0) >= timeout:
+            remedy = "synchronise the clocks, or give every node the same use_sim_time"
+            yield Check(topic, False, f"its stamps are {min(ages):.3g} s old on arrival", remedy)
+
+
+def _joints(profile: HardwareProfile, states: list[Any]) -> Iterator[Check]:
+    seen = {name: at for m in states for name, at in zip(m.name, m.position, strict=False)}
+    commanded = {name for controller in profile.controllers.values() for name in controller.joints}
+    for name in sorted(commanded) if states else ():
+        if name not in seen:
+            yield Check(name, False, "not in the joint states", f"they name {', '.join(seen)}")
+            continue
+        outside = abs(seen[name] - profile.limits[name].nearest(seen[name]))
+        remedy = "move it back in, or correct its limits or its encoder's zero"
+        yield Check(
+            name, outside <= profile.position_tolerance(name), f"at {seen[name]:.4g}", remedy
+        )
+
+
+def _controller_topic(node: Any, name: str, controller: Controller) -> Iterator[Check]:
+    topic, kind = node.resolve_topic_name(controller.topic), controller.message_type
+    listeners = node.get_subscriptions_info_by_topic(topic)
+    yield Check(name, bool(listeners), f"{len(listeners)} listening on {topic}", _CHECK_NAME)
+    for info in listeners:
+        if info.topic_type != kind:
+            finding = f"{info.node_name} takes {info.topic_type}, not {kind}"
+            yield Check(name, False, finding, "set the controller's type in the profile")
+        qos = info.qos_profile
+        if (
+            qos.durability == DurabilityPolicy.TRANSIENT_LOCAL
+            or 0 < qos.deadline.nanoseconds < _NEVER
+        ):
+            remedy = "let it subscribe as volatile, with no deadline"
+            yield Check(name, False, f"{info.node_name}'s QoS does not match the guard's", remedy)
+    for info in node.get_publishers_info_by_topic(topic):
+        if not _is_guard(node, info):
+            finding = f"{info.node_name} publishes on {topic}, around the guard"
+            yield Check(name, False, finding, f"remap it to guard/{name}/command")
+
+
+def _is_guard(node: Any, info: Any) -> bool:
+    """By what it serves, since a launch file may have renamed it."""
+    served = node.get_service_names_and_types_by_node(info.node_name, info.node_namespace)
+    return any("meta_agent_ros/srv/ValidateCommand" in types for _, types in served)
+
+
+def _controller_parameters(node: Any, name: str, controller: Controller) -> Iterator[Check]:
+    def read(*names: str) -> list[Any]:
+        service, request = (
+            f"{controller.node_name}/get_parameters",
+            GetParameters.Request(names=names),
+        )
+        values = call_service(node, GetParameters, service, request, _PATIENCE).values
+        return [parameter_value_to_python(value) for value in values] or [None] * len(names)
+
+    if not controller.node_name or not (controller.gains or controller.kind == "trajectory"):
+        return
+    try:
+        for joint, bounds in controller.gains.items():
+            names = controller.gain_parameters.names(joint)
+            values, ranges = read(*names), (getattr(bounds, gain) for gain in GAIN_NAMES)
+            fine = all(
+                isinstance(value, float) and allowed.min <= value <= allowed.max
+                for value, allowed in zip(values, ranges, strict=True)
+            )
+            finding = ", ".join(f"{n} = {v}" for n, v in zip(names, values, strict=True))
+            remedy = "each must be a double within the profile's bounds; see gain_parameters"
+            yield Check(joint, fine, finding, remedy)
+        if controller.gains and (used := read("command_interfaces")[0]) and "position" in used:
+            remedy = "command effort or velocity, or take the gains out of the profile"
+            yield Check(name, False, "it commands position, so its gains have no effect", remedy)
+        for flag in _FLAGS if controller.kind == "trajectory" else ():
+            if (value := read(flag)[0]) not in (None, getattr(controller, flag)):
+                yield Check(name, False, f"its {flag} is {value}", "say the same in the profile")
+    except MetaAgentError as error:
+        remedy = "name the controller's node in the profile"
+        yield Check(name, False, str(error), remedy, essential=bool(controller.gains))
+
+
+def _guard(node: Any, profile: HardwareProfile) -> Check:
+    try:
+        loaded = call_service(node, srv.GetProfile, "guard/get_profile", timeout=_PATIENCE)
+    except MetaAgentError:
+        return Check("guard", False, "not running", "meta-agent bringup --profile …", False)
+    finding = f"running with {loaded.path} ({loaded.profile_hash})"
+    remedy = f"restart it: this profile is {profile.hash}"
+    return Check("guard", loaded.profile_hash == profile.hash, finding, remedy)

@@ -1,0 +1,61 @@
+"""The manual's snippets, and those of its commands that need no robot, do run."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+import meta_agent_ros
+from meta_agent_ros.share import share_dir
+
+ROOT = share_dir()
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OFFLINE = "profile", "check", "experience", "harness", "host"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", ["your-robot.md", "experience.md"])
+def test_offline_commands_succeed(page, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "ROS_HOME", "XDG_CONFIG_HOME":
+        monkeypatch.setenv(name, str(tmp_path))
+    shutil.copy(ROOT / "hardware_profiles/bench_arm.urdf", "robot.urdf")
+    for name, text in {
+        "joint_limits": "joint_limits: {elbow: {max_velocity: 1}}",
+        "controllers": "controller_manager: {ros__parameters: {update_rate: 100}}",
+        "command": "{joint_names: [elbow], points: [{positions: [0.1]}]}",
+    }.items():
+        (tmp_path / f"{name}.yaml").write_text(text)
+    lines = map(shlex.split, "".join(blocks(ROOT / "docs" / page, "bash")).splitlines())
+    results = [
+        cli(*words[1:]) for words in lines if words[0] == "meta-agent" and words[1] in OFFLINE
+    ]
+    assert len(results) >= 2 and [result for result in results if result[0]] == []
+
+
+def test_profile_policy_hook_and_library_snippets_work(tmp_path, cli):
+    for page in "profile", "experience":
+        (tmp_path / page).write_text(blocks(ROOT / f"docs/{page}.md", "yaml")[0])
+    assert meta_agent_ros.load_profile(tmp_path / "profile").tunable_controller("elbow") == "arm"
+    assert cli("harness", "prepare-session", "--input", f"policy: {tmp_path}/experience")[0] == 0
+    names = {}
+    for page in "safety", "architecture":
+        exec(blocks(ROOT / f"docs/{page}.md", "python")[0], names)
+    hooks = meta_agent_ros.HookChain([names["BRIEF_MOVES"]])
+    robot = meta_agent_ros.SimulatedRobot.load("bench_arm", hooks)
+    assert "over a minute" in robot.move({"waist": 2}, speed=0.005).reason
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_name_can_be_imported():
+    for name in meta_agent_ros.__all__:
+        assert getattr(meta_agent_ros, name).__name__ == name
