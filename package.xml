@@ -15,8 +15,10 @@
   <depend>sensor_msgs</depend>
   <depend>trajectory_msgs</depend>
 
+  <exec_depend>bubblewrap</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
+  <exec_depend>git</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>nav_msgs</exec_depend>

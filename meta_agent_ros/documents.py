@@ -155,7 +155,7 @@ def parse_documents(content: bytes | str, source: str) -> list[Document]:
         documents = list(_Builder(content, source).documents())
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        tabs = " (indent with spaces, not tabs)" if "cannot start any" in str(error.problem) else ""
+        tabs = " (a tab? Indent with spaces)" if "cannot start any" in str(error.problem) else ""
         raise InputError(f"{source}{line}: not valid YAML: {error.problem}{tabs}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{source}: not UTF-8 text: {str(error).splitlines()[0]}") from None

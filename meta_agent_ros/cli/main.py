@@ -1,6 +1,7 @@
 """The entry point: gathers the commands and turns errors into exit codes."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -28,6 +29,8 @@ def build_app() -> typer.Typer:
 
 def main(argv: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     group = typer.main.get_group(build_app())
     if not arguments or arguments[0] not in (*group.commands, "--help"):
         arguments = [PROMPT_COMMAND, *arguments]

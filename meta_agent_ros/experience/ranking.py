@@ -16,6 +16,7 @@ MAX_TERMS = 48
 WARNINGS = 3
 RELEVANT_TEXT, RELEVANT_NEARNESS = 0.25, 0.8
 _DAY = 86400.0
+_RECENT = 4  # half-lives
 _STEP = 24  # by which the search for the best goes down the bounds
 _FIELDS = "kind", "outcome", "robot", "subject", "workspace", "task_type"
 
@@ -80,15 +81,20 @@ class _Scoring:
             *(("tag", flags(f"tag={tag}"), 1.0) for tag in {t.casefold() for t in query.tags}),
             *(("text", having, share) for having, share in words),
         ]
-        points = [getattr(weights, part) * share for part, _, share in self._matches]
-        self._scale = (254 - len(points)) / (sum(points) or 1)
-        self._bounds = np.ones(columns.count, np.uint8)
-        for (_, having, _), worth in zip(self._matches, points, strict=True):
-            self._bounds += having.view(np.uint8) * np.uint8(math.ceil(worth * self._scale))
+        points = [(having, getattr(weights, part) * share) for part, having, share in self._matches]
+        recent = self._created > now - _RECENT * weights.half_life_days * _DAY
+        points.append((recent, weights.recency))
+        self._scale = (254 - len(points)) / (sum(worth for _, worth in points) or 1)
+        self._bounds, scratch = np.ones((2, columns.count), np.uint8)
+        for having, worth in points:
+            step = np.uint8(math.ceil(worth * self._scale))
+            self._bounds += np.multiply(having.view(np.uint8), step, out=scratch)
 
     def best(self, among: np.ndarray, limit: int, only_relevant: bool = False) -> list[Ranked]:
         bounds = self._bounds * among.view(np.uint8)
-        unbounded = self._weights.recency + self._weights.nearness * bool(self._numbers)
+        unbounded = self._weights.recency / 2**_RECENT + self._weights.nearness * bool(
+            self._numbers
+        )
         level = int(bounds.max(initial=1))
         while True:
             entries = np.flatnonzero(bounds >= level)
@@ -116,10 +122,11 @@ class _Scoring:
     def _shares(self, entries: np.ndarray) -> dict[str, np.ndarray]:
         shares: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(entries)))
         for part, having, share in self._matches:
-            shares[part] += having[entries] * share
+            shares[part] += having.take(entries) * share
         for column, wanted in self._numbers:
             with np.errstate(all="ignore"):
-                ratio = column[entries] / wanted if wanted else 1.0 * (column[entries] == 0)
+                numbers = column.take(entries)
+                ratio = numbers / wanted if wanted else 1.0 * (numbers == 0)
                 shares["nearness"] += np.fmax(np.minimum(ratio, 1 / ratio), 0) / len(self._numbers)
         days = np.maximum(self._now - self._created[entries], 0) / _DAY
         shares["recency"] = np.exp2(-days / self._weights.half_life_days)

@@ -100,7 +100,7 @@ class TrajectoryChannel(Channel):
             except RejectionError:
                 start = self._curve.state(now - self._started)
             stop = planning.plan_stop(
-                self.limits, start, self._safety.stop_time, self._doubt(start[0], now)
+                self.limits, start, self._safety.stop_time, self._doubt(start, now)
             )
             self._send(stop, Curve.through(stop, start), now)
             run, self.run, self._stopping = self.run, None, True
@@ -125,10 +125,12 @@ class TrajectoryChannel(Channel):
     def _doubt(self, assumed: Array, now: float) -> Array | None:
         """Behind old states, the joints may have gone on, or stalled where they were last seen."""
         states = [self._context.senses.joints.latest.get(name) for name in self.limits.names]
-        seen = np.array([(s.position, s.time) if s else (math.nan, now) for s in states]).T
+        seen = np.array([(s.position, s.time) if s else (math.nan, -math.inf) for s in states]).T
         if now - seen[1].min() <= self._safety.latency:
             return None
-        return np.nan_to_num(np.abs(self.limits.difference(assumed, seen[0])))
+        gap = np.abs(self.limits.difference(assumed[0], seen[0]))
+        doubt: Array = np.fmax(gap, np.abs(assumed[1]) * self._safety.latency)
+        return doubt
 
     def _measured(self, now: float) -> Array:
         states = self._context.senses.require(self.limits.names, now)

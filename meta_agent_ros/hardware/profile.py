@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from meta_agent_ros.documents import FieldError, Section, load_document
 from meta_agent_ros.errors import InputError
@@ -38,9 +38,9 @@ class Safety(Section):
 
 
 class HardwareProfile(Section):
-    version: Literal[1] = 1
+    version: Annotated[Literal[1], in_unit("")] = 1
     name: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-    notes: str | tuple[str, ...] = ""
+    notes: Annotated[str | tuple[str, ...], BeforeValidator(lambda notes: notes or "")] = ""
     urdf: Path | None = None
     joints: Annotated[dict[str, Joint], Field(max_length=MAX_JOINTS)] = {}
     actuators: dict[str, Actuator] = {}
