@@ -11,7 +11,13 @@ from meta_agent_ros.campaign.progress import in_words
 from meta_agent_ros.campaign.records import State
 from meta_agent_ros.campaign.runner import Campaign
 from meta_agent_ros.campaign.surroundings import Surroundings
-from meta_agent_ros.cli.output import print_json, print_table, report_progress, report_warning
+from meta_agent_ros.cli.output import (
+    confirm,
+    print_json,
+    print_table,
+    report_progress,
+    report_warning,
+)
 from meta_agent_ros.cli.ros_setup import require_ros
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.events import Event
@@ -108,10 +114,7 @@ def _show_event(event: Event) -> None:
 
 def _confirm(question: str) -> bool:
     """With nobody at the terminal, the campaign waits for `approve`."""
-    if not sys.stdin.isatty():
-        return False
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return sys.stdin.isatty() and confirm(question)
 
 
 @contextmanager

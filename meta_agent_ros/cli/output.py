@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 
+from meta_agent_ros.answers import is_yes
 from meta_agent_ros.checkup import Check
 from meta_agent_ros.events import Event
 
@@ -21,6 +22,11 @@ def report_warning(message: str) -> None:
 def report_progress(event: Event) -> None:
     if event.message:
         print(event.message, file=sys.stderr, flush=True)
+
+
+def confirm(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return is_yes(sys.stdin.readline())
 
 
 def print_json(value: object) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,7 @@ class _Scoring:
         self.place = flags(f"robot={query.robot}") | flags(f"workspace={query.workspace}")
         words = _text_shares(columns, query.text, self.shown)
         if query.text_required:
-            self.shown &= reduce(np.logical_or, (having for having, _ in words), np.False_)
+            self.shown &= reduce(or_, (having for having, _ in words), np.zeros(1, bool))
         # The part that a match adds to, the entries that match, and its share of that weight.
         self._matches = [
             ("place", self.place, 1.0),

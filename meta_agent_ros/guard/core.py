@@ -114,7 +114,7 @@ class Guard:
         else:
             run.commander = commander
             self.supervisor.heartbeat(commander)
-            channel.start(run, self.clock())
+            channel.start(run, self.clock)
         return run
 
     def move(self, targets: Mapping[str, float], speed: float, commander: str = "") -> Run:

@@ -75,9 +75,11 @@ class TrajectoryChannel(Channel):
                 raise RejectionError(self.limits.passed(index, "position", position, nearest))
         return planning.plan_move(self.limits, start, goal, speed, self._safety.stop_time)
 
-    def start(self, run: Run, now: float) -> None:
+    def start(self, run: Run, clock: Callable[[], float]) -> None:
         assert run.trajectory and run.curve
-        self._send(run.trajectory, run.curve, now)
+        self._context.outputs.send_trajectory(self.name, run.trajectory)
+        # A long trajectory takes a while to pack, and the controller starts only after that.
+        self._follow(run.curve, now := clock())
         previous, self.run, run.started = self.run, run, now
         if previous:
             previous.end("replaced by a newer trajectory")
@@ -102,7 +104,8 @@ class TrajectoryChannel(Channel):
             stop = planning.plan_stop(
                 self.limits, start, self._safety.stop_time, self._doubt(start, now)
             )
-            self._send(stop, Curve.through(stop, start), now)
+            self._context.outputs.send_trajectory(self.name, stop)
+            self._follow(Curve.through(stop, start), now)
             run, self.run, self._stopping = self.run, None, True
             if run:
                 run.end(reason)
@@ -116,8 +119,7 @@ class TrajectoryChannel(Channel):
         positions: Array = self._curve.sample(time - self._started)[0]
         return positions
 
-    def _send(self, trajectory: Trajectory, curve: Curve, now: float) -> None:
-        self._context.outputs.send_trajectory(self.name, trajectory)
+    def _follow(self, curve: Curve, now: float) -> None:
         self._curve, self._started, self._stopping = curve, now, False
         self.watch(now, now)
         self.watch_until = now + curve.duration + SETTLE_TIME

@@ -42,7 +42,3 @@ class Questions:
             question.answer = answer
             question.answered.set()
         return question is not None
-
-
-def is_yes(answer: str | None) -> bool:
-    return (answer or "").strip().lower() in ("y", "yes", "true")

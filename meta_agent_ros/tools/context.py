@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
+from meta_agent_ros.answers import is_yes
 from meta_agent_ros.errors import MetaAgentError, RobotError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
@@ -25,8 +26,6 @@ from meta_agent_ros.validation.hooks import HookChain
 
 Ask = Callable[[str, float], str | None]
 """Puts a question to a person, and waits so many seconds. None means no answer."""
-
-YES = frozenset({"y", "yes", "approve", "approved", "ok", "true", "是", "好", "同意", "批准"})
 
 
 class Graph(Protocol):
@@ -113,5 +112,4 @@ class ToolContext:
         return answer.result()
 
     def approve(self, question: str) -> bool:
-        """Only a clear yes is a yes."""
-        return (self.ask(f"{question} (yes/no)") or "").strip().lower().rstrip(".!。") in YES
+        return is_yes(self.ask(f"{question} (yes/no)"))

@@ -22,6 +22,7 @@ STEP = 3.0  # the most by which one trial may raise the crossover
 RETREAT = 0.6  # of the crossover of gains that failed
 WORTH_A_TRIAL = 0.75  # of the cost of the best gains so far
 BETTER = 0.95  # of the starting gains' IAE
+HOPELESS = 1.3  # times lower in both kp and ki than the starting gains
 
 
 class NotTunedError(MetaAgentError):
@@ -120,6 +121,8 @@ class JointTuning:
                 return
             if any(alike(gains, trial.gains, 0.03) for trial in done):
                 return
+            if proven and self._is_hopeless(loop, gains):
+                raise NotTunedError(_no_better(loop, self.start))
             peak = max(expected["peak_error"], steady.trace.metrics()["peak_error"])
             alarm = self.rig.alarm(self.full, 2 * peak + steady.plan.alarm.quiet)
             to_beat = self.baseline.iae if self.baseline else math.inf
@@ -134,6 +137,14 @@ class JointTuning:
                 self.model = model = newer
             else:
                 retreat = RETREAT * expected["crossover"]
+
+    def _is_hopeless(self, loop: Loop, gains: Gains) -> bool:
+        """Only gains that measure better are kept, so far softer ones are not worth a trial.
+
+        This needs a remembered model. A first one is so uncertain that its designs are all soft.
+        """
+        softer = gains.kp * HOPELESS < self.start.kp and gains.ki * HOPELESS < self.start.ki
+        return softer and self.baseline is not None and loop.is_stable(self.start)
 
     def _choose(self, steady: Trial) -> Trial:
         if not (self.model and self.model.identified):
@@ -154,10 +165,7 @@ class JointTuning:
         ):
             return baseline
         if best:
-            raise NotTunedError(
-                "robust gains track no better than the present ones, whose Ms is"
-                f" {loop.margins(self.start).ms:.3g}"
-            )
+            raise NotTunedError(_no_better(loop, self.start))
         raise NotTunedError(f"none of {len(self.trials)} trials met the targets")
 
     def _at_pose(self, number: int, gains: Gains, purpose: str, to_beat: float = math.inf) -> Trial:
@@ -181,3 +189,8 @@ class JointTuning:
 
     def _trials_left(self) -> bool:
         return sum(t.plan.pose == 0 and not t.void for t in self.trials) < self.request.max_trials
+
+
+def _no_better(loop: Loop, present: Gains) -> str:
+    ms = loop.margins(present).ms
+    return f"robust gains track no better than the present ones, whose Ms is {ms:.3g}"

@@ -1,6 +1,5 @@
 """`meta-agent tune`: tune joints through the running agent, or design gains from a log."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -124,7 +123,7 @@ def _tune_robot(request: "TuneRequest", namespace: str, as_json: bool) -> None:
     from meta_agent_ros.cli.ros_setup import require_ros
 
     require_ros()
-    from meta_agent_ros.cli.output import print_json, report_progress
+    from meta_agent_ros.cli.output import confirm, print_json, report_progress
     from meta_agent_ros.cli.tuning_result import show_tuning
     from meta_agent_ros.ros.client import ros_session
     from meta_agent_ros.ros.guard_link import GuardLink
@@ -132,18 +131,13 @@ def _tune_robot(request: "TuneRequest", namespace: str, as_json: bool) -> None:
 
     with ros_session(namespace) as node:
         request.check(GuardLink(node).profile())
-        result = request_tuning(node, request, report_progress, _confirm)
+        result = request_tuning(node, request, report_progress, confirm)
     if as_json:
         print_json(result.to_dict())
     else:
         show_tuning(result)
     if not result.success:
         raise MetaAgentError(result.message)
-
-
-def _confirm(question: str) -> bool:
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _refuse(options: dict[str, object], needs: str) -> None:

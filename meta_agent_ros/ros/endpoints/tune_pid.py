@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 import meta_agent_ros.action as action
+from meta_agent_ros.answers import is_yes
 from meta_agent_ros.events import Event
-from meta_agent_ros.ros.questions import is_yes
 from meta_agent_ros.ros.tuning_messages import feedback_message, request_of, result_message
 
 if TYPE_CHECKING:
