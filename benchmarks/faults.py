@@ -5,6 +5,7 @@ Joint states and /clock reach the guard and the agent through a relay here, whic
 """
 
 import argparse
+import json
 import math
 import os
 import random
@@ -86,6 +87,7 @@ class Unavailable(BaseHTTPRequestHandler):
 class Run:
     def __init__(self, graph, seed: int) -> None:
         self.graph, self.chance, self.relay = graph, random.Random(seed), Relay(graph.node)
+        self._gains = SLUGGISH
         self.acknowledged: list[str] = []
         self._tuning = Actions(graph.node, action.TunePid, "agent/tune_pid")
         self._tasks = Actions(graph.node, action.RunTask, "agent/run_task")
@@ -120,9 +122,9 @@ class Run:
         # A killed agent's goal never ends, since a new agent has taken its place.
         wait_until(work.done, 15 * (fault != "agent killed"))
         problems = [] if self._recover() else ["no service"]
-        self._passed += graph.true_motion()["violations"]
+        self._note_violations()
         problems += [f"limit passed ({'; '.join(self._passed)})"] * bool(self._passed)
-        problems += ["trial gains left"] * (graph.robot.gains("elbow") != SLUGGISH)
+        problems += ["trial gains left"] * (self._gains != SLUGGISH)
         with Database(graph.data_dir) as database:
             kept = {r.summary for r in ExperienceStore(database).recent(status="", limit=None)}
         problems += ["record lost"] * bool(set(self.acknowledged) - kept)
@@ -130,6 +132,17 @@ class Run:
             graph.restart("sim")
             self._recover()
         return {True: "tuning", False: "motion", None: "rest"}[tuning], problems
+
+    def _note_violations(self) -> None:
+        def answered() -> bool:
+            # Until DDS notices that a killed node is gone, a request may be sent to it alone.
+            with suppress(RobotError):
+                answer = call_service(self.graph.node, Trigger, "sim/true_motion", timeout=2)
+                self._passed += json.loads(answer.message)["violations"]
+                return True
+            return False
+
+        eventually(answered)
 
     def _move(self, over: threading.Event) -> None:
         side = -math.copysign(1, self.graph.robot.state()["waist"].position)
@@ -161,6 +174,7 @@ class Run:
                     and not agent.task_ids
                     and ask(Trigger, "guard/reset").success
                 ):
+                    self._gains = graph.robot.gains("elbow")
                     here = graph.robot.state()["waist"].position
                     return graph.robot.move({"waist": here + 0.01, "elbow": 1.0}).completed
             return False
@@ -168,7 +182,7 @@ class Run:
         return wait_until(serves, 60)
 
     def _kill(self, name: str, seconds: float) -> None:
-        self._passed += self.graph.true_motion()["violations"]
+        self._note_violations()
         self.graph.bringup.processes[name].kill()
         self.graph.restart(name)
 

@@ -95,7 +95,7 @@ class Actions:
         cancelled, absent = False, 0
         while not result.done():
             try:
-                if not done.wait(_POLL) and not cancelled and should_cancel():
+                if not done.wait(_POLL) and should_cancel() and not cancelled:
                     cancelled = bool(self._request(handle.cancel_goal_async))
                 absent = 0 if self._client.server_is_ready() else absent + 1
             except BaseException as error:

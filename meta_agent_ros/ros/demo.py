@@ -74,7 +74,7 @@ def run_demo(data_dir: Path | None, emit: EventSink, log: IO[Any] | None = None)
 
 def _use(robot: RosRobot, node: Any, emit: EventSink) -> DemoOutcome:
     robot.wait_until_ready()
-    target = robot.state()[JOINT].position + 1.0
+    target = robot.link.states.latest[JOINT].position + 1.0
     too_fast = Trajectory.from_arrays([JOINT], [0.2], [[target]], [[0.0]], [[0.0]])
     emit(Event("progress", f"Sending an unsafe command: turn the {JOINT} by 1 rad in 0.2 s"))
     verdict = robot.execute(too_fast).verdict

@@ -32,6 +32,7 @@ from meta_agent_ros.ros.message_types import command_builder
 from meta_agent_ros.validation.verdict import ACCEPTED, Verdict
 
 _Gains = srv.ManageGains.Request
+_FEEDBACK_SILENCE = 10.0  # seconds; it comes at 10 Hz, once the check is over
 
 
 class RosRobot:
@@ -48,10 +49,13 @@ class RosRobot:
         self.link.commanders.discard(self._commander)
 
     def wait_until_ready(self, timeout: float = DISCOVERY_TIMEOUT) -> None:
-        """Wait for the guard to hear the robot. Raises RobotError with what is missing."""
+        """Until the guard and this node hear the robot. Raises RobotError with what is missing."""
         self.link.profile(timeout)
         if not wait_until(lambda: not self.link.status.unready, timeout):
             raise RobotError("; ".join(self.link.status.unready))
+        wanted = {joint for c in self.profile.controllers.values() for joint in c.joints}
+        if not wait_until(lambda: wanted <= self.state().keys(), timeout):
+            raise RobotError("the guard hears the joint states, but this node does not")
 
     @property
     def profile(self) -> HardwareProfile:
@@ -178,9 +182,17 @@ class RosRobot:
         goal.commander = self._commander
         self.link.profile()
         with self._recording(joints, watch) as (recorder, look):
+            heard_at = time.monotonic()
+
+            def should_cancel() -> str:
+                # A guard that was replaced at once looks alive, but will never end this goal.
+                if time.monotonic() - heard_at > _FEEDBACK_SILENCE:
+                    raise RobotError("the guard no longer reports on the motion; was it restarted?")
+                return look()
 
             def started(update: Any) -> None:
-                progress = update.progress
+                nonlocal heard_at
+                progress, heard_at = update.progress, time.monotonic()
                 if progress.joint_names and not recorder.started:
                     sent = requested or trajectory_of(progress.planned)
                     columns = [progress.joint_names.index(name) for name in sent.joints]
@@ -189,7 +201,7 @@ class RosRobot:
                     reference = trajectory_reference(sent, start[:, columns], joints)
                     recorder.start(seconds_of(progress.started), reference)
 
-            result = client.call(goal, started, look)
+            result = client.call(goal, started, should_cancel)
             started(result)
             self._halt_reason = self._halt_reason or result.reason
             if recorder.started:

@@ -17,6 +17,7 @@ from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from meta_agent_ros import msg, srv
+from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.ros.robot import RosRobot
@@ -95,6 +96,7 @@ def test_only_the_accepted_command_appears_on_the_controllers_topic(graph):
         assert not verdict.accepted and cause in verdict.message, verdict.message
     assert verdict_on(graph, trajectory([0.2, -0.5, 1.0])).accepted
     eventually(lambda: graph.true_motion()["joints"]["waist"]["position"] > 0.19)
+    eventually(lambda: not graph.link.status.moving and speed(graph, "waist") < 0.005)
     assert [list(sent.points[-1].positions) for sent in graph.sent] == [[0.2, -0.5, 1.0]]
 
 
@@ -159,6 +161,18 @@ def test_ctrl_c_on_the_guard_brakes_first_and_a_new_guard_takes_over(graph):
     assert_stopped_short_of(graph, goal)
     eventually(lambda: not graph.link.status.stop_reason and not graph.link.status.unready)
     assert graph.robot.move({"waist": 0.0}).completed
+
+
+def test_commander_is_told_when_its_guard_is_replaced_in_mid_motion(graph, monkeypatch):
+    # As if the new guard had come up before the old one was missed.
+    monkeypatch.setattr("meta_agent_ros.ros.guard_link._GUARD_SILENCE", math.inf)
+    monkeypatch.setattr("meta_agent_ros.ros.robot._FEEDBACK_SILENCE", 3.0)
+
+    def kill(recording):
+        graph.bringup.processes["guard"].kill()
+
+    with pytest.raises(RobotError, match="restarted"):
+        graph.robot.move({"waist": 1.0}, speed=0.2, watch=kill)
 
 
 def test_shadow_mode_reports_verdicts_and_publishes_nothing(tmp_path):
