@@ -131,10 +131,12 @@ class Guard:
             verdict = _verdict_of(error)
             return Run(verdict, outcome=verdict.message)
         run = self.submit(planned, channel.name, commander=commander)
-        if run.verdict.slow_down:
-            # The planner knows nothing of torque or tool speed.
-            slower = planned.slowed(run.verdict.slow_down)
-            return self.submit(slower, channel.name, commander=commander)
+        # The planner knows nothing of torque or tool speed, and a moving joint's state changes
+        # from one check to the next.
+        for margin in 1.0, 1.25:
+            if run.verdict.slow_down:
+                planned = planned.slowed(run.verdict.slow_down * margin)
+                run = self.submit(planned, channel.name, commander=commander)
         return run
 
     def stream(self, controller: str, values: Sequence[float], dry_run: bool = False) -> Verdict:

@@ -65,6 +65,11 @@ def speed(graph, joint):
     return abs(graph.true_motion()["joints"][joint]["velocity"])
 
 
+def wait_for_rest(graph):
+    eventually(lambda: not graph.link.status.moving and speed(graph, "waist") < 0.005)
+    time.sleep(0.3)  # the guard's own joint states may be a little behind
+
+
 def begin_long_move(graph):
     goal = -2.5 if graph.robot.state()["waist"].position > 0 else 2.5
     assert verdict_on(graph, trajectory([goal, -0.5, 1.0], times=[8])).accepted
@@ -96,7 +101,7 @@ def test_only_the_accepted_command_appears_on_the_controllers_topic(graph):
         assert not verdict.accepted and cause in verdict.message, verdict.message
     assert verdict_on(graph, trajectory([0.2, -0.5, 1.0])).accepted
     eventually(lambda: graph.true_motion()["joints"]["waist"]["position"] > 0.19)
-    eventually(lambda: not graph.link.status.moving and speed(graph, "waist") < 0.005)
+    wait_for_rest(graph)
     assert [list(sent.points[-1].positions) for sent in graph.sent] == [[0.2, -0.5, 1.0]]
 
 
@@ -168,11 +173,13 @@ def test_commander_is_told_when_its_guard_is_replaced_in_mid_motion(graph, monke
     monkeypatch.setattr("meta_agent_ros.ros.guard_link._GUARD_SILENCE", math.inf)
     monkeypatch.setattr("meta_agent_ros.ros.robot._FEEDBACK_SILENCE", 3.0)
 
+    wait_for_rest(graph)
+
     def kill(recording):
         graph.bringup.processes["guard"].kill()
 
     with pytest.raises(RobotError, match="restarted"):
-        graph.robot.move({"waist": 1.0}, speed=0.2, watch=kill)
+        pytest.fail(graph.robot.move({"waist": 1.0}, speed=0.2, watch=kill).reason)
 
 
 def test_shadow_mode_reports_verdicts_and_publishes_nothing(tmp_path):
