@@ -1,5 +1,6 @@
 """Moves one joint through the guard under a point's gains: in the simulator, or on the robot."""
 
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
@@ -71,6 +72,7 @@ class JointTest(Evaluator):
             lease = robot.lease_gains(joint, gains)
             if not lease.accepted:
                 raise RefusedError(f"the guard refused the gains: {lease.message}")
+            _let_settle(robot, joint)
             motion = _require(robot.execute(trajectory, watch=watch))
         finally:
             robot.release_gains(joint)
@@ -162,3 +164,17 @@ def _require(motion: Motion) -> Motion:
     if not motion.completed:
         raise EvaluationError(motion.reason)
     return motion
+
+
+def _let_settle(robot: Robot, joint: str) -> None:
+    """New gains move a joint a little, and the guard may reject a test that starts meanwhile."""
+    calm = 0
+    for _ in range(60):
+        before = robot.now()
+        time.sleep(0.05)
+        state = robot.state().get(joint)
+        is_still = state is None or abs(state.velocity) < robot.profile.rest_velocity(joint)
+        calm = calm + 1 if is_still else 0
+        # In-process, a simulated robot's time passes only while it is commanded.
+        if calm == 4 or robot.now() == before:
+            return
