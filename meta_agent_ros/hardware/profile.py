@@ -86,6 +86,10 @@ class HardwareProfile(Section):
         return limits
 
     @property
+    def commanded_joints(self) -> set[str]:
+        return {joint for controller in self.controllers.values() for joint in controller.joints}
+
+    @property
     def hash(self) -> str:
         """Changes with any value, but not with spelling, comments, notes or the file's place."""
         content = self.model_dump_json(exclude={"notes", "urdf"}, exclude_defaults=True)

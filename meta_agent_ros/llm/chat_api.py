@@ -21,16 +21,18 @@ _STOPS: dict[str, Stop] = {"length": "length", "content_filter": "refusal"}
 _OUT_OF_RESOURCES = "insufficient_system_resource"  # DeepSeek's word for a reply that it gave up
 
 
+def openai_client(endpoint: Endpoint) -> openai.OpenAI:
+    # With no key given, the SDK would send OPENAI_API_KEY to this other server.
+    return openai.OpenAI(
+        api_key=endpoint.api_key or "none", base_url=endpoint.base_url, max_retries=endpoint.retries
+    )
+
+
 class ChatApi:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._origin = f"chat:{endpoint.model}"
-        # With no key given, the SDK would send OPENAI_API_KEY to this other server.
-        self._client = openai.OpenAI(
-            api_key=endpoint.api_key or "none",
-            base_url=endpoint.base_url,
-            max_retries=endpoint.retries,
-        )
+        self._client = openai_client(endpoint)
 
     def send(self, request: Request) -> Reply:
         system = {"role": "system", "content": request.system}

@@ -4,6 +4,7 @@ from typing import Any
 
 import openai
 
+from meta_agent_ros.llm.chat_api import openai_client
 from meta_agent_ros.llm.model import (
     BrokenStreamError,
     Message,
@@ -21,11 +22,7 @@ class ResponsesApi:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._origin = f"responses:{endpoint.model}"
-        self._client = openai.OpenAI(
-            api_key=endpoint.api_key or "none",
-            base_url=endpoint.base_url,
-            max_retries=endpoint.retries,
-        )
+        self._client = openai_client(endpoint)
 
     def send(self, request: Request) -> Reply:
         endpoint = self._endpoint

@@ -88,8 +88,7 @@ def _input(node: Any, topic: str, kind: str, timeout: float, heard: Heard) -> It
 
 def _joints(profile: HardwareProfile, states: list[Any]) -> Iterator[Check]:
     seen = {name: at for m in states for name, at in zip(m.name, m.position, strict=False)}
-    commanded = {name for controller in profile.controllers.values() for name in controller.joints}
-    for name in sorted(commanded) if states else ():
+    for name in sorted(profile.commanded_joints) if states else ():
         if name not in seen:
             yield Check(name, False, "not in the joint states", f"they name {', '.join(seen)}")
             continue

@@ -90,7 +90,7 @@ class GuardLink:
             for name, c in profile.controllers.items()
             if c.kind != "trajectory"
         }
-        wanted = {joint for c in profile.controllers.values() for joint in c.joints}
+        wanted = profile.commanded_joints
         wait_until(
             lambda: (
                 wanted <= self.states.latest.keys()

@@ -53,7 +53,7 @@ class RosRobot:
         self.link.profile(timeout)
         if not wait_until(lambda: not self.link.status.unready, timeout):
             raise RobotError("; ".join(self.link.status.unready))
-        wanted = {joint for c in self.profile.controllers.values() for joint in c.joints}
+        wanted = self.profile.commanded_joints
         if not wait_until(lambda: wanted <= self.state().keys(), timeout):
             raise RobotError("the guard hears the joint states, but this node does not")
 
