@@ -1,21 +1,14 @@
 """The manual's snippets, and those of its commands that need no robot, do run."""
 
 import re
-import shlex
 import shutil
 
 import pytest
+from manual_pages import PAGES, ROOT, blocks, commands
 
 import meta_agent_ros
-from meta_agent_ros.share import share_dir
 
-ROOT = share_dir()
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 OFFLINE = "profile", "check", "experience", "harness", "host"
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", ["your-robot.md", "experience.md"])
@@ -30,7 +23,7 @@ def test_offline_commands_succeed(page, cli, tmp_path, monkeypatch):
         "command": "{joint_names: [elbow], points: [{positions: [0.1]}]}",
     }.items():
         (tmp_path / f"{name}.yaml").write_text(text)
-    lines = map(shlex.split, "".join(blocks(ROOT / "docs" / page, "bash")).splitlines())
+    lines = commands(ROOT / "docs" / page)
     results = [
         cli(*words[1:]) for words in lines if words[0] == "meta-agent" and words[1] in OFFLINE
     ]
