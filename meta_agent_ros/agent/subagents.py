@@ -1,7 +1,7 @@
 """Starts sub-agents as jobs: on the parent's budget, within its rights, and with no robot."""
 
-import threading
 from collections.abc import Mapping
+from concurrent.futures import wait
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from meta_agent_ros.agent.journal import sub_session
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.result import TaskResult
 from meta_agent_ros.agent.worktree import Worktree
-from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.events import Event
 from meta_agent_ros.jobs.store import POLL, Job, Jobs, new_job_id
 from meta_agent_ros.tools.cancellation import Cancellation, start
@@ -35,6 +35,8 @@ _PLACE = "Your workspace is a git worktree of your own; what you leave in it is 
 
 def dispatch(context: ToolContext, prompt: str, repository: Path | None, folder: Path) -> str:
     """Returns the job's id at once. Without a repository, the sub-agent only reads."""
+    if not folder.is_dir():
+        raise InputError(f"folder: {context.files.shown(folder)} is not a folder")
     jobs, name = Jobs(context.database), new_job_id()
     mine = jobs.recent(kind=KIND, workspace=str(context.workspace), limit=MAX_RUNNING)
     if sum(job.status == "running" for job in mine) == MAX_RUNNING:
@@ -48,7 +50,7 @@ def dispatch(context: ToolContext, prompt: str, repository: Path | None, folder:
 
     def work() -> tuple[bool, Mapping[str, Any]]:
         workspace = tree.path / folder.relative_to(tree.repository) if tree else folder
-        workspace.mkdir(parents=True, exist_ok=True)
+        workspace.mkdir(parents=True, exist_ok=True)  # git may track nothing in it
         with whole_task.on_cancel(own.cancel):
             child = _child(context, name, workspace, writes=bool(tree))
             request = _request(context, prompt, name, writes=bool(tree))
@@ -91,6 +93,10 @@ def _child(context: ToolContext, name: str, workspace: Path, writes: bool) -> "A
             data = {"agent": name, "kind": event.kind}
             context.emit(Event("subagent", f"[{name}] {event.message}", data))
 
+    def admits(tool: Tool) -> bool:
+        harmless = tool.risk is Risk.READ_ONLY or (writes and tool.name in _ACTIONS)
+        return harmless and parent.admits(tool)
+
     readable = (*context.settings.readable_paths, context.workspace)
     return replace(
         parent,
@@ -98,7 +104,7 @@ def _child(context: ToolContext, name: str, workspace: Path, writes: bool) -> "A
         robot=None,
         workspace=workspace,
         parent=context,
-        admits=lambda tool: tool.risk is Risk.READ_ONLY or (writes and tool.name in _ACTIONS),
+        admits=admits,
         policy=no_more_than_the_parent,
         sinks=[forward],
         new_id=lambda: name,
@@ -120,9 +126,8 @@ def _request(context: ToolContext, prompt: str, name: str, writes: bool) -> Task
 
 def _watched(task: "Task", jobs: Jobs) -> TaskResult:
     """A cancel may come from another process, through the store."""
-    ended, done = start(task.result), threading.Event()
-    ended.add_done_callback(lambda _: done.set())
-    while not done.wait(POLL):
+    ended = start(task.result)
+    while not wait([ended], POLL).done:
         if jobs.get(task.id).cancelling:
             task.interrupt("cancelled")
     return ended.result()

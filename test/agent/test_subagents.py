@@ -181,3 +181,18 @@ def test_git_runs_no_hook_and_asks_before_a_program_of_the_repositorys_own(bench
     bench.commit(**{".gitattributes": "* filter=x"})
     assert "filter.x.smudge" in bench("run_agent", prompt="child").output
     assert not (tmp_path / "ran").exists()
+
+
+def test_tool_that_the_parent_does_not_admit_does_not_exist_for_its_sub_agent(bench):
+    bench.commit(a="old")
+    bench.parts["admits"] = lambda tool: tool.name not in ("read_file", "write_file")
+    _, told = delegate(bench, call("read_file", path="a"), write("a"), call("glob"))
+    assert ["no tool" in text for text in told] == [True, True, False]
+
+
+def test_naming_a_sub_agents_folder_does_not_create_it(bench, tmp_path):
+    (bags := tmp_path / "bags").mkdir()
+    bench.configure(readable_paths=bags)
+    for folder in bags / "new", bench.workspace / ".meta_agent/workflow.yaml":
+        record = bench("run_agent", prompt="child", read_only=True, folder=str(folder))
+        assert not folder.exists() and "is not a folder" in record.output
