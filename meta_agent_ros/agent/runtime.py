@@ -23,6 +23,7 @@ from meta_agent_ros.events import Event, EventSink
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.claims import JointClaims
 from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.harness.policy import load_policy
 from meta_agent_ros.llm.budget import Budget
 from meta_agent_ros.llm.model import Model
 from meta_agent_ros.store.database import Database
@@ -82,6 +83,7 @@ class Agent:
         request = TaskRequest(request) if isinstance(request, str) else request
         if not self.workspace.is_dir():
             raise InputError(f"workspace {self.workspace} is not a folder")
+        load_policy(self.config.experience_policy)  # refused before the task is on record
         self.model = self.model or self.config.model_client()
         with ExitStack() as held:
             run, opening = self._open(request, self.model, budget, held)

@@ -1,4 +1,8 @@
+import pytest
 from scripted_model import ScriptedModel, call, finish, make_agent
+
+from meta_agent_ros.agent.journal import Journal
+from meta_agent_ros.errors import InputError
 
 
 def opening(tmp_path, prompt):
@@ -20,3 +24,11 @@ def test_next_task_sees_the_measured_failure_but_the_models_lesson_only_after_re
     (lesson,) = agent.store.recent(status="pending")
     agent.store.revise(lesson.id, status="active")
     assert "UNCHECKED advice" in opening(tmp_path, "look at the planner")
+
+
+def test_policy_that_does_not_load_leaves_no_task_behind(tmp_path):
+    agent = make_agent(tmp_path, ScriptedModel(), {"experience_policy": tmp_path / "absent.yaml"})
+    with pytest.raises(InputError, match="absent"):
+        agent.run("go")
+    with pytest.raises(InputError, match="no tasks yet"):
+        Journal(agent.store.database).latest()
