@@ -91,6 +91,8 @@ def _next_time(cron: str, after: float) -> float:
     if len(cron.split()) != 5:
         raise InputError("cron: expected five fields: minute, hour, day, month and weekday")
     try:
-        return croniter(cron, datetime.fromtimestamp(after)).get_next(datetime).timestamp()
+        times = croniter(cron, datetime.fromtimestamp(after)).all_next(datetime)
+        # When the clocks have gone back, a later time of day may already have passed.
+        return next(due for due in map(datetime.timestamp, times) if due > after)
     except ValueError as error:
         raise InputError(f"cron: {error}") from None

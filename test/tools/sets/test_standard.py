@@ -1,6 +1,7 @@
 """The small tools: conversation, skills, settings and schedules."""
 
 import json
+import time
 from datetime import datetime
 
 import pytest
@@ -96,3 +97,16 @@ def test_missed_times_run_once_and_a_one_off_is_removed(bench):
     assert schedule.take_due(noon + 60) is None
     assert [schedule.take_due(noon + 5.5 * 3600) for _ in range(3)] == [once, hourly, None]
     assert [entry.due for entry in schedule.entries()] == [noon + 6 * 3600]
+
+
+def test_prompt_runs_once_in_the_hour_that_repeats_when_the_clocks_go_back(bench):
+    schedule, second_half_past_two = Schedule(bench.database), 1919295000  # 27 October 2030
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+            time.tzset()
+            assert datetime.fromtimestamp(second_half_past_two).fold
+            entry = schedule.add("*/5 * * * *", "a", "", {}, second_half_past_two - 7200)
+            assert [schedule.take_due(second_half_past_two) for _ in "ab"] == [entry, None]
+    finally:
+        time.tzset()
