@@ -1,5 +1,6 @@
 """A configured model and its fallback, as one Model."""
 
+import json
 import os
 import uuid
 from collections.abc import Mapping, Sequence
@@ -109,7 +110,8 @@ def _as_unicode(message: Message) -> Message:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
     calls = tuple(ToolCall(c.id, whole(c.name), whole(c.arguments)) for c in message.calls)
-    return replace(message, text=whole(message.text), calls=calls)
+    native = json.loads(whole(json.dumps(message.native, ensure_ascii=False)))
+    return replace(message, text=whole(message.text), calls=calls, native=native)
 
 
 def _with_unique_ids(message: Message, request: Request) -> Message:

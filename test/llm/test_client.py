@@ -193,3 +193,9 @@ def test_silent_server_is_given_up_for_the_fallback(run, server):
     run(settings, DONE)  # loads the SDK, which must not count against the timeout
     result = run(settings, Turn(fault="hang"), DONE, fallback=fallback, model_timeout=6)
     assert result.success and result.model_calls[0].model == "spare"
+
+
+@every_vendor
+@pytest.mark.parametrize("text", ["ab\ud83d\ude00", "ab\ud83d"], ids=["split", "half"])
+def test_character_that_the_stream_cut_in_two_can_be_sent_back(vendor, text, run, server):
+    assert run(server.settings(vendor), Turn(text, PUSH.calls), DONE).success
