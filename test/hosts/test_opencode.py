@@ -1,7 +1,9 @@
+import io
 import json
 import os
 import shutil
 import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -106,3 +108,14 @@ def test_real_opencode_shows_its_model_the_packet_and_leaves_a_record(cli, store
     assert any(LESSON in request for request in asked)
     assert [event["kind"] for event in HostAdapter(store).events()] == ["task_start", "task_end"]
     assert "reroute the encoder cable" in store.recent(kind="task")[0].summary
+
+
+def test_event_is_any_json_and_anything_else_is_refused(cli, store, monkeypatch):
+    def tell(text):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+        return cli("host", "event", "--data-dir", store.database.data_dir)
+
+    event = {"host": "any", "kind": "task_start", "session": "s", "prompt": "cable \U0001f600\x7f"}
+    for escaped in True, False:
+        assert LESSON in tell(json.dumps(event, ensure_ascii=escaped))[1]
+    assert [tell(text)[0] for text in ("", "{", "[]", "[" * 10**5, '{"host": 1}')] == [2] * 5

@@ -58,12 +58,18 @@ def doctor(host: Host, project: Project = None, json: Json = False) -> None:
 
 def event(data_dir: DataDir = None) -> None:
     """For adapters: take one event as JSON on stdin, and answer in JSON."""
-    from meta_agent_ros.documents import MAX_BYTES, parse_document
+    from pydantic_core import from_json
+
+    from meta_agent_ros.documents import MAX_BYTES, Document
     from meta_agent_ros.experience.store import ExperienceStore
     from meta_agent_ros.hosts.adapter import HostAdapter, HostEvent
     from meta_agent_ros.store.database import Database
 
-    told = parse_document(sys.stdin.buffer.read(MAX_BYTES), "stdin").validate(HostEvent)
+    try:
+        data = from_json(sys.stdin.buffer.read(MAX_BYTES))
+    except ValueError as error:
+        raise InputError(f"stdin: not JSON: {error}") from None
+    told = Document("stdin", data).validate(HostEvent)
     with Database(data_dir) as database:
         print_json(HostAdapter(ExperienceStore(database)).handle(told))
 
