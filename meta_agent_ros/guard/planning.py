@@ -49,11 +49,12 @@ def plan_move(
 
 
 def plan_stop(
-    limits: Limits, start: Array, stop_time: float, doubt: Array | None = None
+    limits: Limits, start: Array, stop_time: float, doubt: Array | None = None, latency: float = 0.0
 ) -> Trajectory:
     """Each joint brakes evenly within its acceleration limit, or harder if its range ends first.
 
-    Joints that may be up to `doubt` away from `start` get the time to make that up as well.
+    Joints that may be up to `doubt` away from `start` get the time to make that up as well. So do
+    those whose controller begins up to `latency` late, by when they have moved on.
     """
     position, velocity = start[0], start[1]
     room = np.maximum(np.where(velocity > 0, limits.high - position, position - limits.low), 0)
@@ -61,8 +62,14 @@ def plan_stop(
     braking = _deceleration(limits, stop_time) * _BRAKING_SHARE
     durations = speed / braking
     if doubt is not None:
-        # The controller's cubic then peaks at speed / T + 6 doubt / T².
-        durations[:] = np.max((speed + np.sqrt(speed**2 + 24 * doubt * braking)) / (2 * braking))
+        durations[:] = _time_to_brake(speed, braking, doubt)
+    if velocity.any():
+        drift = speed * latency / 2  # aim for the middle, which halves the error either way
+        doubt = drift if doubt is None else drift + doubt
+        # In under three latencies, the cubic would speed up if early, or turn back if late.
+        allowing = max(_time_to_brake(speed, braking, doubt), 3 * latency)
+        if np.all((velocity == 0) | (drift + speed * allowing / 2 <= room)):
+            position, durations[:] = position + np.sign(velocity) * drift, allowing
     durations = np.minimum(durations, 2 * room / speed)
     times = _spaced(np.maximum(durations, _SHORTEST_STOP))
     elapsed = np.minimum(times[:, None], durations)
@@ -114,6 +121,11 @@ def starting_in(trajectory: Trajectory, delay: float) -> Trajectory:
     values[:, :, 0] = Curve.through(trajectory, trajectory.values[:, :, 0]).state(-delay)
     efforts = None if trajectory.efforts is None else trajectory.efforts[:, due:]
     return Trajectory(trajectory.joints, np.append(0.0, times[due + 1 :]), values, given, efforts)
+
+
+def _time_to_brake(speed: Array, braking: Array, doubt: Array) -> float:
+    """From `doubt` away, the controller's cubic peaks at speed / T + 6 doubt / T²."""
+    return float(np.max((speed + np.sqrt(speed**2 + 24 * doubt * braking)) / (2 * braking)))
 
 
 def _deceleration(limits: Limits, stop_time: float) -> Array:

@@ -101,9 +101,8 @@ class TrajectoryChannel(Channel):
                 start[0] += start[1] * self._age(now)
             except RejectionError:
                 start = self._curve.state(now - self._started)
-            stop = planning.plan_stop(
-                self.limits, start, self._safety.stop_time, self._doubt(start, now)
-            )
+            safety, doubt = self._safety, self._doubt(start, now)
+            stop = planning.plan_stop(self.limits, start, safety.stop_time, doubt, safety.latency)
             self._context.outputs.send_trajectory(self.name, stop)
             self._follow(Curve.through(stop, start), now)
             run, self.run, self._stopping = self.run, None, True

@@ -223,6 +223,20 @@ def test_shadow_mode_judges_but_starts_nothing():
     assert not guard.supervisor.moving()
 
 
+@pytest.mark.parametrize("late", [0.0, 0.05, 0.1])
+@pytest.mark.parametrize("velocity", [0.3, -1.5])
+def test_stop_is_gentle_however_late_within_the_latency_it_arrives(late, velocity):
+    bench = Bench(profile_with(safety={"latency": 0.1}))
+    bench.guard.submit(move(0.5, 3))
+    bench.place(0.0, velocity)
+    bench.supervisor.stop("test")
+    curve = Curve.through(bench.sent[-1], np.array([[velocity * late, 0], [velocity, 0], [0, 0]]))
+    times = np.linspace(0, curve.duration, 500)
+    share = curve.sample(times, 1)[:, 0] / velocity
+    assert np.abs(curve.sample(times, 2)).max() <= 0.7 * 10 + 1e-6
+    assert share.min() >= -1e-6 and share.max() <= 1 + 1e-6
+
+
 def test_blind_stop_is_gentle_whether_the_joint_went_on_or_stalled():
     bench = Bench(profile_with(safety={"state_timeout": 0.3}))
     curve = bench.guard.submit(move(0.9, 2.0)).curve
