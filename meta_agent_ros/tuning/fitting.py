@@ -7,6 +7,7 @@ plant is never simulated, so it may integrate or be unstable.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -95,9 +96,11 @@ class Problem:
         divisor = (1 + self.s[0] / self.scale) ** n
         for _ in range(rounds):
             scaled = weight / np.abs(divisor)
-            solution = _solve(_real(rows * scaled), _real(target * scaled))
-            b = solution[n : self.shared - 1] @ powers[: self.zeros + 1]
-            divisor = solution[:n] @ powers[:n] + powers[n] + b * late * lines.controller
+            solution = _solve(_real(rows) * scaled.repeat(2), _real(target * scaled))
+            divisor = solution[:n] @ powers[:n] + powers[n]
+            if self.closed:
+                b = solution[n : self.shared - 1] @ powers[: self.zeros + 1]
+                divisor += b * late * lines.controller
         values = np.zeros(self.size)
         values[: self.shared] = [*solution[: self.shared - 1], delay]
         if lines.direction.any():
@@ -111,28 +114,30 @@ class Problem:
     def refine(self, fit: Fit, noise: Array, rounds: int = 25) -> tuple[Fit, float]:
         """Levenberg and Marquardt's method, with the delay kept from going negative."""
         values, damping, delay = fit.values, 1e-6, self.shared - 1
-        residual, rows = self._weighted(values, noise)
+        residual, slopes = self._weighted(values, noise)
+        rows = None
         for _ in range(rounds):
+            rows = slopes() if rows is None else rows
             change = _solve(rows, residual, damping)
             if values[delay] + change[delay] < 0:
                 pinned = rows * (np.arange(self.size) != delay)[:, None]
                 change = _solve(pinned, residual + values[delay] * rows[delay], damping)
                 change[delay] = -values[delay]
-            new_residual, new_rows = self._weighted(values + change, noise)
+            new_residual, slopes = self._weighted(values + change, noise)
             gained = residual @ residual - new_residual @ new_residual
             if not gained >= 0:
                 damping = max(damping * 20, 1e-8)
                 if damping > 1e3:
                     break
                 continue
-            values, residual, rows, damping = values + change, new_residual, new_rows, damping / 20
+            values, residual, rows, damping = values + change, new_residual, None, damping / 20
             if gained < 0.02:
                 break
         return replace(fit, values=values), float(residual @ residual)
 
     def covariance(self, fit: Fit, noise: Array) -> Array:
         """Of the values that describe the plant's response."""
-        rows = self._weighted(fit.values, noise)[1]
+        rows = self._weighted(fit.values, noise)[1]()
         size = np.linalg.norm(rows, axis=1) + 1e-100
         rows = rows / size[:, None]
         inverse = (
@@ -142,54 +147,74 @@ class Problem:
 
     def predict(self, values: Array) -> tuple[Spectrum, Spectrum]:
         """The output, and the part of it that the input caused."""
-        output, forced, _ = self._evaluate(values, slopes=False)
-        return output, forced
+        return self._evaluate(values)[:2]
 
-    def _weighted(self, values: Array, noise: Array) -> tuple[Array, Array]:
-        output, _, slopes = self._evaluate(values, slopes=True)
-        weight = noise[self.lines.band] ** -0.5
-        residual, rows = _real((self.lines.output - output) * weight), _real(slopes * weight)
+    def _weighted(self, values: Array, noise: Array) -> tuple[Array, Callable[[], Array]]:
+        output, _, slopes = self._evaluate(values)
+        weight = (noise**-0.5)[self.lines.band]
+        residual = _real((self.lines.output - output) * weight)
         if not self.closed:
-            return residual, rows
+            return residual, lambda: _real(slopes()) * weight.repeat(2)
         # A sluggish loop cannot tell latency outside it from delay inside; assume the worse.
         prior = np.eye(self.size)[:, self.shared + 1 :: self.poles + 2] / LATENCY_SPREAD
-        return np.append(residual, -values @ prior), np.hstack([rows, prior])
+        residual = np.append(residual, -values @ prior)
+        return residual, lambda: np.hstack([_real(slopes() * weight), prior])
 
-    def _evaluate(self, values: Array, slopes: bool) -> tuple[Spectrum, Spectrum, Spectrum]:
+    def _evaluate(self, values: Array) -> tuple[Spectrum, Spectrum, Callable[[], Spectrum]]:
+        """The slopes cost most, and are wanted only after a step that succeeded."""
         lines, powers, s, n = self.lines, self.powers, self.s, self.poles
         delay, friction = values[self.shared - 1 : self.shared + 1]
-        own = values[self.shared + 1 :].reshape(-1, n + 2)[lines.source].T
+        own = values[self.shared + 1 :].reshape(-1, n + 2)
         top = powers[: self.zeros + 1]
+        a = _combined(np.append(values[:n], 1.0), powers)
         b = _combined(values[n : self.shared - 1], top)
         late = np.exp(-delay * s)
-        feedback = late * lines.controller
-        inverse = 1 / (_combined(values[:n], powers[:n]) + powers[n] + b * feedback)
-        drive = late * self.drive * (np.exp(-own[0] * s) if self.closed else 1)
-        direction = lines.direction * (np.arange(len(s)) == 0)[:, None]
-        net = drive - friction * direction
+        drive = late * self.drive
+        if self.closed:
+            feedback = late * lines.controller
+            a += b * feedback
+            drive *= np.exp(-own[lines.source, 0] * s)
+        inverse = 1 / a
+        net = drive.copy()
+        net[0] -= friction * lines.direction
         forced = b * net * inverse
+        began = inverse * lines.start
+        initial = _combined(own[0, 1:-1], powers[:n])
+        for values_of, lines_of in zip(own[1:], self.member[1:], strict=True):
+            initial = np.where(lines_of, _combined(values_of[1:-1], powers[:n]), initial)
+        each = forced + initial * began
         # The last state is the controller's integral, or else the first sample's own weight.
-        last = inverse[0] / s[0] if self.closed else np.ones(s.shape[1])
-        states = np.vstack([(powers[:n] * inverse).sum(axis=1), last]) * lines.start
-        states[n - 1] += self.far_aliases * lines.start
-        output = forced.sum(axis=0) + (own[1:] * states).sum(axis=0)
-        if not slopes:
-            return output, forced.sum(axis=0), output[:0]
-        each = (
-            output[None]
-            if self.closed
-            else forced + (own[1:-1, None] * powers[:n]).sum(0) * inverse * lines.start
-        )
-        shared = [
-            *(-powers[:n] * (each * inverse)),
-            *(top * ((net - each * feedback) * inverse)),
-            -s * b * (drive - each * feedback) * inverse,
-            -b * direction * inverse,
-        ]
-        latency = (-s * b * drive * inverse)[0] * self.closed
-        mine = self.member[:, None] * np.vstack([latency, states])
-        rows = np.vstack([np.sum(shared, axis=1), mine.reshape(-1, s.shape[1])])
-        return output, forced.sum(axis=0), rows
+        last = began[0] / s[0] if self.closed else lines.start
+        far = self.far_aliases * lines.start
+        output = each.sum(axis=0) + own[lines.source, -1] * last + own[lines.source, -2] * far
+
+        def slopes() -> Spectrum:
+            whole = output[None] if self.closed else each
+            fed_back = whole * feedback if self.closed else 0.0
+            gain = b * inverse
+            rows = np.zeros((self.size, s.shape[1]), complex)
+            rows[:n] = _folded(powers[:n], -whole * inverse)
+            rows[n : self.shared - 1] = _folded(top, (net - fed_back) * inverse)
+            rows[self.shared - 1] = -(s * gain * (drive - fed_back)).sum(axis=0)
+            rows[self.shared] = -gain[0] * lines.direction
+            mine = rows[self.shared + 1 :].reshape(len(own), n + 2, -1)
+            if self.closed:
+                mine[:, 0] = -(s * gain * drive)[0]
+            mine[:, 1:-1], mine[:, -1] = _folded(powers[:n], began), last
+            mine[:, -2] += far
+            if len(own) > 1:
+                mine *= self.member[:, None]
+            return rows
+
+        return output, forced.sum(axis=0), slopes
+
+
+def _folded(powers: Spectrum, factor: Spectrum) -> Spectrum:
+    """Each power times `factor`, summed over the aliases."""
+    total: Spectrum = powers[:, 0] * factor[0]
+    for alias in range(1, len(factor)):
+        total += powers[:, alias] * factor[alias]
+    return total
 
 
 def _combined(weights: Array, arrays: Spectrum) -> Spectrum:
