@@ -68,7 +68,8 @@ def _controller(name: str, plugin: str, own: dict[str, Any]) -> dict[str, Any] |
             "type": "geometry_msgs/msg/TwistStamped",
         }
     if plugin == "PidController":
-        kind = next(iter(own.get("reference_and_state_interfaces") or ()), None)
+        interfaces = own.get("reference_and_state_interfaces")
+        kind = interfaces[0] if isinstance(interfaces, list) and interfaces else None
         controller = {
             "topic": f"{name}/reference",
             "type": "control_msgs/msg/MultiDOFCommand",

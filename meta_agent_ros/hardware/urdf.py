@@ -7,8 +7,9 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, tostring
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from meta_agent_ros.documents import read_bytes
-from meta_agent_ros.errors import InputError, import_extra
+from meta_agent_ros.documents import MAX_BYTES, read_bytes
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.xacro_process import expand
 
 MOVING_TYPES = ("revolute", "prismatic", "continuous")
 MAX_LINKS = 1000
@@ -20,16 +21,12 @@ def read_urdf(path: Path, xacro_arguments: dict[str, str] | None = None) -> Elem
     robot = _parse(content, path)
     has_macros = any("xacro" in element.tag for element in robot.iter())
     if has_macros or (_XACRO_MARK in content and path.suffix == ".xacro"):
-        xacro = import_extra("xacro", "xacro")
-        try:
-            expanded = xacro.process_file(str(path), mappings=xacro_arguments or {}).toxml()
-        except Exception as error:
-            raise InputError(f"{path}: xacro: {error}") from error
-        robot = _parse(expanded.encode(), path)
+        robot = _parse(expand(path, xacro_arguments or {}, MAX_BYTES), path)
     if robot.tag != "robot":
         raise InputError(f"{path}: expected <robot> at the top, found <{robot.tag}>")
-    if len(robot.findall("link")) > MAX_LINKS:
-        raise InputError(f"{path}: more than {MAX_LINKS} links")
+    for tag in "link", "joint":
+        if len(robot.findall(tag)) > MAX_LINKS:
+            raise InputError(f"{path}: more than {MAX_LINKS} {tag}s")
     return robot
 
 
@@ -68,6 +65,8 @@ def mimics(robot: Element, path: Path) -> dict[str, tuple[str, float, float]]:
                 scale, offset = scale * its_scale, offset + scale * its_offset
         if leader in direct:
             raise InputError(f"{path}: joint {name}: its <mimic> chain is a loop")
+        if not math.isfinite(scale + offset):
+            raise InputError(f"{path}: joint {name}: its <mimic> needs finite numbers")
         resolved[name] = leader, scale, offset
     return resolved
 
@@ -89,7 +88,7 @@ def rigid_body_spec(robot: Element, path: Path) -> Any:
     try:
         spec = mujoco.MjSpec.from_string(tostring(bare, encoding="unicode"))
         spec.compile()
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from error
     return spec
 

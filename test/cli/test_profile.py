@@ -81,6 +81,33 @@ def test_xacro_is_expanded_with_its_arguments(imported):
     assert profile["joints"]["lift"]["max_velocity"] == 2.5
 
 
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("${9**9**9}", "more than 1 s of CPU time"),
+        ("${'x' * 2**31}", "more than 1 GiB of memory"),
+        ("${'x' * 2**25}", "expands to more than 16 MiB"),
+        ("${reach}", "'reach' is not defined"),
+    ],
+)
+def test_xacro_that_does_not_end_or_fit_is_refused(imported, monkeypatch, body, cause):
+    if "CPU" in cause:
+        monkeypatch.setattr("meta_agent_ros.hardware.xacro_process.MAX_CPU_SECONDS", 1)
+    code, error = imported(URDF.replace("</robot>", f"<a>{body}</a></robot>"), "rig.xacro")
+    assert code == 2 and "rig.xacro: xacro: " in error and cause in error
+
+
+def test_inertia_that_is_nested_without_end_is_not_used(imported):
+    deep = f'<link name="one"><inertial>{"<a>" * 5000}{"</a>" * 5000}</inertial></link>'
+    assert "names no urdf" in imported(URDF.replace('<link name="one"/>', deep))[1]
+
+
+def test_pid_controller_whose_interfaces_are_no_list_is_skipped(imported):
+    text = CONTROLLERS.replace("GripperActionController", "PidController")
+    text += "grip: {ros__parameters: {reference_and_state_interfaces: 1}}"
+    assert "grip: the guard has no checks" in imported(controllers=text)[1]
+
+
 def test_profile_that_was_edited_by_hand_is_kept(imported, tmp_path):
     (tmp_path / "rig.yaml").write_text("name: mine")
     imported()
@@ -94,8 +121,10 @@ def test_profile_that_was_edited_by_hand_is_kept(imported, tmp_path):
         (URDF.replace('velocity="3"', 'velocity="fast"'), {}, "fast"),
         (URDF, {"limits": "joint_limits:\n  lift: {max_velocity: 2 kg}"}, "limits:2"),
         (URDF, {"limits": "speed: 2"}, "no joint_limits"),
+        (URDF.replace('"-2"/>', '"inf"/>'), {}, "twin: its <mimic> needs finite numbers"),
+        (URDF.replace("</robot>", "<joint/>" * 1000 + "</robot>"), {}, "more than 1000 joints"),
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_bad_file_is_refused_and_nothing_is_written(imported, tmp_path, urdf, files, cause):
     code, error = imported(urdf, **files)
