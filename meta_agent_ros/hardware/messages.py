@@ -6,7 +6,7 @@ from typing import Any
 
 from meta_agent_ros.hardware.controller import Controller
 from meta_agent_ros.hardware.robot import SensorReading
-from meta_agent_ros.hardware.trajectory import Trajectory, Waypoint, check_size
+from meta_agent_ros.hardware.trajectory import Trajectory, Waypoint, check_size, malformed
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 
@@ -47,14 +47,14 @@ def values_of(message: Any, controller: Controller) -> Sequence[float]:
     if name == "MultiDOFCommand":
         names = list(message.dof_names) or controller.joints
         if sorted(names) != sorted(controller.joints) or len(message.values) != len(names):
-            raise _malformed(f"give one value for each of {', '.join(controller.joints)}")
+            raise malformed(f"give one value for each of {', '.join(controller.joints)}")
         if len(message.values_dot):
-            raise _malformed("values_dot cannot be checked; leave it empty")
+            raise malformed("values_dot cannot be checked; leave it empty")
         return [float(message.values[names.index(joint)]) for joint in controller.joints]
     twist = message.twist if name == "TwistStamped" else message
     linear, angular = twist.linear, twist.angular
     if linear.y or linear.z or angular.x or angular.y:
-        raise _malformed("a differential base takes only linear.x and angular.z")
+        raise malformed("a differential base takes only linear.x and angular.z")
     return [linear.x, angular.z]
 
 
@@ -83,7 +83,3 @@ def reading_of(message: Any, field: str, now: float) -> SensorReading:
     return SensorReading(
         value, measured_at(message.header, now) if hasattr(message, "header") else now
     )
-
-
-def _malformed(cause: str) -> RejectionError:
-    return RejectionError(Finding(cause, quantity="format"))

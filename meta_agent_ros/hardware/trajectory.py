@@ -37,6 +37,12 @@ class Trajectory:
     given: NDArray[np.int_]  # (points,) how many of those three each point gives
     efforts: Array | None = None  # (joints, points) feed-forward
 
+    def __post_init__(self) -> None:
+        # A hook must not be able to change what has been checked.
+        for array in self.times, self.values, self.given, self.efforts:
+            if array is not None:
+                array.flags.writeable = False
+
     @classmethod
     def from_arrays(
         cls,
@@ -50,7 +56,7 @@ class Trajectory:
         stamps = np.array(times, dtype=float).ravel()
         check_size(joints, len(stamps))
         if accelerations is not None and velocities is None:
-            raise _malformed("accelerations without velocities")
+            raise malformed("accelerations without velocities")
         arrays = [array for array in (positions, velocities, accelerations) if array is not None]
         values = np.zeros((3, len(joints), len(stamps)))
         for order, array in enumerate(arrays):
@@ -58,7 +64,7 @@ class Trajectory:
                 values[order] = _as_rows(array, len(stamps), len(joints)).T
             except ValueError:
                 shape = f"{len(stamps)} rows of {len(joints)}"
-                raise _malformed(f"{_FIELDS[order]} must have {shape}") from None
+                raise malformed(f"{_FIELDS[order]} must have {shape}") from None
         return cls(tuple(joints), stamps, values, np.full(len(stamps), len(arrays)))._checked()
 
     @classmethod
@@ -68,10 +74,10 @@ class Trajectory:
         for index, point in enumerate(points):
             for name, row in zip(Waypoint._fields[1:], point[1:], strict=True):
                 if len(row) != count and (len(row) or name == "positions"):
-                    raise _malformed(f"point {index} has {len(row)} {name} for {count} joints")
+                    raise malformed(f"point {index} has {len(row)} {name} for {count} joints")
             if len(point.accelerations) and not len(point.velocities):
                 # joint_trajectory_controller accepts these and then commands position zero.
-                raise _malformed(f"point {index} has accelerations without velocities")
+                raise malformed(f"point {index} has accelerations without velocities")
         zeros = [0.0] * count
 
         def table(column: int) -> Array:
@@ -121,16 +127,13 @@ class Trajectory:
         if outside.any():
             point = outside.argmax()
             cause = f"point {point} has time {self.times[point]}, outside 0 to {MAX_DURATION:g} s"
-            raise _malformed(cause, "time")
+            raise malformed(cause, "time")
         stalled = np.diff(self.times) < MIN_STEP
         if stalled.any():
             point = stalled.argmax() + 1
             before, after = self.times[point - 1 : point + 1]
             cause = f"times must increase, but point {point} is at {after:g} s after {before:g} s"
-            raise _malformed(cause, "time")
-        # A hook must not be able to change what has been checked.
-        for array in self.times, self.values:
-            array.flags.writeable = False
+            raise malformed(cause, "time")
         return self
 
 
@@ -147,7 +150,7 @@ def check_size(joints: Sequence[str], points: int) -> None:
     if len(joints) > MAX_JOINTS:
         raise RejectionError(Finding(quantity="joints", value=len(joints), limit=MAX_JOINTS))
     if not len(joints) or not points:
-        raise _malformed(f"the trajectory has no {'points' if joints else 'joint names'}")
+        raise malformed(f"the trajectory has no {'points' if joints else 'joint names'}")
     if len(set(joints)) < len(joints):
         seen: set[str] = set()
         for joint in joints:
@@ -156,5 +159,5 @@ def check_size(joints: Sequence[str], points: int) -> None:
             seen.add(joint)
 
 
-def _malformed(cause: str, quantity: str = "format") -> RejectionError:
+def malformed(cause: str, quantity: str = "format") -> RejectionError:
     return RejectionError(Finding(cause, quantity=quantity))
