@@ -2,14 +2,16 @@
 
 import difflib
 import itertools
+import json
 import math
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, BinaryIO, TextIO, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -25,7 +27,7 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 # YAML 1.2 scalars. In 1.1, 1e-3 is text, 010 is eight, 1:30 is ninety and a key `on` is True.
 _INTEGER = re.compile(r"[-+]?\d{1,18}")
-_FLOAT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_FLOAT = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _WORDS = {
     **dict.fromkeys(("", "~", "null")),
     "true": True,
@@ -35,6 +37,11 @@ _WORDS = {
     "+.inf": math.inf,
     "-.inf": -math.inf,
 }
+# What a JSON string may hold but libyaml refuses or alters: surrogate pairs and odd characters.
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"')
+_JSON_ONLY = re.compile(
+    rb"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]"
+)
 # Universal Robots' limit files tag their angles.
 _ANGLE_TAGS = {"!degrees": math.pi / 180, "!radians": 1.0}
 
@@ -99,14 +106,22 @@ class Document:
             raise InputError("\n".join(messages)) from None
 
 
+def lower_keys(data: Any) -> dict[str, Any]:
+    """For a look at a section before its model is known. What is no section has no keys."""
+    return {str(k).lower(): v for k, v in data.items()} if isinstance(data, dict) else {}
+
+
 def read_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
+            return _read_at_most(file, max_bytes, str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    if len(content) > max_bytes:
-        raise InputError(f"{path}: larger than the limit of {max_bytes / 2**20:g} MiB")
+
+
+def _read_at_most(file: BinaryIO, max_bytes: int, source: str) -> bytes:
+    if len(content := file.read(max_bytes + 1)) > max_bytes:
+        raise InputError(f"{source}: larger than the limit of {max_bytes / 2**20:g} MiB")
     return content
 
 
@@ -142,6 +157,10 @@ def load_document(path: Path) -> Document:
     return parse_document(read_bytes(path), str(path))
 
 
+def load_stdin() -> Document:
+    return parse_document(_read_at_most(sys.stdin.buffer, MAX_BYTES, "stdin"), "stdin")
+
+
 def parse_document(content: bytes | str, source: str) -> Document:
     documents = parse_documents(content, source)
     if len(documents) > 1:
@@ -152,22 +171,32 @@ def parse_document(content: bytes | str, source: str) -> Document:
 def parse_documents(content: bytes | str, source: str) -> list[Document]:
     """Every document that is not empty, and at least one."""
     try:
-        documents = list(_Builder(content, source).documents())
+        documents = list(_Builder(_as_yaml(content), source).documents())
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         tabs = " (a tab? Indent with spaces)" if "cannot start any" in str(error.problem) else ""
         raise InputError(f"{source}{line}: not valid YAML: {error.problem}{tabs}") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, UnicodeError) as error:
         raise InputError(f"{source}: not UTF-8 text: {str(error).splitlines()[0]}") from None
     if not documents:
         raise InputError(f"{source}: the file is empty")
     return documents
 
 
+def _as_yaml(content: bytes | str) -> bytes:
+    def escaped(found: re.Match[bytes]) -> bytes:
+        if found[0] == rb"\\":  # matched only so that what follows it is not taken for an escape
+            return found[0]
+        return b"\\U%08x" % ord(json.loads(b'"%b"' % found[0]))
+
+    raw = content.encode() if isinstance(content, str) else content
+    return _JSON_ONLY.sub(escaped, raw) if _JSON_START.match(raw) else raw
+
+
 class _Builder:
     """Builds values from parser events, so that limits apply before memory is spent."""
 
-    def __init__(self, content: bytes | str, source: str) -> None:
+    def __init__(self, content: bytes, source: str) -> None:
         self._events = yaml.parse(content, Loader=yaml.CSafeLoader)
         self._document = Document(source, None)
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height

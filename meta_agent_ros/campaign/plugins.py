@@ -4,7 +4,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from meta_agent_ros.campaign.study import Study
-from meta_agent_ros.documents import Document
+from meta_agent_ros.documents import Document, lower_keys
 from meta_agent_ros.share import share_dir
 
 ENTRY_POINT_GROUP = "meta_agent_ros.campaigns"
@@ -25,8 +25,7 @@ def find_study(name_or_path: Path | str, base: Path = Path()) -> Path:
 
 
 def read_study(document: Document) -> Study:
-    data = document.data if isinstance(document.data, dict) else {}
-    keys = {str(key).lower(): value for key, value in data.items()}
+    keys = lower_keys(document.data)
     name = str(keys.get("plugin", "paper-repro" if "claims" in keys else "doe")).strip().lower()
     entries = {entry.name.lower(): entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
     entries |= {key: EntryPoint(key, value, ENTRY_POINT_GROUP) for key, value in _BUILT_IN.items()}

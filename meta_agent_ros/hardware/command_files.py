@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from meta_agent_ros.documents import Document, FieldError, Section
+from meta_agent_ros.documents import Document, FieldError, Section, lower_keys
 
 _NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf, "infinity": math.inf}
 
@@ -117,8 +117,8 @@ _BY_KEY: dict[str, type[Section]] = {
 
 def read_command(document: Document) -> Section:
     """The message, whose type is told from its keys and is the name of its class."""
-    for key, value in document.data.items() if isinstance(document.data, dict) else ():
-        if model := _BY_KEY.get(key.lower()):
+    for key, value in lower_keys(document.data).items():
+        if model := _BY_KEY.get(key):
             single = model is Float64MultiArray and not isinstance(value, list)
             return document.validate(Float64 if single else model)
     raise document.error((), "expected a JointTrajectory, a Float64MultiArray or a Twist")

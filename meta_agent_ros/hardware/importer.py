@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from meta_agent_ros.documents import Document, load_document
+from meta_agent_ros.documents import Document, load_document, lower_keys
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware import urdf
 from meta_agent_ros.hardware.controller_files import read_controllers
@@ -161,7 +161,7 @@ def _find_sections(
 def _apply_entry(
     document: Document, at: tuple[str, ...], entry: Mapping[str, Any], joint: Joint
 ) -> Generator[str, None, Joint]:
-    given = {key.lower(): value for key, value in entry.items()}
+    given = lower_keys(entry)
     values: dict[str, float] = {}
     for written in entry:
         key = written.lower()

@@ -1,12 +1,13 @@
 """The harness's commands. Each is the model of its own input, and returns JSON values."""
 
+import os
 import time
 import uuid
 from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from meta_agent_ros.documents import Section, load_document
 from meta_agent_ros.experience.exchange import write_records
@@ -23,6 +24,8 @@ from meta_agent_ros.harness.policy import load_policy
 
 SectionT = TypeVar("SectionT", bound=Section)
 Text = Annotated[str, Field(max_length=10_000)]
+# No shell has expanded a ~ inside the input.
+Place = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 
 
 class Command(Section):
@@ -62,7 +65,7 @@ class PromoteMemory(_Note):
 
 
 class QueryHistory(Query, Command):
-    policy: Path | None = None
+    policy: Place | None = None
 
     def run(self, store: ExperienceStore) -> dict[str, Any]:
         hits = store.retrieve(self, load_policy(self.policy).weights)
@@ -78,9 +81,9 @@ class PrepareSession(QueryHistory):
 
 
 class EvaluatePacket(Command):
-    fixtures: Path | None = None
-    objective: Path | None = None
-    policy: Path | None = None
+    fixtures: Place | None = None
+    objective: Place | None = None
+    policy: Place | None = None
     split: Annotated[Literal["train", "heldout"], AnyCase] = "heldout"
 
     def run(self, store: ExperienceStore) -> dict[str, Any]:
@@ -99,11 +102,11 @@ class EvaluatePacket(Command):
 
 
 class RunCandidateSearch(Command):
-    fixtures: Path | None = None
-    objective: Path | None = None
-    candidates: Path | None = None
-    mutations: Path | None = None
-    output_dir: Path | None = None
+    fixtures: Place | None = None
+    objective: Place | None = None
+    candidates: Place | None = None
+    mutations: Place | None = None
+    output_dir: Place | None = None
 
     def run(self, store: ExperienceStore) -> dict[str, Any]:
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
@@ -116,8 +119,8 @@ class RunCandidateSearch(Command):
 
 
 class ExportCandidatePolicy(Command):
-    run_dir: Path
-    output: Path
+    run_dir: Place
+    output: Place
     candidate: str = ""
 
     def run(self, store: ExperienceStore) -> dict[str, Any]:
@@ -126,8 +129,8 @@ class ExportCandidatePolicy(Command):
 
 
 class BuildFixtureArtifacts(Command):
-    output_dir: Path
-    fixtures: Path | None = None
+    output_dir: Place
+    fixtures: Place | None = None
 
     def run(self, store: ExperienceStore) -> dict[str, Any]:
         fixtures, written = load_fixtures(self.fixtures), {}

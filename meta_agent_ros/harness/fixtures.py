@@ -21,7 +21,7 @@ class Past(Section):
     """An earlier task. What it leaves out, it shares with the fixture's own."""
 
     summary: str
-    days_ago: Annotated[float, Field(ge=0)] = 1.0
+    days_ago: Annotated[float, Field(ge=0, le=20_000)] = 1.0
     outcome: Annotated[Outcome, AnyCase] = "success"
     failure_reason: str = ""
     route: str = ""

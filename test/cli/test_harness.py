@@ -1,9 +1,11 @@
+import io
 import json
 from pathlib import Path
 
 import pytest
 import yaml
 
+from meta_agent_ros.documents import MAX_BYTES
 from meta_agent_ros.harness.fixtures import BUNDLED
 
 
@@ -104,3 +106,24 @@ def test_fixture_artifacts_can_be_imported(harness, cli, tmp_path):
         "experience", "import", train["path"], "--json", "--data-dir", tmp_path / "data"
     )
     assert json.loads(out)["imported"] == train["records"] > 10
+
+
+def test_a_tilde_in_the_input_is_the_home_folder(harness, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    harness("build-fixture-artifacts", output_dir="~/built")
+    assert (tmp_path / "home/built/train.jsonl").exists()
+
+
+def test_a_history_from_before_the_clock_began_is_refused(harness, tmp_path):
+    data = yaml.safe_load(BUNDLED.read_text())
+    data["fixtures"][0]["history"][0]["days_ago"] = 1e6
+    (path := tmp_path / "fixtures.json").write_text(json.dumps(data))
+    assert "history.0.days_ago" in harness("evaluate-packet", fixtures=path, split="train")
+
+
+def test_input_that_is_too_long_or_not_text_is_refused_and_not_cut_short(cli, monkeypatch):
+    text = b"summary: a" + b" " * MAX_BYTES + b"\noutcome: failure"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text)))
+    assert "stdin: larger than" in cli("harness", "log-artifact", "--input-file", "-")[2]
+    assert "not UTF-8" in cli("harness", "log-artifact", "--input", "summary: \udce9")[2]

@@ -89,8 +89,9 @@ def test_mistake_is_refused_with_its_file_line_and_cause(load, old, new, message
         ("a0: &a0 [1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 99)), "deeper"),
         ("a: &a [*a]", "unknown alias"),
         ("name: !run rm", "cannot read !run"),
+        ("9" * 10**6 + "x", "keys and values"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_hostile_yaml_is_refused(load, text, cause):
     with pytest.raises(InputError, match=cause):

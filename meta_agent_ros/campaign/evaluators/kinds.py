@@ -10,7 +10,7 @@ from meta_agent_ros.campaign.evaluators.formula import Formula
 from meta_agent_ros.campaign.evaluators.function import Function
 from meta_agent_ros.campaign.evaluators.joint import OnRobot, Simulation
 from meta_agent_ros.campaign.evaluators.pid_loop import PidLoop
-from meta_agent_ros.documents import FieldError
+from meta_agent_ros.documents import FieldError, lower_keys
 
 KINDS: dict[str, type[Evaluator]] = {
     "python": Function,
@@ -25,8 +25,7 @@ KINDS: dict[str, type[Evaluator]] = {
 def _choose(data: Any) -> Evaluator:
     if isinstance(data, Evaluator):
         return data
-    keys = {str(key).lower(): v for key, v in data.items()} if isinstance(data, dict) else {}
-    if (kind := KINDS.get(str(keys.get("kind")).strip().lower())) is None:
+    if (kind := KINDS.get(str(lower_keys(data).get("kind")).strip().lower())) is None:
         raise FieldError(("kind",), f"expected {', '.join(KINDS)}")
     return kind.model_validate(data)
 

@@ -125,15 +125,14 @@ def claims(
     from meta_agent_ros.campaign.paper.study import PaperStudy
     from meta_agent_ros.campaign.paper.text import read_pages
     from meta_agent_ros.cli.output import report_warning
+    from meta_agent_ros.documents import write_whole
 
     if output.exists() or not output.parent.is_dir():
         raise InputError(f"{output}: expected a new file in a folder that exists")
     pages, place = read_pages(paper), os.path.relpath(paper.resolve(), output.resolve().parent)
     data = draft_study(load_config(config).model_client(), pages, paper.stem, place, report_warning)
-    try:
-        output.write_text(yaml.safe_dump(data, sort_keys=False, allow_unicode=True), "utf-8")
-    except OSError as error:
-        raise InputError(f"{output}: {error.strerror}") from error
+    with write_whole(output) as file:
+        yaml.safe_dump(data, file, sort_keys=False, allow_unicode=True)
     doubts = PaperStudy.model_validate(data).doubts(output.parent)
     for number, doubt in enumerate(doubts, 1):
         if doubt:

@@ -1,6 +1,5 @@
 """`meta-agent harness …`"""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -37,7 +36,7 @@ def _command(name: str) -> Callable[..., None]:
         data_dir: DataDir = None,
         json: Json = False,
     ) -> None:
-        from meta_agent_ros.documents import MAX_BYTES, load_document, parse_document
+        from meta_agent_ros.documents import load_document, load_stdin, parse_document
         from meta_agent_ros.experience.store import ExperienceStore
         from meta_agent_ros.harness import commands
         from meta_agent_ros.store.database import Database
@@ -45,7 +44,7 @@ def _command(name: str) -> Callable[..., None]:
         if text is not None and input_file:
             raise InputError("give --input or --input-file, not both")
         if input_file == Path("-"):
-            document = parse_document(sys.stdin.buffer.read(MAX_BYTES), "stdin")
+            document = load_stdin()
         elif input_file:
             document = load_document(input_file)
         else:
