@@ -85,6 +85,8 @@ class ExperienceStore:
             return self.add(record)
 
     def get(self, id_prefix: str) -> Record:
+        if not id_prefix:
+            raise InputError("the record's id is empty")
         rows = self.database.query(
             "SELECT id, body FROM experience WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 2",
             (id_prefix,),

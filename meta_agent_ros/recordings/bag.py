@@ -13,6 +13,7 @@ from meta_agent_ros.errors import InputError, import_extra
 from meta_agent_ros.recordings.series import Series
 
 SUFFIXES = (".mcap", ".db3", ".bag")
+_METADATA = "metadata.yaml"  # it stands for its folder
 _NAME_LISTS = ("name", "joint_names", "dof_names")
 
 
@@ -24,7 +25,7 @@ class BagMessage(NamedTuple):
 
 
 def is_bag(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in SUFFIXES
+    return path.is_dir() or path.name == _METADATA or path.suffix.lower() in SUFFIXES
 
 
 def list_topics(path: Path) -> dict[str, str]:
@@ -123,7 +124,7 @@ def _opened(path: Path) -> Iterator[Any]:
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if path.name == "metadata.yaml":
+    if path.name == _METADATA:
         path = path.parent
     try:
         # Bags from before Iron carry no message definitions.

@@ -20,7 +20,7 @@ HEADER_WITHIN = 50  # lines
 TIME_NAMES = ("time", "__time", "t", "timestamp", "stamp", "seconds")
 _SECONDS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
 _SECONDS |= {"ns": 1e-9, "min": 60.0, "h": 3600.0}
-_UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
+_UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]$")
 _BLANK = ("", "na", "n/a", "#n/a", "null", "none", "-")
 
 
@@ -124,7 +124,7 @@ def _find_header(
 def _matches(cells: Sequence[str], names: Sequence[str]) -> list[int]:
     exact = [cell.strip("# \t\xa0") for cell in cells]
     folded = [cell.casefold() for cell in exact]
-    bare = [_UNIT.sub("", cell) for cell in folded]
+    bare = [_UNIT.sub("", cell).rstrip() for cell in folded]
     for name in names:
         for headings, key in (exact, name), (folded, name.casefold()), (bare, name.casefold()):
             if key in headings:

@@ -1,4 +1,5 @@
 import math
+import os
 
 import numpy as np
 import pytest
@@ -95,6 +96,10 @@ def test_an_expression_reaches_nothing_but_arithmetic(text):
         ({"objectives": {"cost": {"unit": "mm"}}}, "write m"),
         ({"evaluator": {"kind": "magic"}}, "evaluator.kind: expected python"),
         ({"evaluator": {"kind": "python", "function": "no.py:f"}}, "no.py: No such file"),
+        (
+            {"evaluator": {"kind": "formula", "outputs": {"cost": 1}, "depends_on": os.devnull}},
+            "not a regular file",
+        ),
         ({"stages": {"design": "promote", "points": 2}}, "needs a stage before it"),
         ({"stages": {"design": "sobol"}}, "points: required"),
         ({"plugin": "other"}, "expected doe, paper-repro"),

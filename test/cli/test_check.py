@@ -79,3 +79,4 @@ def test_each_command_of_a_bag_is_judged_from_the_state_recorded_before_it(check
     code, result = check(tmp_path / "bag")
     assert (code, result["commands"], result["rejected"]) == (1, 2, 1)
     assert "at 20.000 s" in result["violations"][0]["command"]
+    assert check(tmp_path / "bag/metadata.yaml") == (code, result)

@@ -59,3 +59,7 @@ def test_bad_file_is_refused_whole(on, tmp_path, old, new, cause):
     file.write_text(file.read_text().replace(old, new))
     assert cause in on("right", "import", file)
     assert len(on("right", "list")["records"]) == 1
+
+
+def test_an_empty_id_does_not_stand_for_the_only_record(on):
+    assert "id is empty" in on("left", "retire", "")

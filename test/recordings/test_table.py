@@ -25,6 +25,11 @@ def test_files_as_people_save_them_read_alike(tmp_path, text):
     assert read(tmp_path, text) == [([0, 0.5], [1.5, -2])]
 
 
+def test_a_title_with_a_long_run_of_spaces_does_not_stall_the_search_for_the_header(tmp_path):
+    title = f"a{' ' * 100_000}b\n" * 40
+    assert read(tmp_path, f"{title}time (s),effort\n0,1\n") == [([0], [1])]
+
+
 def test_plotjuggler_leaves_cells_empty_where_a_topic_was_silent(tmp_path):
     text = "__time,/cmd/data[0],/cmd/data[1],/joint_states/elbow/position\n1,5,0,\n2,,,7\n3,6,0,\n"
     names = "/cmd/data[0]", "/joint_states/elbow/position"

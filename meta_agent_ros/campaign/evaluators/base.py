@@ -1,6 +1,7 @@
 """What every kind of evaluator has."""
 
 import hashlib
+import stat
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated, ClassVar
@@ -59,6 +60,8 @@ class Evaluator(Section):
         digest = hashlib.sha256(self.model_dump_json(exclude={"timeout"}).encode())
         for path in self.sources(folder):
             try:
+                if not stat.S_ISREG(path.stat().st_mode):  # a pipe or a device may never end
+                    raise InputError(f"{path}: not a regular file")
                 with path.open("rb") as file:
                     digest.update(hashlib.file_digest(file, "sha256").digest())
             except OSError as error:
