@@ -14,14 +14,18 @@ import sys
 import tempfile
 import traceback
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_typestore
 
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.guard.offline import check_file
+from meta_agent_ros.guard.offline import check_bag, check_file
 from meta_agent_ros.hardware.importer import import_profile
 from meta_agent_ros.hardware.profile import find_profile, load_profile
+from meta_agent_ros.recordings.bag import read_series
 from meta_agent_ros.tuning.logs import read_experiments
 from meta_agent_ros.validation.hooks import HookChain
 
@@ -84,6 +88,12 @@ ODD = [
     "1 m^9^9^9",
     "(" * 5000,
 ]
+ENTITIES = (
+    '<!DOCTYPE r [<!ENTITY e0 "x">'
+    + "".join(f'<!ENTITY e{n} "&e{n - 1};&e{n - 1};">' for n in range(1, 60))
+    + "]><robot>&e59;</robot>"
+)
+ODD_BYTES = [b"\0", b"\1", b"\xff", b"x", bytes(8), b"\xff" * 8, b"\xff\xff\xff\x7f"]
 BOMBS = [
     "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60)),
     "a0: &a0 {x: 1}\n"
@@ -91,17 +101,108 @@ BOMBS = [
     "a0: &a0 [1]\n" + "".join(f"a{n}: &a{n} {{x: *a{n - 1}}}\n" for n in range(1, 1300)),
     "a: " + "[" * 10**6,
     "<robot>" + "<a>" * 10**5 + "</a>" * 10**5 + "</robot>",
-    '<!DOCTYPE r [<!ENTITY e0 "x">'
-    + "".join(f'<!ENTITY e{n} "&e{n - 1};&e{n - 1};">' for n in range(1, 60))
-    + "]><robot>&e59;</robot>",
+    '<robot><link name="a"><inertial>'
+    + "<a>" * 10**5
+    + "</a>" * 10**5
+    + "</inertial></link></robot>",
+    ENTITIES,
+    "9" * 10**6 + "x",
     "time,input,output\n" + "," * 10**7,
     "x" * (2**24 + 1),
     "",
 ]
 
+MACROS = """<robot name="rig" xmlns:xacro="http://www.ros.org/wiki/xacro">
+  <xacro:arg name="speed" default="2"/><xacro:property name="reach" value="${pi / 2}"/>
+  <xacro:include filename="part.xacro"/><link name="base"/>
+  <xacro:part name="one" parent="base"><axis xyz="0 0 1"/></xacro:part>
+  <xacro:if value="${reach > 1}">
+    <xacro:part name="two" parent="one"><mimic joint="to_one" multiplier="-1"/></xacro:part>
+  </xacro:if>
+</robot>"""
+PART = """<xacro:macro name="part" params="name parent *more"><link name="${name}"/>
+  <joint name="to_${name}" type="revolute"><parent link="${parent}"/><child link="${name}"/>
+  <limit lower="${-reach}" upper="${reach}" velocity="$(arg speed)" effort="9"/>
+  <xacro:insert_block name="more"/></joint></xacro:macro>"""
+
+
+def xacro(body: str) -> str:
+    return f'<robot name="r" xmlns:xacro="http://www.ros.org/wiki/xacro">{body}</robot>'
+
+
+INCLUDED = {
+    "part.xacro": xacro(PART),
+    "entities.xacro": ENTITIES,
+    "loop.xacro": xacro('<xacro:include filename="robot.xacro"/>'),
+    "aliases.yaml": BOMBS[0],
+}
+XACRO_BOMBS = [
+    xacro('<xacro:include filename="entities.xacro"/>'),
+    xacro('<xacro:include filename="robot.xacro"/>'),
+    xacro('<xacro:include filename="loop.xacro"/>' * 2),
+    xacro('<xacro:macro name="m"><xacro:m/></xacro:macro><xacro:m/>'),
+    xacro(
+        '<xacro:macro name="m" params="n"><xacro:if value="${n > 0}"><a/>'
+        + '<xacro:m n="${n - 1}"/>' * 2
+        + '</xacro:if></xacro:macro><xacro:m n="60"/>'
+    ),
+    xacro('<xacro:property name="p" value="${p}"/><xacro:if value="${p}"/>'),
+    xacro(
+        '<xacro:property name="p0" value="x"/>'
+        + "".join(f'<xacro:property name="p{n + 1}" value="${{p{n} * 2}}"/>' for n in range(60))
+        + "${p60}"
+    ),
+    *(
+        xacro(f'<xacro:property name="p" value="${{{expression}}}"/>${{p}}')
+        for expression in (
+            "9**9**9",
+            "'x' * 2**25",
+            "'x' * 2**33",
+            "python.sum(python.range(10**15))",
+            "(" * 10**5,
+            "xacro.load_yaml('aliases.yaml')",
+        )
+    ),
+]
+
+
+def write_bag(path: Path, **storage) -> Path:
+    """Joint states, and a trajectory for the arm's controller."""
+    ros1 = not storage
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_JAZZY)
+    types, joints, none = store.types, ["waist", "shoulder", "elbow"], np.zeros(0)
+    header = types["std_msgs/msg/Header"](
+        *[0] * ros1, types["builtin_interfaces/msg/Time"](0, 0), ""
+    )
+    second = types["builtin_interfaces/msg/Duration"](1, 0)
+    point = types["trajectory_msgs/msg/JointTrajectoryPoint"](*np.zeros((3, 3)), none, second)
+    messages = {
+        "/joint_states": types["sensor_msgs/msg/JointState"](header, joints, *np.zeros((3, 3))),
+        "/arm_controller/joint_trajectory": types["trajectory_msgs/msg/JointTrajectory"](
+            header, joints, [point]
+        ),
+    }
+    serialize = store.serialize_ros1 if ros1 else store.serialize_cdr
+    with rosbag1.Writer(path) if ros1 else rosbag2.Writer(path, version=9, **storage) as bag:
+        for topic, message in messages.items():
+            link = bag.add_connection(topic, message.__msgtype__, typestore=store)
+            for count in range(5):
+                bag.write(link, (10 + 2 * count) * 10**9, serialize(message, link.msgtype))
+    return path
+
 
 def readers(folder: Path) -> dict:
+    """By the file's name: its sample, and how it is read."""
     output, arm = folder / "out.yaml", load_profile(ARM)
+    for name, text in INCLUDED.items():
+        (folder / name).write_text(text)
+    mcap = write_bag(folder / "mcap", storage_plugin=rosbag2.StoragePlugin.MCAP)
+    db3 = write_bag(folder / "db3", storage_plugin=rosbag2.StoragePlugin.SQLITE3)
+
+    def read_bag(path: Path) -> None:
+        list(check_bag(arm, path, HookChain(), print))
+        read_series(path, ["/joint_states/position[elbow]"])
+
     return {
         "profile.yaml": (ARM.read_text().replace(URDF.name, str(URDF)), load_profile),
         "robot.urdf": (URDF.read_text(), lambda path: import_profile(path, output)),
@@ -109,6 +210,11 @@ def readers(folder: Path) -> dict:
         "controllers.yaml": (CONTROLLERS, lambda path: import_profile(URDF, output, (), path)),
         "command.yaml": (COMMAND, lambda path: list(check_file(arm, path, None, "", HookChain()))),
         "log.csv": (LOG, lambda path: read_experiments([path], ("input", "output"), "", print)),
+        "robot.xacro": (MACROS, lambda path: import_profile(path, output)),
+        "bag.mcap": ((mcap / "mcap.mcap").read_bytes(), read_bag),
+        "bag.db3": ((db3 / "db3.db3").read_bytes(), read_bag),
+        "ros1.bag": (write_bag(folder / "first.bag").read_bytes(), read_bag),
+        "mcap/metadata.yaml": ((mcap / "metadata.yaml").read_text(), read_bag),
     }
 
 
@@ -123,6 +229,23 @@ def mutated(text: str, chance: random.Random) -> str:
     return text
 
 
+def damaged(content: bytes, chance: random.Random) -> bytes:
+    """Mostly overwritten in place, so that its offsets hold and the damage is met deep inside."""
+    used = [found.start() for found in re.finditer(rb"[^\0 ]", content)]
+    if chance.random() < 0.1:
+        return content[: chance.choice(used)]
+    for start in chance.sample(used, chance.randint(1, 3)):
+        odd = chance.choice([*ODD_BYTES, chance.randbytes(1)])
+        content = content[:start] + odd + content[start + len(odd) :]
+    return content
+
+
+def inputs(name: str, sample: str | bytes, count: int) -> Iterator[str | bytes]:
+    chance, change = random.Random(name), mutated if isinstance(sample, str) else damaged
+    yield from (sample, *BOMBS, *(XACRO_BOMBS if name.endswith(".xacro") else ()))
+    yield from (change(sample, chance) for _ in range(count))
+
+
 def outcome(read, path: Path) -> str:
     signal.alarm(MAX_SECONDS)
     try:
@@ -134,7 +257,7 @@ def outcome(read, path: Path) -> str:
     except MetaAgentError:
         return "refused"
     except BaseException:
-        print(path.name, traceback.format_exc(limit=-2)[-700:])
+        print(path.name, traceback.format_exc(limit=-3)[-900:])
         return "FAILED"
     finally:
         signal.alarm(0)
@@ -144,15 +267,19 @@ def outcome(read, path: Path) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=1000, help="For each reader.")
-    count, failed = parser.parse_args().count, 0
+    parser.add_argument("--only", default="", help="The readers whose file's name matches this.")
+    options, failed = parser.parse_args(), 0
     resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as scratch:
         for name, (sample, read) in readers(Path(scratch)).items():
-            chance, path, counts = random.Random(name), Path(scratch, name), Counter()
-            for text in [sample, *BOMBS, *(mutated(sample, chance) for _ in range(count))]:
-                path.write_text(text, errors="surrogatepass")
+            if not re.search(options.only, name):
+                continue
+            path, counts = Path(scratch, name), Counter()
+            for given in inputs(name, sample, options.count):
+                path.write_bytes(given.encode() if isinstance(given, str) else given)
                 counts[outcome(read, path)] += 1
+                assert counts["read"], f"the sample of {name} was not read"
             print(f"{name}: {dict(counts)}", flush=True)
             failed += counts["FAILED"]
     sys.exit(bool(failed))

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from meta_agent_ros.documents import parse_document, read_bytes
 from meta_agent_ros.errors import InputError, import_extra
 from meta_agent_ros.recordings.series import Series
 
 SUFFIXES = (".mcap", ".db3", ".bag")
+MAX_METADATA_BYTES = 4 * 2**20
 _METADATA = "metadata.yaml"  # it stands for its folder
 _NAME_LISTS = ("name", "joint_names", "dof_names")
 
@@ -60,7 +62,7 @@ def read_series(path: Path, names: Sequence[str]) -> list[Series]:
     columns = [array("d") for _ in names]  # time recorded, stamp and value, in turn
     for topic, _, time, message in read_messages(path, {topic for topic, _ in sources}):
         stamp = getattr(getattr(message, "header", None), "stamp", None)
-        stamped = stamp.sec + stamp.nanosec / 1e9 if stamp else 0.0
+        stamped = getattr(stamp, "sec", 0) + getattr(stamp, "nanosec", 0) / 1e9
         for (wanted, field), column in zip(sources, columns, strict=True):
             if wanted == topic:
                 try:
@@ -92,9 +94,8 @@ def field_value(message: Any, field: str) -> float | None:
             continue
         if not isinstance(value, list | np.ndarray):
             raise InputError(f"[{key}] in {field} follows a field that is not an array")
-        labels: list[str] = next(
-            (getattr(message, n) for n in _NAME_LISTS if hasattr(message, n)), []
-        )
+        named = (getattr(message, name, None) for name in _NAME_LISTS)
+        labels = next((names for names in named if isinstance(names, list)), [])
         index = labels.index(key) if key in labels else int(key) if key.isdecimal() else len(value)
         if index >= len(value):
             return None
@@ -126,10 +127,14 @@ def _opened(path: Path) -> Iterator[Any]:
         raise InputError(f"{path}: no such file or folder")
     if path.name == _METADATA:
         path = path.parent
+    if (metadata := path / _METADATA).is_file():  # rosbags would read it with no limits
+        parse_document(read_bytes(metadata, MAX_METADATA_BYTES), str(metadata))
     try:
         # Bags from before Iron carry no message definitions.
         standard = types.get_typestore(types.Stores.ROS2_JAZZY)
         with highlevel.AnyReader([path], default_typestore=standard) as reader:
+            if not all(isinstance(connection.topic, str) for connection in reader.connections):
+                raise ValueError("a topic has no name")
             yield reader
     except InputError:
         raise

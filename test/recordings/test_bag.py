@@ -1,8 +1,10 @@
+from dataclasses import make_dataclass
+
 import pytest
 from tuning_data import save_bag
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.recordings.bag import read_messages, read_series
+from meta_agent_ros.recordings.bag import field_value, read_messages, read_series
 
 ROWS = [(0.0, 1.0, 0.25), (0.5, -1.0, 0.75)]
 
@@ -42,3 +44,23 @@ def test_a_truncated_bag_is_refused(tmp_path):
     file.write_bytes(file.read_bytes()[:200])
     with pytest.raises(InputError, match="not a readable rosbag"):
         list(read_messages(file))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("name: /command", "name: null", "a topic has no name"),
+        ("version: 9", "version: " + "[" * 10**5, "nested deeper|nesting depth"),
+    ],
+    ids=range(2),
+)
+def test_damaged_metadata_is_refused(tmp_path, old, new, cause):
+    metadata = save_bag(tmp_path / "bag", ROWS) / "metadata.yaml"
+    metadata.write_text(metadata.read_text().replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        read_series(metadata.parent, ["/joint_states/position[elbow]"])
+
+
+def test_a_messages_own_name_does_not_label_its_arrays():
+    motor = make_dataclass("Motor", ["name", "currents"])("m0", [5.0, 6.0])
+    assert field_value(motor, "currents[0]") == 5
