@@ -52,3 +52,11 @@ def test_links_lead_somewhere(page):
 def test_every_public_name_can_be_imported():
     for name in meta_agent_ros.__all__:
         assert getattr(meta_agent_ros, name).__name__ == name
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_fenced_block_has_a_language(page):
+    """The language is how a test finds the block to run it."""
+    lines = enumerate(map(str.strip, page.read_text().splitlines()), 1)
+    fences = [(number, line) for number, line in lines if line.startswith("```")]
+    assert [number for number, line in fences[::2] if line == "```"] == []

@@ -1,6 +1,9 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
+from manual_pages import ROOT, blocks
 from patient_arm import patient_graph
 
 from meta_agent_ros.errors import MetaAgentError
@@ -48,3 +51,13 @@ def test_cancel_amid_a_point_restores_the_gains_and_does_not_fail_the_point(arm_
     )
     assert ended["status"] == "cancelled" and not ended["progress"]["failed"], ended
     assert robot.gains("elbow") == START
+
+
+def test_the_manuals_claim_is_reproduced_on_the_agent(arm_graph, cli, tmp_path, monkeypatch):
+    page = ROOT / "docs/campaigns.md"
+    flag = re.search(r"`(--[\w-]+)` runs it on the agent node", page.read_text())[1]
+    monkeypatch.chdir(tmp_path)  # which is not the agent's folder
+    Path("paper.yaml").write_text(blocks(page, "yaml")[1])
+    code, out, err = cli("campaign", "run", "paper.yaml", flag, "--namespace", arm_graph.namespace)
+    assert code == 0 and "claims: 1 reproduced" in out, err
+    assert Path(re.search("Report: (.*)", out)[1]).is_relative_to(arm_graph.data_dir)
