@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from meta_agent_ros.agent.result import ToolCallRecord
 from meta_agent_ros.agent.state import TaskState
 from meta_agent_ros.tools.text import as_text, truncate
 
@@ -48,12 +49,16 @@ def local_summary(state: TaskState) -> str:
     return paragraphs(_listed("Steps", ran), _listed("Not done", left), _actions(state))
 
 
-def _actions(state: TaskState) -> str:
-    lines = [
+def action_lines(calls: Iterable[ToolCallRecord]) -> list[str]:
+    return [
         f"{call.tool} {truncate(as_text(call.arguments), 200)}: {call.status}"
-        for call in state.tool_calls
+        for call in calls
         if call.changes
     ]
+
+
+def _actions(state: TaskState) -> str:
+    lines = action_lines(state.tool_calls)
     return _listed("Actions" if len(lines) <= 20 else "The last 20 actions", lines[-20:])
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from meta_agent_ros.agent.briefs import action_lines
 from meta_agent_ros.agent.run import HookError, Run
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.model import Message, ModelError, Request
-from meta_agent_ros.tools.text import as_text, truncate
+from meta_agent_ros.tools.text import truncate
 from meta_agent_ros.validation.hooks import Stage
 
 COMPACT_AT = 0.8  # of the input limit
@@ -44,11 +45,7 @@ def compact(run: Run, name: str, room: int) -> None:
     except ModelError as error:
         summary, events = transcript, [Event("error", f"compaction: {error}")]
     # Plain code lists the actions, so that a careless summary cannot lead to one being repeated.
-    actions = "\n".join(
-        f"- {each.tool} {truncate(as_text(each.arguments), 200)}: {each.status}"
-        for each in thread.calls
-        if each.changes
-    )
+    actions = "\n".join(f"- {line}" for line in action_lines(thread.calls))
     parts = [thread.opening, f"Summary of the conversation so far:\n{truncate(summary, size)}"]
     parts += [f"Actions already taken:\n{truncate(actions, size)}"] if actions else []
     todos = [each.output for each in thread.calls if each.tool == "todo_write" and each.ran]

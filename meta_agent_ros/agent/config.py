@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from meta_agent_ros.documents import Document, load_document, parse_document
+from meta_agent_ros.documents import Document, load_document, lower_keys, parse_document
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.fields import AnyCase
 from meta_agent_ros.llm.catalog import Catalog, ModelFacts, Provider
@@ -50,7 +50,7 @@ class TaskConfig(Permissions):
         return self.model_copy(update={"disabled_tools": disabled})
 
     def patched(self, patch: Mapping[str, Any]) -> "TaskConfig":
-        changes = {str(key).lower(): value for key, value in patch.items()}
+        changes = lower_keys(dict(patch))
         # Otherwise whoever can send a goal could have a key sent to an address of their choice.
         if fixed := changes.keys() & (AgentConfig.model_fields.keys() - TaskConfig.model_fields):
             raise InputError(f"config: {min(fixed)} can only be set when the agent starts")

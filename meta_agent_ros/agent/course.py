@@ -113,7 +113,7 @@ def _do_step(run: Run, step: Step) -> None:
         run.record(Event("step_started", f"step {step.id}: {step.goal}", named))
     loop = Loop(
         run,
-        f"step {state.steps_started}",
+        state.step_thread,
         "step",
         offers=lambda tool: only_looks(tool) or tool.name in step.tools,
         max_turns=lambda: run.config.max_step_turns,

@@ -65,8 +65,7 @@ def _ask(run: Run, plan: Plan, kind: str) -> Review:
 
 def _open_actions(run: Run, kind: str) -> list[str]:
     config, failed = run.config, kind == "reflection"
-    used = sum(each.action != "skip" for each in run.state.corrections)
-    correctable = config.correction and used < config.max_corrections
+    correctable = config.correction and run.state.corrections_used < config.max_corrections
     is_open = {
         "continue": not failed,
         "retry": failed and correctable,

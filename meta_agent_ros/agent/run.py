@@ -105,13 +105,13 @@ class Run:
 
     def check_spent(self, config: TaskConfig, names: Sequence[str]) -> None:
         state = self.state
-        step = state.threads.get(f"step {state.steps_started}") if state.current_step else None
+        step = state.threads.get(state.step_thread) if state.current_step else None
         spent = {
             "max_turns": self.budget.turns,
             "max_cost": self.budget.cost,
             "max_steps": state.steps_started,
             "max_step_turns": step.turns if step else 0,
-            "max_corrections": sum(each.action != "skip" for each in state.corrections),
+            "max_corrections": state.corrections_used,
             "task_timeout": self.elapsed(),
         }
         for name in sorted(spent.keys() & set(names)):

@@ -18,6 +18,7 @@ from meta_agent_ros.agent.router import SessionRouter
 from meta_agent_ros.agent.run import Run
 from meta_agent_ros.agent.state import TaskState
 from meta_agent_ros.agent.task import Task
+from meta_agent_ros.documents import lower_keys
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.events import Event, EventSink
 from meta_agent_ros.experience.store import ExperienceStore
@@ -127,7 +128,7 @@ class Agent:
         state = state if request.resume else state.successor()
         config = self.config.patched(state.overrides).patched(request.config)
         values = config.model_dump(mode="json")
-        overrides = {str(name).lower(): values[str(name).lower()] for name in request.config}
+        overrides = {name: values[name] for name in lower_keys(dict(request.config))}
         budget = Budget(config.max_turns, config.max_cost, parent)
         for call in *state.model_calls, *journal.calls_of_sub_agents(task_id):
             budget.spend(call.usage, call.cost, turns=1)

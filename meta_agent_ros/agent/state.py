@@ -85,6 +85,15 @@ class TaskState:
             state.apply(event)
         return state
 
+    @property
+    def step_thread(self) -> str:
+        """The name of the thread of the step that was started last."""
+        return f"step {self.steps_started}"
+
+    @property
+    def corrections_used(self) -> int:
+        return sum(each.action != "skip" for each in self.corrections)
+
     def successor(self) -> "TaskState":
         """Where the session's next task begins."""
         state, main = TaskState(), self.threads[MAIN]

@@ -38,8 +38,7 @@ def dispatch(context: ToolContext, prompt: str, repository: Path | None, folder:
     if not folder.is_dir():
         raise InputError(f"folder: {context.files.shown(folder)} is not a folder")
     jobs, name = Jobs(context.database), new_job_id()
-    mine = jobs.recent(kind=KIND, workspace=str(context.workspace), limit=MAX_RUNNING)
-    if sum(job.status == "running" for job in mine) == MAX_RUNNING:
+    if jobs.running(KIND, str(context.workspace)) >= MAX_RUNNING:
         raise MetaAgentError(f"{MAX_RUNNING} sub-agents are running: wait for one")
     place = context.database.data_dir / "worktrees" / name
     tree = Worktree.create(repository, place, name) if repository else None

@@ -3,6 +3,7 @@
 import importlib.util
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,21 @@ class TaskRunner:
     _client: Any = None
     _agent: Agent | None = None
     _guarded_node: Any = None
+
+    @cached_property
+    def store(self) -> ExperienceStore:
+        return ExperienceStore(self.held.enter_context(Database(self.data_dir)))
+
+    def prepare(self, simulate: str, namespace: str, use_node: bool) -> None:
+        """Checks the workspace, then simulates the profile, or with none looks for the robot."""
+        if not (workspace := self.workspace.expanduser()).is_dir():
+            raise InputError(f"--workspace: {workspace} is not a folder")
+        self.workspace = workspace.resolve()
+        stop_importing_from(workspace)
+        if simulate:
+            self.simulate(simulate)
+        else:
+            self.connect(namespace, use_node)
 
     def simulate(self, profile: str) -> None:
         from meta_agent_ros.sim.robot import SimulatedRobot
@@ -71,9 +87,11 @@ class TaskRunner:
 
     def run(self, request: TaskRequest) -> TaskResult:
         if self._client:
-            person = self.terminal.ask if self.terminal.attended else None
             result: TaskResult = self._client.run(
-                request, workspace=self.workspace, emit=self.terminal.show, person=person
+                request,
+                workspace=self.workspace,
+                emit=self.terminal.show,
+                person=self.terminal.person,
             )
             if result.exit_reason == "bad_request":
                 raise InputError(result.answer)
@@ -102,8 +120,8 @@ class TaskRunner:
                 config=self.config,
                 model=model,
                 workspace=self.workspace,
-                store=ExperienceStore(self.held.enter_context(Database(self.data_dir))),
-                person=self.terminal.ask if self.terminal.attended else None,
+                store=self.store,
+                person=self.terminal.person,
                 sinks=[self.terminal.show],
                 **self.parts(),
             )

@@ -7,6 +7,7 @@ import sys
 import termios
 import threading
 import time
+from collections.abc import Callable
 
 from meta_agent_ros.agent.result import TaskResult
 from meta_agent_ros.cli.output import report_error, report_warning
@@ -29,6 +30,11 @@ class Terminal:
         self._streamed = ""
         self._finished = 0  # tasks; a question dies with its task
         self._printing, self._asking = threading.Lock(), threading.Lock()
+
+    @property
+    def person(self) -> Callable[[str, float], str | None] | None:
+        """Whom a task can ask: nobody, unless stdin is a terminal."""
+        return self.ask if self.attended else None
 
     def show(self, event: Event) -> None:
         with self._printing:

@@ -13,6 +13,11 @@ def in_unit(unit: str) -> BeforeValidator:
     return BeforeValidator(partial(parse_quantity, unit=unit))
 
 
+def as_list(value: Any) -> Any:
+    """Words may be written on one line, and a key that is left empty lists nothing."""
+    return value.replace(",", " ").split() if isinstance(value, str) else value or ()
+
+
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -39,5 +44,6 @@ Hertz = Annotated[float, in_unit("Hz"), Positive]
 Metres = Annotated[float, in_unit("m")]
 Speed = Annotated[float, in_unit("m/s"), Positive]
 Point = tuple[Metres, Metres, Metres]
+Words = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 RosName = Annotated[str, AfterValidator(_topic)]
 MessageType = Annotated[str, AfterValidator(_message_type)]

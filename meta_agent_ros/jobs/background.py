@@ -22,8 +22,7 @@ _PERCENT = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d+)?) ?%")
 
 
 def start_command(jobs: Jobs, command: Command, timeout: float, title: str, workspace: Path) -> str:
-    running = [job for job in jobs.recent(kind=KIND, limit=MAX_RUNNING) if job.status == "running"]
-    if len(running) == MAX_RUNNING:
+    if jobs.running(KIND) >= MAX_RUNNING:
         raise MetaAgentError(f"{MAX_RUNNING} jobs are running: wait for one, or cancel one")
     job_id = jobs.create(KIND, title, str(workspace))
     watcher = subprocess.Popen(

@@ -125,6 +125,10 @@ class Jobs:
             (workspace, kind, limit),
         )
 
+    def running(self, kind: str, workspace: str = "") -> int:
+        where = "status = 'running' AND kind = ? AND ? IN ('', workspace)"
+        return len(self._select(where, (kind, workspace)))
+
     def _select(self, where: str, parameters: tuple[Any, ...]) -> list[Job]:
         sql = f"SELECT * FROM jobs WHERE {where}"
         rows = self.database.query(sql, parameters)

@@ -14,6 +14,7 @@ class Cancellation:
 
     def __init__(self) -> None:
         self.reason = ""
+        self.event = threading.Event()  # set with the reason, for code that waits on one
         self._lock = threading.RLock()
         self._callbacks: list[Callable[[str], object]] = []
 
@@ -25,6 +26,7 @@ class Cancellation:
             if self.reason:
                 return
             self.reason = reason or "interrupted"
+            self.event.set()
             callbacks = self._callbacks[::-1]  # the innermost, such as halting a motion, first
         for callback in callbacks:
             with suppress(Exception):  # one that fails must not keep the others from running

@@ -3,21 +3,16 @@
 from enum import StrEnum
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from meta_agent_ros.documents import Section
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.hardware.fields import in_unit
+from meta_agent_ros.hardware.fields import Words, in_unit
 
 WEEK = 7 * 24 * 3600.0
 
-
-def _as_list(value: Any) -> Any:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
-
-
 Timeout = Annotated[float, in_unit("s"), Field(gt=0, le=WEEK)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Names = Words
 
 
 class RejectedError(MetaAgentError):

@@ -4,23 +4,17 @@ import hashlib
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from meta_agent_ros.documents import FieldError, Section, load_document
-from meta_agent_ros.hardware.fields import Seconds
+from meta_agent_ros.hardware.fields import Seconds, Words, as_list
 
 FILE = Path(".meta_agent", "workflow.yaml")
 
-
-def _as_list(value: Any) -> Any:
-    """A key that is left empty lists nothing."""
-    return value.replace(",", " ").split() if isinstance(value, str) else value or ()
-
-
 Name = Annotated[str, Field(min_length=1, max_length=64, coerce_numbers_to_str=True)]
-Tools = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Tools = Words
 
 
 class Gate(Section):
@@ -53,11 +47,11 @@ class Gate(Section):
 class Phase(Section):
     name: Name
     description: str | None = None
-    allowed_tools: Annotated[Tools | None, BeforeValidator(_as_list)] = None  # None is all
+    allowed_tools: Annotated[Tools | None, BeforeValidator(as_list)] = None  # None is all
     simulator_tools: Tools = ()  # allowed only with no robot, or one simulated in this process
     denied_tools: Tools = ()
     approval_tools: Tools = ()
-    gates: Annotated[tuple[Gate, ...], BeforeValidator(_as_list)] = ()
+    gates: Annotated[tuple[Gate, ...], BeforeValidator(as_list)] = ()
 
     @model_validator(mode="after")
     def _gates_differ(self) -> Self:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from meta_agent_ros.cli.options import DataDir, Json, Namespace
+from meta_agent_ros.cli.options import Config, DataDir, Json, Namespace, Simulate
 from meta_agent_ros.cli.output import report_error
 from meta_agent_ros.errors import InputError
 
@@ -32,14 +32,12 @@ def ask(
         list[str] | None, typer.Option("--set", help="A task setting, such as max_turns=20.")
     ] = None,
     plan: Annotated[bool, typer.Option("--plan", help="Only read, and change nothing.")] = False,
-    config: Annotated[Path | None, typer.Option(help="The agent's settings, as YAML.")] = None,
+    config: Config = None,
     provider: Annotated[str, typer.Option(help="Such as deepseek, qwen, anthropic, openai.")] = "",
     model: Annotated[str, typer.Option(help="The model's name.")] = "",
     base_url: Annotated[str, typer.Option(help="The model server's address.")] = "",
     thinking: Annotated[str, typer.Option(help="adaptive, off or a number of tokens.")] = "",
-    simulate: Annotated[
-        str, typer.Option(help="Simulate this profile in this process, without ROS.")
-    ] = "",
+    simulate: Simulate = "",
     namespace: Namespace = "",
     data_dir: DataDir = None,
     as_json: Json = False,
@@ -54,8 +52,6 @@ def ask(
     loaded, patch = _config(config, chosen), _patch(settings or [])
     patch |= {"plan_mode": True} if plan else {}
     loaded.patched(patch)
-    if not (workspace := workspace.expanduser()).is_dir():
-        raise InputError(f"--workspace: {workspace} is not a folder")
     if go_on and session:
         raise InputError("give --continue or --session, not both")
     if go_on or resume == "last":
@@ -67,10 +63,7 @@ def ask(
     request = TaskRequest(text, accept or (), constraint or (), mode, session, resume, patch)
     with ExitStack() as held:
         runner = TaskRunner(loaded, Terminal(as_json), workspace, data_dir, held)
-        if simulate:
-            runner.simulate(simulate)
-        else:
-            runner.connect(namespace, use_node=not (chosen or config or data_dir))
+        runner.prepare(simulate, namespace, use_node=not (chosen or config or data_dir))
         runner.check()
         if prompt or resume:
             result = runner.run(request)

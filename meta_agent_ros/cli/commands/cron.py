@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from meta_agent_ros.cli.options import DataDir, Json, Namespace
+from meta_agent_ros.cli.options import Config, DataDir, Json, Namespace, Simulate
 from meta_agent_ros.cli.output import print_json, print_table, report_error
 from meta_agent_ros.errors import MetaAgentError
 
@@ -51,8 +51,8 @@ def delete(
 
 def run(
     once: Annotated[bool, typer.Option("--once", help="Run what is due now, then exit.")] = False,
-    config: Annotated[Path | None, typer.Option(help="The agent's settings, as YAML.")] = None,
-    simulate: Annotated[str, typer.Option(help="Simulate this profile, without ROS.")] = "",
+    config: Config = None,
+    simulate: Simulate = "",
     namespace: Namespace = "",
     data_dir: DataDir = None,
     as_json: Json = False,
@@ -63,16 +63,12 @@ def run(
     from meta_agent_ros.cli.task_runner import TaskRunner
     from meta_agent_ros.cli.terminal import Terminal
     from meta_agent_ros.jobs.schedule import Schedule
-    from meta_agent_ros.store.database import Database
 
     failed = False
     with ExitStack() as held:
-        schedule = Schedule(held.enter_context(Database(data_dir)))
         runner = TaskRunner(load_config(config), Terminal(as_json), Path(), data_dir, held)
-        if simulate:
-            runner.simulate(simulate)
-        else:
-            runner.connect(namespace, use_node=not (config or data_dir))
+        schedule = Schedule(runner.store.database)
+        runner.prepare(simulate, namespace, use_node=not (config or data_dir))
         runner.check()
         while (entry := schedule.take_due(time.time())) or not once:
             if entry is None:

@@ -1,6 +1,5 @@
 """`meta-agent host …`"""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -58,18 +57,12 @@ def doctor(host: Host, project: Project = None, json: Json = False) -> None:
 
 def event(data_dir: DataDir = None) -> None:
     """For adapters: take one event as JSON on stdin, and answer in JSON."""
-    from pydantic_core import from_json
-
-    from meta_agent_ros.documents import MAX_BYTES, Document
+    from meta_agent_ros.documents import load_stdin
     from meta_agent_ros.experience.store import ExperienceStore
     from meta_agent_ros.hosts.adapter import HostAdapter, HostEvent
     from meta_agent_ros.store.database import Database
 
-    try:
-        data = from_json(sys.stdin.buffer.read(MAX_BYTES))
-    except ValueError as error:
-        raise InputError(f"stdin: not JSON: {error}") from None
-    told = Document("stdin", data).validate(HostEvent)
+    told = load_stdin().validate(HostEvent)
     with Database(data_dir) as database:
         print_json(HostAdapter(ExperienceStore(database)).handle(told))
 

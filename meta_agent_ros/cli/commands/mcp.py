@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from meta_agent_ros.cli.options import DataDir, Namespace
+from meta_agent_ros.cli.options import Config, DataDir, Namespace, Simulate
 from meta_agent_ros.cli.output import report_progress
-from meta_agent_ros.errors import InputError, RobotError, import_extra
+from meta_agent_ros.errors import RobotError, import_extra
 
 
 def register(app: typer.Typer) -> None:
@@ -16,11 +16,9 @@ def register(app: typer.Typer) -> None:
 
 
 def mcp(
-    simulate: Annotated[
-        str, typer.Option(help="Simulate this profile in this process, without ROS.")
-    ] = "",
+    simulate: Simulate = "",
     workspace: Annotated[Path, typer.Option(help="Holds the bags and the workflow.")] = Path(),
-    config: Annotated[Path | None, typer.Option(help="The agent's settings, as YAML.")] = None,
+    config: Config = None,
     namespace: Namespace = "",
     data_dir: DataDir = None,
 ) -> None:
@@ -29,29 +27,21 @@ def mcp(
     from meta_agent_ros.agent.config import load_config
     from meta_agent_ros.cli.task_runner import TaskRunner
     from meta_agent_ros.cli.terminal import Terminal
-    from meta_agent_ros.experience.store import ExperienceStore
-    from meta_agent_ros.store.database import Database
     from meta_agent_ros.tools.context import ToolContext
     from meta_agent_ros.tools.mcp_server import build_server, serve_stdio
     from meta_agent_ros.validation.hooks import HookChain
 
     settings = load_config(config)
-    if not (workspace := workspace.expanduser().resolve()).is_dir():
-        raise InputError(f"--workspace: {workspace} is not a folder")
     with ExitStack() as held:
         runner = TaskRunner(settings, Terminal(as_json=False), workspace, data_dir, held)
-        if simulate:
-            runner.simulate(simulate)
-        else:
-            runner.connect(namespace, use_node=False)
+        runner.prepare(simulate, namespace, use_node=False)
         if (robot := runner.parts().get("robot")) is None:
             raise RobotError("no guard is running: start `meta-agent bringup`, or use --simulate")
-        store = ExperienceStore(held.enter_context(Database(data_dir)))
         context = ToolContext(
-            workspace=workspace,
+            workspace=runner.workspace,
             robot_name=robot.profile.name,
-            store=store,
-            experience=store,
+            store=runner.store,
+            experience=runner.store,
             hooks=HookChain.installed(),
             emit=report_progress,
             permissions=lambda: settings.permissions,

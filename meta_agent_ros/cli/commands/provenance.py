@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meta_agent_ros.cli.options import DataDir, Json
-from meta_agent_ros.cli.output import print_json, print_table, report_error
+from meta_agent_ros.cli.output import print_json, print_table, print_yaml, report_error
 from meta_agent_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -85,13 +85,7 @@ def _store(data_dir: Path | None) -> Iterator["ProvenanceStore"]:
 
 
 def _print_one(record: "Provenance", as_json: bool) -> None:
-    import yaml
-
-    if as_json:
-        print_json(record.model_dump())
-    else:
-        fields = record.model_dump(mode="json")
-        print(yaml.safe_dump(fields, sort_keys=False, allow_unicode=True), end="")
+    (print_json if as_json else print_yaml)(record.model_dump(mode="json"))
 
 
 def _print_all(records: Sequence["Provenance"], as_json: bool) -> None:

@@ -95,13 +95,13 @@ def _shown(
     from meta_agent_ros.tools.sets.workflow import gate_command
     from meta_agent_ros.workflow.progress import Progress
 
-    workspace, terminal = workspace.expanduser().resolve(), Terminal(as_json)
+    workspace = workspace.expanduser().resolve()
     with Database(data_dir) as database:
         context = ToolContext(
             workspace=workspace,
             store=ExperienceStore(database),
             settings=load_config(),
-            person=terminal.ask if terminal.attended else None,
+            person=Terminal(as_json).person,
         )
         progress = Progress(database, workspace)
         yield progress, partial(gate_command, context)

@@ -1,6 +1,5 @@
 """Run studies and read papers. A model starts a campaign; only a person passes its checkpoints."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -67,8 +66,7 @@ def run_study(
     for named in (file for stage in stages for file in stage.evaluator.depends_on):
         context.files.readable(folder / named.expanduser())
     _permit(context, stages)
-    with _surroundings(context) as surroundings:
-        return _told(context, Campaign.create(surroundings, document, folder).run())
+    return _told(context, Campaign.create(_surroundings(context), document, folder).run())
 
 
 @tool(risk="low", timeout=WEEK, idempotent=True, traced=True)
@@ -76,10 +74,9 @@ def resume_campaign(context: ToolContext, campaign_id: str) -> dict[str, Any]:
     """Go on with a campaign. No finished point runs again."""
     from meta_agent_ros.campaign.runner import Campaign
 
-    with _surroundings(context) as surroundings:
-        campaign = Campaign.load(surroundings, campaign_id)
-        _permit(context, campaign.stages)
-        return _told(context, campaign.run())
+    campaign = Campaign.load(_surroundings(context), campaign_id)
+    _permit(context, campaign.stages)
+    return _told(context, campaign.run())
 
 
 @tool(risk="read_only")
@@ -133,8 +130,7 @@ def _permit(context: ToolContext, stages: Sequence["Stage"]) -> None:
         )
 
 
-@contextmanager
-def _surroundings(context: ToolContext) -> Iterator["Surroundings"]:
+def _surroundings(context: ToolContext) -> "Surroundings":
     from meta_agent_ros.campaign.surroundings import Surroundings
 
     @contextmanager
@@ -147,11 +143,10 @@ def _surroundings(context: ToolContext) -> Iterator["Surroundings"]:
             yield robot
 
     assert context.store is not None
-    cancelled = threading.Event()
-    with context.cancellation.on_cancel(lambda _: cancelled.set()):
-        yield Surroundings(
-            context.store, context.hooks, context.emit, cancelled, context.approve, connect
-        )
+    cancelled = context.cancellation.event
+    return Surroundings(
+        context.store, context.hooks, context.emit, cancelled, context.approve, connect
+    )
 
 
 def _told(context: ToolContext, state: "State") -> dict[str, Any]:

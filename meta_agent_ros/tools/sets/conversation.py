@@ -1,6 +1,5 @@
 """Talk to the user, keep a to-do list, and wait."""
 
-import threading
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -50,9 +49,7 @@ def todo_write(context: ToolContext, todos: Annotated[list[Todo], Field(max_leng
 @tool(risk="low", idempotent=True, timeout=MAX_SLEEP + 5)
 def sleep(context: ToolContext, seconds: Annotated[float, Field(gt=0, le=MAX_SLEEP)]) -> str:
     """Wait, as for a motor to cool."""
-    woken = threading.Event()
-    with context.cancellation.on_cancel(lambda _: woken.set()):
-        return "Woken early" if woken.wait(seconds) else f"Waited {seconds:g} s"
+    return "Woken early" if context.cancellation.event.wait(seconds) else f"Waited {seconds:g} s"
 
 
 TOOLSET = Toolset(

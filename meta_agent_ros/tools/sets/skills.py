@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from meta_agent_ros.documents import parse_document, read_bytes
+from meta_agent_ros.documents import lower_keys, parse_document, read_bytes
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.events import Event
 from meta_agent_ros.tools.context import ToolContext
@@ -38,8 +38,7 @@ def read_skill(path: Path) -> Skill:
     description = ""
     if match := _FRONT_MATTER.fullmatch(text):
         head, text = parse_document(match[1].strip() or "{}", str(path)).data, match[2]
-        fields = {key.lower(): v for key, v in head.items()} if isinstance(head, dict) else {}
-        description = str(fields.get("description") or "")
+        description = str(lower_keys(head).get("description") or "")
     description = description or text.strip().partition("\n")[0].lstrip("# ")
     return Skill(" ".join(description.split())[:300], text.strip())
 
