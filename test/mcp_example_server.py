@@ -1,4 +1,4 @@
-"""A real MCP server: over stdio, or over HTTP on a listening socket that it inherits."""
+"""A real MCP server. As a program, it speaks on stdio."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ def add(a: int, b: int) -> int:
 
 @server.tool()
 def about() -> dict[str, object]:
-    return {"pid": os.getpid(), "variables": sorted(os.environ)}
+    return {"pid": os.getpid(), "variables": sorted(os.environ), "arguments": sys.argv[1:]}
 
 
 @server.tool()
@@ -36,9 +36,4 @@ def motor() -> str:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        import uvicorn
-
-        uvicorn.run(server.streamable_http_app(), fd=int(sys.argv[1]), log_level="error")
-    else:
-        server.run()
+    server.run()

@@ -4,13 +4,18 @@ The model is a script, which knows no figure in advance: it reads each from a to
 """
 
 import json
+import re
 import runpy
+import shlex
 import sys
+from collections import Counter
 
 import pytest
+from manual_pages import ROOT, blocks
 from tool_bench import Bench, needs_sandbox
 from vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
 
+PAGE = ROOT / "docs/provenance.md"
 FOLLOWER = """
 import json, math, sys
 
@@ -95,9 +100,9 @@ def test_oscillation_is_found_fixed_and_traced_back_to_the_bag(tmp_path, cli, mo
     with VendorServer(model) as server:
         monkeypatch.setenv("META_AGENT_BASE_URL", server.url())
         monkeypatch.setenv("META_AGENT_MODEL", "local")
-        options = "--mode", "robotics", "--workspace", bench.workspace
-        options += "--simulate", "turtlebot3_burger"
-        code, out, err = cli(*options, *store, "debug the path jitter in navigation")
+        _, *shown = shlex.split(re.search("`(meta-agent --mode[^`]*)`", PAGE.read_text())[1])
+        options = "--workspace", bench.workspace, "--simulate", "turtlebot3_burger"
+        code, out, err = cli(*shown, *options, *store)
     assert code == 0, err
     answer = json.loads(out)
     assert answer["frequency_hz"] == pytest.approx(PLANTED, rel=0.01)
@@ -108,4 +113,7 @@ def test_oscillation_is_found_fixed_and_traced_back_to_the_bag(tmp_path, cli, mo
     records = json.loads(out)["records"]
     edits = [each["inputs"]["new"] for each in records if each["tool"] == "edit_file"]
     assert (records[0]["tool"], records[-1]["tool"], edits) == ("merge_agent", "file", ["6"])
+    (drawing,) = blocks(PAGE, "text")
+    drawn = Counter(re.findall(r"(?:^|─ )(\w+)", drawing))
+    assert len(drawn) == 6 and drawn <= Counter(each["tool"] for each in records)
     assert len({each.workspace for each in bench.provenance.recent(tool="bash")}) == 2

@@ -1,19 +1,23 @@
-"""We are the client, of real servers."""
+"""We are the client, of real servers, which are set up as the manual shows."""
 
 import json
 import socket
-import subprocess
 import sys
 
 import psutil
 import pytest
+import yaml
+from manual_pages import ROOT, blocks
 from scripted_model import call
 from vendor_server import no_real_vendor  # noqa: F401
 
+from meta_agent_ros.tools.cancellation import start
+
 pytest.importorskip("mcp")
 import mcp_example_server
+import uvicorn
 
-PROGRAM = {"command": sys.executable, "args": [mcp_example_server.__file__]}
+(SHOWN,) = (yaml.safe_load(block)["mcp_servers"] for block in blocks(ROOT / "docs/mcp.md", "yaml"))
 
 
 def use(name, **arguments):
@@ -38,33 +42,57 @@ def check_server(bench, *more):
 
 
 def test_stdio_server_gets_no_keys_is_restarted_and_ends_with_the_task(bench, monkeypatch):
+    script = f'#!/bin/sh\nexec {sys.executable} {mcp_example_server.__file__} "$@"'
+    (program := bench.put("../bin/datasheet-server", script)).chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent.resolve()), prepend=":")
     monkeypatch.setenv("DEEPSEEK_API_KEY", "ours")
-    monkeypatch.setenv("ITS_KEY", "theirs")
-    servers = {"s": PROGRAM | {"pass_variables": "ITS_KEY"}}
-    bench.configure(mcp_servers=servers, allow_high_risk=True)
+    monkeypatch.setenv("DATASHEET_KEY", "theirs")
+    bench.configure(mcp_servers={"s": SHOWN["datasheets"]}, allow_high_risk=True)
     crashed, about = check_server(bench, use("crash"), use("about"))
     about = json.loads(about.output)
     assert crashed.status == "error" and not psutil.pid_exists(about["pid"])
-    assert "ITS_KEY" in about["variables"] and "DEEPSEEK_API_KEY" not in about["variables"]
+    assert {"DATASHEET_KEY", "LOG_LEVEL"} <= set(about["variables"])
+    assert "DEEPSEEK_API_KEY" not in about["variables"]
+    assert about["arguments"] == SHOWN["datasheets"]["args"]
 
 
-def test_http_server(bench):
+def test_http_server_is_sent_its_token(bench, monkeypatch):
+    served, tokens = mcp_example_server.server.streamable_http_app(), set()
+
+    async def app(scope, receive, send):
+        tokens.update(value for name, value in scope.get("headers", ()) if name == b"authorization")
+        await served(scope, receive, send)
+
+    monkeypatch.setenv("TRACKER_TOKEN", "t-1")
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listening:
-        number, url = listening.fileno(), f"http://127.0.0.1:{listening.getsockname()[1]}/mcp"
-        command = [sys.executable, mcp_example_server.__file__, str(number)]
-        with subprocess.Popen(command, pass_fds=[number]) as process:
-            try:
-                bench.configure(mcp_servers={"s": {"url": url}}, allow_high_risk=True)
-                check_server(bench)
-            finally:
-                process.kill()
+        url = f"http://127.0.0.1:{listening.getsockname()[1]}/mcp"
+        bench.configure(mcp_servers={"s": SHOWN["tracker"] | {"url": url}}, allow_high_risk=True)
+        serving = start(lambda: server.run([listening]))
+        try:
+            check_server(bench)
+        finally:
+            server.should_exit = True
+            serving.result(60)
+    assert tokens == {b"Bearer t-1"}
 
 
 def test_server_registered_in_code_needs_high_risk_and_may_hang(bench):
     bench.parts["mcp_servers"] = {"s": mcp_example_server.server}
     assert bench.run(use("add", a=1, b=1)).tool_calls[0].status == "denied"
-    bench.configure(allow_high_risk=True, tool_timeout=3)
-    hung, after = check_server(bench, use("hang"), use("add", a=1, b=1))
+    bench.configure(allow_high_risk=True)
+    runs = []
+
+    def note_run(call, context, proceed):
+        runs.append(context.run)
+        return proceed(call)
+
+    def within(seconds, next_call):
+        """Only the call that hangs is given a short time."""
+        return lambda request: runs[-1].update_config({"tool_timeout": seconds}) and next_call
+
+    bench.parts["interceptors"] = [note_run]
+    hung, after = check_server(bench, within(0.3, use("hang")), within(60, use("add", a=1, b=1)))
     assert (hung.status, after.status) == ("timeout", "ok")
 
 

@@ -7,6 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import yaml
+from manual_pages import ROOT, blocks
 from vendor_server import no_real_vendor  # noqa: F401
 
 from meta_agent_ros.tools.web import MAX_BYTES, is_public
@@ -99,10 +101,12 @@ def test_search_sends_the_query_as_text_and_keeps_the_key_out(bench, serve, serv
     body = searxng if service == "searxng" else {"web": {"results": [hit | {"description": "c"}]}}
     server = serve(search=(200, {}, json.dumps(body).encode()))
     assert "no tool" in bench("web_search", query="x").output
-    url = f"http://{server.host}/search"
-    bench.configure(search={"service": service, "url": url, "key_variable": "SEARCH_KEY"})
-    assert "set SEARCH_KEY" in bench("web_search", query="x").output
-    monkeypatch.setenv("SEARCH_KEY", "sk-9")
+    (shown,) = map(yaml.safe_load, blocks(ROOT / "docs/tools.md", "yaml"))
+    shown["search"]["url"] = f"http://{server.host}/search"
+    shown["search"] |= {"service": service} if service == "brave" else {}
+    bench.configure(**shown)
+    assert "set SEARCH_API_KEY" in bench("web_search", query="x").output
+    monkeypatch.setenv("SEARCH_API_KEY", "sk-9")
     assert bench.value("web_search", query="a&b=c") == [{"title": "A b", "url": "u", "text": "c"}]
     assert parse_qs(urlsplit(server.seen[0].path).query)["q"] == ["a&b=c"]
     assert "sk-9" in str(server.seen[0].headers)
