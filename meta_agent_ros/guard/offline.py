@@ -115,12 +115,15 @@ def check_bag(
     ]
     offset = 0.0
     for topic, _, time, message in read_messages(path, {topic for topic, _ in readers}):
-        if topic in (*states, scans) and (stamp := seconds_of(message.header.stamp)):
-            offset = stamp - time if abs(stamp - time) > _OTHER_CLOCK else 0.0
-        replay.time = time + offset
-        for wanted, handler in readers:
-            if wanted == topic and (verdict := handler(message)):
-                yield Judged(f"{topic} at {time:.3f} s", verdict)
+        try:
+            if topic in (*states, scans) and (stamp := seconds_of(message.header.stamp)):
+                offset = stamp - time if abs(stamp - time) > _OTHER_CLOCK else 0.0
+            replay.time = time + offset
+            verdicts = [handler(message) for wanted, handler in readers if wanted == topic]
+        except (AttributeError, TypeError) as error:  # a bag brings its own definitions
+            cause = f"{topic} carries {types[topic]}, which is not what the profile expects"
+            raise InputError(f"{path}: {cause}: {error}") from error
+        yield from (Judged(f"{topic} at {time:.3f} s", verdict) for verdict in verdicts if verdict)
 
 
 def _documents(path: Path) -> list[Document]:

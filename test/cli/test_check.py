@@ -80,3 +80,13 @@ def test_each_command_of_a_bag_is_judged_from_the_state_recorded_before_it(check
     assert (code, result["commands"], result["rejected"]) == (1, 2, 1)
     assert "at 20.000 s" in result["violations"][0]["command"]
     assert check(tmp_path / "bag/metadata.yaml") == (code, result)
+
+
+def test_a_bag_whose_joint_states_are_of_another_type_is_bad_input(check, tmp_path):
+    store, number = get_typestore(Stores.ROS2_JAZZY), "std_msgs/msg/Float64"
+    with Writer(tmp_path / "bag", version=9) as bag:
+        bag.add_connection("/moves", "trajectory_msgs/msg/JointTrajectory", typestore=store)
+        states = bag.add_connection("/joint_states", number, typestore=store)
+        bag.write(states, 1, store.serialize_cdr(store.types[number](1.0), number))
+    code, error = check(tmp_path / "bag")
+    assert code == 2 and f"/joint_states carries {number}" in error
