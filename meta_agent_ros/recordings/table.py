@@ -21,6 +21,7 @@ TIME_NAMES = ("time", "__time", "t", "timestamp", "stamp", "seconds")
 _SECONDS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
 _SECONDS |= {"ns": 1e-9, "min": 60.0, "h": 3600.0}
 _UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]$")
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _BLANK = ("", "na", "n/a", "#n/a", "null", "none", "-")
 
 
@@ -52,6 +53,7 @@ def _read(path: Path, file: TextIO, names: Sequence[str], time: str) -> list[Ser
     rows = csv.reader(islice(file, skip, None), delimiter=separator, skipinitialspace=True)
     numbers = array("d")
     marks: dict[str, int] = {}  # the first line with each decimal mark
+    decimal = False  # some number shows that its mark does not part thousands
     for row in rows:
         line = skip + rows.line_num
         if row == header or (row and row[0].startswith("#") and row[0].lower() not in _BLANK):
@@ -67,11 +69,18 @@ def _read(path: Path, file: TextIO, names: Sequence[str], time: str) -> list[Ser
                 raise InputError(f"{path}: line {line}: {cause}") from None
             if "," in cell or "." in cell:
                 marks.setdefault("," if "," in cell else ".", line)
+                decimal = decimal or not _THOUSANDS.fullmatch(cell)
         if len(marks) > 1:
             raise InputError(
                 f"{path}: line {marks[',']} has a comma in a number and line {marks['.']} a point;"
                 " save it with one decimal mark and no thousands separator"
             )
+    # Only where a semicolon parts the cells is a point used for thousands.
+    if not decimal and (line := marks.get(",") or (marks.get(".", 0) if separator == ";" else 0)):
+        raise InputError(
+            f"{path}: line {line}: a number such as 1{min(marks)}234 could be about one or a"
+            " thousand; save it with no thousands separator, or with four decimals"
+        )
     return list(_series(path, np.array(numbers).reshape(-1, len(indices)), names, scale))
 
 

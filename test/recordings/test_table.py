@@ -25,6 +25,11 @@ def test_files_as_people_save_them_read_alike(tmp_path, text):
     assert read(tmp_path, text) == [([0, 0.5], [1.5, -2])]
 
 
+@pytest.mark.parametrize("text", ["time,effort\n1,1.125\n", "time;effort\n1,0;1,125\n"])
+def test_three_decimals_are_no_thousands_where_the_file_shows_that(tmp_path, text):
+    assert read(tmp_path, text) == [([1], [1.125])]
+
+
 def test_a_title_with_a_long_run_of_spaces_does_not_stall_the_search_for_the_header(tmp_path):
     title = f"a{' ' * 100_000}b\n" * 40
     assert read(tmp_path, f"{title}time (s),effort\n0,1\n") == [([0], [1])]
@@ -45,6 +50,8 @@ def test_plotjuggler_leaves_cells_empty_where_a_topic_was_silent(tmp_path):
         ("time,effort\n0,1\n1,high\n", "line 3: effort is 'high', not a number"),
         ("time,effort\n0,1,5\n", "line 2: 3 cells under 2 headings"),
         ("time;effort\n0.5;1,234\n", "one decimal mark"),
+        ('time,effort\n0,900\n1,"1,200"\n', "line 3: a number such as 1,234 could be"),
+        ("time;effort\n0;900\n1;1.200\n", "line 3: a number such as 1.234 could be"),
         ("time (days),effort\n0,1\n", "is not in s, ms"),
         ("time,effort\n0,\n", "no row has both"),
     ],
