@@ -5,18 +5,25 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from meta_agent_ros.campaign.records import Records
+from meta_agent_ros.campaign.runner import Campaign
+from meta_agent_ros.campaign.surroundings import Surroundings
+from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.store.database import Database
 
 MODEL = """
-import json, random, time
+import json, pathlib, random, time
 
 def evaluate(x, y, pause):
     with open("calls.log", "a") as log:
         log.write(json.dumps([x, y]) + "\\n")
     time.sleep(pause)
+    number = pathlib.Path("calls.log").read_text().count("]")
+    while any(number >= int(hold.suffix[1:]) for hold in pathlib.Path().glob("hold.*")):
+        time.sleep(0.01)
     if x > 9.5:
         raise ValueError("too far")
     return {"near": x * x + y + random.random(), "far": (x - 5) ** 2 - y}
@@ -50,10 +57,29 @@ def start(folder, *arguments):
         )
 
 
+def finish(folder, identity="", **means):
+    """Runs the study, or resumes a campaign, in this process: it has the libraries loaded."""
+    with Database(folder / "data") as database:
+        surroundings = Surroundings(ExperienceStore(database), **means)
+        begin = Campaign.load if identity else Campaign.from_file
+        state = begin(surroundings, identity or folder / "study.yaml").run()
+    assert state.success, state.message
+
+
 def calls(folder):
     log = folder / "calls.log"
     lines = log.read_text().splitlines() if log.exists() else ()
     return Counter(tuple(json.loads(line)) for line in lines if line.endswith("]"))
+
+
+@contextmanager
+def held_at(folder, number):
+    """That call and later ones wait, so that the campaign cannot outrun a slow test."""
+    (hold := folder / f"hold.{number}").touch()
+    try:
+        yield
+    finally:
+        hold.unlink()
 
 
 def recorded(folder, stages):
@@ -74,20 +100,20 @@ def wait_for(condition, patience=120):
 
 def run_with_kills(folder, stages, random, kills, most_calls):
     """Returns how many kills hit, and how often a finished point ran again."""
-    process = start(folder, "run", folder / "study.yaml", "--workers", 2)
-    finished, hits = {}, 0
+    command, finished, hits = ("run", folder / "study.yaml"), {}, 0
     for _ in range(kills):
         goal = calls(folder).total() + random.randint(1, most_calls)
-        wait_for(lambda: calls(folder).total() >= goal or process.poll() is not None)  # noqa: B023
-        time.sleep(random.uniform(0, 0.03))
-        hits += process.poll() is None
-        process.kill()
-        process.wait()
-        counts = calls(folder)
+        with held_at(folder, goal + 4):
+            process = start(folder, *command, "--workers", 2)
+            wait_for(lambda: calls(folder).total() >= goal or process.poll() is not None)  # noqa: B023
+            time.sleep(random.uniform(0, 0.03))
+            hits += process.poll() is None
+            process.kill()
+            process.wait()
+        command, counts = ("resume",), calls(folder)
         for _, _, point, _, _ in recorded(folder, stages):
             finished.setdefault(key := (point["x"], point["y"]), counts[key])
-        process = start(folder, "resume", "--workers", 2)
-    assert process.wait() == 0, (folder / "output.log").read_text()
+    finish(folder, "last")
     counts = calls(folder)
     return hits, sum(counts[key] - count for key, count in finished.items())
 
@@ -118,12 +144,15 @@ def dask_cluster(folder):
             process.wait()
 
 
-def run_on_dask(folder):
-    """With one of the two workers killed part of the way through."""
-    with dask_cluster(folder) as (address, workers):
-        process = start(folder, "run", folder / "study.yaml", "--cluster", address)
-        wait_for(lambda: calls(folder).total() >= 10 or process.poll() is not None)
-        workers[0].kill()
-        at_kill = calls(folder).total()
-        assert process.wait(200) == 0, (folder / "output.log").read_text()
+def run_on_dask(folder, cli):
+    """One of the two workers is killed amid a point. Returns how many calls had been made."""
+    with dask_cluster(folder) as (address, workers), ThreadPoolExecutor(1) as thread:
+        with held_at(folder, 10):
+            line = "run", folder / "study.yaml", "--cluster", address, "--data-dir", folder / "data"
+            running = thread.submit(cli, "campaign", *line)
+            wait_for(lambda: calls(folder).total() >= 11 or running.done())  # both are held
+            workers[0].kill()
+            at_kill = calls(folder).total()
+        code, _, complaint = running.result(200)
+        assert code == 0, complaint
     return at_kill

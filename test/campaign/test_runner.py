@@ -40,6 +40,7 @@ def only(campaign):
 def test_an_evaluator_that_goes_wrong_fails_that_point_alone(campaign, store, tmp_path):
     (tmp_path / "fragile.py").write_text(FRAGILE)
     run = campaign(
+        {"workers": 2},  # so that the others run while one hangs
         factors={"how": [*FAILURES, "works"]},
         objectives={"cost": {"unit": "m"}},
         evaluator={"kind": "python", "function": "fragile.py:run", "timeout": 3},

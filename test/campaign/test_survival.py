@@ -4,6 +4,7 @@ import psutil
 import pytest
 from campaign_runs import (
     calls,
+    finish,
     recorded,
     run_on_dask,
     run_with_kills,
@@ -19,10 +20,18 @@ from meta_agent_ros.store.database import Database
 STAGES = [{"design": "sobol", "points": 32}, {"design": "adaptive", "points": 8}]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _no_charts():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("meta_agent_ros.campaign.doe.study.DoeStudy.report", lambda *_: ())
+        yield
+
+
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
-    assert start(folder, "run", write_study(folder, STAGES), "--workers", 1).wait() == 0
+    write_study(folder, STAGES, pause=0)
+    finish(folder, workers=1)
     results = recorded(folder, STAGES)
     assert len(results) == 40 and any(error for *_, error in results)
     return results
@@ -34,10 +43,10 @@ def test_kills_at_random_moments_change_no_result_and_repeat_no_finished_point(t
     assert recorded(tmp_path, STAGES) == unbroken
 
 
-def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, unbroken):
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, unbroken, cli):
     pytest.importorskip("distributed")
-    write_study(tmp_path, STAGES, pause=0.1)
-    assert run_on_dask(tmp_path) < len(unbroken)
+    write_study(tmp_path, STAGES, pause=0)
+    assert run_on_dask(tmp_path, cli) < len(unbroken)
     assert recorded(tmp_path, STAGES) == unbroken
 
 

@@ -3,9 +3,8 @@ import json
 from pathlib import Path
 
 import pytest
-import yaml
 
-from meta_agent_ros.documents import MAX_BYTES
+from meta_agent_ros.documents import MAX_BYTES, load_document
 from meta_agent_ros.harness.fixtures import BUNDLED
 
 
@@ -64,7 +63,7 @@ def test_retrieval_on_beats_off_on_held_out_fixtures(harness):
 
 def test_held_out_fixtures_cannot_change_the_winner_but_train_can(harness, tmp_path):
     def winner_after_rewriting(split):
-        data = yaml.safe_load(BUNDLED.read_text())
+        data = load_document(BUNDLED).data
         for fixture in (f for f in data["fixtures"] if f["split"] == split):
             fixture["expected"]["checks"] = ["simulate_first"]
             fixture["history"] = [{"summary": "elbow wrist jitter build", "route": "move"}] * 5
@@ -116,7 +115,7 @@ def test_a_tilde_in_the_input_is_the_home_folder(harness, tmp_path, monkeypatch)
 
 
 def test_a_history_from_before_the_clock_began_is_refused(harness, tmp_path):
-    data = yaml.safe_load(BUNDLED.read_text())
+    data = load_document(BUNDLED).data
     data["fixtures"][0]["history"][0]["days_ago"] = 1e6
     (path := tmp_path / "fixtures.json").write_text(json.dumps(data))
     assert "history.0.days_ago" in harness("evaluate-packet", fixtures=path, split="train")

@@ -88,6 +88,7 @@ def test_a_sweep_in_words_runs_the_users_function_once_a_person_agrees(cli, monk
     study = {"name": "sweep", "factors": {"x": [0, 10], "y": [0, 5]}, "objectives": {"z": "min"}}
     study["evaluator"] = {"kind": "python", "function": IN_WORDS[-1].split()[-1]}
     model = answer_with(monkeypatch, call("run_study", study=json.dumps(study)), finish())
+    monkeypatch.setattr("meta_agent_ros.cli.task_runner.DISCOVERY", 0)  # no robot will turn up
     assert cli(*IN_WORDS)[0] == 0
     assert "has z 0, at x=5, y=0" in model.requests[1].messages[-1].text
 
@@ -116,10 +117,10 @@ def test_each_command_of_the_table_does_its_part_in_the_study_of_factors(cli, mo
     assert "(gripper): cancelled" in run("cancel", ID=start)[1]
     assert "(gripper): waiting" in run("resume", ID="last")[1]
     code, said = run("approve", ID=start)
-    assert code == 0 and "of 12 points at fidelity fine" in said
+    assert code == 0 and "of 8 points at fidelity fine" in said
     (table := Path(re.search("Results: (.*)", said)[1])).unlink()
     assert run("report", ID="")[0] == 0
-    assert len(table.read_text().splitlines()) == 1 + 64 + 60 + 12
+    assert len(table.read_text().splitlines()) == 1 + 32 + 16 + 8
 
     Path("paper.txt").write_text("The margin is 2.96.")
     claim = {"statement": "Margin", "value": 2.96, "tolerance": 0.01, "page": 1, "quote": "2.96"}

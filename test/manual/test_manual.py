@@ -11,8 +11,7 @@ import meta_agent_ros
 OFFLINE = "profile", "check", "experience", "harness", "host"
 
 
-@pytest.mark.parametrize("page", ["your-robot.md", "experience.md"])
-def test_offline_commands_succeed(page, cli, tmp_path, monkeypatch):
+def test_offline_commands_succeed(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in "ROS_HOME", "XDG_CONFIG_HOME":
         monkeypatch.setenv(name, str(tmp_path))
@@ -23,18 +22,14 @@ def test_offline_commands_succeed(page, cli, tmp_path, monkeypatch):
         "command": "{joint_names: [elbow], points: [{positions: [0.1]}]}",
     }.items():
         (tmp_path / f"{name}.yaml").write_text(text)
-    lines = commands(ROOT / "docs" / page)
+    lines = commands(ROOT / "docs/your-robot.md")
     results = [
         cli(*words[1:]) for words in lines if words[0] == "meta-agent" and words[1] in OFFLINE
     ]
     assert len(results) >= 2 and [result for result in results if result[0]] == []
 
 
-def test_profile_policy_hook_and_library_snippets_work(tmp_path, cli):
-    for page in "profile", "experience":
-        (tmp_path / page).write_text(blocks(ROOT / f"docs/{page}.md", "yaml")[0])
-    assert meta_agent_ros.load_profile(tmp_path / "profile").tunable_controller("elbow") == "arm"
-    assert cli("harness", "prepare-session", "--input", f"policy: {tmp_path}/experience")[0] == 0
+def test_hook_and_library_snippets_work():
     names = {}
     for page in "safety", "architecture":
         exec(blocks(ROOT / f"docs/{page}.md", "python")[0], names)

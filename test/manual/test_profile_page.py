@@ -19,6 +19,7 @@ def test_the_example_and_each_shipped_profile_are_shown(cli, tmp_path):
     code, out, err = cli(*show, tmp_path / "arm.yaml", "--json")
     assert (code, err) == (0, "")
     assert json.loads(out)["joints"]["elbow"]["max_velocity"] == pytest.approx(math.pi)
+    assert json.loads(out)["controllers"]["arm"]["gains"]["elbow"]["kp"]["max"] == 600
     shipped = set(re.findall(r"`(\w+)`", introduction)) - {"notes"}
     assert len(shipped) == 4 and all(cli(*show, name)[1].startswith(name) for name in shipped)
 
