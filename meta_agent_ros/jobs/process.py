@@ -18,6 +18,7 @@ KEPT_BYTES = 2**16  # of each end of the output
 MAX_OUTPUT = 2**28
 _MARK = "META_AGENT_COMMAND"
 _POLL = 0.05
+_WEIGH = 0.25  # seconds between looks at its memory
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Command:
     cwd: str
     env: Mapping[str, str]
     contained: bool = False  # its children end with it, as in a sandbox
+    max_memory: int | None = None  # bytes, of it and its children together
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ def run(
         raise MetaAgentError(f"{command.argv[0]} did not start: {error}") from error
     assert process.stdout
     pipe, reason = select.poll(), ""
+    weighed = time.monotonic()
     pipe.register(process.stdout, select.POLLIN)
     with process:
         try:
@@ -79,6 +82,10 @@ def run(
                     reason = f"it took more than {timeout:g} s"
                 elif cancelled():
                     reason = "it was cancelled"
+                elif command.max_memory and time.monotonic() > weighed + _WEIGH:
+                    weighed = time.monotonic()
+                    if _memory(process.pid) > command.max_memory:
+                        reason = f"it used more than {command.max_memory / 2**20:.0f} MiB of memory"
         finally:
             _kill(process.pid, "" if command.contained else mark)
     return Exit(None if reason else process.returncode, kept.text(), kept.size, reason)
@@ -103,6 +110,16 @@ class _Ends:
 def _has_ended(pid: int) -> bool:
     """It is not reaped here, so its number cannot pass to another process before the kill."""
     return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
+
+def _memory(pid: int) -> int:
+    """Without shared libraries and mapped files, which would be counted for each process."""
+    total, first = 0, psutil.Process(pid)
+    for process in first, *first.children(recursive=True):
+        with suppress(psutil.Error):
+            usage = process.memory_info()
+            total += usage.rss - usage.shared
+    return total
 
 
 def _kill(group: int, mark: str) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, model_validator
 
 from meta_agent_ros.documents import Section
 from meta_agent_ros.hardware.fields import AnyCase
@@ -60,6 +60,7 @@ class ToolSettings(Section):
     hidden_paths: Paths = ()  # neither read nor written
     skill_paths: Paths = ()
     private_hosts: Names = ()  # each a host, or host:port, that web_fetch may reach
+    command_memory: Annotated[ByteSize, Field(ge=2**24)] | None = None  # None is 3/4 of all
     search: Search | None = None
     mcp_servers: dict[str, McpServer] = {}
     checks: dict[str, Checks] = {}  # by tool

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import psutil
 
 from meta_agent_ros.jobs.process import Command, Exit, run
 from meta_agent_ros.jobs.sandbox import plain_environment, sandbox_obstacle
@@ -33,9 +36,12 @@ def prepared(context: ToolContext, argv: Sequence[str]) -> Command:
     files = context.files
     if files.obstacle:
         raise RejectedError(files.obstacle)
+    # The guard may run on this machine, and must not be swapped out or killed for a build.
+    memory = context.settings.command_memory or psutil.virtual_memory().total * 3 // 4
     if not sandbox_obstacle():
-        return files.sandbox().wrap(argv)
-    return Command(argv, str(files.workspace), plain_environment() | {"HOME": str(Path.home())})
+        return replace(files.sandbox().wrap(argv), max_memory=memory)
+    environment = plain_environment() | {"HOME": str(Path.home())}
+    return Command(argv, str(files.workspace), environment, max_memory=memory)
 
 
 def run_command(context: ToolContext, command: str, timeout: float) -> Exit:

@@ -131,6 +131,17 @@ def test_command_past_its_timeout_fails_with_its_output(bench):
 
 
 @needs_sandbox
+@pytest.mark.parametrize("background", [False, True])
+def test_processes_that_together_pass_the_memory_limit_are_cut_off(bench, background):
+    bench.configure(command_memory="100 MiB")
+    hold = f"{sys.executable} -c 'import time; held = b\"x\" * 60 * 2**20; time.sleep(600)'"
+    said = bench("bash", command=f"{hold} & {hold}", background=background).output
+    if background:
+        said = bench("job_status", job_id=json.loads(said)["job"], wait=120).output
+    assert "more than 100 MiB of memory" in said
+
+
+@needs_sandbox
 def test_job_outlasts_its_task_reports_progress_and_can_be_cancelled(bench, cli):
     script = "echo '[ 40%] building'; until [ -e go ]; do sleep 0.05; done; echo built"
     first, second = (
