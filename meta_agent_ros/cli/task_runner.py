@@ -15,11 +15,12 @@ from meta_agent_ros.cli.output import report_warning
 from meta_agent_ros.cli.terminal import Terminal
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.hardware.robot import Robot
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.search_paths import stop_importing_from
 
-DISCOVERY = 3.0
-_SECOND_NODE = 1.0  # once the guard is seen, for the agent to be seen too
+DISCOVERY = 3.0  # for each of the two nodes; a task without a robot always waits this long
+_GUARD, _AGENT = "guard/get_profile", "agent/update_config"
 
 
 @dataclass
@@ -32,7 +33,7 @@ class TaskRunner:
     _parts: dict[str, Any] = field(default_factory=dict)
     _client: Any = None
     _agent: Agent | None = None
-    _guarded_node: Any = None
+    _node: Any = None
 
     @cached_property
     def store(self) -> ExperienceStore:
@@ -63,22 +64,26 @@ class TaskRunner:
         from meta_agent_ros.ros.graph_view import GraphView
         from meta_agent_ros.ros.interfaces import require_interfaces
 
-        node = self.held.enter_context(ros_session(namespace))
-        self._parts["graph"] = GraphView(node)
-
-        def serves(name: str) -> bool:
-            return bool(node.count_services(node.resolve_service_name(name)))
-
-        guard, agent = "guard/get_profile", "agent/update_config"
-        if not wait_until(lambda: serves(guard) or serves(agent), DISCOVERY):
+        self._node = self.held.enter_context(ros_session(namespace))
+        self._parts["graph"] = GraphView(self._node)
+        if not wait_until(lambda: self._serves(_GUARD) or self._serves(_AGENT), DISCOVERY):
             return
-        wait_until(lambda: serves(guard) and (serves(agent) or not use_node), _SECOND_NODE)
-        require_interfaces(report_warning)
-        self._guarded_node = node if serves(guard) else None
-        if use_node and serves(agent):
+        if wait_until(lambda: self._serves(_AGENT if use_node else _GUARD), DISCOVERY) and use_node:
+            require_interfaces(report_warning)
             from meta_agent_ros.ros.task_client import TaskClient
 
-            self._client = TaskClient(node)
+            self._client = TaskClient(self._node)
+
+    def require_robot(self) -> Robot:
+        """For work that is pointless without one, and so waits longer for the guard."""
+        if self._node:
+            from meta_agent_ros.ros.client import DISCOVERY_TIMEOUT, wait_until
+
+            wait_until(lambda: self._serves(_GUARD), DISCOVERY_TIMEOUT - DISCOVERY)
+        robot: Robot | None = self.parts().get("robot")
+        if robot is None:
+            raise RobotError("no guard is running: start `meta-agent bringup`, or use --simulate")
+        return robot
 
     def check(self) -> None:
         """Say that no model is set before a conversation begins, not after its first line."""
@@ -99,19 +104,25 @@ class TaskRunner:
                 return result
             self._client = None  # this shell may have the key that the node lacks
         stop_importing_from(self.workspace)
-        return replace(self._here(), workspace=self.workspace).run(request)
+        return replace(self._here(), workspace=self.workspace, **self.parts()).run(request)
 
     def parts(self) -> dict[str, Any]:
-        """The robot and the view of the graph, where there are any."""
-        if self._guarded_node and "robot" not in self._parts:
+        """The robot and the view of the graph, where there are any. A guard may start late."""
+        if self._node and "robot" not in self._parts and self._serves(_GUARD):
+            from meta_agent_ros.ros.interfaces import require_interfaces
+
+            require_interfaces(report_warning)
             from meta_agent_ros.ros.guard_link import GuardLink
             from meta_agent_ros.ros.robot import RosRobot
 
-            robot = self._parts["robot"] = RosRobot(GuardLink(self._guarded_node))
+            robot = self._parts["robot"] = RosRobot(GuardLink(self._node))
             self.held.callback(robot.close)
             with suppress(RobotError):  # the guard says what is missing when it rejects
                 robot.wait_until_ready()
         return self._parts
+
+    def _serves(self, name: str) -> bool:
+        return bool(self._node.count_services(self._node.resolve_service_name(name)))
 
     def _here(self) -> Agent:
         if self._agent is None:
@@ -123,6 +134,5 @@ class TaskRunner:
                 store=self.store,
                 person=self.terminal.person,
                 sinks=[self.terminal.show],
-                **self.parts(),
             )
         return self._agent

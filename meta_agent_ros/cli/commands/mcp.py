@@ -8,7 +8,7 @@ import typer
 
 from meta_agent_ros.cli.options import Config, DataDir, Namespace, Simulate
 from meta_agent_ros.cli.output import report_progress
-from meta_agent_ros.errors import RobotError, import_extra
+from meta_agent_ros.errors import import_extra
 
 
 def register(app: typer.Typer) -> None:
@@ -35,8 +35,7 @@ def mcp(
     with ExitStack() as held:
         runner = TaskRunner(settings, Terminal(as_json=False), workspace, data_dir, held)
         runner.prepare(simulate, namespace, use_node=False)
-        if (robot := runner.parts().get("robot")) is None:
-            raise RobotError("no guard is running: start `meta-agent bringup`, or use --simulate")
+        robot = runner.require_robot()
         context = ToolContext(
             workspace=runner.workspace,
             robot_name=robot.profile.name,
