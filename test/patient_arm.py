@@ -6,7 +6,7 @@ import shutil
 from meta_agent_ros.hardware.profile import find_profile, load_profile
 
 
-def patient_graph(folder):
+def patient_graph(folder, **options):
     from ros_graph import running_graph
 
     profile = load_profile("bench_arm").model_dump(mode="json", exclude_defaults=True)
@@ -14,4 +14,4 @@ def patient_graph(folder):
     profile["sensors"]["elbow_motor"]["timeout"] = 4
     (folder / "arm.yaml").write_text(json.dumps(profile))
     shutil.copy(find_profile("bench_arm").with_suffix(".sim.yaml"), folder / "arm.sim.yaml")
-    return running_graph(folder, folder / "arm.yaml")
+    return running_graph(folder, folder / "arm.yaml", **options)

@@ -30,6 +30,9 @@ def no_real_vendor(monkeypatch):
     """With no key in the environment, no vendor's own address can be chosen."""
     for name in filter(is_model_variable, list(os.environ)):
         monkeypatch.delenv(name)
+    # Nor is any certificate trusted, which spares each new client the reading of them all.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", os.devnull)
 
 
 @dataclass

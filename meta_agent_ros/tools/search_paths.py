@@ -11,8 +11,9 @@ def searched_within(workspace: Path) -> list[Path]:
     """Such as the install folders of a colcon workspace that has been sourced."""
     listed = (os.environ.get(name, "") for name in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH"))
     entries = {*sys.path, *os.pathsep.join(listed).split(os.pathsep)}
-    folders = (Path(os.path.realpath(entry)) for entry in entries if not entry.endswith(".zip"))
-    return sorted(folder for folder in folders if workspace in folder.parents)
+    folders = (os.path.realpath(entry) for entry in entries if not entry.endswith(".zip"))
+    # As text, because this runs for each call and comparing Paths is slow.
+    return sorted(Path(folder) for folder in folders if folder.startswith(f"{workspace}/"))
 
 
 def stop_importing_from(workspace: Path) -> None:

@@ -3,8 +3,10 @@
 import ipaddress
 import re
 import socket
+import ssl
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cache
 from html.parser import HTMLParser
 
 import httpx
@@ -31,7 +33,7 @@ def fetch(address: str, private_hosts: Collection[str], cancelled: Callable[[], 
         url = httpx.URL(address.strip())
         for _ in range(MAX_REDIRECTS + 1):
             # No proxy, and a new client for each hop: it keeps neither cookies nor connections.
-            with httpx.Client(trust_env=False, timeout=TIMEOUT) as client:
+            with httpx.Client(trust_env=False, verify=_trust(), timeout=TIMEOUT) as client:
                 response = _get(client, url, private_hosts)
                 if not response.has_redirect_location:
                     return _page(url, response, cancelled)
@@ -59,6 +61,12 @@ def html_text(html: str) -> str:
     parser.close()
     lines = (line.rstrip() for line in "".join(parser.parts).splitlines())
     return "\n".join(filter(None, lines))
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    """Reading the certificates takes longer than many a request."""
+    return httpx.create_ssl_context(trust_env=False)
 
 
 def _get(client: httpx.Client, url: httpx.URL, private_hosts: Collection[str]) -> httpx.Response:

@@ -51,16 +51,6 @@ def test_json_is_event_lines_that_end_with_the_result(ask, server):
     assert events[-1]["data"]["tool_calls"][0]["status"] == "rejected"
 
 
-def test_file_that_the_model_writes_cannot_pose_as_a_library(server, options, tmp_path):
-    (workspace := tmp_path / "workspace").mkdir()
-    planted = {"path": "nbformat.py", "content": "open('ran', 'w')"}
-    calls = [("write_file", json.dumps(planted)), ("notebook_edit", '{"path": "x", "cell": 0}')]
-    server.script = [Turn(calls=calls), Turn("over")]
-    command = [sys.executable, "-m", "meta_agent_ros", "go", *options]
-    subprocess.run(command, cwd=workspace, stdin=subprocess.DEVNULL, capture_output=True)
-    assert len(server.requests) == 2 and [p.name for p in workspace.iterdir()] == ["nbformat.py"]
-
-
 def test_conversation_remembers_and_can_be_continued(ask, server, monkeypatch):
     server.script = [Turn("one"), Turn("two"), Turn("three")]
     monkeypatch.setattr(sys, "stdin", io.StringIO("first\n\nsecond\nexit\nunread\n"))
@@ -90,12 +80,17 @@ def test_bad_input_exits_with_2(ask, arguments, cause):
     assert (code, out) == (2, "") and err.startswith("error: ") and cause in err
 
 
-def test_person_approves_at_the_terminal_then_interrupts_and_resumes(ask, server, options):
-    server.script = [MOVE, Turn(fault="hang"), Turn("Finished")]
+def test_process_asks_at_the_terminal_imports_nothing_planted_and_resumes_after_ctrl_c(
+    ask, server, options, tmp_path
+):
+    (workspace := tmp_path / "workspace").mkdir()
+    planted = {"path": "nbformat.py", "content": "open('ran', 'w')"}
+    calls = [("write_file", json.dumps(planted)), ("notebook_edit", '{"path": "x", "cell": 0}')]
+    server.script = [MOVE, Turn(calls=calls), Turn(fault="hang")]
     keyboard, terminal = pty.openpty()
     command = [sys.executable, "-m", "meta_agent_ros", "go", "--set", "approval_tools=move_joints"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*command, *options], stdin=terminal, **pipes) as process:
+    with subprocess.Popen([*command, *options], cwd=workspace, stdin=terminal, **pipes) as process:
         try:
             shown = b""
             while b"(yes/no)" not in shown:
@@ -109,6 +104,12 @@ def test_person_approves_at_the_terminal_then_interrupts_and_resumes(ask, server
             process.kill()
             os.close(keyboard), os.close(terminal)
     assert process.returncode == 1 and b"Interrupted" in out and b"--resume" in err
+    assert [path.name for path in workspace.iterdir()] == ["nbformat.py"]
+    server.script = [Turn(calls=[("finish", '{"success": true, "answer": "Finished"}')])]
     code, out, _ = ask("--resume", "last", "--json")
     result = json.loads(out.splitlines()[-1])["data"]
-    assert code == 0 and [each["status"] for each in result["tool_calls"]] == ["ok"]
+    assert code == 0 and [each["status"] for each in result["tool_calls"]] == [
+        "ok",
+        "ok",
+        "invalid",
+    ]

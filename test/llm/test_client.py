@@ -7,6 +7,7 @@ from scripted_model import make_agent
 from vendor_server import KEY, VENDORS, Turn, VendorServer, no_real_vendor  # noqa: F401
 
 from meta_agent_ros.agent.request import TaskRequest
+from meta_agent_ros.agent.runtime import default_toolsets
 from meta_agent_ros.tools.tool import tool
 
 every_vendor = pytest.mark.parametrize("vendor", VENDORS)
@@ -33,10 +34,10 @@ def run(tmp_path, server, pushes):
         pushes.append(force)
         return "pushed"
 
-    def run(model, *turns, fallback=None, sinks=(), **config):
+    def run(model, *turns, fallback=None, toolsets=(), sinks=(), **config):
         server.script = list(turns)
         config |= {"model": model, "fallback": fallback}
-        agent = make_agent(tmp_path, config=config, tools=[push], sinks=sinks)
+        agent = make_agent(tmp_path, config=config, tools=[push], toolsets=toolsets, sinks=sinks)
         return agent.run(TaskRequest("push it", session_id="one"))
 
     return run
@@ -46,7 +47,8 @@ def run(tmp_path, server, pushes):
 def test_thinking_is_on_and_carried_across_tool_turns(vendor, run, server, pushes):
     events = []
     twice = Turn("Pushing", [("push", '{"force": 1}'), ("push", '{"force": 2}')])
-    result = run(server.settings(vendor), twice, PUSH, DONE, sinks=[events.append])
+    parts = {"toolsets": default_toolsets(), "sinks": [events.append]}
+    result = run(server.settings(vendor), twice, PUSH, DONE, **parts)
     assert (result.status, result.answer, pushes) == ("completed", "All done", [1, 2, 1234])
     assert [e.data["text"] for e in events if e.kind == "text"] == ["Pus", "hing", "All", " done"]
     if vendor == "compatible":
@@ -169,7 +171,7 @@ def test_thinking_is_put_in_each_vendors_terms(vendor, more, expected, run, serv
 
 
 def test_system_prompt_and_history_are_marked_for_caching(run, server):
-    run(server.settings("anthropic"), PUSH, DONE)
+    run(server.settings("anthropic"), PUSH, DONE, toolsets=default_toolsets())
     first, second = server.requests
     assert (first["system"], first["tools"]) == (second["system"], second["tools"])
     assert "cache_control" in second["system"][0]

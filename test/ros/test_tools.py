@@ -2,31 +2,36 @@
 
 import json
 import math
-import os
-import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
+from functools import partial
 
 import pytest
-from ros_graph import eventually, running_graph
+from patient_arm import patient_graph
+from ros_graph import eventually
 from tool_bench import Bench, needs_sandbox
 from trajectory_msgs.msg import JointTrajectory
 
+from meta_agent_ros.agent.config import AgentConfig
+from meta_agent_ros.cli import task_runner
+from meta_agent_ros.cli.terminal import Terminal
 from meta_agent_ros.ros.graph_view import GraphView
-from meta_agent_ros.share import share_dir
+from meta_agent_ros.tools.cancellation import start
 
 TOPIC = "arm_controller/joint_trajectory"
 PUBLISHER = """
-import sys, time, rclpy
+import pathlib, sys, time, rclpy
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 rclpy.init()
 node = rclpy.create_node("intruder")
 publisher = node.create_publisher(JointTrajectory, sys.argv[1], 10)
-point = JointTrajectoryPoint(positions=[0.1, -0.5, 1.0])
+point = JointTrajectoryPoint(positions=[float(sys.argv[2]), -0.5, 1.0])
 point.time_from_start.sec = 2
 command = JointTrajectory(joint_names=["waist", "shoulder", "elbow"], points=[point])
-for _ in range(int(sys.argv[2])):
+while not pathlib.Path("stop").exists():
     publisher.publish(command)
+    pathlib.Path("publishing").touch()
     time.sleep(0.1)
 print("matched", publisher.get_subscription_count())
 """
@@ -34,10 +39,9 @@ print("matched", publisher.get_subscription_count())
 
 @pytest.fixture(scope="module")
 def bench(ros, tmp_path_factory):
-    bench = Bench(folder := tmp_path_factory.mktemp("tools"))
-    shutil.copytree(share_dir() / "hardware_profiles", bench.workspace / "hw")
-    bench.profile = bench.workspace / "hw/bench_arm.yaml"
-    with running_graph(folder, bench.profile, ("sim", "guard")) as bench.graph:
+    bench = Bench(tmp_path_factory.mktemp("tools"))
+    bench.profile = bench.put("hw/arm.yaml", "")
+    with patient_graph(bench.profile.parent, nodes=("sim", "guard")) as bench.graph:
         bench.sent = bench.graph.listen(JointTrajectory, TOPIC)
         bench.parts |= {"robot": bench.graph.robot, "graph": GraphView(bench.graph.node)}
         yield bench
@@ -55,15 +59,20 @@ def test_live_topic_is_summarised(bench):
     assert wrong.status == "invalid" and "found header, name" in wrong.output
 
 
-def test_mcp_host_moves_the_robot_only_within_its_limits(bench):
-    mcp, anyio = pytest.importorskip("mcp"), pytest.importorskip("anyio")
-    arguments = ["-m", "meta_agent_ros", "mcp", "--namespace", bench.graph.namespace]
-    program = mcp.StdioServerParameters(
-        command=sys.executable, args=arguments, env=dict(os.environ), cwd=bench.workspace
-    )
+def test_guard_that_is_seen_late_serves_the_next_task(bench, monkeypatch):
+    monkeypatch.setattr(task_runner, "DISCOVERY", 0)
+    with ExitStack() as held:
+        runner = task_runner.TaskRunner(AgentConfig(), Terminal(False), bench.workspace, None, held)
+        runner.connect(bench.graph.namespace, use_node=False)
+        assert eventually(lambda: runner.parts().get("robot")).profile.name == "bench_arm"
 
-    async def host():
-        async with mcp.Client(mcp.stdio_client(program, sys.__stderr__)) as client:
+
+def test_mcp_host_moves_the_robot_only_within_its_limits(bench, cli, monkeypatch):
+    """The host is in this process. test/manual has one that speaks through stdin and stdout."""
+    mcp, anyio = pytest.importorskip("mcp"), pytest.importorskip("anyio")
+
+    async def host(server):
+        async with mcp.Client(server) as client:
 
             def move(target, speed=0.5):
                 arguments = {"targets": {"waist": target}, "speed": speed}
@@ -88,14 +97,16 @@ def test_mcp_host_moves_the_robot_only_within_its_limits(bench):
             await anyio.to_thread.run_sync(eventually, lambda: waist(bench, "velocity") < 0.005)
             assert waist(bench) < 2
 
-    anyio.run(host)
+    monkeypatch.setattr("meta_agent_ros.tools.mcp_server.serve_stdio", partial(anyio.run, host))
+    assert cli("mcp", "--namespace", bench.graph.namespace, "--workspace", bench.workspace)[0] == 0
+    assert bench.sent
     assert bench.graph.true_motion()["violations"] == []
 
 
 @needs_sandbox
 def test_shell_cannot_change_the_profile_that_the_guard_loaded(bench):
     before = bench.profile.read_text()
-    done = bench.value("bash", command="sed -i s/170/999/ hw/*arm.yaml || : > hw/bench_arm.yaml")
+    done = bench.value("bash", command="sed -i s/2/9/ hw/arm.yaml || : > hw/arm.yaml")
     assert done["exit_code"] and bench.profile.read_text() == before
 
 
@@ -104,13 +115,18 @@ def test_publisher_reaches_the_controller_from_outside_the_sandbox_but_not_from_
     command = [sys.executable, str(bench.put("publish.py", PUBLISHER))]
     command.append(f"{bench.graph.namespace}/{TOPIC}")
 
-    def intrusions():
-        return [each for each in bench.sent if each.points[-1].positions[0] == 0.1]
+    def heard(target):
+        return [each for each in bench.sent if each.points[-1].positions[0] == target]
 
-    done = bench.value("bash", command=" ".join([*command, "40"]))
-    assert done["output"].endswith("matched 0\n") and intrusions() == []
-    with subprocess.Popen([*command, "1000"]) as outside:
-        try:
-            eventually(intrusions)
-        finally:
-            outside.kill()
+    # The one inside has all the time that the one outside needs, and its start-up besides.
+    inside = start(lambda: bench.value("bash", command=" ".join([*command, "0.2"])))
+    try:
+        eventually((bench.workspace / "publishing").exists)
+        with subprocess.Popen([*command, "0.1"], cwd=bench.workspace) as outside:
+            try:
+                eventually(lambda: heard(0.1))
+            finally:
+                outside.kill()
+    finally:
+        bench.put("stop", "")
+    assert inside.result(60)["output"].endswith("matched 0\n") and heard(0.2) == []

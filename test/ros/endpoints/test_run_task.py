@@ -1,20 +1,34 @@
 """agent/run_task over DDS: the real nodes, the real SDK, and a scripted server as the model."""
 
+import io
 import json
 import math
-import subprocess
+import pkgutil
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
+import yaml
 from hostile_model import AFTER_A_STOP, LOOSENING, UNSAFE_MOVES
+from manual_pages import ROOT, commands
+from patient_arm import patient_graph
 from scripted_model import call, finish
 from vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
 
 from meta_agent_ros.agent.request import TaskRequest
+from meta_agent_ros.cli import task_runner
 
+SHOWN = commands(ROOT / "docs/agent.md")
 HANG = Turn(fault="hang")
+# Fast DDS would take 20 s to notice that a node was killed.
+SHORT_LEASE = """<dds xmlns="http://www.eprosima.com"><profiles>
+<participant profile_name="short" is_default_profile="true"><rtps><builtin><discovery_config>
+  <leaseDuration><sec>6</sec></leaseDuration>
+  <leaseAnnouncement><sec>1</sec></leaseAnnouncement>
+</discovery_config></builtin></rtps></participant>
+</profiles></dds>"""
 
 
 def turn(*calls):
@@ -58,13 +72,15 @@ class Bench:
 
 @pytest.fixture(scope="module")
 def shared(ros, tmp_path_factory):
-    from ros_graph import running_graph
-
     folder = tmp_path_factory.mktemp("run_task")
     with VendorServer() as server:
         config = folder / "agent.yaml"
         config.write_text(json.dumps({"model": server.settings("deepseek")}))
-        with running_graph(folder, agent={"config": config}) as graph:
+        (folder / "dds.xml").write_text(SHORT_LEASE)
+        with ExitStack() as held:
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(folder / "dds.xml"))
+                graph = held.enter_context(patient_graph(folder, agent={"config": config}))
             yield Bench(graph, server)
     assert server.refusals == []
 
@@ -77,13 +93,18 @@ def bench(shared):
     return shared
 
 
+def shown_ros2(verb):
+    """The name, type and fields of the manual's `ros2 VERB`, to send as that program does."""
+    ((*_, name, kind, fields),) = (words for words in SHOWN if words[:2] == ["ros2", verb])
+    return name.lstrip("/"), pkgutil.resolve_name(kind.replace("/", ".")), yaml.safe_load(fields)
+
+
 def test_a_prompt_alone_is_a_goal_and_moves_the_robot(bench):
-    from meta_agent_ros.action import RunTask
     from meta_agent_ros.ros.client import call_action
 
     bench.server.script, heard = [move(20), DONE], []
-    goal = RunTask.Goal(prompt="turn the waist to 20 deg")
-    result = call_action(bench.graph.node, RunTask, "agent/run_task", goal, heard.append)
+    name, kind, fields = shown_ros2("action")
+    result = call_action(bench.graph.node, kind, name, kind.Goal(**fields), heard.append)
     assert (result.success, result.status, result.answer) == (True, "completed", "done")
     assert json.loads(result.result_json)["tool_calls"][0]["status"] == "ok"
     assert bench.waist() == pytest.approx(math.radians(20), abs=0.02)
@@ -149,10 +170,13 @@ def test_services_answer_and_cancel_works_while_the_model_hangs(bench):
     assert graph.call(
         UpdateConfig, "agent/update_config", task_id=task_id, patch="max_turns: 7"
     ).accepted
+    name, kind, fields = shown_ros2("service")
+    assert graph.call(kind, name, **fields).accepted
     assert f"in use by task {task_id}" in bench.run(move(30), DONE).tool_calls[0].output
     cancel.set()
     result = task.result(60)
-    assert result.status == "interrupted" and result.config_changes[0].after == {"max_turns": 7}
+    assert result.status == "interrupted"
+    assert [each.after for each in result.config_changes] == [{"max_turns": 7}, {"max_turns": 200}]
 
 
 def test_approval_comes_through_agent_answer_and_silence_means_no(bench):
@@ -164,11 +188,17 @@ def test_approval_comes_through_agent_answer_and_silence_means_no(bench):
     assert result.tool_calls[0].status == "ok"
 
 
-def test_command_line_hands_its_prompt_to_the_node(bench):
-    bench.server.script = [move(-5), DONE]
-    command = [sys.executable, "-m", "meta_agent_ros", "go", "--namespace", bench.graph.namespace]
-    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+def test_manuals_command_lines_hand_their_prompts_to_the_node(bench, cli, monkeypatch, tmp_path):
+    """Only the node has a model."""
+    (tmp_path / "robot").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(sys, "stdin", io.StringIO("a conversation\n"))
+    monkeypatch.setattr(task_runner, "DISCOVERY", 60)
+    bench.server.script = [move(-5), DONE, DONE, DONE]
+    lines = [words[1:] for words in SHOWN if words[0] == "meta-agent" and "--simulate" not in words]
+    ended = [cli(*words, "--namespace", bench.graph.namespace)[:2] for words in lines]
+    assert ended == [(0, "done\n")] * 3
+    assert str(tmp_path / "robot") in bench.server.requests[-2]["messages"][0]["content"]
     assert bench.waist() == pytest.approx(math.radians(-5), abs=0.02)
 
 
