@@ -108,6 +108,8 @@ class Files:
     def write(self, given: str | Path, content: bytes) -> Path:
         """All of it or nothing. The file keeps its permissions."""
         path, draft = self.writable(given), f".{secrets.token_hex(8)}.tmp"
+        if path == self.workspace:  # the draft would lie outside it
+            raise InputError(f"{given} is the workspace, not a file")
         with _explained(given), _folder(path.parent, create=True) as folder:
             number = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
             try:

@@ -63,6 +63,12 @@ def test_paths_that_leave_the_workspace_are_refused(bench, tmp_path, path):
     assert secret.read_text() == "needle" and not (tmp_path / "new").exists()
 
 
+def test_writing_to_the_workspace_itself_puts_no_draft_beside_it(bench, tmp_path):
+    os.utime(tmp_path, (0, 0))
+    assert bench("write_file", path=".", content="x").status == "invalid"
+    assert tmp_path.stat().st_mtime == 0
+
+
 def test_folder_swapped_for_a_link_after_the_check_is_not_followed(bench, tmp_path):
     class Raced(Files):
         def writable(self, given):
