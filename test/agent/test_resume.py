@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import pytest
@@ -130,9 +129,6 @@ def test_spent_budget_and_settings_outlast_the_process(tmp_path):
 
 
 if __name__ == "__main__":
-    stamping_agent(Path(sys.argv[1])).run("go")  # so that no child has to import or build anything
-    for thread in threading.enumerate()[1:]:
-        thread.join()
     for point in range(1, 200):
         folder = Path(sys.argv[1]) / str(point)
         folder.mkdir()
