@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 from meta_agent_ros.campaign.progress import in_words
@@ -18,11 +17,10 @@ from meta_agent_ros.cli.output import (
     report_progress,
     report_warning,
 )
-from meta_agent_ros.cli.ros_setup import require_ros
+from meta_agent_ros.cli.ros_setup import connected_robot, require_ros
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.events import Event
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.robot import Robot
 from meta_agent_ros.report.page import Table
 from meta_agent_ros.store.database import Database
 
@@ -36,7 +34,7 @@ def surroundings(
             ExperienceStore(database),
             emit=_show_event,
             approve=_confirm,
-            connect=partial(_connect, namespace),
+            connect=lambda joints: connected_robot(namespace),
             workers=workers,
             cluster=cluster,
         )
@@ -115,19 +113,3 @@ def _show_event(event: Event) -> None:
 def _confirm(question: str) -> bool:
     """With nobody at the terminal, the campaign waits for `approve`."""
     return sys.stdin.isatty() and confirm(question)
-
-
-@contextmanager
-def _connect(namespace: str, joints: Sequence[str]) -> Iterator[Robot]:
-    require_ros()
-    from meta_agent_ros.ros.client import ros_session
-    from meta_agent_ros.ros.guard_link import GuardLink
-    from meta_agent_ros.ros.robot import RosRobot
-
-    with ros_session(namespace) as node:
-        robot = RosRobot(GuardLink(node))
-        try:
-            robot.wait_until_ready()
-            yield robot
-        finally:
-            robot.close()

@@ -61,3 +61,9 @@ def test_the_manuals_claim_is_reproduced_on_the_agent(arm_graph, cli, tmp_path, 
     code, out, err = cli("campaign", "run", "paper.yaml", flag, "--namespace", arm_graph.namespace)
     assert code == 0 and "claims: 1 reproduced" in out, err
     assert Path(re.search("Report: (.*)", out)[1]).is_relative_to(arm_graph.data_dir)
+
+
+def test_a_campaign_in_the_terminal_reaches_the_robot_once_approved(arm_graph, cli, tmp_path):
+    options = "--namespace", arm_graph.namespace, "--data-dir", tmp_path
+    assert "real robot" in cli("campaign", "run", write_study(tmp_path, 9000), *options)[2]
+    assert "the guard refused the gains" in cli("campaign", "approve", "last", *options)[2]
