@@ -19,6 +19,8 @@ from meta_agent_ros.tuning.targets import Targets
 
 INFEASIBLE = 1e6
 MISS_WEIGHT = 30.0  # on the logarithm of the IAE, for each unit by which a target is missed
+# A resonance can hold a loop far below the speed that its delay allows. Then the grid moves on.
+_SHIFTS = (0.0, 3.0, 6.0)
 
 
 class DesignError(MetaAgentError):
@@ -34,7 +36,8 @@ def design(
     that acts in reverse gets negative gains.
     """
     loop = Loop(plant, law)
-    for sign in 1.0, -1.0:
+    likelier = math.copysign(1.0, plant.num[-1] * plant.den[0])
+    for sign in likelier, -likelier:
         search = _Search([loop, *(Loop(other, law) for other in others)], targets, limits, sign)
         if (gains := search.run()) is not None:
             break
@@ -119,17 +122,20 @@ class _Search:
 
     def _starts(self) -> list[np.ndarray]:
         """The most promising points of a grid around the plant's own time scale."""
-        scale = math.log(self._time_scale())
-        tis = scale + np.linspace(-2.5, 5.5, 17) if self.integral else [0.0]
-        tds = scale + np.linspace(-4.5, 3.0, 16) if self.derivative else [0.0]
-        ranked = []
-        for ti, td in product(tis, tds):
-            if self.integral and self.derivative and td > ti + 0.6:
-                continue
-            if gains := self.gains([ti, td, 0.0]):
-                ranked.append((-abs(gains.ki or gains.kp), ti, td))
-        # IAE is 1 / ki for a loop that does not ring, and more for one that does.
-        ranked.sort()
+        scale, tried, ranked = math.log(self._time_scale()), set[tuple[float, float]](), []
+        for shift in _SHIFTS:
+            tis = shift + np.linspace(-2.5, 5.5, 17) if self.integral else [0.0]
+            tds = shift + np.linspace(-4.5, 3.0, 16) if self.derivative else [0.0]
+            for ti, td in set(product(tis, tds)) - tried:
+                tried.add((ti, td))
+                if self.integral and self.derivative and td > ti + 0.6:
+                    continue
+                if gains := self.gains([scale + ti, scale + td, 0.0]):
+                    ranked.append((-abs(gains.ki or gains.kp), scale + ti, scale + td))
+            # IAE is 1 / ki for a loop that does not ring, and more for one that does.
+            ranked.sort()
+            if ranked and not (self.integral and ranked[0][1] > scale + tis[-2] - 0.1):
+                break
         if self.timed:
             spread = ranked[:: 1 + len(ranked) // 60]
             return [np.array([ti, td, down]) for _, ti, td in spread for down in (0.0, 0.6)]

@@ -114,7 +114,7 @@ class Problem:
     def refine(self, fit: Fit, noise: Array, rounds: int = 25) -> tuple[Fit, float]:
         """Levenberg and Marquardt's method, with the delay kept from going negative."""
         values, damping, delay = fit.values, 1e-6, self.shared - 1
-        residual, slopes = self._weighted(values, noise)
+        residual, slopes = self.weighted(values, noise)
         rows = None
         for _ in range(rounds):
             rows = slopes() if rows is None else rows
@@ -123,7 +123,7 @@ class Problem:
                 pinned = rows * (np.arange(self.size) != delay)[:, None]
                 change = _solve(pinned, residual + values[delay] * rows[delay], damping)
                 change[delay] = -values[delay]
-            new_residual, slopes = self._weighted(values + change, noise)
+            new_residual, slopes = self.weighted(values + change, noise)
             gained = residual @ residual - new_residual @ new_residual
             if not gained >= 0:
                 damping = max(damping * 20, 1e-8)
@@ -137,7 +137,7 @@ class Problem:
 
     def covariance(self, fit: Fit, noise: Array) -> Array:
         """Of the values that describe the plant's response."""
-        rows = self._weighted(fit.values, noise)[1]()
+        rows = self.weighted(fit.values, noise)[1]()
         size = np.linalg.norm(rows, axis=1) + 1e-100
         rows = rows / size[:, None]
         inverse = (
@@ -149,7 +149,8 @@ class Problem:
         """The output, and the part of it that the input caused."""
         return self._evaluate(values)[:2]
 
-    def _weighted(self, values: Array, noise: Array) -> tuple[Array, Callable[[], Array]]:
+    def weighted(self, values: Array, noise: Array) -> tuple[Array, Callable[[], Array]]:
+        """The residual and its slopes, in units of the noise, real and imaginary parts in turn."""
         output, _, slopes = self._evaluate(values)
         weight = (noise**-0.5)[self.lines.band]
         residual = _real((self.lines.output - output) * weight)

@@ -9,10 +9,12 @@ import numpy as np
 from meta_agent_ros.hardware.trajectory import Array
 from meta_agent_ros.tuning.fitting import Basis, Fit, Problem
 from meta_agent_ros.tuning.plant import Plant
+from meta_agent_ros.tuning.resonance import with_resonance
 from meta_agent_ros.tuning.spectra import Experiment, Lines
 
 Order = tuple[int, int]  # poles, zeros
 LOOK_AHEAD = 2  # poles more than the best model has, which is enough to find a resonance
+SCANNED = 3  # of the best models, for a resonance
 UNSTABLE_COST = 40.0  # in units of log likelihood
 
 
@@ -33,12 +35,15 @@ class OrderSearch:
         found: dict[Order, Candidate] = {}
         noise = self.white
 
+        def keep(order: Order, candidate: Candidate) -> None:
+            found[order] = ranked([candidate, *filter(None, [found.get(order)])])[0]
+
         def attempt(order: Order, weights: Array) -> None:
             problem = Problem(self.merged, *order)
             # More poles explain some of what fewer took for delay.
             delays = {delay * share for share in (1.0, 0.85, 0.6, 0.3, 0.0)}
             fit, _ = min((problem.start(d, weights) for d in sorted(delays)), key=lambda s: s[1])
-            found[order] = ranked([self.polish(fit, weights), *filter(None, [found.get(order)])])[0]
+            keep(order, self.polish(fit, weights))
 
         needed = orders[0][0]
         for order in orders:
@@ -53,6 +58,12 @@ class OrderSearch:
         for fewer in 1, 2:
             if (order := (best.fit.poles - fewer, best.fit.zeros - fewer)) in found:
                 attempt(order, noise)
+        for base in ranked(list(found.values()))[:SCANNED]:
+            if (order := (base.fit.poles + 2, base.fit.zeros + 2)) in orders:
+                problem = Problem(self.merged, base.fit.poles, base.fit.zeros)
+                fit, gain = with_resonance(problem, base.fit, base.noise)
+                if gain > 2 * self.parameter_cost + base.score - best.score:
+                    keep(order, self.polish(fit, base.noise))
         return ranked(list(found.values()))
 
     def polish(self, fit: Fit, noise: Array) -> Candidate:
