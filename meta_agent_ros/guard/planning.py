@@ -98,7 +98,6 @@ def with_all_joints(
     if trajectory.efforts is not None:
         efforts = np.zeros_like(values[0])
         efforts[columns] = trajectory.efforts
-    values.flags.writeable = False
     return replace(trajectory, joints=tuple(joints), values=values, efforts=efforts)
 
 

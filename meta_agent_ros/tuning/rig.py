@@ -1,7 +1,6 @@
 """One joint of a robot as a loop under test, whichever kind of controller closes it."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import astuple, replace
 
@@ -9,8 +8,9 @@ import numpy as np
 
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.controller import ASSUMED_RATE, Gains
-from meta_agent_ros.hardware.robot import WATCH_PERIOD, Motion, Recording, Robot, Watch
+from meta_agent_ros.hardware.robot import Motion, Recording, Robot, Watch
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
+from meta_agent_ros.hardware.waiting import pause
 from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.excitation import DURATION, Excitation, blend
 from meta_agent_ros.tuning.latency import aligned
@@ -121,9 +121,8 @@ class Rig:
         """Until then, the guard holds a new stream to a command that we do not know."""
         robot = self.robot
         until = robot.now() + STREAM_MEMORY + robot.profile.safety.command_timeout + 0.1
-        wait = getattr(robot, "wait", time.sleep)  # an in-process simulator keeps its own time
         while robot.now() < until and robot.state():
-            wait(WATCH_PERIOD)
+            pause(robot)
 
     def _lead_time(self) -> float:
         """Long enough for the way home to use a small share of the limits."""

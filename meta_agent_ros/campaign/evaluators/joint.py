@@ -1,6 +1,5 @@
 """Moves one joint through the guard under a point's gains: in the simulator, or on the robot."""
 
-import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
@@ -18,6 +17,7 @@ from meta_agent_ros.hardware.fields import NotNegative, Seconds, in_unit
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
 from meta_agent_ros.hardware.robot import Motion, Robot
 from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.waiting import settle
 from meta_agent_ros.share import share_dir
 from meta_agent_ros.sim.settings import SimSettings, load_sim_settings
 from meta_agent_ros.units import parse_quantity
@@ -25,6 +25,7 @@ from meta_agent_ros.validation.hooks import HookChain
 
 LEAD_TIME = 0.2  # for the new gains to take hold, and the joint to close up on its start
 APPROACH_SPEED = 0.25
+SETTLE_TIMEOUT = 3.0  # new gains move a joint a little
 
 
 class JointTest(Evaluator):
@@ -72,7 +73,8 @@ class JointTest(Evaluator):
             lease = robot.lease_gains(joint, gains)
             if not lease.accepted:
                 raise RefusedError(f"the guard refused the gains: {lease.message}")
-            _let_settle(robot, joint)
+            if self.on_robot:  # a simulation starts at rest
+                settle(robot, SETTLE_TIMEOUT, cancelled)
             motion = _require(robot.execute(trajectory, watch=watch))
         finally:
             robot.release_gains(joint)
@@ -164,17 +166,3 @@ def _require(motion: Motion) -> Motion:
     if not motion.completed:
         raise EvaluationError(motion.reason)
     return motion
-
-
-def _let_settle(robot: Robot, joint: str) -> None:
-    """New gains move a joint a little, and the guard may reject a test that starts meanwhile."""
-    calm = 0
-    for _ in range(60):
-        before = robot.now()
-        time.sleep(0.05)
-        state = robot.state().get(joint)
-        is_still = state is None or abs(state.velocity) < robot.profile.rest_velocity(joint)
-        calm = calm + 1 if is_still else 0
-        # In-process, a simulated robot's time passes only while it is commanded.
-        if calm == 4 or robot.now() == before:
-            return

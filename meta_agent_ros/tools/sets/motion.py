@@ -1,8 +1,6 @@
 """Move joints, drive and tune. These only propose: the guard checks every command."""
 
 import math
-import threading
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +10,9 @@ import numpy as np
 from pydantic import Field
 
 from meta_agent_ros.errors import InputError, RobotError
-from meta_agent_ros.hardware.robot import WATCH_PERIOD, Motion, Robot
+from meta_agent_ros.hardware.robot import Motion, Robot
 from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.waiting import settle
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.quantities import Quantity, check_joints, read, read_positions, show
 from meta_agent_ros.tools.tool import RejectedError, Tool, tool
@@ -21,7 +20,6 @@ from meta_agent_ros.tools.toolset import Mode, Toolset
 
 MAX_DRIVE_SECONDS = 120.0
 MAX_SETTLE_SECONDS = 2.0
-_CALM_LOOKS = 4  # a swinging joint is still for a moment
 DRIVE_SHARE = 0.5  # of the base's limits
 
 
@@ -42,7 +40,7 @@ def move_joints(
                 raise RejectedError(f"{min(stale)} has no fresh state")
             goals = {name: states[name].position + amount for name, amount in goals.items()}
         _check(robot.move(goals, speed=speed, watch=lambda _: context.cancellation.reason or None))
-        _settle(robot, context)
+        settle(robot, MAX_SETTLE_SECONDS, context.cancellation.cancelled)
         states = robot.state()
     measured = {name: states[name].position if name in states else math.nan for name in goals}
     return {"measured": {n: show(value, profile.joints[n].unit()) for n, value in measured.items()}}
@@ -95,18 +93,14 @@ def tune(
         None if max_settling_time is None else read("max_settling_time", max_settling_time, "s")
     )
     overshoot = None if max_overshoot is None else read("max_overshoot", max_overshoot, "%") / 100
-    cancelled = threading.Event()
-    with (
-        _moving(context, joints) as robot,
-        context.cancellation.on_cancel(lambda _: cancelled.set()),
-    ):
+    with _moving(context, joints) as robot:
         result = tuner.tune(
             robot,
             TuneRequest(tuple(joints), max_overshoot=overshoot, max_settling_time=settling),
             experience=context.store,
             hooks=context.hooks,
             emit=context.emit,
-            cancelled=cancelled,
+            cancelled=context.cancellation.event,
             approve=context.approve,
             task_id=context.task_id,
         )
@@ -157,19 +151,6 @@ def _moving(context: ToolContext, names: Iterable[str]) -> Iterator[Robot]:
     )
     with context.cancellation.on_cancel(robot.halt):
         yield robot
-
-
-def _settle(robot: Robot, context: ToolContext) -> None:
-    """A joint lags its trajectory. Both the measurement and the next move need it at rest."""
-    wait = getattr(robot, "wait", time.sleep)  # an in-process simulator keeps its own time
-    profile, calm = robot.profile, 0
-    for _ in range(round(MAX_SETTLE_SECONDS / WATCH_PERIOD)):
-        states = robot.state().items()
-        moving = any(abs(s.velocity) > profile.rest_velocity(name) / 2 for name, s in states)
-        calm = 0 if moving else calm + 1
-        if calm > _CALM_LOOKS or context.cancellation.cancelled():
-            return
-        wait(WATCH_PERIOD)
 
 
 def _check(motion: Motion) -> None:
