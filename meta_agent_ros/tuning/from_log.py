@@ -11,8 +11,9 @@ from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.trajectory import Array
 from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.design import design
-from meta_agent_ros.tuning.identify import Identified, PoorDataError, identify
+from meta_agent_ros.tuning.identify import MAX_ERROR, MIN_FIT, Identified, PoorDataError, identify
 from meta_agent_ros.tuning.loop import Law, Loop
+from meta_agent_ros.tuning.sliding import Sliding, identify_sliding
 from meta_agent_ros.tuning.spectra import Experiment
 from meta_agent_ros.tuning.targets import Targets
 
@@ -53,11 +54,42 @@ def tune_from_log(
 
 
 def _identify_with_friction(experiments: Sequence[Experiment]) -> Identified:
-    """The log does not say whether its output is a position or a velocity, so try both."""
-    best = linear = identify(experiments)
-    misfit = _misfit(linear, experiments)
-    if misfit < MISFIT * linear.noise:
+    try:
+        linear = identify(experiments)
+    except PoorDataError:
+        if (body := _sliding_body(experiments, None)) and body.rigid:
+            return body.identified
+        raise
+    if _misfit(linear, experiments) < MISFIT * linear.noise:
         return linear
+    if (body := _sliding_body(experiments, linear)) and body.rigid:
+        return body.identified
+    found = _with_friction(experiments, linear)
+    if body and not _agree(found, body.identified):
+        raise PoorDataError(
+            "the joint sticks and slips, and is not one rigid body while it slides: record larger"
+            " moves with a sweep on them, or tune it on the robot"
+        )
+    return found
+
+
+def _sliding_body(experiments: Sequence[Experiment], linear: Identified | None) -> Sliding | None:
+    """The log does not say whether its output is a position or a velocity, so try both."""
+    bodies = (identify_sliding(experiments, is_velocity, linear) for is_velocity in (False, True))
+    sound = [body for body in bodies if body and body.identified.fit >= MIN_FIT]
+    return max(sound, key=lambda body: (body.rigid, body.identified.fit), default=None)
+
+
+def _agree(found: Identified, body: Identified) -> bool:
+    """Whether a richer model has the friction too, and the body's response below its resonance."""
+    w = np.geomspace(*body.plant.band, 30)
+    near = np.abs(found.plant.response(w) / body.plant.response(w) - 1) < MAX_ERROR
+    return bool(found.plant.friction and near.mean() > 0.3)
+
+
+def _with_friction(experiments: Sequence[Experiment], linear: Identified) -> Identified:
+    """Friction as a second input to a model of any order, if that explains the misfit."""
+    best, misfit = linear, _misfit(linear, experiments)
     poles = len(linear.plant.den) - 1
     orders = sorted({(1, 0), (2, 0), (3, 0), (poles, len(linear.plant.num) - 1)})
     for order in 1, 0:

@@ -39,6 +39,7 @@ class Identified:
     noise: float  # standard deviation of the output, judged at the highest frequencies
     delay_error: float  # two standard deviations
     modelled: tuple[Array, ...]  # the output of each experiment; NaN before the delay has passed
+    models_input: bool = False  # `modelled` is instead the input that the motion calls for
 
     def summary(self) -> dict[str, object]:
         plant = self.plant

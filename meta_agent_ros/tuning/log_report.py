@@ -22,6 +22,7 @@ def write_log_report(
     """Returns the paths of what it wrote. `parameters` is a controller parameter file, or empty."""
     gains = ({"before": before} if before else {}) | {"after": tuning.gains}
     plot, first = figures.steps(tuning.loop, gains), tuning.experiments[0]
+    side = "input" if tuning.identified.models_input else "output"
     figures_by_name = {name: tuning.performance(each) for name, each in gains.items()}
     blocks: list[Block] = [
         Text(f"{describe(tuning.gains)}. These gains have been tried only on the model.", "good"),
@@ -40,7 +41,7 @@ def write_log_report(
         *sections.robustness(tuning.loop, gains, max_sensitivity),
         *sections.model(tuning.identified),
         Picture(
-            figures.fit(first.step, first.output, tuning.identified.modelled[0], "output"),
+            figures.fit(first.step, getattr(first, side), tuning.identified.modelled[0], side),
             "The model against the longest stretch of the log.",
         ),
     ]

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from simulated_arm import arm
 from tuning_data import STEP, record, save, square_wave
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.trajectory import Trajectory
 from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.design import design
 from meta_agent_ros.tuning.from_log import tune_from_log
@@ -96,6 +98,32 @@ def test_coulomb_friction_in_a_velocity_loop_is_measured(tune):
         for _ in range(20):
             speed += STEP / 20 * (wave[max(k - 5, 0)] - 0.5 * speed - 0.3 * np.sign(speed))
     assert tune(np.array(rows)).identified.plant.friction == pytest.approx(0.3, rel=0.1)
+
+
+@pytest.mark.parametrize("column", ["position", "velocity"])
+def test_plain_moves_of_a_joint_that_sticks_give_its_rigid_body(tune, column):
+    times, stops = np.arange(1, 9) * 0.7, 1 + np.repeat([0.2, -0.1, 0.15, -0.05], 2)
+    moves = Trajectory.from_arrays(["elbow"], times, stops, 0 * stops, 0 * stops)
+    seen = arm(friction=0.4).execute(moves, settle=0.3).recording
+    tuning = tune(np.column_stack([seen.time, seen.effort, getattr(seen, column)]))
+    plant = tuning.identified.plant
+    assert len(plant.den) == {"position": 3, "velocity": 2}[column]
+    assert plant.den[0] == pytest.approx(0.13, rel=0.15)
+    assert (plant.friction, plant.delay) == pytest.approx((0.4, 0.005), rel=0.5)
+    assert tuning.gains.kp > 0 and tuning.identified.fit > 0.7
+
+
+def test_a_square_wave_under_drift_is_not_taken_for_friction(tune):
+    rows = record((1,), (4, 1), 0.2, noise=0.002)
+    rows[:, 2] += np.cumsum(np.random.default_rng(0).normal(0, 1e-3, len(rows)))
+    assert not tune(rows).identified.plant.friction
+
+
+def test_a_resonance_far_above_the_crossover_does_not_defeat_the_design():
+    pair = np.array([1, 0.054, 1])
+    den = np.polymul([85.5, 1, 0], pair / 1.58 ** np.array([2, 1, 0]))
+    loop = Loop(Plant(tuple(pair), tuple(den), 0.6), Law())
+    assert loop.margins(design(loop.plant, Law(), Targets(), Limits())).ms < 1.41
 
 
 @pytest.mark.parametrize(
