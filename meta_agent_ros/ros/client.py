@@ -92,12 +92,14 @@ class Actions:
             raise RobotError(f"{self._name} did not accept the goal")
         result, done = self._request(handle.get_result_async), threading.Event()
         result.add_done_callback(lambda _: done.set())
-        cancelled, absent = False, 0
+        cancelled, absent, servers = False, 0, self._servers()
         while not result.done():
             try:
                 if not done.wait(_POLL) and should_cancel() and not cancelled:
                     cancelled = bool(self._request(handle.cancel_goal_async))
-                absent = 0 if self._client.server_is_ready() else absent + 1
+                # A node that was restarted at once is ready again, but knows nothing of this goal.
+                replaced = servers and servers.isdisjoint(self._servers())
+                absent = absent + 1 if replaced or not self._client.server_is_ready() else 0
             except BaseException as error:
                 self._request(handle.cancel_goal_async)
                 if cancelled or not isinstance(error, KeyboardInterrupt):
@@ -106,6 +108,10 @@ class Actions:
             if absent > _POLLS_UNTIL_LOST:
                 raise RobotError(f"the node that served {self._name} is gone")
         return result.result().result
+
+    def _servers(self) -> set[bytes]:
+        publishers = self._node.get_publishers_info_by_topic(f"{self._name}/_action/status")
+        return {bytes(publisher.endpoint_gid) for publisher in publishers}
 
     def _request(self, send: Callable[[], Any]) -> Any:
         """On the spinning thread: from another, rclpy drops an answer that beats its own return."""

@@ -13,6 +13,7 @@ from meta_agent_ros.tuning.planner import Model, Planner, fit_model
 from meta_agent_ros.tuning.plant import Plant
 from meta_agent_ros.tuning.poses import visiting
 from meta_agent_ros.tuning.request import TuneRequest
+from meta_agent_ros.tuning.result import describe
 from meta_agent_ros.tuning.rig import Rig
 from meta_agent_ros.tuning.trials import Bench, Plan, Trial
 
@@ -122,7 +123,7 @@ class JointTuning:
             if any(alike(gains, trial.gains, 0.03) for trial in done):
                 return
             if proven and self._is_hopeless(loop, gains):
-                raise NotTunedError(_no_better(loop, self.start))
+                raise NotTunedError(_no_better(loop, self.start, gains))
             peak = max(expected["peak_error"], steady.trace.metrics()["peak_error"])
             alarm = self.rig.alarm(self.full, 2 * peak + steady.plan.alarm.quiet)
             to_beat = self.baseline.iae if self.baseline else math.inf
@@ -165,7 +166,7 @@ class JointTuning:
         ):
             return baseline
         if best:
-            raise NotTunedError(_no_better(loop, self.start))
+            raise NotTunedError(_no_better(loop, self.start, best.gains))
         raise NotTunedError(f"none of {len(self.trials)} trials met the targets")
 
     def _at_pose(self, number: int, gains: Gains, purpose: str, to_beat: float = math.inf) -> Trial:
@@ -191,6 +192,9 @@ class JointTuning:
         return sum(t.plan.pose == 0 and not t.void for t in self.trials) < self.request.max_trials
 
 
-def _no_better(loop: Loop, present: Gains) -> str:
-    ms = loop.margins(present).ms
-    return f"robust gains track no better than the present ones, whose Ms is {ms:.3g}"
+def _no_better(loop: Loop, present: Gains, robust: Gains) -> str:
+    return (
+        "robust gains track no better than the present ones, whose Ms is"
+        f" {loop.margins(present).ms:.3g}; to trade tracking for an Ms of"
+        f" {loop.margins(robust).ms:.3g}, set {describe(robust)}"
+    )

@@ -12,6 +12,7 @@ from meta_agent_ros.experience.record import Outcome, Record
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.hardware.waiting import pause
 from meta_agent_ros.tuning.excitation import Excitation
 from meta_agent_ros.tuning.memory import TASK_TYPE
 from meta_agent_ros.tuning.result import Performance, describe
@@ -22,6 +23,7 @@ from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import Verdict
 
 WORSE = 1.25  # times the starting gains' IAE
+_PUT_BACK_ATTEMPTS = 15
 
 
 class HaltedError(MetaAgentError):
@@ -82,6 +84,7 @@ class Bench:
     task_id: str
     leased: dict[str, Gains] = field(default_factory=dict)
     kept: set[str] = field(default_factory=set)
+    _before_lease: dict[str, Gains] = field(default_factory=dict, init=False)
 
     def say(self, kind: str, message: str, **data: Any) -> None:
         self.sink(Event(kind, message, data, self.task_id))
@@ -93,6 +96,8 @@ class Bench:
             raise HaltedError(f"the guard has stopped the robot: {reason}")
 
     def lease(self, joint: str, gains: Gains) -> None:
+        if joint not in self.leased:
+            self._before_lease[joint] = self.robot.gains(joint)
         self.leased[joint] = gains
         if not (verdict := self.robot.lease_gains(joint, gains)).accepted:
             raise HaltedError(f"the guard refused the gains: {verdict.message}")
@@ -104,6 +109,17 @@ class Bench:
     def release(self, joint: str) -> None:
         if self.leased.pop(joint, None):
             self.robot.release_gains(joint)
+            # A guard that replaced a killed one knows nothing of the lease, so nothing went back.
+            if self.robot.gains(joint) != (before := self._before_lease[joint]):
+                self._put_back(joint, before)
+
+    def _put_back(self, joint: str, gains: Gains) -> None:
+        for _ in range(_PUT_BACK_ATTEMPTS):  # a new guard has yet to hear the joints
+            verdict = self.robot.lease_gains(joint, gains)
+            if verdict.accepted and (verdict := self.robot.commit_gains(joint)).accepted:
+                return
+            pause(self.robot, 0.2)
+        raise RobotError(f"{describe(gains)} could not be put back: {verdict.message}")
 
     def release_all(self) -> str:
         """Returns what could not be confirmed. The guard ends those leases by itself."""
@@ -146,7 +162,9 @@ class Bench:
         )
         inputs = {"gains": plan.gains, "purpose": plan.purpose, "expected": plan.expected}
         action = Action("trial", joint, inputs, profile=self.robot.profile)
-        verdicts = [self._permit(title, action, abs(plan.excitation.travel), rig)]
+        verdicts = [
+            self.permit(title, action, f"{abs(plan.excitation.travel):.2g} {rig.limits.unit()}")
+        ]
         fallback = self.leased.get(joint)
         self.renew()
         if not in_force:
@@ -167,7 +185,7 @@ class Bench:
             trial = self._judged(trial)
         if motion.verdict.accepted:
             after = replace(action, outputs={"metrics": trace.metrics(), "outcome": trial.outcome})
-            verdicts += [motion.verdict, self._hooked(Stage.AFTER, after, title)]
+            verdicts += [motion.verdict, self.hooked(Stage.AFTER, after, title)]
             if not verdicts[-1].accepted:
                 trial = replace(trial, outcome="failure", reason=verdicts[-1].message)
         else:  # nothing moved, so nothing is held against the gains
@@ -184,20 +202,19 @@ class Bench:
             )
         return trial
 
-    def _permit(self, title: str, action: Action, travel: float, rig: Rig) -> Verdict:
+    def permit(self, title: str, action: Action, travel: str) -> Verdict:
+        """Raises HaltedError unless the hooks, and the person if asked, allow the motion."""
         self.check()
-        verdict = self._hooked(Stage.BEFORE, action, title)
+        verdict = self.hooked(Stage.BEFORE, action, title)
         if not verdict.accepted:
             raise HaltedError(f"{title} was refused: {verdict.message}")
-        agreed = not self.ask_each or self.ask(
-            f"{title}, moving {travel:.2g} {rig.limits.unit()}. Run it?"
-        )
+        agreed = not self.ask_each or self.ask(f"{title}, moving {travel}. Run it?")
         self.check()
         if not agreed:
             raise HaltedError(f"{title} was not approved")
         return verdict
 
-    def _hooked(self, stage: Stage, action: Action, title: str) -> Verdict:
+    def hooked(self, stage: Stage, action: Action, title: str) -> Verdict:
         verdict = self.hooks.run(
             stage, action, lambda found: self.ask(f"{title}: {found.message}. Go on?")
         )

@@ -57,6 +57,21 @@ def test_cancel_in_mid_trial_restores_the_gains(arm_graph):
     assert robot.gains("elbow") == SLUGGISH
 
 
+def test_a_guard_killed_in_mid_trial_does_not_leave_the_trial_gains(arm_graph):
+    from meta_agent_ros.ros.tuning_client import request_tuning
+
+    def replace_the_guard_once():
+        if not replaced and arm_graph.link.status.leased and arm_graph.link.status.moving:
+            replaced.append(arm_graph.robot.gains("elbow"))
+            arm_graph.bringup.processes["guard"].kill()
+            arm_graph.restart("guard")
+
+    replaced = []
+    result = request_tuning(arm_graph.node, ELBOW, should_cancel=replace_the_guard_once)
+    assert not result.success and "the starting gains are in force" in result.message
+    assert replaced[0] != arm_graph.robot.gains("elbow") == SLUGGISH
+
+
 def test_killing_the_agent_in_mid_trial_stops_the_joint_and_restores_the_gains(arm_graph):
     from ros_graph import eventually
 

@@ -5,14 +5,12 @@ from pathlib import Path
 
 import pytest
 import yaml
+from simulated_arm import arm
 
-from meta_agent_ros.errors import InputError
+from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.curve import Curve
-from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
-from meta_agent_ros.sim.robot import SimulatedRobot
-from meta_agent_ros.sim.settings import SimSettings, load_sim_settings
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tuning.memory import alike
 from meta_agent_ros.tuning.run import TuneRequest, tune
@@ -21,16 +19,6 @@ from meta_agent_ros.validation.verdict import Finding
 
 ELBOW = TuneRequest(("elbow",), write_report=False)
 SLUGGISH = Gains(6, 3, 1.2)
-
-
-def arm(controller=None, **elbow):
-    profile = load_profile("bench_arm").model_dump()
-    profile["controllers"]["arm"] |= controller or {}
-    settings = load_sim_settings(find_profile("bench_arm")).model_dump()
-    settings["joints"]["elbow"] |= elbow
-    return SimulatedRobot(
-        HardwareProfile.model_validate(profile), SimSettings.model_validate(settings)
-    )
 
 
 @pytest.fixture
@@ -178,6 +166,21 @@ def test_ending_in_mid_trial_restores_the_starting_gains(store, ending):
     result = tune(robot, ELBOW, experience=store, cancelled=cancelled)
     assert not result.success and ending in result.message and robot.gains("elbow") == SLUGGISH
     assert store.recent(kind="trial")[0].data["purpose"] == "candidate"
+
+
+def test_trial_gains_are_put_back_after_the_guard_was_replaced(store):
+    robot = arm()
+    execute = robot.execute
+
+    def guard_dies_under_trial_gains(trajectory, settle, watch):
+        if robot.gains("elbow") == SLUGGISH:
+            return execute(trajectory, settle=settle, watch=watch)
+        robot.guard.leases.held.clear()
+        raise RobotError("the guard has fallen silent")
+
+    robot.execute = guard_dies_under_trial_gains
+    result = tune(robot, ELBOW, experience=store)
+    assert "the starting gains are in force" in result.message and robot.gains("elbow") == SLUGGISH
 
 
 @pytest.mark.parametrize("approve", [None, lambda question: False])
