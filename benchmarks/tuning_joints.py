@@ -86,15 +86,19 @@ class SeededJoint:
             seed, payload, rotor, friction, damping, delay, backlash, noise, position, start, gains
         )
 
-    def robot(self, folder: Path, gains: Gains | None = None) -> SimulatedRobot:
+    def robot(self, folder: Path, gains: Gains | None = None, **sections: object) -> SimulatedRobot:
         urdf = folder / "joint.urdf"
         urdf.write_text(URDF)
         controller = {"kind": "trajectory", "topic": "arm/joint_trajectory", "joints": ["joint"]}
+        drive = {"kind": "effort", "topic": "drive/commands", "joints": ["joint"]}
         profile = {
             "name": f"joint_{self.seed}",
             "urdf": urdf,
             "joints": {"joint": LIMITS | {"max_acceleration": 10}},
-            "controllers": {"arm": controller | {"rate": RATE, "gains": {"joint": BOUNDS}}},
+            "controllers": {
+                "arm": controller | {"rate": RATE, "gains": {"joint": BOUNDS}},
+                "drive": drive | {"rate": RATE, "hold": {"joint": {"kp": 10, "kd": 2}}},
+            },
         }
         joint = {
             "position": self.position,
@@ -114,14 +118,16 @@ class SeededJoint:
             "payload": payload,
         }
         return SimulatedRobot(
-            HardwareProfile.model_validate(profile), SimSettings.model_validate(settings)
+            HardwareProfile.model_validate(profile | sections), SimSettings.model_validate(settings)
         )
 
-    def sensitivity(self, gains: Gains) -> float:
-        """Ms on the true rigid body, without its friction and backlash."""
+    def plant(self) -> Plant:
+        """The true rigid body, without its friction and backlash."""
         inertia = self.rotor + 0.0305 + 0.09 * self.payload
-        plant = Plant((1.0,), (inertia, self.damping, 0.0), self.delay + 0.5 / RATE)
-        return Loop(plant, Law(0.0)).margins(gains).ms
+        return Plant((1.0,), (inertia, self.damping, 0.0), self.delay + 0.5 / RATE)
+
+    def sensitivity(self, gains: Gains) -> float:
+        return Loop(self.plant(), Law(0.0)).margins(gains).ms
 
     def judge(self, folder: Path, gains: Gains) -> Score:
         """On a move and a hold that the tuner never saw. Infinite if the guard ends it."""

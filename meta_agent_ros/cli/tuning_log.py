@@ -1,4 +1,4 @@
-"""`meta-agent tune --from-log`: joins the options to the tuner, and shows what it found."""
+"""`meta-agent tune --from-log` and `--open-loop`: designs gains from a log, and shows them."""
 
 import math
 import uuid
@@ -6,12 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from meta_agent_ros.cli.output import print_json, print_table, report_warning
+from meta_agent_ros.cli.output import (
+    confirm,
+    print_json,
+    print_table,
+    report_progress,
+    report_warning,
+)
+from meta_agent_ros.cli.ros_setup import connected_robot
 from meta_agent_ros.cli.tuning_result import show_paths
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.events import Event
 from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
-from meta_agent_ros.store.database import default_data_dir
+from meta_agent_ros.store.database import Database, default_data_dir
 from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.from_log import LogTuning, tune_from_log
 from meta_agent_ros.tuning.logs import read_experiments
@@ -61,6 +69,42 @@ def run_from_log(
     ]
     print_table(["on the model", *sides], rows)
     show_paths(**paths)
+
+
+def run_open_loop(
+    controller: str,
+    duration: float | None,
+    namespace: str,
+    options: LogOptions,
+    request: TuneRequest,
+    data_dir: Path | None,
+    as_json: bool,
+) -> None:
+    """Records a log on the robot, and goes on as with any other."""
+    from meta_agent_ros.experience.store import ExperienceStore
+    from meta_agent_ros.tuning.open_loop import OpenLoopRequest, record_open_loop
+    from meta_agent_ros.validation.hooks import HookChain
+
+    if len(request.joints) != 1:
+        raise InputError("--open-loop needs one --joint")
+    # Bad options must show before anything moves.
+    _design_problem(options, request, load_profile(options.profile) if options.profile else None)
+    output = "position" if options.columns[1] == "output" else options.columns[1]
+    test = OpenLoopRequest(request.joints[0], controller, output)
+    test = replace(test, require_approval=request.require_approval)
+    test = test if duration is None else replace(test, duration=duration)
+    with Database(data_dir) as database, connected_robot(namespace) as robot:
+        log = record_open_loop(
+            robot,
+            test,
+            experience=ExperienceStore(database),
+            hooks=HookChain.installed(),
+            emit=report_progress,
+            approve=confirm,
+        )
+    report_progress(Event("progress", f"Log: {log}"))
+    options = replace(options, logs=[log], time="time", columns=("input", "output"))
+    run_from_log(options, request, data_dir, as_json)
 
 
 def _design_problem(

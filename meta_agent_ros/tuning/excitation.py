@@ -83,6 +83,13 @@ class Excitation:
         return np.asarray(slow + fade * np.sin(phase) / np.linalg.norm(each, 4, axis=0))
 
 
+def sweep(times: Array, duration: float, lowest: float, top: float) -> Array:
+    """Of amplitude 1, between two frequencies in rad/s, fading in and out."""
+    along = np.clip(times / duration, 0, 1)
+    phase = lowest * ((top / lowest) ** along - 1) * duration / math.log(top / lowest)
+    return np.asarray(np.cos(phase) * blend(np.minimum(np.minimum(along, 1 - along) / 0.12, 1)))
+
+
 def blend(share: Array) -> Array:
     """From 0 to 1, with no velocity or acceleration at either end."""
     return share**3 * (10 - 15 * share + 6 * share**2)

@@ -41,7 +41,7 @@ class Alarm:
         if len(trace.time) < 4:
             return None
         recent = trace.since(trace.time[-1] - 0.1)
-        trouble = self._near_limit(recent) or self._astray(trace, recent)
+        trouble = self.near_limit(recent) or self._astray(trace, recent)
         # Whatever limit it nears, an oscillation is the cause to act on.
         found = self.oscillation(trace, MIN_CYCLES - bool(trouble))
         return found or trouble
@@ -82,7 +82,7 @@ class Alarm:
                 )
         return None
 
-    def _near_limit(self, recent: Trace) -> Trouble | None:
+    def near_limit(self, recent: Trace) -> Trouble | None:
         limits = self.limits
         effort = np.abs(recent.effort)
         if limits.max_effort and np.sum(effort >= SATURATED_SHARE * limits.max_effort) >= 2:

@@ -58,7 +58,12 @@ def tune(
         str, _option("--input", "COLUMN", "What drives the plant: the controller's output.")
     ] = "input",
     output: Annotated[
-        str, _option("--output", "COLUMN", "What the controller measures.")
+        str,
+        _option(
+            "--output",
+            "COLUMN",
+            "What the loop measures. With --open-loop: position, velocity or a sensor.",
+        ),
     ] = "output",
     profile: Annotated[
         str | None,
@@ -78,6 +83,13 @@ def tune(
     namespace: Namespace = "",
     data_dir: DataDir = None,
     as_json: Json = False,
+    open_loop: Annotated[
+        str | None,
+        _option("--open-loop", "CONTROLLER", "Record a log through this controller, and use it."),
+    ] = None,
+    duration: Annotated[
+        str | None, _option("--duration", "TIME", "For --open-loop: longer for a slower loop.")
+    ] = None,
 ) -> None:
     """Tune PID gains: on the robot with --joint, or from recorded data with --from-log."""
     from meta_agent_ros.tuning.request import TuneRequest
@@ -94,20 +106,29 @@ def tune(
         undo,
         not no_report,
     )
-    if logs:
-        from meta_agent_ros.cli.tuning_log import LogOptions, run_from_log
+    if not open_loop:
+        _refuse({"--duration": duration}, "--open-loop")
+    elif logs or more_logs:
+        raise InputError("--open-loop records its own log, so it does not go with --from-log")
+    if logs or open_loop:
+        from meta_agent_ros.cli.tuning_log import LogOptions, run_from_log, run_open_loop
 
-        _refuse(
-            {"--pose": poses, "--require-approval": require_approval, "--undo": undo}, "a robot"
-        )
+        live: dict[str, object] = {"--pose": poses, "--undo": undo}
+        if open_loop:
+            _refuse(live, "tuning in closed loop")
+        else:
+            _refuse(live | {"--require-approval": require_approval}, "a robot")
         law = (
             _quantity("--rate", rate, "Hz"),
             _quantity("--derivative-filter", derivative_filter, "s"),
         )
-        options = LogOptions(
-            [*logs, *(more_logs or ())], time, (given, output), profile, *law, _gains(before)
-        )
-        run_from_log(options, request, data_dir, as_json)
+        files = [*(logs or ()), *(more_logs or ())]
+        options = LogOptions(files, time, (given, output), profile, *law, _gains(before))
+        if open_loop:
+            seconds = _quantity("--duration", duration, "s")
+            run_open_loop(open_loop, seconds, namespace, options, request, data_dir, as_json)
+        else:
+            run_from_log(options, request, data_dir, as_json)
         return
     for_logs = {"a file": more_logs, "--profile": profile, "--rate": rate, "--before": before}
     _refuse(
