@@ -47,6 +47,7 @@ class Row(NamedTuple):
     chatter_ratio: float
     ms_before: float
     ms: float
+    oscillated: bool  # on the test motion, under its starting gains
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,7 @@ def main() -> None:
             bool(violations),
             *ratios,
             *map(joint.sensitivity, (joint.gains, gains)),
+            math.isnan(result.joints[0].before.iae),
         )
         rows.append(row)
         notes = [*(v.message for v in violations), *([] if changed else [result.message])]
@@ -178,7 +180,8 @@ def main() -> None:
     print(f"IAE after / before: median {statistics.median(row.iae_ratio for row in tuned):.3f}")
     peaks = [row.ms for row in tuned]
     print(f"true Ms after: median {statistics.median(peaks):.2f}, max {max(peaks):.2f}")
-    print(f"higher IAE than before: {len(slower)}")
+    steady = sum(not row.oscillated for row in slower)
+    print(f"higher IAE than before: {len(slower)}, of which {steady} had not oscillated")
     if slower:
         calmer = [row.chatter_ratio for row in slower]
         print(

@@ -19,9 +19,18 @@ _BRAKING_SHARE = 0.7  # of the acceleration limit, because a real joint overshoo
 
 
 def plan_move(
-    limits: Limits, start: Array, target: Array, speed: float, stop_time: float
+    limits: Limits,
+    start: Array,
+    target: Array,
+    speed: float,
+    stop_time: float,
+    latency: float = 0.0,
 ) -> Trajectory:
-    """The fastest synchronised move at a share `speed` of the limits."""
+    """The fastest synchronised move at a share `speed` of the limits.
+
+    Moving joints will be somewhere else if it begins `latency` late, so the first point is far off.
+    """
+    first = max(3 * _RAMP_TIME, 6 * latency) if start[1].any() else 0.0
     request = ruckig.InputParameter(len(target))
     request.current_position, request.current_velocity, request.current_acceleration = (
         start.tolist()
@@ -32,7 +41,7 @@ def plan_move(
     request.max_acceleration = acceleration.tolist()
     request.max_jerk = np.minimum(limits.jerk * speed * _MARGIN, acceleration / _RAMP_TIME).tolist()
     request.synchronization = ruckig.Synchronization.Phase
-    request.minimum_duration = 4 * _RAMP_TIME
+    request.minimum_duration = max(4 * _RAMP_TIME, first + _RAMP_TIME)
     planned = ruckig.Trajectory(len(target))
     try:
         result = ruckig.Ruckig(len(target)).calculate(request, planned)
@@ -42,7 +51,7 @@ def plan_move(
         raise RejectionError(Finding(f"no move was found ({result.name})", quantity="plan"))
     # Between changes of jerk the motion is a cubic, which the controller's quintic reproduces.
     changes = [np.cumsum(joint.t) + joint.brake.duration for joint in planned.profiles[0]]
-    times = _spaced(np.append(changes, planned.duration))
+    times = _spaced(np.maximum(np.append(changes, planned.duration), first))
     states = np.array([planned.at_time(time) for time in times])
     states[-1] = target, 0 * target, 0 * target
     return Trajectory.from_arrays(limits.names, times, *states.transpose(1, 0, 2))

@@ -73,7 +73,8 @@ class TrajectoryChannel(Channel):
             nearest = np.clip(position, self.limits.low[index], self.limits.high[index])
             if nearest != position:
                 raise RejectionError(self.limits.passed(index, "position", position, nearest))
-        return planning.plan_move(self.limits, start, goal, speed, self._safety.stop_time)
+        safety = self._safety
+        return planning.plan_move(self.limits, start, goal, speed, safety.stop_time, safety.latency)
 
     def start(self, run: Run, clock: Callable[[], float]) -> None:
         assert run.trajectory and run.curve

@@ -82,15 +82,13 @@ class Rig:
     ) -> tuple[Motion, Trace, Trouble | None]:
         if self.controller.kind == "position" and self._held is None:
             self._outwait_last_stream()
-        lead, troubles = self._lead_time(), list[Trouble]()
-        watch = self.watch(alarm, cancelled, troubles, lead)
-        if self.controller.kind == "trajectory":
-            trajectory = self._trajectory(excitation, lead)
-            motion = self.robot.execute(trajectory, settle=SETTLE_TIME, watch=watch)
-        else:
-            rows = self._rows(excitation, lead)
-            motion = self.robot.stream(self.controller_name, rows, watch=watch)
-            self._held = rows[-1] if motion.completed else None
+        troubles = list[Trouble]()
+        # New gains can jolt the joint after its way home was timed. More time then mends that.
+        for patience in 1, 2, 4:
+            lead = patience * self._lead_time()
+            motion = self._move(excitation, lead, self.watch(alarm, cancelled, troubles, lead))
+            if not motion.verdict.slow_down or cancelled():
+                break
         trace = Trace.of(motion.recording, self.joint, lead, self.velocity_loop)
         if motion.completed:
             trace = aligned(trace, gains, self.velocity_loop, self.controller.kind == "trajectory")
@@ -116,6 +114,15 @@ class Rig:
     def forget_command(self) -> None:
         """After something else has moved the joints."""
         self._held = None
+
+    def _move(self, excitation: Excitation, lead: float, watch: Watch) -> Motion:
+        if self.controller.kind == "trajectory":
+            trajectory = self._trajectory(excitation, lead)
+            return self.robot.execute(trajectory, settle=SETTLE_TIME, watch=watch)
+        rows = self._rows(excitation, lead)
+        motion = self.robot.stream(self.controller_name, rows, watch=watch)
+        self._held = rows[-1] if motion.completed else None
+        return motion
 
     def _outwait_last_stream(self) -> None:
         """Until then, the guard holds a new stream to a command that we do not know."""

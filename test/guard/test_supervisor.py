@@ -237,6 +237,15 @@ def test_stop_is_gentle_however_late_within_the_latency_it_arrives(late, velocit
     assert share.min() >= -1e-6 and share.max() <= 1 + 1e-6
 
 
+@pytest.mark.parametrize("latency", [0.03, 0.2])
+@pytest.mark.parametrize(("velocity", "target"), [(0.2, 0.01), (-0.3, 0.5), (0.8, 0.4)])
+def test_move_planned_while_the_joint_still_moves_passes_its_check(latency, velocity, target):
+    bench = Bench(profile_with(joint={"max_jerk": 400}, safety={"latency": latency}))
+    bench.place(0.0, velocity)
+    run = bench.guard.move({"a": target}, 0.25)
+    assert run.verdict.accepted and run.curve.duration < 3
+
+
 def test_blind_stop_is_gentle_whether_the_joint_went_on_or_stalled():
     bench = Bench(profile_with(safety={"state_timeout": 0.3}))
     curve = bench.guard.submit(move(0.9, 2.0)).curve

@@ -13,6 +13,7 @@ from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.curve import Curve
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tuning.memory import alike
+from meta_agent_ros.tuning.rig import Rig
 from meta_agent_ros.tuning.run import TuneRequest, tune
 from meta_agent_ros.validation.hooks import Hook, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding
@@ -166,6 +167,22 @@ def test_ending_in_mid_trial_restores_the_starting_gains(store, ending):
     result = tune(robot, ELBOW, experience=store, cancelled=cancelled)
     assert not result.success and ending in result.message and robot.gains("elbow") == SLUGGISH
     assert store.recent(kind="trial")[0].data["purpose"] == "candidate"
+
+
+def test_a_trial_that_is_too_fast_for_a_jolted_joint_gets_a_longer_way_home():
+    robot = arm()
+    rig, execute = Rig(robot, "elbow"), robot.execute
+    rig.home["elbow"] += 0.1
+
+    def jolted(trajectory, settle, watch):
+        state = robot.guard.senses.joints.latest
+        state["elbow"] = state["elbow"]._replace(velocity=-0.6)
+        starts.append(trajectory.times[0])
+        return execute(trajectory, settle=settle, watch=lambda _: "far enough")
+
+    robot.execute, starts, small = jolted, [], rig.excitation().scaled(0.3)
+    motion, _, _ = rig.run(SLUGGISH, small, rig.alarm(small), bool)
+    assert motion.verdict.accepted and len(starts) == 2 and starts[1] > starts[0]
 
 
 def test_trial_gains_are_put_back_after_the_guard_was_replaced(store):
