@@ -64,11 +64,15 @@ def examine(path: Path) -> Iterator[Check]:
     yield Check("adapter", current, f"{path} {state}", "meta-agent host upgrade opencode")
     event = {"host": "opencode", "kind": "compaction", "session": "doctor"}
     told = json.dumps(event | {"policy": settings["policy"]})
-    done = subprocess.run(
-        _command(settings), input=told, capture_output=True, text=True, timeout=_TIMEOUT
-    )
     remedy = "install again, with a --data-dir and a --policy that work"
-    yield Check("packet", not done.returncode, done.stderr.strip() or "one was made", remedy)
+    try:
+        done = subprocess.run(
+            _command(settings), input=told, capture_output=True, text=True, timeout=_TIMEOUT
+        )
+    except subprocess.TimeoutExpired:
+        yield Check("packet", False, f"none was made within {_TIMEOUT:g} s", remedy)
+    else:
+        yield Check("packet", not done.returncode, done.stderr.strip() or "one was made", remedy)
 
 
 def _command(settings: dict[str, Any]) -> list[str]:

@@ -33,6 +33,7 @@ from meta_agent_ros.validation.verdict import ACCEPTED, Verdict
 
 _Gains = srv.ManageGains.Request
 _FEEDBACK_SILENCE = 10.0  # seconds; it comes at 10 Hz, once the check is over
+_NEW_GUARD_READY = 3.0  # seconds in which it hears the joints
 
 
 class RosRobot:
@@ -43,6 +44,7 @@ class RosRobot:
         self._commander = commander or uuid.uuid4().hex[:12]
         self._halt_reason = ""
         self._controllers: list[str] = []  # of the motion under way
+        self._leases: dict[str, tuple[Gains, Gains]] = {}  # the gains before, and those on trial
         link.commanders.add(self._commander)
 
     def close(self) -> None:
@@ -141,15 +143,28 @@ class RosRobot:
         return convert.gains_of(response.gains)
 
     def lease_gains(self, joint: str, gains: Gains) -> Verdict:
-        response = self._manage(_Gains.LEASE, joint, gains=convert.gains_message(gains))
-        return convert.verdict_of(response.verdict)
+        read = self._manage(_Gains.READ, joint) if joint not in self._leases else None
+        verdict = self._lease(joint, gains)
+        if verdict.accepted and (read is None or read.verdict.accepted):
+            before = convert.gains_of(read.gains) if read else self._leases[joint][0]
+            self._leases[joint] = before, gains
+        return verdict
 
     def commit_gains(self, joint: str) -> Verdict:
-        return convert.verdict_of(self._manage(_Gains.COMMIT, joint).verdict)
+        verdict = convert.verdict_of(self._manage(_Gains.COMMIT, joint).verdict)
+        if verdict.accepted:
+            self._leases.pop(joint, None)
+        return verdict
 
     def release_gains(self, joint: str) -> None:
         if not (verdict := self._manage(_Gains.RELEASE, joint).verdict).accepted:
             raise RobotError(f"{verdict.message}; the guard keeps trying to put the gains back")
+        before, tried = self._leases.pop(joint, (None, None))
+        # A guard that replaced a killed one knows nothing of the lease, and has put nothing back.
+        if before and before != tried == self.gains(joint):
+            leased = wait_until(lambda: self._lease(joint, before).accepted, _NEW_GUARD_READY)
+            if not (leased and self.commit_gains(joint).accepted):
+                raise RobotError("the guard was replaced, and the trial gains are still in force")
 
     def halt(self, reason: str) -> None:
         self._halt_reason = self._halt_reason or reason
@@ -160,6 +175,10 @@ class RosRobot:
         self.link.status.stop_reason = call(
             self.link.stop, srv.Stop.Request(reason=reason)
         ).stop_reason
+
+    def _lease(self, joint: str, gains: Gains) -> Verdict:
+        response = self._manage(_Gains.LEASE, joint, gains=convert.gains_message(gains))
+        return convert.verdict_of(response.verdict)
 
     def _manage(self, operation: int, joint: str, **fields: Any) -> Any:
         request = _Gains(operation=operation, joint=joint, commander=self._commander, **fields)

@@ -9,7 +9,7 @@ beat the noise, and narrow ones show the delay.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ CREEPING = 0.02  # of the top speed
 ABOVE_NOISE = 4.0  # the acceleration under a window, or its noise would bias the inertia
 RIGID = 0.35  # the most that a rigid body may leave unexplained, as a share of the inertial force
 RUBBING = 0.05  # friction that matters, as a share of the input's standard deviation
-FAR_BETTER = 0.5
+FAR_BETTER = 0.5  # of what a linear model leaves unexplained
 SIGNIFICANT = 4.0  # standard deviations
 LEAST_ERROR = 0.05  # for what the equation leaves out, such as backlash
 
@@ -63,7 +63,10 @@ def identify_sliding(
 ) -> Sliding | None:
     """None unless a body with friction explains the output, and far better than `linear` does."""
     noise = float(np.median([_noise(e.output) for e in experiments]))
-    groups = [g for i, e in enumerate(experiments) for g in _windows(i, e, is_velocity, noise)]
+    # A velocity's zero is where friction turns. A position's is arbitrary.
+    zero = 0.0 if is_velocity else experiments[0].output.mean()
+    centred = [replace(e, output=e.output - zero) for e in experiments]
+    groups = [g for i, e in enumerate(centred) for g in _windows(i, e, is_velocity, noise)]
     if not groups:
         return None
     step = max(e.step for e in experiments)
@@ -108,12 +111,10 @@ def _windows(
 ) -> Iterator[_Windows]:
     step, count = experiment.step, len(experiment.output)
     time, output = np.linspace(0, (count - 1) * step, count), experiment.output
-    # A velocity's zero is where friction turns. A position's is arbitrary.
-    output, skipped = (output, 1) if is_velocity else (output - output.mean(), 0)
 
     def averaged(half_width: int, order: int) -> tuple[Array, float]:
         """A derivative of x, and its noise."""
-        weights = _kernel(half_width, step, order - skipped)
+        weights = _kernel(half_width, step, order - is_velocity)
         return oaconvolve(output, weights, "same"), noise * float(np.linalg.norm(weights))
 
     direction = _direction(output, step, is_velocity, noise)

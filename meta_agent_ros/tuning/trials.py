@@ -12,7 +12,6 @@ from meta_agent_ros.experience.record import Outcome, Record
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.robot import Robot
-from meta_agent_ros.hardware.waiting import pause
 from meta_agent_ros.tuning.excitation import Excitation
 from meta_agent_ros.tuning.memory import TASK_TYPE
 from meta_agent_ros.tuning.result import Performance, describe
@@ -23,7 +22,6 @@ from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import Verdict
 
 WORSE = 1.25  # times the starting gains' IAE
-_PUT_BACK_ATTEMPTS = 15
 
 
 class HaltedError(MetaAgentError):
@@ -84,7 +82,6 @@ class Bench:
     task_id: str
     leased: dict[str, Gains] = field(default_factory=dict)
     kept: set[str] = field(default_factory=set)
-    _before_lease: dict[str, Gains] = field(default_factory=dict, init=False)
 
     def say(self, kind: str, message: str, **data: Any) -> None:
         self.sink(Event(kind, message, data, self.task_id))
@@ -96,8 +93,6 @@ class Bench:
             raise HaltedError(f"the guard has stopped the robot: {reason}")
 
     def lease(self, joint: str, gains: Gains) -> None:
-        if joint not in self.leased:
-            self._before_lease[joint] = self.robot.gains(joint)
         self.leased[joint] = gains
         if not (verdict := self.robot.lease_gains(joint, gains)).accepted:
             raise HaltedError(f"the guard refused the gains: {verdict.message}")
@@ -109,17 +104,6 @@ class Bench:
     def release(self, joint: str) -> None:
         if self.leased.pop(joint, None):
             self.robot.release_gains(joint)
-            # A guard that replaced a killed one knows nothing of the lease, so nothing went back.
-            if self.robot.gains(joint) != (before := self._before_lease[joint]):
-                self._put_back(joint, before)
-
-    def _put_back(self, joint: str, gains: Gains) -> None:
-        for _ in range(_PUT_BACK_ATTEMPTS):  # a new guard has yet to hear the joints
-            verdict = self.robot.lease_gains(joint, gains)
-            if verdict.accepted and (verdict := self.robot.commit_gains(joint)).accepted:
-                return
-            pause(self.robot, 0.2)
-        raise RobotError(f"{describe(gains)} could not be put back: {verdict.message}")
 
     def release_all(self) -> str:
         """Returns what could not be confirmed. The guard ends those leases by itself."""

@@ -100,12 +100,13 @@ def test_coulomb_friction_in_a_velocity_loop_is_measured(tune):
     assert tune(np.array(rows)).identified.plant.friction == pytest.approx(0.3, rel=0.1)
 
 
-@pytest.mark.parametrize("column", ["position", "velocity"])
-def test_plain_moves_of_a_joint_that_sticks_give_its_rigid_body(tune, column):
+@pytest.mark.parametrize(("column", "gap"), [("position", 0), ("position", 50), ("velocity", 0)])
+def test_plain_moves_of_a_joint_that_sticks_give_its_rigid_body(tune, column, gap):
     times, stops = np.arange(1, 9) * 0.7, 1 + np.repeat([0.2, -0.1, 0.15, -0.05], 2)
     moves = Trajectory.from_arrays(["elbow"], times, stops, 0 * stops, 0 * stops)
     seen = arm(friction=0.4).execute(moves, settle=0.3).recording
-    tuning = tune(np.column_stack([seen.time, seen.effort, getattr(seen, column)]))
+    rows = np.column_stack([seen.time, seen.effort, getattr(seen, column)])
+    tuning = tune(np.delete(rows, slice(600, 600 + gap), 0))
     plant = tuning.identified.plant
     assert len(plant.den) == {"position": 3, "velocity": 2}[column]
     assert plant.den[0] == pytest.approx(0.13, rel=0.15)

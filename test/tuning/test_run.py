@@ -7,7 +7,7 @@ import pytest
 import yaml
 from simulated_arm import arm
 
-from meta_agent_ros.errors import InputError, RobotError
+from meta_agent_ros.errors import InputError
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.curve import Curve
@@ -183,21 +183,6 @@ def test_a_trial_that_is_too_fast_for_a_jolted_joint_gets_a_longer_way_home():
     robot.execute, starts, small = jolted, [], rig.excitation().scaled(0.3)
     motion, _, _ = rig.run(SLUGGISH, small, rig.alarm(small), bool)
     assert motion.verdict.accepted and len(starts) == 2 and starts[1] > starts[0]
-
-
-def test_trial_gains_are_put_back_after_the_guard_was_replaced(store):
-    robot = arm()
-    execute = robot.execute
-
-    def guard_dies_under_trial_gains(trajectory, settle, watch):
-        if robot.gains("elbow") == SLUGGISH:
-            return execute(trajectory, settle=settle, watch=watch)
-        robot.guard.leases.held.clear()
-        raise RobotError("the guard has fallen silent")
-
-    robot.execute = guard_dies_under_trial_gains
-    result = tune(robot, ELBOW, experience=store)
-    assert "the starting gains are in force" in result.message and robot.gains("elbow") == SLUGGISH
 
 
 @pytest.mark.parametrize("approve", [None, lambda question: False])
