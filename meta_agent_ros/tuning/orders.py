@@ -9,7 +9,7 @@ import numpy as np
 from meta_agent_ros.hardware.trajectory import Array
 from meta_agent_ros.tuning.fitting import Basis, Fit, Problem
 from meta_agent_ros.tuning.plant import Plant
-from meta_agent_ros.tuning.resonance import with_resonance
+from meta_agent_ros.tuning.resonance import count_resonances, with_resonance
 from meta_agent_ros.tuning.spectra import Experiment, Lines
 
 Order = tuple[int, int]  # poles, zeros
@@ -63,7 +63,10 @@ class OrderSearch:
                 problem = Problem(self.merged, base.fit.poles, base.fit.zeros)
                 fit, gain = with_resonance(problem, base.fit, base.noise)
                 if gain > 2 * self.parameter_cost + base.score - best.score:
-                    keep(order, self.polish(fit, base.noise))
+                    richer = self.polish(fit, base.noise)
+                    # Descent may turn the pair into a way to explain noise that was fed back.
+                    if count_resonances(richer.fit) > count_resonances(base.fit):
+                        keep(order, richer)
         return ranked(list(found.values()))
 
     def polish(self, fit: Fit, noise: Array) -> Candidate:

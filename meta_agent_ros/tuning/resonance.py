@@ -49,3 +49,8 @@ def with_resonance(problem: Problem, fit: Fit, noise: Array) -> tuple[Fit, float
     ]
     richer = replace(fit, poles=fit.poles + 2, zeros=fit.zeros + 2, values=np.concatenate(values))
     return richer, float(gains[best])
+
+
+def count_resonances(fit: Fit) -> int:
+    poles = np.roots(fit.plant().den)
+    return int(np.sum(np.abs(poles.real) < 3 * DAMPING * poles.imag))
