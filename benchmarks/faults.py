@@ -85,7 +85,8 @@ class Unavailable(BaseHTTPRequestHandler):
 
 
 class Run:
-    def __init__(self, graph, seed: int) -> None:
+    def __init__(self, graph, seed: int, tuning_share: float = 0.1) -> None:
+        self.tuning_share = tuning_share
         self.graph, self.chance, self.relay = graph, random.Random(seed), Relay(graph.node)
         self._gains = SLUGGISH
         self.acknowledged: list[str] = []
@@ -107,7 +108,7 @@ class Run:
     def suffer(self, fault: str) -> tuple[str, list[str]]:
         """What was under way, and what went wrong."""
         graph, over, self._passed = self.graph, threading.Event(), []
-        tuning = fault in ONLY_IN_TUNING or self.chance.random() < 0.1
+        tuning = fault in ONLY_IN_TUNING or self.chance.random() < self.tuning_share
         work = self._pool.submit(self._tune if tuning else self._move, over)
         on_trial = tuning and self.chance.random() < 0.5
         status = "leased" if on_trial else "moving"
@@ -228,6 +229,9 @@ if __name__ == "__main__":
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="Faults whose name has this in it.")
+    parser.add_argument(
+        "--tuning-share", type=float, default=0.1, help="Of the faults that can strike either."
+    )
     options = parser.parse_args()
     model = ThreadingHTTPServer(("127.0.0.1", 0), Unavailable)
     threading.Thread(target=model.serve_forever, daemon=True).start()
@@ -250,7 +254,7 @@ if __name__ == "__main__":
         clock = {"use_sim_time": True}
         guard = clock | {"profile": folder / "arm.yaml"}
         with running_graph(folder, nodes=("guard", "agent"), guard=guard, agent=clock) as graph:
-            run = Run(graph, options.seed)
+            run = Run(graph, options.seed, options.tuning_share)
             graph.restart("sim")
             graph.wait_until_ready()
             eventually(graph.robot.state)

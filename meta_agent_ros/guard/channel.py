@@ -62,6 +62,9 @@ class Channel(ABC):
     def shift_clock(self, seconds: float) -> None:
         """The clock was set back; keep the time since the last command."""
 
+    def clock_leapt(self) -> None:  # noqa: B027 - only a trajectory's stop depends on the time
+        """The clock was set forward, or the guard was frozen. Which of the two is not known."""
+
     def reference(self, time: float) -> Array | None:
         """The positions that the joints should have, where the command says."""
         return None

@@ -58,25 +58,35 @@ def plan_move(
 
 
 def plan_stop(
-    limits: Limits, start: Array, stop_time: float, doubt: Array | None = None, latency: float = 0.0
+    limits: Limits,
+    start: Array,
+    stop_time: float,
+    doubt: Array | None = None,
+    latency: float = 0.0,
+    last_velocity: Array | None = None,
 ) -> Trajectory:
     """Each joint brakes evenly within its acceleration limit, or harder if its range ends first.
 
-    Joints that may be up to `doubt` away from `start` get the time to make that up as well. So do
-    those whose controller begins up to `latency` late, by when they have moved on.
+    Joints that may be up to `doubt` away from `start`, and still at `last_velocity`, get the time
+    to make that up as well. So do those whose controller begins up to `latency` late.
     """
     position, velocity = start[0], start[1]
     room = np.maximum(np.where(velocity > 0, limits.high - position, position - limits.low), 0)
     speed = np.maximum(np.abs(velocity), 1e-12)
     braking = _deceleration(limits, stop_time) * _BRAKING_SHARE
     durations = speed / braking
+    as_if = speed
+    if last_velocity is not None:
+        # From that velocity, the cubic's two ends push as they would from these speeds.
+        ends = np.abs([3 * velocity - 4 * last_velocity, 3 * velocity - 2 * last_velocity])
+        as_if = np.fmax(speed, ends.max(axis=0))
     if doubt is not None:
-        durations[:] = _time_to_brake(speed, braking, doubt)
+        durations[:] = _time_to_brake(as_if, braking, doubt)
     if velocity.any():
         drift = speed * latency / 2  # aim for the middle, which halves the error either way
         doubt = drift if doubt is None else drift + doubt
         # In under three latencies, the cubic would speed up if early, or turn back if late.
-        allowing = max(_time_to_brake(speed, braking, doubt), 3 * latency)
+        allowing = max(_time_to_brake(as_if, braking, doubt), 3 * latency)
         if np.all((velocity == 0) | (drift + speed * allowing / 2 <= room)):
             position, durations[:] = position + np.sign(velocity) * drift, allowing
     durations = np.minimum(durations, 2 * room / speed)

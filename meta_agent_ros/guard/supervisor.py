@@ -39,10 +39,8 @@ class Supervisor:
     def tick(self) -> None:
         """Call every TICK_PERIOD, also while the clock stands still."""
         now = self._clock()
-        step, self._ticked = now - self._ticked, now
         try:
-            if not -TICK_PERIOD <= step <= CLOCK_JUMP:
-                self._clock_jumped(step, now)
+            self._follow_clock(now)
             self._leases.tick(now)
             self._end_abandoned_work(now)
             self._look_for_breaches(now)
@@ -59,6 +57,7 @@ class Supervisor:
 
     def halt(self, reason: str, commander: str = "", controllers: tuple[str, ...] = ()) -> None:
         """Brake a commander's trajectories and the named controllers, without latching."""
+        self._follow_clock(self._clock())
         for name, channel in self._channels.items():
             run = _run_of(channel)
             if name in controllers or (commander and run and run.commander == commander):
@@ -68,6 +67,7 @@ class Supervisor:
         """Brake everything, take back all trial gains, and latch."""
         now, first = self._clock(), not self.stop_reason
         self.stop_reason = self.stop_reason or reason
+        self._follow_clock(now)
         for channel in self._channels.values():
             channel.brake(now, f"stopped: {reason}")
         for joint, lease in list(self._leases.held.items()):
@@ -114,7 +114,11 @@ class Supervisor:
             if any(finding.severity >= Severity.ERROR for finding in verdict.findings):
                 self.stop(verdict.message)
 
-    def _clock_jumped(self, step: float, now: float) -> None:
+    def _follow_clock(self, now: float) -> None:
+        """Before any braking, which would otherwise be planned for the wrong time."""
+        step, self._ticked = now - self._ticked, now
+        if -TICK_PERIOD <= step <= CLOCK_JUMP:
+            return
         was_active = self._leases.held or any(
             channel.moving(now - step) for channel in self._channels.values()
         )
@@ -124,6 +128,8 @@ class Supervisor:
             channel.watch_until = -math.inf
             if step < 0:
                 channel.shift_clock(step)
+            else:
+                channel.clock_leapt()
         if was_active and not self._shadow:
             self.stop(f"the clock jumped by {step:+.3g} s, or the guard was frozen")
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,11 +13,13 @@ from meta_agent_ros.guard.channel import SETTLE_TIME, Channel, Context
 from meta_agent_ros.guard.trajectory_check import TrajectoryCheck
 from meta_agent_ros.hardware.controller import ASSUMED_RATE
 from meta_agent_ros.hardware.curve import Curve
+from meta_agent_ros.hardware.robot import JointState
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
 from meta_agent_ros.validation.verdict import RejectionError, Verdict
 
 # A joint further than this many position tolerances from its last target was moved by others.
 _HOLD_TOLERANCES = 20
+_NEVER_SEEN = JointState(math.nan, math.nan, math.nan, -math.inf)
 
 
 @dataclass(eq=False)
@@ -45,6 +48,7 @@ class TrajectoryChannel(Channel):
         self._curve: Curve | None = None  # the last one sent, which may be a stop
         self._started = -math.inf
         self._stopping = False
+        self._stop_awaits_state = False
 
     def prepare(self, trajectory: Trajectory, now: float, out_of_time: Callable[[], bool]) -> Run:
         """Fill in the controller's other joints and judge the whole. Nothing is sent."""
@@ -86,29 +90,34 @@ class TrajectoryChannel(Channel):
             previous.end("replaced by a newer trajectory")
 
     def moving(self, now: float) -> bool:
-        return self._curve is not None and now - self._started < self._curve.duration
+        running = self._curve is not None and now - self._started < self._curve.duration
+        return running or self._stop_awaits_state
 
     def tick(self, now: float) -> None:
-        if self.run and not self.moving(now):
+        if self._stop_awaits_state:
+            with suppress(RejectionError):
+                self._send_stop(self._present(now), now)
+        elif self.run and not self.moving(now):
             run, self.run = self.run, None
             run.end("")
 
     def brake(self, now: float, reason: str) -> None:
-        # The controller ignores an empty trajectory, so a stop is a short one.
         settling = now <= self.watch_until and not self._stopping
-        if self._curve and (self.run or settling):
-            try:
-                start = self._measured(now)
-                start[0] += start[1] * self._age(now)
-            except RejectionError:
-                start = self._curve.state(now - self._started)
-            safety, doubt = self._safety, self._doubt(start, now)
-            stop = planning.plan_stop(self.limits, start, safety.stop_time, doubt, safety.latency)
-            self._context.outputs.send_trajectory(self.name, stop)
-            self._follow(Curve.through(stop, start), now)
-            run, self.run, self._stopping = self.run, None, True
-            if run:
-                run.end(reason)
+        if not self._curve or not (self.run or settling):
+            return
+        try:
+            self._send_stop(self._present(now), now)
+        except RejectionError:
+            if not self._stop_awaits_state:
+                self._send_stop(self._curve.state(now - self._started), now)
+        run, self.run = self.run, None
+        if run:
+            run.end(reason)
+
+    def clock_leapt(self) -> None:
+        # Whether the joints leapt too is unknown, and a stop aimed at the wrong place is a lunge.
+        # Until a state says where they are, they are safer on the trajectory, which was checked.
+        self._stop_awaits_state = self._stop_awaits_state or bool(self.run)
 
     def shift_clock(self, seconds: float) -> None:
         self._started += seconds
@@ -119,20 +128,38 @@ class TrajectoryChannel(Channel):
         positions: Array = self._curve.sample(time - self._started)[0]
         return positions
 
+    def _send_stop(self, start: Array, now: float) -> None:
+        """The controller ignores an empty trajectory, so a stop is a short one."""
+        safety, (doubt, last_velocity) = self._safety, self._doubt(start, now)
+        stop = planning.plan_stop(
+            self.limits, start, safety.stop_time, doubt, safety.latency, last_velocity
+        )
+        self._context.outputs.send_trajectory(self.name, stop)
+        self._follow(Curve.through(stop, start), now)
+        self._stopping, self._stop_awaits_state = True, False
+
+    def _present(self, now: float) -> Array:
+        state = self._measured(now)
+        state[0] += state[1] * self._age(now)
+        return state
+
     def _follow(self, curve: Curve, now: float) -> None:
         self._curve, self._started, self._stopping = curve, now, False
         self.watch(now, now)
         self.watch_until = now + curve.duration + SETTLE_TIME
 
-    def _doubt(self, assumed: Array, now: float) -> Array | None:
-        """Behind old states, the joints may have gone on, or stalled where they were last seen."""
-        states = [self._context.senses.joints.latest.get(name) for name in self.limits.names]
-        seen = np.array([(s.position, s.time) if s else (math.nan, -math.inf) for s in states]).T
-        if now - seen[1].min() <= self._safety.latency:
-            return None
-        gap = np.abs(self.limits.difference(assumed[0], seen[0]))
-        doubt: Array = np.fmax(gap, np.abs(assumed[1]) * self._safety.latency)
-        return doubt
+    def _doubt(self, assumed: Array, now: float) -> tuple[Array | None, Array | None]:
+        """Behind old states, the joints may have gone on, or stalled as they were last seen.
+
+        Returns how far off they may be, and their velocity then.
+        """
+        latest = self._context.senses.joints.latest
+        states = [latest.get(name, _NEVER_SEEN) for name in self.limits.names]
+        position, velocity, _, time = np.array(states).T
+        if now - time.min() <= self._safety.latency:
+            return None, None
+        gap = np.abs(self.limits.difference(assumed[0], position))
+        return np.fmax(gap, np.abs(assumed[1]) * self._safety.latency), velocity
 
     def _measured(self, now: float) -> Array:
         states = self._context.senses.require(self.limits.names, now)

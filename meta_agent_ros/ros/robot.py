@@ -33,7 +33,7 @@ from meta_agent_ros.validation.verdict import ACCEPTED, Verdict
 
 _Gains = srv.ManageGains.Request
 _FEEDBACK_SILENCE = 10.0  # seconds; it comes at 10 Hz, once the check is over
-_NEW_GUARD_READY = 3.0  # seconds in which it hears the joints
+_NEW_GUARD_READY = 5.0  # seconds in which it hears the joints
 
 
 class RosRobot:
@@ -44,7 +44,7 @@ class RosRobot:
         self._commander = commander or uuid.uuid4().hex[:12]
         self._halt_reason = ""
         self._controllers: list[str] = []  # of the motion under way
-        self._leases: dict[str, tuple[Gains, Gains]] = {}  # the gains before, and those on trial
+        self._tried: dict[str, list[Gains]] = {}  # the gains before a lease, then those on trial
         link.commanders.add(self._commander)
 
     def close(self) -> None:
@@ -143,28 +143,25 @@ class RosRobot:
         return convert.gains_of(response.gains)
 
     def lease_gains(self, joint: str, gains: Gains) -> Verdict:
-        read = self._manage(_Gains.READ, joint) if joint not in self._leases else None
-        verdict = self._lease(joint, gains)
-        if verdict.accepted and (read is None or read.verdict.accepted):
-            before = convert.gains_of(read.gains) if read else self._leases[joint][0]
-            self._leases[joint] = before, gains
-        return verdict
+        if joint not in self._tried and (read := self._manage(_Gains.READ, joint)).verdict.accepted:
+            self._tried[joint] = [convert.gains_of(read.gains)]
+        # Noted first, since the gains may be written and the answer lost.
+        self._tried.get(joint, []).append(gains)
+        return self._lease(joint, gains)
 
     def commit_gains(self, joint: str) -> Verdict:
         verdict = convert.verdict_of(self._manage(_Gains.COMMIT, joint).verdict)
         if verdict.accepted:
-            self._leases.pop(joint, None)
+            self._tried.pop(joint, None)
         return verdict
 
     def release_gains(self, joint: str) -> None:
-        if not (verdict := self._manage(_Gains.RELEASE, joint).verdict).accepted:
-            raise RobotError(f"{verdict.message}; the guard keeps trying to put the gains back")
-        before, tried = self._leases.pop(joint, (None, None))
-        # A guard that replaced a killed one knows nothing of the lease, and has put nothing back.
-        if before and before != tried == self.gains(joint):
-            leased = wait_until(lambda: self._lease(joint, before).accepted, _NEW_GUARD_READY)
-            if not (leased and self.commit_gains(joint).accepted):
-                raise RobotError("the guard was replaced, and the trial gains are still in force")
+        tried = self._tried.pop(joint, [])
+        try:
+            self._release(joint, tried)
+        except RobotError:
+            # Until DDS notices that a guard was killed, a request may go to it alone.
+            self._release(joint, tried)
 
     def halt(self, reason: str) -> None:
         self._halt_reason = self._halt_reason or reason
@@ -175,6 +172,15 @@ class RosRobot:
         self.link.status.stop_reason = call(
             self.link.stop, srv.Stop.Request(reason=reason)
         ).stop_reason
+
+    def _release(self, joint: str, tried: Sequence[Gains]) -> None:
+        if not (verdict := self._manage(_Gains.RELEASE, joint).verdict).accepted:
+            raise RobotError(f"{verdict.message}; the guard keeps trying to put the gains back")
+        # A guard that replaced a killed one knows nothing of the lease, and has put nothing back.
+        if tried and tried[0] != (present := self.gains(joint)) and present in tried:
+            leased = wait_until(lambda: self._lease(joint, tried[0]).accepted, _NEW_GUARD_READY)
+            if not (leased and self.commit_gains(joint).accepted):
+                raise RobotError("the guard was replaced, and the trial gains are still in force")
 
     def _lease(self, joint: str, gains: Gains) -> Verdict:
         response = self._manage(_Gains.LEASE, joint, gains=convert.gains_message(gains))

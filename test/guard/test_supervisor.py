@@ -119,6 +119,29 @@ def test_clock_jump_stops_a_motion_but_not_an_idle_robot(jump):
     assert all(bench.guard.submit(move(0.1)).verdict.accepted for bench in (idle, busy))
 
 
+@pytest.mark.parametrize("halted_at_once", [False, True])
+def test_stop_after_a_leap_of_the_clock_waits_to_see_where_the_joint_is(halted_at_once):
+    bench, run = moving_bench()
+    bench.time, bench.states_arrive = bench.time + 30, False
+    if halted_at_once:
+        bench.supervisor.halt("cancelled", controllers=("arm",))
+    bench.wait(1)
+    assert "clock jumped" in run.outcome and len(bench.sent) == 1
+    assert "still braking" in bench.supervisor.reset()
+    bench.states_arrive = True
+    bench.place(0.1, 0.5)
+    assert bench.sent[1].values[0, 0, -1] == pytest.approx(0.13, abs=0.02)
+
+
+def test_blind_stop_suits_a_joint_that_stalled_before_it_gained_speed():
+    bench = Bench(profile_with(joint={"max_position": 3}, safety={"state_timeout": 0.4}))
+    bench.guard.submit(move(1.0, 1.0))
+    bench.states_arrive = False
+    bench.wait(0.45)
+    curve = Curve.through(bench.sent[1], np.zeros((3, 2)))
+    assert np.abs(curve.sample(np.linspace(0, curve.duration, 500), 2)).max() <= 0.7 * 10 + 1e-6
+
+
 def test_silent_commander_is_braked_without_a_latch():
     bench, run = moving_bench(commander="me")
     bench.wait(2, heartbeat="me")
