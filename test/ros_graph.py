@@ -3,11 +3,12 @@
 import json
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from std_srvs.srv import Trigger
 
 from meta_agent_ros import srv
+from meta_agent_ros.errors import RobotError
 from meta_agent_ros.ros.bringup import Bringup
 from meta_agent_ros.ros.client import call_service, ros_session
 from meta_agent_ros.ros.guard_link import GuardLink
@@ -66,12 +67,19 @@ class Graph:
             assert not self.bringup.exited(), f"see the log in {self.data_dir.parent}"
             return self.link.connected
 
+        def answer(service_type, name):
+            """A node that has only just been discovered may drop its first answer."""
+            with suppress(RobotError):
+                return call_service(self.node, service_type, name, timeout=3)
+
         eventually(running)
         if "sim" in self.bringup.processes:
-            self.true_motion()
+            eventually(lambda: running() and answer(Trigger, "sim/true_motion"))
             self.robot.wait_until_ready(PATIENCE)
         if "agent" in self.bringup.processes:
-            eventually(lambda: self.call(srv.GetStatus, "agent/get_status").guard_connected)
+            eventually(
+                lambda: (told := answer(srv.GetStatus, "agent/get_status")) and told.guard_connected
+            )
 
 
 @contextmanager
