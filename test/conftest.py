@@ -20,6 +20,14 @@ def pytest_sessionstart():
         require_interfaces()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker runs all that keeps real time: two robots at once would starve each other."""
+    for item in items:
+        live = "ros" in item.fixturenames or item.nodeid.startswith(("test/ros/", "test/launch/"))
+        item.add_marker(pytest.mark.xdist_group("ros" if live else item.path.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _isolated(tmp_path_factory):
     """No test may find a real robot, a real model or the user's records."""
