@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # A real joint overshoots its command a little; a measured speed or effort may be this far over.
 MEASURED_MARGIN = 1.05
 SETTLE_TIME = 1.0  # for which a joint is still watched after its command ends
+_CRAWL = 0.05  # of the velocity limit
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,12 @@ class Channel(ABC):
 
     def clock_leapt(self) -> None:  # noqa: B027 - only a trajectory's stop depends on the time
         """The clock was set forward, or the guard was frozen. Which of the two is not known."""
+
+    def seen_moving(self, now: float) -> bool:
+        """By fresh states. A controller that stalled runs its stop later than it was sent."""
+        fresh, limits = self._context.senses.joints.fresh(now), self.limits
+        speeds = [abs(fresh[name].velocity) if name in fresh else 0.0 for name in limits.names]
+        return bool((speeds > np.maximum(limits.rest_velocity, _CRAWL * limits.velocity)).any())
 
     def reference(self, time: float) -> Array | None:
         """The positions that the joints should have, where the command says."""

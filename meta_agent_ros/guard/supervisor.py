@@ -86,7 +86,8 @@ class Supervisor:
         if self._estop:
             return "the emergency stop is still pressed"
         if self.stop_reason:
-            if not self.is_still():
+            now = self._clock()
+            if not self.is_still() or any(c.seen_moving(now) for c in self._channels.values()):
                 return "the robot is still braking, or its gains are being put back"
             for channel in self._channels.values():
                 channel.watch_until = -math.inf

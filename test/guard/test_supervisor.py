@@ -142,6 +142,16 @@ def test_blind_stop_suits_a_joint_that_stalled_before_it_gained_speed():
     assert np.abs(curve.sample(np.linspace(0, curve.duration, 500), 2)).max() <= 0.7 * 10 + 1e-6
 
 
+def test_stop_cannot_be_reset_while_the_joint_is_seen_to_move():
+    bench, _ = moving_bench()
+    bench.supervisor.stop("test")
+    bench.wait(2)
+    bench.place(0.2, 0.5)
+    assert "still braking" in bench.supervisor.reset()
+    bench.place(0.3, 0.0)
+    assert bench.supervisor.reset() == ""
+
+
 def test_silent_commander_is_braked_without_a_latch():
     bench, run = moving_bench(commander="me")
     bench.wait(2, heartbeat="me")
