@@ -43,6 +43,7 @@ from meta_agent_ros.ros.bringup import private_domain
 from meta_agent_ros.ros.client import Actions, call_service, wait_until
 from meta_agent_ros.ros.convert import time_message, trajectory_message
 from meta_agent_ros.ros.runtime import any_publisher
+from meta_agent_ros.share import share_dir
 from meta_agent_ros.store.database import Database
 
 SLUGGISH = Gains(6, 3, 1.2)
@@ -232,11 +233,16 @@ if __name__ == "__main__":
     parser.add_argument(
         "--tuning-share", type=float, default=0.1, help="Of the faults that can strike either."
     )
+    parser.add_argument("--shared-memory", action="store_true", help="Fast DDS's default.")
     options = parser.parse_args()
     model = ThreadingHTTPServer(("127.0.0.1", 0), Unavailable)
     threading.Thread(target=model.serve_forever, daemon=True).start()
     counts: dict[str, Counter] = defaultdict(Counter)
     with private_domain(), tempfile.TemporaryDirectory() as scratch:
+        if not options.shared_memory:
+            transport = share_dir() / "config" / "fastdds_loopback.xml"
+            os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(transport)
+            os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SYSTEM_DEFAULT"  # or it adds its own
         folder, data = (
             Path(scratch),
             load_profile("bench_arm").model_dump(mode="json", exclude_defaults=True),
