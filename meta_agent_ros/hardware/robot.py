@@ -4,12 +4,12 @@
 the simulator in this process, faster than real time. Neither can reset a stop.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from meta_agent_ros.errors import InputError
+from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.controller import Controller, Gains
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
@@ -116,6 +116,14 @@ class Robot(Protocol):
 
     def stop(self, reason: str) -> None:
         """Brake everything, and latch until an operator resets."""
+
+
+def fresh_values(robot: Robot, joints: Sequence[str], quantity: str) -> dict[str, float]:
+    """Each joint's position, velocity or effort. Raises RobotError if a state is stale."""
+    state = robot.state()
+    if stale := [name for name in joints if name not in state]:
+        raise RobotError(f"no fresh state of {', '.join(stale)}")
+    return {name: getattr(state[name], quantity) for name in joints}
 
 
 def stream_controller(profile: HardwareProfile, name: str) -> Controller:

@@ -18,7 +18,7 @@ from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.robot import Robot, stream_controller
+from meta_agent_ros.hardware.robot import Robot, fresh_values, stream_controller
 from meta_agent_ros.hardware.trajectory import Array
 from meta_agent_ros.hardware.waiting import settle
 from meta_agent_ros.recordings.series import Series
@@ -195,7 +195,4 @@ class _Experiment:
         return given, self.sensor.drain() if self.sensor else seen
 
     def _states(self, quantity: str) -> dict[str, float]:
-        state = self.robot.state()
-        if stale := [name for name in self.controller.joints if name not in state]:
-            raise RobotError(f"no fresh state of {', '.join(stale)}")
-        return {name: getattr(state[name], quantity) for name in self.controller.joints}
+        return fresh_values(self.robot, self.controller.joints, quantity)

@@ -6,9 +6,8 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.controller import ASSUMED_RATE, Gains
-from meta_agent_ros.hardware.robot import Motion, Recording, Robot, Watch
+from meta_agent_ros.hardware.robot import Motion, Recording, Robot, Watch, fresh_values
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.waiting import pause
 from meta_agent_ros.tuning.constraints import Limits
@@ -43,10 +42,7 @@ class Rig:
         self._held: Array | None = None  # the last row of a stream that ran to its end
 
     def positions(self) -> dict[str, float]:
-        state = self.robot.state()
-        if stale := [name for name in self.controller.joints if name not in state]:
-            raise RobotError(f"no fresh state of {', '.join(stale)}")
-        return {name: state[name].position for name in self.controller.joints}
+        return fresh_values(self.robot, self.controller.joints, "position")
 
     def bounded(self, gains: Gains) -> Gains:
         low, high = astuple(self.bounds.lowest), astuple(self.bounds.highest)
