@@ -60,11 +60,11 @@ def _identify_with_friction(experiments: Sequence[Experiment]) -> Identified:
         if (body := _sliding_body(experiments, None)) and body.rigid:
             return body.identified
         raise
-    if _misfit(linear, experiments) < MISFIT * linear.noise:
+    if (misfit := _misfit(linear, experiments)) < MISFIT * linear.noise:
         return linear
     if (body := _sliding_body(experiments, linear)) and body.rigid:
         return body.identified
-    found = _with_friction(experiments, linear)
+    found = _with_friction(experiments, linear, misfit)
     if body and not _agree(found, body.identified):
         raise PoorDataError(
             "the joint sticks and slips, and is not one rigid body while it slides: record larger"
@@ -87,9 +87,11 @@ def _agree(found: Identified, body: Identified) -> bool:
     return bool(found.plant.friction and near.mean() > 0.3)
 
 
-def _with_friction(experiments: Sequence[Experiment], linear: Identified) -> Identified:
+def _with_friction(
+    experiments: Sequence[Experiment], linear: Identified, misfit: float
+) -> Identified:
     """Friction as a second input to a model of any order, if that explains the misfit."""
-    best, misfit = linear, _misfit(linear, experiments)
+    best = linear
     poles = len(linear.plant.den) - 1
     orders = sorted({(1, 0), (2, 0), (3, 0), (poles, len(linear.plant.num) - 1)})
     for order in 1, 0:
