@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from meta_agent_ros.campaign.doe import pareto
 from meta_agent_ros.campaign.doe.designs import Space
 from meta_agent_ros.campaign.doe.effects import effect
-from meta_agent_ros.campaign.doe.factors import Factor
+from meta_agent_ros.campaign.doe.factors import Factor, Objective
 from meta_agent_ros.campaign.expression import calculate
 from meta_agent_ros.errors import InputError
 
@@ -73,6 +73,21 @@ def test_factors_are_read_in_si(campaign):
 
 
 @pytest.mark.parametrize(
+    ("unit", "written", "size"),
+    [
+        ("m", "5 mm", 0.005),
+        ("m", 5, 5),
+        ("", "5 mm", 0.005),
+        ("degC", "300 K", 26.85),
+        ("dB", "3 dB", 3),
+        ("rad RMS", "180 deg", math.pi),
+    ],
+)
+def test_a_reference_is_read_in_its_objectives_unit(unit, written, size):
+    assert Objective(unit=unit, reference=written).reference == pytest.approx(size)
+
+
+@pytest.mark.parametrize(
     "text", ["().__class__", "open('f')", "[1] * 9", "9^9^9^9", "'a' * 99", "(lambda: 1)()", "1/0"]
 )
 def test_an_expression_reaches_nothing_but_arithmetic(text):
@@ -94,6 +109,10 @@ def test_an_expression_reaches_nothing_but_arithmetic(text):
         ({"constraints": ["x > 9"]}, "no point of the factorial"),
         ({"constraints": ["x + 1"]}, "expected a comparison"),
         ({"objectives": {"cost": {"unit": "mm"}}}, "write m"),
+        (
+            {"objectives": {"cost": {"unit": "rad/s", "reference": "10 Hz"}}},
+            r"study.yaml:\d+: objectives.cost.reference: '10 Hz' has the wrong dimension",
+        ),
         ({"evaluator": {"kind": "magic"}}, "evaluator.kind: expected python"),
         ({"evaluator": {"kind": "python", "function": "no.py:f"}}, "no.py: No such file"),
         (

@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator, field_validator, model_validator
+from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
 from meta_agent_ros.campaign.values import Value, in_si, read_value
 from meta_agent_ros.documents import FieldError, Section
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.fields import AnyCase
+from meta_agent_ros.units import parse_quantity, split_quantity
 
 Kind = Literal["continuous", "log", "integer", "categorical"]
 Levels = Annotated[int, Field(ge=2, le=200_000)]
@@ -150,8 +151,15 @@ class Objective(Section):
 
     @field_validator("reference", mode="before")
     @classmethod
-    def _in_si(cls, written: Any) -> float | None:
-        return None if written is None else in_si(written)[0]
+    def _in_its_unit(cls, written: Any, info: ValidationInfo) -> float | None:
+        if written is None:
+            return None
+        unit, (number, given) = info.data.get("unit", ""), split_quantity(written)
+        if given == unit:
+            return number
+        # No unit, or a label such as "rad RMS", gives no dimension to check against.
+        measurable = unit and _is_quantity(f"1 {unit}")
+        return parse_quantity(written, unit) if measurable else in_si(written)[0]
 
     @property
     def sign(self) -> float:
