@@ -19,9 +19,13 @@ MAX_BYTES = 2**30
 HEADER_WITHIN = 50  # lines
 TIME_NAMES = ("time", "__time", "t", "timestamp", "stamp", "seconds")
 _SECONDS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
-_SECONDS |= {"ns": 1e-9, "min": 60.0, "h": 3600.0}
+_DAY = 86_400.0
+_SECONDS |= {"ns": 1e-9, "min": 60.0, "h": 3600.0, "d": _DAY, "day": _DAY, "days": _DAY}
+_SERIAL_DATES = 36_526, 58_441  # a spreadsheet's days, from 2000 to 2060
+_LOGGER_PERIODS = 2, 5, 10, 15, 20, 30, 60, 120, 300  # seconds
 _UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]$")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[-+−]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
 _BLANK = ("", "na", "n/a", "#n/a", "null", "none", "-")
 
 
@@ -29,7 +33,8 @@ def read_columns(path: Path, names: Sequence[str], time: str = "") -> list[Serie
     """A series for each named column, without its empty cells.
 
     Names match in any letter case, with or without a unit in brackets. The time column's unit
-    is applied; without one it is in seconds, or holds ISO 8601 times.
+    is applied; without one it is in seconds, or holds ISO 8601 times. A spreadsheet's serial
+    dates need the unit d.
     """
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -47,7 +52,7 @@ def _read(path: Path, file: TextIO, names: Sequence[str], time: str) -> list[Ser
     scale = _SECONDS.get(unit[1].strip().lower() if unit else "")
     if scale is None:
         raise InputError(
-            f"{path}: line {skip}: {header[indices[0]]} is not in s, ms, us, ns, min or h"
+            f"{path}: line {skip}: {header[indices[0]]} is not in s, ms, us, ns, min, h or d"
         )
     file.seek(0)
     rows = csv.reader(islice(file, skip, None), delimiter=separator, skipinitialspace=True)
@@ -63,9 +68,13 @@ def _read(path: Path, file: TextIO, names: Sequence[str], time: str) -> list[Ser
         for index in indices:
             cell = row[index].strip() if index < len(row) else ""
             try:
-                numbers.append(_number(cell, index == indices[0]))
+                numbers.append(_number(cell, scale if index == indices[0] else None))
             except ValueError:
                 cause = f"{header[index].strip()} is {cell[:40]!r}, not a number"
+                if _GROUPED.fullmatch(cell):
+                    cause += "; save it with no thousands separator"
+                elif index == indices[0]:
+                    cause += " or an ISO 8601 time such as 2026-12-31 23:59:59.5"
                 raise InputError(f"{path}: line {line}: {cause}") from None
             if "," in cell or "." in cell:
                 marks.setdefault("," if "," in cell else ".", line)
@@ -81,7 +90,24 @@ def _read(path: Path, file: TextIO, names: Sequence[str], time: str) -> list[Ser
             f"{path}: line {line}: a number such as 1{min(marks)}234 could be about one or a"
             " thousand; save it with no thousands separator, or with four decimals"
         )
-    return list(_series(path, np.array(numbers).reshape(-1, len(indices)), names, scale))
+    series = list(_series(path, np.array(numbers).reshape(-1, len(indices)), names, scale))
+    heading = header[indices[0]].strip()
+    if not unit and heading.lower() != "seconds" and any(_are_days(s.time) for s in series):
+        raise InputError(
+            f"{path}: line {skip}: {heading} seems to hold a spreadsheet's dates, which count days"
+            f" ({series[0].time[0]:.12g}); head it '{heading} (d)', or '{heading} (s)' for seconds"
+        )
+    return series
+
+
+def _are_days(time: np.ndarray) -> bool:
+    """Ten to sixteen hours of uptime give the same values, so the steps must tell them apart."""
+    steps = np.diff(np.unique(time)) if _SERIAL_DATES[0] <= time[0] < _SERIAL_DATES[1] else []
+    if not len(steps):
+        return False
+    # As seconds, these would be rates above 50 kHz, or odd ones such as 1,440 Hz for a minute.
+    periodic = np.isclose(np.median(steps) * _DAY, _LOGGER_PERIODS, rtol=0.002, atol=0.01)
+    return bool(np.quantile(steps, 0.9) < 2e-5 or periodic.any())
 
 
 def _series(path: Path, table: np.ndarray, names: Sequence[str], scale: float) -> Iterator[Series]:
@@ -92,16 +118,16 @@ def _series(path: Path, table: np.ndarray, names: Sequence[str], scale: float) -
         yield Series(table[known, 0] * scale, column[known])
 
 
-def _number(cell: str, is_time: bool) -> float:
+def _number(cell: str, time_scale: float | None) -> float:
     try:
         return float(cell.replace(",", ".").replace("−", "-"))
     except ValueError:
         if cell.lower() in _BLANK:
             return math.nan
-        if not is_time:
+        if time_scale is None:
             raise
     moment = datetime.fromisoformat(cell)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / time_scale
 
 
 def _find_header(

@@ -19,6 +19,7 @@ def read(tmp_path, text, names=("effort",)):
         'sep=,\n"time", "effort",\n"0", "1,5",\n"0,5", "-2",\n',
         "# time,effort\n0,1.5\n0.2,NaN\n0.3,#N/A\n0.5,-2\n",
         "time,effort\n1970-01-01T00:00:00Z,1.5\n1970-01-01 00:00:00.5,-2\n",
+        "time (ms),effort\n1970-01-01T00:00:00Z,1.5\n1970-01-01 00:00:00.5,-2\n",
     ],
 )
 def test_files_as_people_save_them_read_alike(tmp_path, text):
@@ -28,6 +29,29 @@ def test_files_as_people_save_them_read_alike(tmp_path, text):
 @pytest.mark.parametrize("text", ["time,effort\n1,1.125\n", "time;effort\n1,0;1,125\n"])
 def test_three_decimals_are_no_thousands_where_the_file_shows_that(tmp_path, text):
     assert read(tmp_path, text) == [([1], [1.125])]
+
+
+def log_near_46000(heading, step, decimals=10):
+    rows = (f"{46381.5 + n * step:.{decimals}f},{n}\n" for n in range(50))
+    return f"{heading},effort\n{''.join(rows)}"
+
+
+@pytest.mark.parametrize(("period", "decimals"), [(0.01, 10), (1, 7), (10, 7), (60, 10)])
+def test_a_spreadsheets_serial_dates_need_their_unit(tmp_path, period, decimals):
+    with pytest.raises(InputError, match=r"log\.csv: line 1: Time seems .* dates.*'Time \(d\)'"):
+        read(tmp_path, log_near_46000("Time", period / 86400, decimals))
+    for heading in "Time (d)", "Time [Days]":
+        ((time, _),) = read(tmp_path, log_near_46000(heading, period / 86400, decimals))
+        assert time[-1] - time[0] == pytest.approx(49 * period, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("heading", "rate"),
+    [*(("time", rate) for rate in (1, 30, 144, 1000, 44_100)), ("t (s)", 1e5), ("seconds", 1440)],
+)
+def test_seconds_of_uptime_are_not_taken_for_dates(tmp_path, heading, rate):
+    ((time, _),) = read(tmp_path, log_near_46000(heading, 1 / rate))
+    assert time[-1] - time[0] == pytest.approx(49 / rate, rel=1e-3)
 
 
 def test_a_title_with_a_long_run_of_spaces_does_not_stall_the_search_for_the_header(tmp_path):
@@ -48,11 +72,13 @@ def test_plotjuggler_leaves_cells_empty_where_a_topic_was_silent(tmp_path):
         ("time,torque\n0,1\n", "no column named effort; line 1 has time, torque"),
         ("time,effort,Effort (Nm),effort\n0,1,2,3\n", "two columns are named effort"),
         ("time,effort\n0,1\n1,high\n", "line 3: effort is 'high', not a number"),
+        ("time,effort\n25/12/2026 12:00,1\n", "line 2: time is .* or an ISO 8601 time"),
+        ("time;effort\n0;1.205,25\n", "line 2: effort is .* no thousands separator"),
         ("time,effort\n0,1,5\n", "line 2: 3 cells under 2 headings"),
         ("time;effort\n0.5;1,234\n", "one decimal mark"),
         ('time,effort\n0,900\n1,"1,200"\n', "line 3: a number such as 1,234 could be"),
         ("time;effort\n0;900\n1;1.200\n", "line 3: a number such as 1.234 could be"),
-        ("time (days),effort\n0,1\n", "is not in s, ms"),
+        ("time (weeks),effort\n0,1\n", "is not in s, ms"),
         ("time,effort\n0,\n", "no row has both"),
     ],
 )
