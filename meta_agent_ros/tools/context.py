@@ -13,6 +13,7 @@ from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.claims import JointClaims
 from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.jobs.store import Jobs
 from meta_agent_ros.llm.budget import Budget
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.store.database import Database
@@ -81,7 +82,17 @@ class ToolContext:
     @cached_property
     def files(self) -> Files:
         data_dir = self.store.database.data_dir if self.store else None
-        return Files.of(self.workspace, self.settings, data_dir)
+        hidden = (*self.settings.hidden_paths, *self._hidden_copies())
+        settings = self.settings.model_copy(update={"hidden_paths": hidden})
+        return Files.of(self.workspace, settings, data_dir)
+
+    def _hidden_copies(self) -> list[Path]:
+        """A sub-agent's worktree has its own copy of each hidden file that was committed."""
+        job = Jobs(self.database).get(self.task_id).details if self.parent else {}
+        if "repository" not in job:
+            return []
+        origin, hidden = job["repository"], map(Path.resolve, self.settings.hidden_paths)
+        return [job["path"] / p.relative_to(origin) for p in hidden if p.is_relative_to(origin)]
 
     @property
     def database(self) -> Database:
