@@ -88,6 +88,11 @@ class Body:
             )
         return found
 
+    def enters_zone(self, curve: Curve, pose: Mapping[str, float]) -> bool:
+        if not (self._workspace and (self._workspace.box or self._workspace.keep_out)):
+            return False
+        return any(e.finding.quantity == "tool_clearance" for e in self.check(curve, pose, bool))
+
     def check_instant(
         self, pose: Mapping[str, float], names: Sequence[str], velocity: Array, at_rest: Array
     ) -> list[Finding]:

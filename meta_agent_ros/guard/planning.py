@@ -67,8 +67,8 @@ def plan_stop(
 ) -> Trajectory:
     """Each joint brakes evenly within its acceleration limit, or harder if its range ends first.
 
-    Joints that may be up to `doubt` away from `start`, and still at `last_velocity`, get the time
-    to make that up as well. So do those whose controller begins up to `latency` late.
+    Joints that may be up to `doubt` away from `start`, and at any row of `last_velocity`, get the
+    time to make that up as well. So do those whose controller begins up to `latency` late.
     """
     position, velocity = start[0], start[1]
     room = np.maximum(np.where(velocity > 0, limits.high - position, position - limits.low), 0)
@@ -78,8 +78,8 @@ def plan_stop(
     as_if = speed
     if last_velocity is not None:
         # From that velocity, the cubic's two ends push as they would from these speeds.
-        ends = np.abs([3 * velocity - 4 * last_velocity, 3 * velocity - 2 * last_velocity])
-        as_if = np.fmax(speed, ends.max(axis=0))
+        ends = np.vstack([3 * velocity - 4 * last_velocity, 3 * velocity - 2 * last_velocity])
+        as_if = np.fmax(speed, np.fmax.reduce(np.abs(ends)))
     if doubt is not None:
         durations[:] = _time_to_brake(as_if, braking, doubt)
     if velocity.any():

@@ -1,0 +1,110 @@
+"""The guard's own stops keep to the limits, also when they reach the controller late."""
+
+import numpy as np
+import pytest
+from guard_bench import Bench, move, profile_with
+
+from meta_agent_ros.guard.body import Body
+from meta_agent_ros.guard.trajectory_channel import LONGEST_DELAY
+from meta_agent_ros.hardware.curve import Curve
+from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
+from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.sim.robot import SimulatedRobot
+
+# With every joint at zero the tool is 0.65 m from the waist's axis, and meets this at 1.03 rad.
+WALL = {"min": [0, 0.65 * np.sin(1.03), 0], "max": [1, 1, 1]}
+
+
+def arm_nearing_a_wall():
+    data = load_profile("bench_arm").model_dump()
+    data["workspace"] = {"tool": "tool", "keep_out": {"wall": WALL}}
+    robot = SimulatedRobot(HardwareProfile.model_validate(data))
+    assert robot.guard.move({"waist": 1.0}, 0.9).verdict.accepted
+    robot.wait(0.45)
+    return robot
+
+
+def follow(bench, curve, started, seconds):
+    for _ in range(round(seconds / 0.01)):
+        bench.place(*curve.state(bench.time + 0.01 - started)[:2, 0])
+
+
+def bench_nearing_the_end_of_its_range(seconds_left=0.3):
+    bench = Bench()
+    run = bench.guard.move({"a": 0.98}, 1.0)
+    follow(bench, run.curve, run.started, run.curve.duration - seconds_left)
+    return bench, run
+
+
+@pytest.mark.parametrize("states_lost", [False, True])
+def test_stop_does_not_carry_the_tool_into_a_zone(states_lost):
+    robot = arm_nearing_a_wall()
+    if states_lost:
+        robot.guard.senses.joints.clear()
+    robot.stop("test")
+    assert "still braking" in robot.guard.supervisor.reset()
+    robot.wait(2)
+    assert 0.9 < robot.simulator.true_state()["joints"]["waist"]["max_position"] < 1.03
+    assert robot.guard.supervisor.reset() == ""
+
+
+def test_stop_is_sent_at_once_if_its_check_fails(monkeypatch):
+    robot = arm_nearing_a_wall()
+    monkeypatch.setattr(Body, "check", lambda *_: 1 / 0)
+    robot.stop("test")
+    assert len(robot.sent) == 2
+
+
+@pytest.mark.parametrize("seconds_left", [0.15, 0.2, 0.25, 0.3])
+def test_stop_is_not_aimed_at_the_very_end_of_a_range(seconds_left):
+    bench, run = bench_nearing_the_end_of_its_range(seconds_left)
+    bench.supervisor.stop("test")
+    assert run.outcome == "stopped: test"
+    follow(bench, run.curve, run.started, 0.4)
+    assert len(bench.sent) == 2
+    assert bench.sent[1].values[0, 0, -1] <= 0.99
+
+
+@pytest.mark.parametrize("trouble", ["off the path", "too much effort"])
+def test_joint_in_trouble_is_stopped_at_once_however_little_room_there_is(trouble):
+    bench, _ = bench_nearing_the_end_of_its_range()
+    if trouble == "off the path":
+        bench.position[1] = 0.5
+    else:
+        bench.effort[0] = 25.0
+    bench.wait(0.01)
+    bench.supervisor.stop("test")
+    assert len(bench.sent) == 2
+
+
+def test_stop_waits_for_room_no_longer_than_stated():
+    bench = Bench()
+    bench.place(0.992)
+    creep = Trajectory.from_arrays(["a", "b"], [8], [[1, 0.9]], [[0, 0]], [[0, 0]])
+    run = bench.guard.submit(creep)
+    bench.place(0.992, 0.05)
+    bench.supervisor.stop("test")
+    bench.wait(LONGEST_DELAY - 0.02)
+    assert run.verdict.accepted and len(bench.sent) == 1
+    bench.wait(0.04)
+    assert len(bench.sent) == 2
+
+
+def test_trajectory_after_a_halt_is_not_ended_by_the_stop_that_was_waiting():
+    bench, first = bench_nearing_the_end_of_its_range()
+    follow(bench, first.curve, first.started, 0.2)
+    bench.supervisor.halt("test", controllers=("arm",))
+    assert len(bench.sent) == 1
+    bench.velocity[0] = 0.0
+    bench.guard.senses.joints.update(["a", "b"], bench.position, [0, 0], [0, 0], bench.time)
+    second = bench.guard.submit(move(0.0, 3))
+    follow(bench, second.curve, second.started, 3.1)
+    assert (second.outcome, len(bench.sent)) == ("", 2)
+
+
+def test_stop_that_arrives_late_allows_for_the_speed_gained_meanwhile():
+    bench = Bench(profile_with(safety={"latency": 0.1}))
+    run = bench.guard.move({"a": 0.9}, 1.0)
+    bench.supervisor.stop("test")
+    curve = Curve.through(bench.sent[1], run.curve.state(0.1))
+    assert np.abs(curve.sample(np.linspace(0, curve.duration, 500), 2)).max() <= 10
