@@ -92,17 +92,25 @@ def _read(path: Path, file: TextIO, names: Sequence[str], time: str) -> list[Ser
         )
     series = list(_series(path, np.array(numbers).reshape(-1, len(indices)), names, scale))
     heading = header[indices[0]].strip()
-    if not unit and heading.lower() != "seconds" and any(_are_days(s.time) for s in series):
-        raise InputError(
-            f"{path}: line {skip}: {heading} seems to hold a spreadsheet's dates, which count days"
-            f" ({series[0].time[0]:.12g}); head it '{heading} (d)', or '{heading} (s)' for seconds"
-        )
+    for time_column, _ in series if not unit and heading.lower() != "seconds" else ():
+        if likely := _likely_unit(time_column):
+            held = "a spreadsheet's dates, in days" if likely == "d" else f"{likely} since 1970"
+            raise InputError(
+                f"{path}: line {skip}: {heading} seems to hold {held} ({time_column[0]:.12g});"
+                f" head it '{heading} ({likely})', or '{heading} (s)' for seconds"
+            )
     return series
 
 
-def _are_days(time: np.ndarray) -> bool:
+def _likely_unit(time: np.ndarray) -> str:
+    """Of times that can hardly be seconds; otherwise empty."""
+    if _SERIAL_DATES[0] <= time[0] < _SERIAL_DATES[1]:
+        return "d" if _are_days(np.diff(np.unique(time))) else ""
+    return next((u for u in ("ms", "us", "ns") if 1e9 <= time[0] * _SECONDS[u] < 3e9), "")
+
+
+def _are_days(steps: np.ndarray) -> bool:
     """Ten to sixteen hours of uptime give the same values, so the steps must tell them apart."""
-    steps = np.diff(np.unique(time)) if _SERIAL_DATES[0] <= time[0] < _SERIAL_DATES[1] else []
     if not len(steps):
         return False
     # As seconds, these would be rates above 50 kHz, or odd ones such as 1,440 Hz for a minute.

@@ -74,6 +74,8 @@ def test_plotjuggler_leaves_cells_empty_where_a_topic_was_silent(tmp_path):
         ("time,effort\n0,1\n1,high\n", "line 3: effort is 'high', not a number"),
         ("time,effort\n25/12/2026 12:00,1\n", "line 2: time is .* or an ISO 8601 time"),
         ("time;effort\n0;1.205,25\n", "line 2: effort is .* no thousands separator"),
+        ("t,effort\n1700000000010000000,1\n", r"t seems to hold ns since 1970.*'t \(ns\)'"),
+        ("t,effort\n1700000000010,1\n", "t seems to hold ms since 1970"),
         ("time,effort\n0,1,5\n", "line 2: 3 cells under 2 headings"),
         ("time;effort\n0.5;1,234\n", "one decimal mark"),
         ('time,effort\n0,900\n1,"1,200"\n', "line 3: a number such as 1,234 could be"),
