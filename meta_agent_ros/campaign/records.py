@@ -81,7 +81,8 @@ class Records:
 
     def find(self, prefix: str) -> State:
         """By the start of its id, or `last`."""
-        found = self.states(1) if prefix == "last" else self.states(2, prefix.strip().lower())
+        wanted = prefix.strip().lower()
+        found = self.states(1) if wanted == "last" else self.states(2, wanted)
         if not prefix.strip() or len(found) != 1:
             count = "several campaigns have" if found[1:] else "no campaign has"
             raise InputError(f"{count} an id like {prefix[:40]!r} in {self.database.data_dir}")

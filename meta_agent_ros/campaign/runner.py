@@ -8,7 +8,7 @@ from pathlib import Path
 from meta_agent_ros.campaign.evaluators.joint import JointTest
 from meta_agent_ros.campaign.ledger import Ledger
 from meta_agent_ros.campaign.on_robot import RobotPool
-from meta_agent_ros.campaign.plugins import find_study, read_study
+from meta_agent_ros.campaign.plugins import find_study, read_study, shipped_studies
 from meta_agent_ros.campaign.pools import DaskPool, LocalPool, Pool
 from meta_agent_ros.campaign.progress import Meter, in_words
 from meta_agent_ros.campaign.records import Progress, Records, State, Status
@@ -37,6 +37,9 @@ class Campaign:
         cls, surroundings: Surroundings, study: Path | str, fresh: bool = False
     ) -> "Campaign":
         path = find_study(study)
+        if not path.exists() and not path.suffix:
+            shipped = ", ".join(shipped_studies())
+            raise InputError(f"{path}: No such file; the shipped studies are {shipped}")
         return cls.create(surroundings, load_document(path), path.parent, fresh)
 
     @classmethod
@@ -73,6 +76,8 @@ class Campaign:
             self.records.request_cancel(state.id, False)
             self._set("running", "")
             self._say("started", f"campaign {state.id}: {state.name}")
+            for warning in dict.fromkeys(w for stage in self.stages for w in stage.warnings):
+                self._say("warning", f"{state.source}: {warning}")
             try:
                 self._run_stages()
             except WaitingError as error:

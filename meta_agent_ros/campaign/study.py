@@ -49,6 +49,7 @@ class Stage:
     checkpoint: str = ""  # what a person is to approve first
     units: Mapping[str, str] = field(default_factory=dict)  # of outputs that each point must have
     checks: Sequence[str] = ()  # conditions that each point's inputs and outputs must meet
+    warnings: Sequence[str] = ()  # said when the campaign starts or resumes
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,19 @@ def test_factors_are_read_in_si(campaign):
     assert read["v"].values == pytest.approx((2 * math.pi, 1, 0)) and read["mesh"].values[0] == "2d"
 
 
+def test_a_mistyped_range_and_a_reference_that_no_point_reaches_are_pointed_out(campaign):
+    events = []
+    state = campaign(
+        {"emit": events.append},
+        factors={"heat": ["10 C", "40 C"], "mesh": ["2d", "3d"], "word": {"values": ["8 bit"]}},
+        objectives={"cost": {"reference": 0}, "mass": "minimize"},
+        evaluator={"kind": "formula", "outputs": {"cost": 1, "mass": 2}},
+    ).run()
+    (warning,) = (event.message for event in events if event.kind == "warning")
+    assert "study.yaml: factors.heat: read as two names" in warning and "write degC" in warning
+    assert "hypervolume of 0, as none is better than the reference cost=0" in state.message
+
+
 @pytest.mark.parametrize(
     ("unit", "written", "size"),
     [
@@ -99,6 +112,7 @@ def test_an_expression_reaches_nothing_but_arithmetic(text):
     ("keys", "cause"),
     [
         ({"factors": {"x": [4, 0]}}, r"study.yaml:4: factors.x.min: 4 is not below"),
+        ({"factors": {"x": "0..4"}}, r"factors.x: expected a range such as \[0, 4\]"),
         ({"factors": {"x": ["1 m", "2 s"]}}, "differ in dimension"),
         ({"factors": {"x": [1, "90 deg"]}}, "every value its unit"),
         ({"factors": {"x": ["1 m", "2 mtr"]}}, "check their units"),
@@ -127,3 +141,10 @@ def test_an_expression_reaches_nothing_but_arithmetic(text):
 def test_a_bad_study_is_refused_with_its_place_and_cause(campaign, keys, cause):
     with pytest.raises(InputError, match=cause):
         campaign(**keys)
+
+
+def test_a_study_or_campaign_that_is_named_loosely_is_found_or_its_choices_given(campaign):
+    made = campaign()
+    assert made.records.find("Last").id == made.state.id
+    with pytest.raises(InputError, match=r"No such file; the shipped studies are .*elbow_gains"):
+        made.from_file(made.surroundings, "elbow_gain")

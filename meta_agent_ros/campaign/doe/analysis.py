@@ -82,6 +82,10 @@ class Analysis:
         if len(self.objectives) > 1:
             message = f"{len(self.front)} of {count} are on the Pareto front"
             message += f", with a hypervolume of {self.hypervolume:.4g}"
+            if not self.hypervolume:
+                message += (
+                    f", as none is better than the reference {describe(dict(self.reference))}"
+                )
         else:
             (name,), best = self.objectives, self.front[0]
             value = f"{best.outputs[name]:.4g} {self.units[name]}".strip()

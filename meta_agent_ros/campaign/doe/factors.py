@@ -1,9 +1,10 @@
 """What a study varies, and what it wants of the outputs."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
@@ -26,6 +27,7 @@ class Factor:
     values: tuple[Value, ...] = ()
     unit: str = ""
     levels: int | None = None
+    doubt: str = ""  # why it may not be what its writer meant
 
     def at(self, share: float) -> Value:
         """The value at a share, from 0 to 1, of its range."""
@@ -63,7 +65,11 @@ def _read_factor(data: Any) -> Factor:
     """`[0, 10]` is a range. Any other list names the values."""
     if isinstance(data, list):
         is_range = len(data) == 2 and all(map(_is_quantity, data))
-        data = {"min": data[0], "max": data[1]} if is_range else {"values": data}
+        if not is_range:
+            return replace(_read_factor({"values": data}), doubt=_why_no_range(data))
+        data = {"min": data[0], "max": data[1]}
+    if not isinstance(data, Mapping):
+        raise ValueError("expected a range such as [0, 4], a list of values, or min and max")
     written = _Written.model_validate(data)
     if written.values or written.type == "categorical":
         return _categorical(written)
@@ -83,6 +89,16 @@ def _read_factor(data: Any) -> Factor:
     if kind == "integer" and not (low.is_integer() and high.is_integer()):
         raise FieldError(("min",), "an integer factor's ends must be whole numbers in SI")
     return Factor(kind, low, high, unit=unit, levels=written.levels)
+
+
+def _why_no_range(written: list[Any]) -> str:
+    """`[10 C, 40 C]` is more likely a mistyped range than two names, but `[8 bit, 16 bit]` not."""
+    if len(written) == 2 and all(re.match(r"[-+]?[\d.]+([ ,]|$)", str(end)) for end in written):
+        try:
+            in_si(written[0]), in_si(written[1])
+        except InputError as error:
+            return f"read as two names, not a range: {error}. If they are names, use values:"
+    return ""
 
 
 def _is_quantity(written: object) -> bool:

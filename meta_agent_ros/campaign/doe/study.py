@@ -119,6 +119,7 @@ class DoeStudy(Study):
                 "Review the results so far." if step.checkpoint is True else step.checkpoint or "",
                 {name: objective.unit for name, objective in self.objectives.items()},
                 self.checks,
+                [f"factors.{name}: {f.doubt}" for name, f in self.factors.items() if f.doubt],
             )
             for index, step in enumerate(self.stages)
         ]
@@ -149,7 +150,7 @@ class DoeStudy(Study):
         if self._fidelity(step) not in self._evaluators:
             raise InputError(f"{step.fidelity} is not among the fidelities")
         if any(other.title == step.title for other in earlier):
-            raise InputError(f"two stages are named {step.title}")
+            raise InputError(f"two stages are named {step.title}; give one another name")
         if step.design == "promote" and (
             not earlier or self._fidelity(earlier[-1]) == self._fidelity(step)
         ):
