@@ -5,7 +5,6 @@ Joint states and /clock reach the guard and the agent through a relay here, whic
 """
 
 import argparse
-import json
 import math
 import os
 import random
@@ -17,7 +16,7 @@ import threading
 import time
 from collections import Counter, defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -26,7 +25,7 @@ import yaml
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "test"))
 
-from ros_graph import eventually, running_graph
+from ros_graph import eventually, running_graph, udp_only
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState, Temperature
 from std_srvs.srv import Trigger
@@ -43,7 +42,6 @@ from meta_agent_ros.ros.bringup import private_domain
 from meta_agent_ros.ros.client import Actions, call_service, wait_until
 from meta_agent_ros.ros.convert import time_message, trajectory_message
 from meta_agent_ros.ros.runtime import any_publisher
-from meta_agent_ros.share import share_dir
 from meta_agent_ros.store.database import Database
 
 SLUGGISH = Gains(6, 3, 1.2)
@@ -136,15 +134,7 @@ class Run:
         return {True: "tuning", False: "motion", None: "rest"}[tuning], problems
 
     def _note_violations(self) -> None:
-        def answered() -> bool:
-            # Until DDS notices that a killed node is gone, a request may be sent to it alone.
-            with suppress(RobotError):
-                answer = call_service(self.graph.node, Trigger, "sim/true_motion", timeout=2)
-                self._passed += json.loads(answer.message)["violations"]
-                return True
-            return False
-
-        eventually(answered)
+        self._passed += self.graph.true_motion()["violations"]
 
     def _move(self, over: threading.Event) -> None:
         side = -math.copysign(1, self.graph.robot.state()["waist"].position)
@@ -238,11 +228,8 @@ if __name__ == "__main__":
     model = ThreadingHTTPServer(("127.0.0.1", 0), Unavailable)
     threading.Thread(target=model.serve_forever, daemon=True).start()
     counts: dict[str, Counter] = defaultdict(Counter)
-    with private_domain(), tempfile.TemporaryDirectory() as scratch:
-        if not options.shared_memory:
-            transport = share_dir() / "config" / "fastdds_loopback.xml"
-            os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(transport)
-            os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SYSTEM_DEFAULT"  # or it adds its own
+    transport = nullcontext() if options.shared_memory else udp_only()
+    with private_domain(), transport, tempfile.TemporaryDirectory() as scratch:
         folder, data = (
             Path(scratch),
             load_profile("bench_arm").model_dump(mode="json", exclude_defaults=True),

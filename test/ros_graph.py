@@ -1,18 +1,21 @@
 """Real nodes in their own processes, and a client node in this one."""
 
 import json
+import os
 import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from unittest.mock import patch
 
+from rclpy.utilities import get_rmw_implementation_identifier
 from std_srvs.srv import Trigger
 
 from meta_agent_ros import srv
-from meta_agent_ros.errors import RobotError
 from meta_agent_ros.ros.bringup import Bringup
 from meta_agent_ros.ros.client import call_service, ros_session
 from meta_agent_ros.ros.guard_link import GuardLink
 from meta_agent_ros.ros.robot import RosRobot
+from meta_agent_ros.share import share_dir
 
 PATIENCE = 60
 
@@ -36,6 +39,9 @@ class Graph:
     def call(self, service_type, name, **fields):
         return call_service(self.node, service_type, name, service_type.Request(**fields), PATIENCE)
 
+    def read(self, service_type, name):
+        return call_service(self.node, service_type, name, timeout=PATIENCE, repeatable=True)
+
     def listen(self, message_type, topic, qos=100):
         """A list that fills with the topic's messages, once its publisher is matched."""
         heard = []
@@ -52,7 +58,7 @@ class Graph:
 
     def true_motion(self):
         """{"violations": [...], "joints": {name: {position, velocity, max_velocity, ...}}}"""
-        return json.loads(self.call(Trigger, "sim/true_motion").message)
+        return json.loads(self.read(Trigger, "sim/true_motion").message)
 
     def reset(self):
         eventually(lambda: self.call(Trigger, "guard/reset").success)
@@ -62,24 +68,33 @@ class Graph:
         self.bringup.stop(name)
         self.bringup.start(name, self.parameters[name])
 
+    def replace_killed(self, name):
+        with udp_only():
+            self.restart(name)
+
     def wait_until_ready(self):
         def running():
             assert not self.bringup.exited(), f"see the log in {self.data_dir.parent}"
             return self.link.connected
 
-        def answer(service_type, name):
-            """A node that has only just been discovered may drop its first answer."""
-            with suppress(RobotError):
-                return call_service(self.node, service_type, name, timeout=3)
-
         eventually(running)
         if "sim" in self.bringup.processes:
-            eventually(lambda: running() and answer(Trigger, "sim/true_motion"))
+            self.true_motion()
             self.robot.wait_until_ready(PATIENCE)
         if "agent" in self.bringup.processes:
-            eventually(
-                lambda: (told := answer(srv.GetStatus, "agent/get_status")) and told.guard_connected
-            )
+            eventually(lambda: self.read(srv.GetStatus, "agent/get_status").guard_connected)
+
+
+@contextmanager
+def udp_only():
+    """Nodes that start meanwhile do without Fast DDS's shared memory. See docs/safety.md."""
+    variables = {
+        "FASTRTPS_DEFAULT_PROFILES_FILE": str(share_dir() / "config" / "fastdds_loopback.xml"),
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",  # or it adds its own transports
+    }
+    fast_dds = "fastrtps" in get_rmw_implementation_identifier()
+    with patch.dict(os.environ, variables if fast_dds else {}):
+        yield
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """Blocking calls to services and actions, from any thread but the one that spins the node."""
 
+import math
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from rclpy.action import ActionClient
@@ -17,6 +19,7 @@ from meta_agent_ros.ros.runtime import ros_context, spinning
 DISCOVERY_TIMEOUT = 15.0
 CALL_TIMEOUT = 10.0
 _POLL = 0.02
+_REPEAT_AFTER = 1.0
 _POLLS_UNTIL_LOST = 50
 
 
@@ -47,24 +50,43 @@ def wait_for(future: Any, timeout: float) -> bool:
     return bool(future.done()) or done.wait(timeout) or bool(future.done())
 
 
-def call(client: Any, request: Any, timeout: float = CALL_TIMEOUT) -> Any:
-    """Call through an existing service client."""
+def call(
+    client: Any, request: Any, timeout: float = CALL_TIMEOUT, *, repeatable: bool = False
+) -> Any:
+    """Call through an existing service client.
+
+    A node that has only just been discovered may drop its answer, and one that was killed may be
+    the only one to be sent the request. So a `repeatable` request is sent until it is answered.
+    """
     if not client.wait_for_service(timeout):
         raise RobotError(f"nothing serves {client.service_name}: is the node running?")
-    future = client.call_async(request)
-    if not wait_for(future, timeout):
-        client.remove_pending_request(future)
-        raise RobotError(f"{client.service_name} did not answer within {timeout:g} s")
-    return future.result()
+    tries = max(1, math.ceil(timeout / _REPEAT_AFTER)) if repeatable else 1
+    answers: SimpleQueue[Any] = SimpleQueue()
+    with ExitStack() as pending:
+        for _ in range(tries):
+            future = client.call_async(request)
+            pending.callback(client.remove_pending_request, future)
+            future.add_done_callback(answers.put)
+            with suppress(Empty):
+                return answers.get(timeout=timeout / tries).result()
+            if future.done():
+                return future.result()
+    raise RobotError(f"{client.service_name} did not answer within {timeout:g} s")
 
 
 def call_service(
-    node: Any, service_type: Any, name: str, request: Any = None, timeout: float = DISCOVERY_TIMEOUT
+    node: Any,
+    service_type: Any,
+    name: str,
+    request: Any = None,
+    timeout: float = DISCOVERY_TIMEOUT,
+    *,
+    repeatable: bool = False,
 ) -> Any:
     """The client is kept with the node, for the next call."""
     clients = (client for client in node.clients if client.srv_name == name)
     client = next(clients, None) or node.create_client(service_type, name)
-    return call(client, request or service_type.Request(), timeout)
+    return call(client, request or service_type.Request(), timeout, repeatable=repeatable)
 
 
 class Actions:

@@ -81,5 +81,5 @@ def _use(robot: RosRobot, node: Any, emit: EventSink) -> DemoOutcome:
     emit(Event("verdict", f"{'Accepted' if verdict.accepted else 'Refused'}: {verdict.message}"))
     emit(Event("progress", f"Calling agent/tune_pid for the {JOINT}"))
     tuning = request_tuning(node, TuneRequest((JOINT,)), emit)
-    truth = json.loads(call_service(node, Trigger, "sim/true_motion").message)
+    truth = json.loads(call_service(node, Trigger, "sim/true_motion", repeatable=True).message)
     return DemoOutcome(verdict, tuning, truth["violations"])

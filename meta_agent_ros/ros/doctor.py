@@ -132,7 +132,9 @@ def _controller_parameters(node: Any, name: str, controller: Controller) -> Iter
             f"{controller.node_name}/get_parameters",
             GetParameters.Request(names=names),
         )
-        values = call_service(node, GetParameters, service, request, _PATIENCE).values
+        values = call_service(
+            node, GetParameters, service, request, _PATIENCE, repeatable=True
+        ).values
         return [parameter_value_to_python(value) for value in values] or [None] * len(names)
 
     if not controller.node_name or not (controller.gains or controller.kind == "trajectory"):
@@ -161,7 +163,9 @@ def _controller_parameters(node: Any, name: str, controller: Controller) -> Iter
 
 def _guard(node: Any, profile: HardwareProfile) -> Check:
     try:
-        loaded = call_service(node, srv.GetProfile, "guard/get_profile", timeout=_PATIENCE)
+        loaded = call_service(
+            node, srv.GetProfile, "guard/get_profile", timeout=_PATIENCE, repeatable=True
+        )
     except MetaAgentError:
         return Check("guard", False, "not running", "meta-agent bringup --profile …", False)
     finding = f"running with {loaded.path} ({loaded.profile_hash})"

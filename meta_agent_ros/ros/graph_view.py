@@ -113,7 +113,8 @@ class GraphView:
             node.destroy_subscription(subscription)
 
     def _call(self, service: Any, name: str, **fields: Any) -> Any:
-        return call_service(self._node, service, name, service.Request(**fields), _SERVICE_TIMEOUT)
+        request = service.Request(**fields)
+        return call_service(self._node, service, name, request, _SERVICE_TIMEOUT, repeatable=True)
 
 
 class _Signal:

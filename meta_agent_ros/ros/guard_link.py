@@ -69,7 +69,7 @@ class GuardLink:
             if not wait_until(lambda: self.connected, timeout):
                 raise RobotError(f"no guard is running in {self.node.get_namespace()}")
             if self._profile is None or self._profile_hash != self.status.profile_hash:
-                response = call(self._get_profile, srv.GetProfile.Request())
+                response = call(self._get_profile, srv.GetProfile.Request(), repeatable=True)
                 self._adopt(HardwareProfile.model_validate_json(response.profile_json))
                 self._profile_hash, self.profile_path = response.profile_hash, Path(response.path)
             assert self._profile

@@ -170,7 +170,7 @@ class RosRobot:
 
     def stop(self, reason: str) -> None:
         self.link.status.stop_reason = call(
-            self.link.stop, srv.Stop.Request(reason=reason)
+            self.link.stop, srv.Stop.Request(reason=reason), repeatable=True
         ).stop_reason
 
     def _release(self, joint: str, tried: Sequence[Gains]) -> None:

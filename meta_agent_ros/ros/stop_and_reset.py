@@ -9,7 +9,7 @@ from meta_agent_ros.ros.client import call_service, ros_session
 def stop_robot(namespace: str) -> str:
     with ros_session(namespace) as node:
         request = srv.Stop.Request(reason="by the operator")
-        return str(call_service(node, srv.Stop, "guard/stop", request).stop_reason)
+        return str(call_service(node, srv.Stop, "guard/stop", request, repeatable=True).stop_reason)
 
 
 def reset_robot(namespace: str) -> str:
