@@ -75,19 +75,31 @@ class Excitation:
         lowest = min(2 * math.pi * LOWEST_HZ, self.top / 4)
         middle = math.sqrt(lowest * self.top)
         first, last = np.where(back, 0.8 * middle, lowest), np.where(back, self.top, 1.5 * middle)
-        w = first * (last / first) ** along
-        phase = (w - first) * LEG_TIME / np.log(last / first)
+        w, phase = _chirp(along, LEG_TIME, first, last)
         # A smooth minimum: a corner in the amplitude would be a spike in the acceleration.
         each = np.array([w / self.velocity, w**2 / self.acceleration, w**3 / self.jerk])
-        fade = blend(np.minimum(np.minimum(along, 1 - along) / 0.25, 1))
-        return np.asarray(slow + fade * np.sin(phase) / np.linalg.norm(each, 4, axis=0))
+        wave = _fade(along, 0.25) * np.sin(phase)
+        return np.asarray(slow + wave / np.linalg.norm(each, 4, axis=0))
 
 
 def sweep(times: Array, duration: float, lowest: float, top: float) -> Array:
     """Of amplitude 1, between two frequencies in rad/s, fading in and out."""
     along = np.clip(times / duration, 0, 1)
-    phase = lowest * ((top / lowest) ** along - 1) * duration / math.log(top / lowest)
-    return np.asarray(np.cos(phase) * blend(np.minimum(np.minimum(along, 1 - along) / 0.12, 1)))
+    _, phase = _chirp(along, duration, lowest, top)
+    return np.asarray(_fade(along, 0.12) * np.cos(phase))
+
+
+def _chirp(
+    along: Array, duration: float, first: Array | float, last: Array | float
+) -> tuple[Array, Array]:
+    """The frequency and phase of an exponential sweep, at shares of its duration."""
+    w = first * (last / first) ** along
+    return w, (w - first) * duration / np.log(last / first)
+
+
+def _fade(along: Array, edge: float) -> Array:
+    """1, but for a blend from and to 0 over this share at each end."""
+    return blend(np.minimum(np.minimum(along, 1 - along) / edge, 1))
 
 
 def blend(share: Array) -> Array:
