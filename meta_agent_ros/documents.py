@@ -83,6 +83,7 @@ class Document:
     source: str
     data: Any
     lines: dict[Location, int] = field(default_factory=dict)
+    stored: bool = False  # accepted by an earlier release, so checks added since must let it pass
 
     def error(self, location: Sequence[str | int], cause: str) -> InputError:
         """An error that names the file, the nearest known line and the field."""
@@ -96,10 +97,14 @@ class Document:
         if not isinstance(self.data, dict):
             raise self.error((), "expected keys and values at the top level")
         try:
-            return model.model_validate(self.data)
+            return model.model_validate(self.data, context={"stored": self.stored})
         except ValidationError as error:
-            messages = []
-            for problem in error.errors()[:10]:
+            messages, problems = [], error.errors()[:10]
+            # A list whose only item is invalid is called too short as well.
+            parents = {p["loc"][:size] for p in problems for size in range(len(p["loc"]))}
+            for problem in problems:
+                if problem["type"] == "too_short" and problem["loc"] in parents:
+                    continue
                 cause = problem.get("ctx", {}).get("error", problem["msg"])
                 location = (*problem["loc"], *getattr(cause, "location", ()))
                 messages.append(str(self.error(location, str(cause))))

@@ -58,7 +58,9 @@ class Campaign:
         """With the study as it was when the campaign began."""
         records = Records(surroundings.experience.database)
         state = records.find(identity)
-        return cls(surroundings, state, Document(state.source, records.study(state.id)))
+        return cls(
+            surroundings, state, Document(state.source, records.study(state.id), stored=True)
+        )
 
     def run(self, approved: bool = False) -> State:
         """Go on from wherever it is. `approved` passes the checkpoint at which it is waiting."""

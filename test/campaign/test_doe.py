@@ -11,6 +11,7 @@ from meta_agent_ros.campaign.doe.designs import Space
 from meta_agent_ros.campaign.doe.effects import effect
 from meta_agent_ros.campaign.doe.factors import Factor, Objective
 from meta_agent_ros.campaign.expression import calculate
+from meta_agent_ros.campaign.runner import Campaign
 from meta_agent_ros.errors import InputError
 
 COSTS = st.integers(1, 4).flatmap(
@@ -148,3 +149,18 @@ def test_a_study_or_campaign_that_is_named_loosely_is_found_or_its_choices_given
     assert made.records.find("Last").id == made.state.id
     with pytest.raises(InputError, match=r"No such file; the shipped studies are .*elbow_gains"):
         made.from_file(made.surroundings, "elbow_gain")
+
+
+def test_campaign_stored_with_a_reference_of_the_wrong_dimension_still_runs(campaign):
+    first = campaign()
+    study = first.records.study(first.state.id)
+    study["objectives"] = {"cost": {"unit": "rad/s", "reference": "10 Hz"}}
+    stored = first.state.model_copy(update={"id": "0" * 12})
+    first.records.create(stored, study)
+    assert Campaign.load(first.surroundings, stored.id).run().status == "finished"
+
+
+def test_stage_that_is_invalid_is_not_also_called_missing(campaign):
+    with pytest.raises(InputError, match=r"stages\.0\.design") as error:
+        campaign(stages=[{"design": "magic"}])
+    assert "at least 1" not in str(error.value)

@@ -174,8 +174,13 @@ class Objective(Section):
         if given == unit:
             return number
         # No unit, or a label such as "rad RMS", gives no dimension to check against.
-        measurable = unit and _is_quantity(f"1 {unit}")
-        return parse_quantity(written, unit) if measurable else in_si(written)[0]
+        try:
+            if unit and _is_quantity(f"1 {unit}"):
+                return parse_quantity(written, unit)
+        except InputError:
+            if not (info.context and info.context["stored"]):
+                raise
+        return in_si(written)[0]
 
     @property
     def sign(self) -> float:
