@@ -1,5 +1,6 @@
 """Runs a command that a model wrote: in the sandbox, or else with a person's approval."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,6 +22,11 @@ _SENSITIVE = {
     "discards or publishes git history": rf"\bgit{_THEN}\b(push|clean|restore|reset|checkout)\b",
     "asks for more rights": rf"\b(sudo|doas|pkexec|chown)\b|\bchmod{_THEN}(\s-R|\+s)",
 }
+# Outside the sandbox, a node without these could leave the network that the user confined ROS to.
+_DDS_VARIABLES = (
+    *("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE", "CYCLONEDDS_URI"),
+    *("ROS_LOCALHOST_ONLY", "ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"),
+)
 
 
 def shell_concern(command: str) -> str:
@@ -40,7 +46,8 @@ def prepared(context: ToolContext, argv: Sequence[str]) -> Command:
     memory = context.settings.command_memory or psutil.virtual_memory().total * 3 // 4
     if not sandbox_obstacle():
         return replace(files.sandbox().wrap(argv), max_memory=memory)
-    environment = plain_environment() | {"HOME": str(Path.home())}
+    network = {name: os.environ[name] for name in _DDS_VARIABLES if name in os.environ}
+    environment = plain_environment() | network | {"HOME": str(Path.home())}
     return Command(argv, str(files.workspace), environment, max_memory=memory)
 
 

@@ -118,7 +118,9 @@ def test_without_a_sandbox_a_person_approves_each_command(bench, no_sandbox, mon
     assert "bubblewrap is not installed" in bench("bash", command="touch a").output
     assert not (bench.workspace / "a").exists()
     bench.parts["person"] = lambda question, timeout: "yes"
-    assert "sk-secret" not in bench.value("bash", command="touch a; env")["output"]
+    monkeypatch.setenv("CYCLONEDDS_URI", "loopback.xml")
+    variables = bench.value("bash", command="touch a; env")["output"]
+    assert "sk-secret" not in variables and "CYCLONEDDS_URI=loopback.xml" in variables
     assert (bench.workspace / "a").exists()
 
 
