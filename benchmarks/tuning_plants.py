@@ -54,13 +54,15 @@ def main() -> None:
             seconds.append(time.process_time() - started)
 
     tuning_log.tune_from_log = timed
-    ours, best = [], [entry["reference"]["iae"] for entry in plants]
+    ours, refused, best = [], 0, [entry["reference"]["iae"] for entry in plants]
     for entry, reference in zip(plants, best, strict=True):
         gains = tune(args.logs / f"{entry['id']}.csv")
         ours.append(found := score(entry, gains))
         figures = f"Ms {found.ms:.2f} IAE {found.iae / reference:.2f} {seconds[-1]:.2f} s"
-        print(f"{entry['id']:32}", figures, flush=True)
+        print(f"{entry['id']:32}", figures if gains else "refused", flush=True)
+        refused += not gains
     print(f"{'ours, from the log':32}", scorer.summary(ours, best))
+    print(f"{refused} refused, which count as not stable")
     for key, name in RULES.items():
         if all(key in entry.get("baselines", ()) for entry in plants):
             scores = [score(entry, entry["baselines"][key]) for entry in plants]

@@ -55,11 +55,12 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--count", type=int, default=64)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     args = parser.parse_args()
     sys.path.insert(0, str(args.folder))
     scorer, rng, entries = importlib.import_module("score"), np.random.default_rng(args.seed), []
     for index in range(args.count):
-        plant = draw(kind := KINDS[index % len(KINDS)], rng)
+        plant = draw(kind := args.kinds[index % len(args.kinds)], rng)
         gains = design(plant, Law(), Targets(), Limits())
         reference = vars(gains) | {"tf": Law().filter_time(gains)}
         entry = {"num": plant.num, "den": plant.den, "delay": plant.delay}

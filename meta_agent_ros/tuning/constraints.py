@@ -1,16 +1,19 @@
 """The range of overall gain in which a controller meets its constraints."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from meta_agent_ros.hardware.controller import GAIN_NAMES, Gains
 from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.trajectory import Array
 from meta_agent_ros.tuning.loop import Loop
 from meta_agent_ros.tuning.targets import Targets
 
 NOISE_SHARE = 0.03  # of the effort limit, as a standard deviation
+HIGHEST_PEAK = 150.0  # of a resonance over the response: a load of 9 motors at a damping of 0.03
 _NONE, _ANY = Gains(0.0, 0.0, 0.0), Gains(math.inf, math.inf, math.inf)
 
 
@@ -25,6 +28,8 @@ class Limits:
     noise: float = 0.0  # standard deviation of the measurement
     rate_noise: float | None = None  # of its derivative, where that is measured apart
     sample_time: float = 0.0
+    # By frequency, the highest resonance that the data could have missed.
+    hidden_peak: Callable[[Array], Array] | None = None
 
     @classmethod
     def of(cls, profile: HardwareProfile, joint: str) -> "Limits":
@@ -50,13 +55,18 @@ class GainRange:
         self.error = loop.plant.error(loop.w)
         ceiling = min(limits.max_crossover, loop.plant.band[1], loop.w[-2])
         self.too_fast = loop.w >= ceiling
+        self.headroom = 1.0 * self.too_fast  # times the loop gain, it must not pass 1
+        if limits.hidden_peak:
+            hidden = np.minimum(limits.hidden_peak(loop.w) / np.abs(loop.response), HIGHEST_PEAK)
+            unseen = (hidden > 1) & (loop.w > loop.plant.band[0])
+            self.headroom = np.where(unseen, hidden, self.headroom)
 
     def __call__(self, shape: Gains) -> tuple[float, float] | None:
         """The highest stable range."""
         loop = self.loop.open_loop(shape)
         size = np.abs(loop)
         floor, ceiling = self._bounds(shape)
-        ceiling = min(ceiling, 1 / size[self.too_fast].max())
+        ceiling = min(ceiling, 1 / (size * self.headroom).max())
         if not floor <= ceiling or ceiling == 0:
             return None
         starts, ends = self._forbidden(np.where(self.loop.spinning, -1.0, loop.real / size))

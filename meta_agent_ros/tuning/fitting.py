@@ -135,6 +135,32 @@ class Problem:
                 break
         return replace(fit, values=values), float(residual @ residual)
 
+    def with_best_states(self, fit: Fit, noise: Array) -> tuple[Fit, Spectrum]:
+        """The fit with the I that suits these lines, and the residual that it leaves.
+
+        Merged lines keep what the input did, but little of what the record's two ends did. An I
+        that was fitted to them can leave more misfit than a whole resonance explains.
+        """
+        lines, n, values = self.lines, self.poles, fit.values.copy()
+        if self.closed:  # a trial is too short for many of its lines to merge
+            return fit, lines.output - self.predict(values)[0]
+        inverse = 1 / _combined(np.append(values[:n], 1.0), self.powers)
+        net = np.exp(-fit.delay * self.s) * self.drive
+        net[0] -= values[self.shared] * lines.direction
+        b = _combined(values[n : self.shared - 1], self.powers[: self.zeros + 1])
+        residual = lines.output - (b * net * inverse).sum(axis=0)
+        shapes = np.vstack([_folded(self.powers[:n], inverse), np.ones(len(lines.w))])
+        shapes[-2] += self.far_aliases
+        shapes *= lines.start
+        weight = (noise**-0.5)[lines.band]
+        for own, member in zip(
+            values[self.shared + 1 :].reshape(-1, n + 2), self.member, strict=True
+        ):
+            used = weight * member
+            own[1:] = _solve(_real(shapes * used), _real(residual * used))
+            residual -= member * _combined(own[1:], shapes)
+        return replace(fit, values=values), residual
+
     def covariance(self, fit: Fit, noise: Array) -> Array:
         """Of the values that describe the plant's response."""
         rows = self.weighted(fit.values, noise)[1]()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.design import design
 from meta_agent_ros.tuning.identify import MAX_ERROR, MIN_FIT, Identified, PoorDataError, identify
 from meta_agent_ros.tuning.loop import Law, Loop
+from meta_agent_ros.tuning.resonance import hidden_peak
 from meta_agent_ros.tuning.sliding import Sliding, identify_sliding
-from meta_agent_ros.tuning.spectra import Experiment
+from meta_agent_ros.tuning.spectra import Experiment, Lines
 from meta_agent_ros.tuning.targets import Targets
 
 # A misfit this many times the noise is worth trying to explain with friction.
@@ -49,8 +51,20 @@ def tune_from_log(
     """Raises PoorDataError or DesignError where there are no gains to be trusted."""
     identified = _identify_with_friction(experiments)
     limits = replace(limits, noise=identified.noise, sample_time=law.period or experiments[0].step)
+    if not identified.models_input:
+        lines = Lines.of(experiments).merged()
+        limits = replace(limits, hidden_peak=partial(hidden_peak, lines, identified.noise))
     gains = design(identified.plant, law, targets, limits)
+    if not all(_robust(Loop(each, law), gains, targets) for each in identified.suspects):
+        gains = design(identified.plant, law, targets, limits, identified.suspects)
     return LogTuning(gains, identified, Loop(identified.plant, law), experiments)
+
+
+def _robust(loop: Loop, gains: Gains, targets: Targets) -> bool:
+    """Anywhere within the plant's uncertainty."""
+    response = loop.open_loop(gains)
+    gap = np.abs(1 + response) - loop.plant.error(loop.w) * np.abs(response)
+    return loop.is_stable(gains) and bool(gap.min() >= 1 / targets.worst_sensitivity)
 
 
 def _identify_with_friction(experiments: Sequence[Experiment]) -> Identified:

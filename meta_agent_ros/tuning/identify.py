@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.trajectory import Array
 from meta_agent_ros.tuning.fitting import Basis, Fit, Problem
 from meta_agent_ros.tuning.orders import Candidate, Order, OrderSearch, ranked
-from meta_agent_ros.tuning.plant import Plant
+from meta_agent_ros.tuning.plant import RESONANT_DAMPING, Plant
+from meta_agent_ros.tuning.resonance import count_resonances, resonances
 from meta_agent_ros.tuning.spectra import Experiment, Lines
 
 ANY_PLANT = tuple(
@@ -22,6 +24,7 @@ HELD_OUT = 4  # every fourth line
 # In units of log likelihood.
 PARAMETER_COST = 5.0
 RIVAL_WITHIN = 6.0
+HINT = 7.0  # of a resonance; the best that a scan finds in noise alone is typically 5
 MIN_FIT = 0.4
 MAX_ERROR = 0.3
 PENDULUM_UP_TO = 8.0  # rad/s
@@ -40,6 +43,7 @@ class Identified:
     delay_error: float  # two standard deviations
     modelled: tuple[Array, ...]  # the output of each experiment; NaN before the delay has passed
     models_input: bool = False  # `modelled` is instead the input that the motion calls for
+    suspects: tuple[Plant, ...] = ()  # models with a resonance that the data only hints at
 
     def summary(self) -> dict[str, object]:
         plant = self.plant
@@ -49,6 +53,7 @@ class Identified:
             "delay_error": self.delay_error,
             "validation_fit": self.fit,
             "noise": self.noise,
+            "suspects": [suspect.describe() for suspect in self.suspects],
         }
 
 
@@ -90,6 +95,7 @@ def _identify(
     everything = OrderSearch(lines, scale, cost)
     close = [c for c in found if c.score < found[0].score + 3 * RIVAL_WITHIN][:4]
     final = ranked([everything.polish(c.fit, c.noise) for c in close])
+    final, hinted = _with_faint_resonances(everything, final, orders)
     rivals = [c.fit.plant() for c in final[1:] if c.score < final[0].score + RIVAL_WITHIN]
     plant, delay_error = _with_errors(everything, final[0], rivals)
     if not min(plant.errors) <= MAX_ERROR:
@@ -106,7 +112,45 @@ def _identify(
         error = np.fft.irfft(np.append(0, residual[own]), len(seen), norm="ortho")
         modelled.append(np.append(np.full(skipped, np.nan), seen - error))
     noise = math.sqrt(final[0].noise[-1])
-    return Identified(plant, float(quality), noise, delay_error, tuple(modelled))
+    suspects = tuple(_with_errors(everything, each, [])[0] for each in hinted)
+    return Identified(plant, float(quality), noise, delay_error, tuple(modelled), suspects=suspects)
+
+
+def _with_faint_resonances(
+    search: OrderSearch, found: list[Candidate], orders: Sequence[Order]
+) -> tuple[list[Candidate], list[Candidate]]:
+    """After a scan of all the lines: the ranking, and apart from it the suspected resonances.
+
+    Leaving out a real resonance can make the loop unstable, and allowing for a false one only
+    costs speed. So the design needs less evidence for one than the model does.
+    """
+    if search.fine.closed:  # trials try their gains on the joint itself
+        return found, []
+    # A lag that only just earns its place may stand for the flank of a resonance.
+    near = [c for c in found if c.score <= found[0].score + RIVAL_WITHIN]
+    plain = min(near, key=lambda c: c.fit.shared, default=found[0])
+    order = plain.fit.poles + 2, plain.fit.zeros + 2
+    if order in orders and (richer := search.resonant(plain, HINT)):
+        found = ranked([*found, richer])
+
+    best, top = found[0].fit, 1 / search.lines.step.max()
+    found = [found[0], *(c for c in found[1:] if not _rings_above(c.fit, top))]
+
+    def suspect(other: Candidate) -> bool:
+        charged = search.parameter_cost * (other.fit.shared - plain.fit.shared)
+        w = resonances(other.fit)  # a pair that its own zeros cancel changes nothing
+        change = np.abs(other.fit.plant().response(w) / best.plant().response(w) - 1)
+        return bool(plain.score - other.score + charged > HINT and change.max() > MAX_ERROR)
+
+    extra = [count_resonances(c.fit) > count_resonances(best) for c in found]
+    alike = [c for c, more in zip(found, extra, strict=True) if not more]
+    return alike, list(filter(suspect, compress(found, extra)))
+
+
+def _rings_above(fit: Fit, top: float) -> bool:
+    """Near the Nyquist frequency, a pair of poles can fit the effects of sampling instead."""
+    poles = np.roots(fit.plant().den)
+    return bool(np.any((poles.imag > top) & (-poles.real < RESONANT_DAMPING * np.abs(poles))))
 
 
 def _with_errors(

@@ -54,26 +54,43 @@ class OrderSearch:
                 attempt(order, np.full_like(noise, np.median(noise)))
             best = ranked(list(found.values()))[0]
             noise, delay, needed = best.noise, max(best.fit.delay, 0.7 * delay), best.fit.poles
+        # A fast unstable pole can make up for too long a delay. Try its model without that pole.
+        closest = min(found.values(), key=lambda c: float(np.log(c.noise).sum()))
+        if np.median(closest.noise / noise) < 0.5:
+            delay = closest.fit.delay
+            for order in [o for o in found if o[0] == closest.fit.poles - 1]:
+                attempt(order, closest.noise)
+            best = ranked(list(found.values()))[0]
+            noise, delay = best.noise, best.fit.delay
         # A pole and a zero that cancel can find the way to an optimum that fewer have missed.
         for fewer in 1, 2:
             if (order := (best.fit.poles - fewer, best.fit.zeros - fewer)) in found:
                 attempt(order, noise)
         for base in ranked(list(found.values()))[:SCANNED]:
             if (order := (base.fit.poles + 2, base.fit.zeros + 2)) in orders:
-                problem = Problem(self.merged, base.fit.poles, base.fit.zeros)
-                fit, gain = with_resonance(problem, base.fit, base.noise)
-                if gain > 2 * self.parameter_cost + base.score - best.score:
-                    richer = self.polish(fit, base.noise)
-                    # Descent may turn the pair into a way to explain noise that was fed back.
-                    if count_resonances(richer.fit) > count_resonances(base.fit):
-                        keep(order, richer)
+                # The best may owe its lead to a poor fit of the very resonance that was found.
+                overtaken = count_resonances(best.fit) > count_resonances(base.fit)
+                behind = 0.0 if overtaken else base.score - best.score
+                if richer := self.resonant(base, 2 * self.parameter_cost + behind):
+                    keep(order, richer)
         return ranked(list(found.values()))
+
+    def resonant(self, base: Candidate, least_gain: float) -> Candidate | None:
+        """With one more resonance, if a scan promises that much log likelihood for it."""
+        problem = Problem(self.merged, base.fit.poles, base.fit.zeros)
+        fit, gain = with_resonance(problem, base.fit, base.noise)
+        if not gain > least_gain:
+            return None
+        richer = self.polish(fit, base.noise)
+        # Descent may turn the pair into a way to explain noise that was fed back.
+        return richer if count_resonances(richer.fit) > count_resonances(base.fit) else None
 
     def polish(self, fit: Fit, noise: Array) -> Candidate:
         coarse, fine = (Problem(x, fit.poles, fit.zeros) for x in (self.merged, self.fine))
         for _ in range(3):
             fit, _ = coarse.refine(fit, noise)
-            left = self.lines.noise(self.lines.output - fine.predict(fit.values)[0])
+            fit, residual = fine.with_best_states(fit, noise)
+            left = self.lines.noise(residual)
             if not np.isfinite(left).all():
                 return Candidate(math.inf, fit, noise)
             settled = (left / noise).min() > 0.5 * np.median(left / noise)

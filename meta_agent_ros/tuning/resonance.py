@@ -7,10 +7,13 @@ from numpy.typing import ArrayLike
 
 from meta_agent_ros.hardware.trajectory import Array
 from meta_agent_ros.tuning.fitting import Fit, Problem
+from meta_agent_ros.tuning.spectra import Lines
 
 DAMPING = 0.05
 SPACING = 0.04  # between the frequencies tried, as a ratio
 SPAN = 1000.0  # from the highest of them down to the lowest
+SHARP = 0.03  # the damping that a hidden resonance is taken to have
+NOTICED = 30.0  # the log likelihood at which a resonance is rarely missed
 
 
 def with_resonance(problem: Problem, fit: Fit, noise: Array) -> tuple[Fit, float]:
@@ -51,6 +54,21 @@ def with_resonance(problem: Problem, fit: Fit, noise: Array) -> tuple[Fit, float
     return richer, float(gains[best])
 
 
+def hidden_peak(lines: Lines, noise: float, w: Array) -> Array:
+    """The highest resonance at each frequency that this much noise could hide from the scan.
+
+    It is 0 past the last line, where the data says nothing either way.
+    """
+    shape = 1 / (1 + ((lines.w / w[:, None] - 1) / SHARP) ** 2)
+    peak = noise * np.sqrt(NOTICED / (shape @ np.abs(lines.input) ** 2))
+    return np.where(w <= lines.w.max(), peak, 0.0)
+
+
 def count_resonances(fit: Fit) -> int:
+    return len(resonances(fit))
+
+
+def resonances(fit: Fit) -> Array:
+    """Their frequencies."""
     poles = np.roots(fit.plant().den)
-    return int(np.sum(np.abs(poles.real) < 3 * DAMPING * poles.imag))
+    return np.asarray(poles.imag[np.abs(poles.real) < 3 * DAMPING * poles.imag])

@@ -32,6 +32,11 @@ def model(identified: Identified) -> Iterator[Block]:
     )
     ratio = f"({_polynomial(plant.num)}) / ({_polynomial(plant.den)})"
     yield Code(f"P(s) = {ratio} · exp(-{plant.delay:.4g} s)")
+    for suspect in identified.suspects:
+        yield Text(
+            "The data hints at a resonance that this model lacks, so the gains are also robust on:"
+            f" {suspect.describe()}. A longer log, or a sweep across it, would settle that."
+        )
 
 
 def _polynomial(coefficients: tuple[float, ...]) -> str:

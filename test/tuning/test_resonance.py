@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 from tuning_data import STEP, record
 
+from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.fitting import Problem
+from meta_agent_ros.tuning.from_log import tune_from_log
+from meta_agent_ros.tuning.loop import Law, Loop
 from meta_agent_ros.tuning.orders import OrderSearch
+from meta_agent_ros.tuning.plant import Plant
 from meta_agent_ros.tuning.resonance import with_resonance
 from meta_agent_ros.tuning.spectra import Experiment, Lines
+from meta_agent_ros.tuning.targets import Targets
 
 
 def scan(num, den):
@@ -23,3 +28,17 @@ def test_a_faint_resonance_is_found_at_its_frequency():
 
 def test_noise_alone_gains_too_little_to_pass_for_one():
     assert scan([1], [1, 1])[1] < 10
+
+
+@pytest.mark.parametrize(
+    ("noise", "seed", "known_as"), [(0.01, 1, "model"), (0.01, 3, "suspect"), (0.04, 0, "nothing")]
+)
+def test_gains_survive_a_resonance_however_little_of_it_the_log_shows(noise, seed, known_as):
+    den = np.polymul([1.3, 1, 0], [1 / 34**2, 0.06 / 34, 1])
+    plant = Plant((1 / 20**2, 0.06 / 20, 1), tuple(den), 0.06)
+    _, given, output = record(plant.num, den, plant.delay, kp=0.3, noise=noise, seed=seed).T
+    tuning = tune_from_log([Experiment(STEP, given, output)], Law(), Targets(), Limits())
+    found = tuning.to_dict()["model"]
+    assert ("resonance" in found["description"]) == (known_as == "model")
+    assert bool(found["suspects"]) == (known_as == "suspect")
+    assert Loop(plant, Law()).margins(tuning.gains).ms < (3 if known_as == "nothing" else 1.5)
