@@ -63,6 +63,8 @@ def run_from_log(
         return
     print(f"Model: {tuning.identified.plant.describe()}")
     print(f"It explains {tuning.identified.fit:.1%} of the data that was left out of its fit.")
+    for suspect in tuning.identified.suspects:
+        print(f"The data hints at a resonance, so the gains also hold on: {suspect.describe()}")
     sides = {"before": before, "designed": after} if before else {"designed": after}
     rows = [
         [_LABELS.get(n, n.replace("_", " ")), *(s.get(n) for s in sides.values())] for n in after

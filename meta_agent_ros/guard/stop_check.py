@@ -5,11 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from meta_agent_ros.guard.channel import MEASURED_MARGIN
 from meta_agent_ros.guard.curve_check import check_curve
 from meta_agent_ros.guard.limits import Limits
 from meta_agent_ros.hardware.controller import ASSUMED_RATE
 from meta_agent_ros.hardware.curve import Curve
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
+
+_HARDEST_BRAKING = 0.8  # of the limit; a stop that has room stays below this
 
 
 def runs_out_of_room(
@@ -18,13 +21,18 @@ def runs_out_of_room(
     limits: Limits,
     enters_zone: Callable[[Curve], bool] | None,
 ) -> bool:
-    """From any of `starts`, it ends up at the end of a joint's range, or the tool in a zone."""
-    free = np.full_like(limits.velocity, np.inf)
-    # A joint overshoots a stop that is aimed at the very end of its range.
-    low, high = limits.low + limits.tolerance, limits.high - limits.tolerance
-    ranges = replace(limits, low=low, high=high, velocity=free, acceleration=free, jerk=free)
+    """From one of `starts`, it brakes too hard, nears the end of a range, or enters a zone."""
+    # A real joint overshoots its command, in position and in acceleration.
+    inside = replace(
+        limits,
+        low=limits.low + limits.tolerance,
+        high=limits.high - limits.tolerance,
+        velocity=limits.velocity * MEASURED_MARGIN,
+        acceleration=limits.acceleration * _HARDEST_BRAKING,
+        jerk=np.full_like(limits.jerk, np.inf),
+    )
     curves = [Curve.through(stop, start) for start in starts]
     return any(
-        check_curve(curve, start, ranges, ASSUMED_RATE, may_recover=True)
+        check_curve(curve, start, inside, ASSUMED_RATE, may_recover=True)
         for curve, start in zip(curves, starts, strict=True)
     ) or bool(enters_zone and enters_zone(curves[0]))

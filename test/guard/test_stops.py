@@ -108,3 +108,15 @@ def test_stop_that_arrives_late_allows_for_the_speed_gained_meanwhile():
     bench.supervisor.stop("test")
     curve = Curve.through(bench.sent[1], run.curve.state(0.1))
     assert np.abs(curve.sample(np.linspace(0, curve.duration, 500), 2)).max() <= 10
+
+
+@pytest.mark.parametrize("moment", [0.6, 0.7, 0.8, 0.9])
+def test_stop_that_arrives_late_near_the_end_of_a_range_brakes_within_the_limit(moment):
+    bench = Bench(profile_with(joint={"max_position": 0.58}, safety={"latency": 0.15}))
+    run = bench.guard.submit(move(0.55, 1.3))
+    follow(bench, run.curve, run.started, moment)
+    bench.supervisor.stop("test")
+    while len(bench.sent) == 1:
+        follow(bench, run.curve, run.started, 0.01)
+    curve = Curve.through(bench.sent[1], run.curve.state(bench.time + 0.15 - run.started))
+    assert np.abs(curve.sample(np.linspace(0, curve.duration, 500), 2)).max() <= 10
