@@ -17,7 +17,8 @@ from meta_agent_ros.sim.settings import load_sim_settings
 
 MARGIN = 0.02  # m or rad
 JOINTS = "waist", "shoulder", "elbow"
-STIFF = Gains(1200, 5000, 50), Gains(1200, 5000, 50), Gains(400, 3000, 12)
+# With the arm upright, the waist is so light that a kd of 50 makes it oscillate.
+STIFF = Gains(1200, 5000, 30), Gains(1200, 5000, 50), Gains(400, 3000, 12)
 
 
 def tool(positions):
@@ -67,6 +68,7 @@ def trial(seed, blind):
         robot.stop("asked for")
     outside, moved = 0.0, asked
     while robot.now() < moved + 0.3:
+        assert robot.now() < asked + 10, f"seed {seed} does not come to rest"
         if waiting and waiting[0][0] <= robot.now():
             deliver(*waiting.pop(0)[1])
         robot.wait(robot.simulator.period)
