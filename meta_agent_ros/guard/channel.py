@@ -76,6 +76,14 @@ class Channel(ABC):
         """The positions that the joints should have, where the command says."""
         return None
 
+    def position_error(self, joint: str, now: float) -> float:
+        """How far the joint is from its command. NaN where either is not known."""
+        state = self._context.senses.joints.fresh(now).get(joint)
+        if not state or (wanted := self.reference(now)) is None:
+            return math.nan
+        errors = self.limits.difference(wanted, np.full_like(wanted, state.position))
+        return float(abs(errors[self.limits.names.index(joint)]))
+
     def require_listener(self) -> None:
         if not self._context.outputs.is_heard(self.name):
             cause = f"nothing listens on {self.controller.topic}: is the controller running?"

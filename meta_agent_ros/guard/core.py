@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from meta_agent_ros.guard.channel import Channel, Context
 from meta_agent_ros.guard.effort_stream import EffortStream
+from meta_agent_ros.guard.gain_ramp import ramp
 from meta_agent_ros.guard.leases import Leases, Reply, check_gains
 from meta_agent_ros.guard.limits import Limits
 from meta_agent_ros.guard.outputs import NoOutputs, Outputs
@@ -70,7 +71,7 @@ class Guard:
         self.clock = clock
         self._hooks = hooks or HookChain()
         self._stream_hooks = bool(self._hooks.select(Stage.BEFORE, "stream"))
-        self.leases = Leases(context.outputs, profile.safety.max_lease)
+        self.leases = Leases(context.outputs, profile.safety.max_lease, self._ramp)
         self.supervisor = Supervisor(
             context, self.channels, self.leases, self._hooks, clock, report, self.shadow
         )
@@ -207,6 +208,11 @@ class Guard:
         if self.profile.base and self.profile.base.scanner and not self.senses.scan:
             reasons.append("no scan has arrived")
         return reasons
+
+    def _ramp(self, joint: str, old: Gains, new: Gains) -> list[Gains]:
+        channel = self.channels[self.profile.tunable_controller(joint)]
+        limit = self.profile.limits[joint].max_acceleration or math.inf
+        return ramp(old, new, channel.position_error(joint, self.clock()), limit)
 
     def _before(self, kind: str, name: str, **inputs: Any) -> Verdict:
         return self._hooks.run(Stage.BEFORE, Action(kind, name, inputs, profile=self.profile))

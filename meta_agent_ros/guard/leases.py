@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.guard.gain_ramp import STEP_TIME
 from meta_agent_ros.guard.outputs import Outputs
 from meta_agent_ros.hardware.controller import GAIN_NAMES, Gains
 from meta_agent_ros.hardware.profile import HardwareProfile
@@ -14,6 +16,7 @@ RETRY_PERIOD = 1.0
 ANSWER_TIMEOUT = 3.0
 
 Reply = Callable[[Verdict], object]
+Ramp = Callable[[str, Gains, Gains], list[Gains]]  # for a joint, the steps from old gains to new
 
 
 @dataclass(eq=False)
@@ -25,6 +28,8 @@ class Lease:
     busy_since: float | None = None  # a read or write is under way
     restoring: bool = False
     waiting: list[Reply] = field(default_factory=list)
+    steps: list[Gains] = field(default_factory=list)  # the gains last written, and those to come
+    write_next: Callable[[], None] | None = None
 
     def answer(self, verdict: Verdict) -> None:
         waiting, self.waiting = self.waiting, []
@@ -55,11 +60,14 @@ def check_gains(profile: HardwareProfile, joint: str, gains: Gains) -> str:
 
 
 class Leases:
-    def __init__(self, port: Outputs, duration: float) -> None:
+    def __init__(
+        self, port: Outputs, duration: float, ramp: Ramp = lambda joint, old, new: [new]
+    ) -> None:
         self.held: dict[str, Lease] = {}
         self._port = port
         self._reads: dict[Reply, tuple[str, float]] = {}
         self._duration = duration
+        self._ramp = ramp
 
     def read(self, joint: str, now: float, reply: Callable[[Gains | Verdict], object]) -> None:
         """The gains in force, or a verdict that says why they cannot be read."""
@@ -100,7 +108,8 @@ class Leases:
                 self.held.pop(joint).answer(_refused(joint, present))
                 return
             lease.fallback = present
-            self._port.write_gains(joint, gains, written)
+            in_force = lease.steps[0] if lease.steps else present
+            self._write(joint, lease, self._ramp(joint, in_force, gains), written)
 
         if lease.fallback is None:
             self._port.read_gains(joint, read)
@@ -114,9 +123,12 @@ class Leases:
         del self.held[joint]
         return ACCEPTED
 
-    def restore(self, joint: str, now: float, reply: Reply | None = None) -> None:
+    def restore(
+        self, joint: str, now: float, reply: Reply | None = None, *, at_once: bool = False
+    ) -> None:
         """Put the last good gains back, trying again until the controller confirms them."""
         lease = self.held[joint]
+        at_once = at_once or lease.restoring or not lease.steps
         if not lease.restoring:
             lease.answer(_refused(joint, "the lease ended before the controller answered"))
         lease.restoring, lease.busy_since = True, now
@@ -128,8 +140,10 @@ class Leases:
 
         if lease.fallback is None:
             written("")
+        elif at_once:
+            self._write(joint, lease, [lease.fallback], written)
         else:
-            self._port.write_gains(joint, lease.fallback, written)
+            self._write(joint, lease, self._ramp(joint, lease.steps[0], lease.fallback), written)
 
     def tick(self, now: float) -> None:
         for reply, (joint, asked_at) in list(self._reads.items()):
@@ -138,7 +152,11 @@ class Leases:
                 reply(_refused(joint, "the controller did not answer"))
         for joint, lease in list(self.held.items()):
             patience = RETRY_PERIOD if lease.restoring else ANSWER_TIMEOUT
-            if lease.busy_since is not None and abs(now - lease.busy_since) > patience:
+            waited = 0.0 if lease.busy_since is None else abs(now - lease.busy_since)
+            if lease.write_next and round(waited, 9) >= STEP_TIME:
+                lease.busy_since = now
+                lease.write_next()
+            elif waited > patience:
                 lease.answer(_refused(joint, "the controller did not answer"))
                 self.restore(joint, now)
 
@@ -157,6 +175,19 @@ class Leases:
             else:
                 continue
             raise RejectionError(Finding(cause, joint=joint, quantity="gains"))
+
+    def _write(
+        self, joint: str, lease: Lease, steps: list[Gains], done: Callable[[str], None]
+    ) -> None:
+        lease.steps, lease.write_next = steps, None
+
+        def written(refusal: str) -> None:
+            if refusal or len(steps) == 1:
+                done(refusal)
+            elif lease.steps is steps:  # or else a restore has taken over
+                lease.write_next = partial(self._write, joint, lease, steps[1:], done)
+
+        self._port.write_gains(joint, steps[0], written)
 
 
 def _refused(joint: str, cause: str) -> Verdict:

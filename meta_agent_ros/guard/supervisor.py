@@ -71,8 +71,8 @@ class Supervisor:
         for channel in self._channels.values():
             channel.brake(now, f"stopped: {reason}")
         for joint, lease in list(self._leases.held.items()):
-            if not lease.restoring:
-                self._leases.restore(joint, now)
+            if not lease.restoring or len(lease.steps) > 1:
+                self._leases.restore(joint, now, at_once=True)
         if first:
             self._report("", Verdict((Finding(f"stopped: {reason}", quantity="stop"),)))
 

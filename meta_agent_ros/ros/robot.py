@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -177,7 +178,7 @@ class RosRobot:
         if not (verdict := self._manage(_Gains.RELEASE, joint).verdict).accepted:
             raise RobotError(f"{verdict.message}; the guard keeps trying to put the gains back")
         # A guard that replaced a killed one knows nothing of the lease, and has put nothing back.
-        if tried and tried[0] != (present := self.gains(joint)) and present in tried:
+        if tried and tried[0] != (present := self.gains(joint)) and _among(present, tried):
             leased = wait_until(lambda: self._lease(joint, tried[0]).accepted, _NEW_GUARD_READY)
             if not (leased and self.commit_gains(joint).accepted):
                 raise RobotError("the guard was replaced, and the trial gains are still in force")
@@ -274,3 +275,9 @@ class RosRobot:
     def _come_to_rest(self, to_halt: list[str], also: str = "") -> None:
         request, watched = self._halt_request(to_halt), {*to_halt, also}
         wait_until(lambda: watched.isdisjoint(call(self.link.halt, request).moving), CALL_TIMEOUT)
+
+
+def _among(gains: Gains, tried: Sequence[Gains]) -> bool:
+    """One of `tried`, or a step of the guard's ramp between them."""
+    values, table = np.array(astuple(gains)), np.array([astuple(each) for each in tried])
+    return bool(np.all((table.min(axis=0) <= values) & (values <= table.max(axis=0))))

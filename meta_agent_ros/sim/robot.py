@@ -3,12 +3,14 @@
 import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.guard.leases import Reply
 from meta_agent_ros.guard.scan import Scan
 from meta_agent_ros.guard.supervisor import TICK_PERIOD
 from meta_agent_ros.guard.trajectory_channel import Run
@@ -163,18 +165,14 @@ class SimulatedRobot:
         return answers[0]
 
     def lease_gains(self, joint: str, gains: Gains) -> Verdict:
-        answers: list[Verdict] = []
-        with self._lock:
-            self.guard.lease_gains(joint, gains, _COMMANDER, answers.append)
-        return answers[0]
+        return self._ask(partial(self.guard.lease_gains, joint, gains, _COMMANDER))
 
     def commit_gains(self, joint: str) -> Verdict:
         with self._lock:
             return self.guard.leases.commit(joint, _COMMANDER)
 
     def release_gains(self, joint: str) -> None:
-        with self._lock:
-            self.guard.release_gains(joint, _COMMANDER, bool)
+        self._ask(partial(self.guard.release_gains, joint, _COMMANDER))
 
     def halt(self, reason: str) -> None:
         with self._lock:
@@ -184,6 +182,14 @@ class SimulatedRobot:
     def stop(self, reason: str) -> None:
         with self._lock:
             self.guard.supervisor.stop(reason)
+
+    def _ask(self, request: Callable[[Reply], None]) -> Verdict:
+        answers: list[Verdict] = []
+        with self._lock:
+            request(answers.append)
+        while not answers:
+            self._cycle()
+        return answers[0]
 
     def _submit(self, trajectory: Trajectory, dry_run: bool = False) -> Run:
         return self.guard.submit(

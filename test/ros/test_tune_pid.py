@@ -39,6 +39,17 @@ def test_another_process_gets_progress_and_a_result_and_can_undo_it(arm_graph):
     assert "put back" in undone.stdout and arm_graph.robot.gains("elbow") == SLUGGISH
 
 
+def test_stiff_gains_do_not_jolt_a_joint_that_lags_its_command(arm_graph):
+    robot = arm_graph.robot
+    target = robot.state()["elbow"].position + 0.5
+    assert robot.move({"elbow": target}, speed=0.3).completed
+    assert abs(robot.state()["elbow"].position - target) > 0.02
+    assert robot.lease_gains("elbow", Gains(500, 5000, 12)).accepted
+    assert robot.move({"elbow": target - 0.5}, speed=0.3).completed
+    robot.release_gains("elbow")
+    assert robot.gains("elbow") == SLUGGISH and not arm_graph.true_motion()["violations"]
+
+
 def test_a_declined_trial_and_an_unknown_joint_have_their_exit_codes(arm_graph):
     declined = command(arm_graph, "--joint", "elbow", "--require-approval", typed="n\n")
     assert declined.returncode == 1 and "not approved" in declined.stderr

@@ -151,6 +151,18 @@ def test_lease_of_a_commander_that_falls_silent_is_taken_back(graph):
     eventually(lambda: graph.robot.gains("elbow") == before)
 
 
+def test_a_commander_takes_back_gains_that_a_lost_guard_left_in_mid_ramp(graph):
+    robot, before = RosRobot(graph.link), graph.robot.gains("elbow")
+    assert robot.lease_gains("elbow", Gains(20, 3, 2)).accepted
+    graph.restart("guard")
+    graph.wait_until_ready()
+    eventually(lambda: graph.robot.lease_gains("elbow", Gains(12, 3, 1.5)).accepted)
+    assert graph.robot.commit_gains("elbow").accepted
+    robot.release_gains("elbow")
+    robot.close()
+    assert graph.robot.gains("elbow") == before
+
+
 def test_diagnostics_name_a_node_that_publishes_around_the_guard(graph):
     heard = graph.listen(DiagnosticArray, "/diagnostics")
     rival = graph.node.create_publisher(JointTrajectory, CONTROLLER, 1)
