@@ -90,6 +90,6 @@ if __name__ == "__main__":
         outside, passed, seconds = np.array(rows).T
         print(
             f"{kind}: {len(rows)} stops, {np.sum(outside > 0)} left the box (by at most"
-            f" {outside.max() * 1e3:.0f} mm), {passed.sum():.0f} passed a joint's limit; at rest"
+            f" {outside.max() * 1e3:.1f} mm), {passed.sum():.0f} passed a joint's limit; at rest"
             f" after a median of {np.median(seconds):.2f} s, at most {seconds.max():.2f} s"
         )
