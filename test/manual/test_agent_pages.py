@@ -27,7 +27,7 @@ FENCES = {
     "agent": "bash python bash",  # those for a node run in test/ros/endpoints/test_run_task.py
     "models": "bash yaml",
     "tools": "yaml python",  # the yaml runs in test/tools/sets/test_web.py
-    "permissions": "python",
+    "permissions": "python yaml",
     "checks": "yaml python",
     "jobs": "bash bash",
     "workflows": "bash yaml",
@@ -125,6 +125,16 @@ def test_calls_are_denied_and_redirected(bench):
     fetched, moved = play(agent, call("web_fetch", url="not an address"), move)
     assert "stays offline" in fetched.output
     assert bench.provenance.get(moved.provenance).inputs["speed"] == 0.1
+
+
+def test_a_file_and_its_history_are_hidden(bench, monkeypatch):
+    monkeypatch.setenv("HOME", str(bench.workspace.parent))
+    bench.commit(**{"keys.yaml": "the recipe", "notes": "open"})
+    shown = block("permissions", "yaml").replace("/ws/", f"/{bench.workspace.name}/")
+    bench.parts["config"] = load_config(bench.put("agent.yaml", shown))
+    for path in "keys.yaml", ".git/HEAD":
+        assert "is hidden" in bench("read_file", path=path).output
+    assert bench("read_file", path="notes").status == "ok"
 
 
 def test_checks_from_settings_and_from_code_reject(bench):
