@@ -16,11 +16,12 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware import messages
 from meta_agent_ros.hardware.controller import GAIN_NAMES, Controller
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.ros.client import call_service
+from meta_agent_ros.ros.client import call_service, wait_until
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher, clock_of
 
 _PATIENCE = 3.0
+_DISCOVERY = 10.0  # Fast DDS announces a node every 3 s, and an announcement can be missed
 _NEVER = 10**18  # ns; each middleware reports "no deadline" as a huge number of its own
 _STATES, _SCAN = "sensor_msgs/msg/JointState", "sensor_msgs/msg/LaserScan"
 _FLAGS = "allow_partial_joints_goal", "interpolate_from_desired_state"
@@ -39,6 +40,7 @@ def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterat
     for topic, (kind, _) in inputs.items():
         hear = partial(lambda log, message: log.append((now(), message)), heard[topic])
         node.create_subscription(message_class(kind), topic, hear, any_publisher(100))
+    wait_until(lambda: _is_discovered(node, profile, heard), _DISCOVERY)
     time.sleep(seconds)
     heard = {topic: list(log) for topic, log in heard.items()}
     for topic, (kind, timeout) in inputs.items():
@@ -57,10 +59,20 @@ def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterat
     if topic := safety.estop_topic or "":
         count = node.count_publishers(node.resolve_topic_name(topic))
         yield Check(topic, count > 0, f"the e-stop has {count} publishers", _CHECK_NAME)
+    guard = _guard(node, profile)  # once it has answered, it is known among the publishers
     for name, controller in profile.controllers.items():
         yield from _controller_topic(node, name, controller)
         yield from _controller_parameters(node, name, controller)
-    yield _guard(node, profile)
+    yield guard
+
+
+def _is_discovered(node: Any, profile: HardwareProfile, heard: dict[str, Heard]) -> bool:
+    resolved, estop = node.resolve_topic_name, profile.safety.estop_topic
+    return (
+        all(heard.values())
+        and all(node.count_subscribers(resolved(c.topic)) for c in profile.controllers.values())
+        and (not estop or node.count_publishers(resolved(estop)) > 0)
+    )
 
 
 def _input(node: Any, topic: str, kind: str, timeout: float, heard: Heard) -> Iterator[Check]:
@@ -122,7 +134,10 @@ def _controller_topic(node: Any, name: str, controller: Controller) -> Iterator[
 
 def _is_guard(node: Any, info: Any) -> bool:
     """By what it serves, since a launch file may have renamed it."""
-    served = node.get_service_names_and_types_by_node(info.node_name, info.node_namespace)
+    try:
+        served = node.get_service_names_and_types_by_node(info.node_name, info.node_namespace)
+    except RuntimeError:  # its node has gone, or it is plain DDS and has none
+        return False
     return any("meta_agent_ros/srv/ValidateCommand" in types for _, types in served)
 
 

@@ -24,7 +24,7 @@ from meta_agent_ros.ros.runtime import any_publisher
 
 MAX_ITEMS = 32
 _BACKLOG = 1000
-_DISCOVERY = 2.0
+_DISCOVERY = 5.0  # Fast DDS announces a node every 3 s
 _SERVICE_TIMEOUT = 5.0
 
 

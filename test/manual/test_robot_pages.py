@@ -72,7 +72,8 @@ def test_the_doctor_and_the_action_goal_are_understood(graph, cli):
     from meta_agent_ros.ros.client import call_action
 
     (doctor,) = (words[1:-1] for words in SHOWN if words[1:2] == ["doctor"])
-    assert cli(*doctor, graph.robot.profile_path, "--namespace", graph.namespace)[0] == 0
+    code, out, err = cli(*doctor, graph.robot.profile_path, "--namespace", graph.namespace)
+    assert code == 0, out + err
     ((*_, name, _, fields),) = (words for words in SHOWN if words[:2] == ["ros2", "action"])
     heard, goal = [], TunePid.Goal(**yaml.safe_load(fields), require_approval=True)
     call_action(graph.node, TunePid, name.lstrip("/"), goal, heard.append, lambda: heard)

@@ -1,4 +1,6 @@
 import json
+import threading
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -6,9 +8,11 @@ import yaml
 pytest.importorskip("rclpy")
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import Temperature
 from trajectory_msgs.msg import JointTrajectory
 
 from meta_agent_ros.hardware.profile import load_profile
+from meta_agent_ros.ros.doctor import _is_guard, examine_graph
 
 
 @pytest.fixture
@@ -25,6 +29,26 @@ def doctor(cli, arm_graph):
 
 def test_profile_that_fits_the_robot_has_no_findings(doctor):
     assert doctor("bench_arm") == ""
+
+
+def test_listening_begins_once_the_robot_is_discovered(arm_graph):
+    node, profile = arm_graph.node, load_profile("bench_arm")
+    late = profile.sensors["elbow_motor"].model_copy(update={"topic": "late"})
+    profile = profile.model_copy(update={"sensors": {"elbow_motor": late}})
+
+    def appear():
+        publisher = node.create_publisher(Temperature, "late", 1)
+        node.create_timer(0.05, lambda: publisher.publish(Temperature(temperature=21.0)))
+
+    threading.Timer(2, appear).start()
+    assert "temperature reads 21" in str(list(examine_graph(node, profile, 0.5)))
+
+
+@pytest.mark.parametrize("name", ["/gone", "_NODE_NAMESPACE_UNKNOWN_/_NODE_NAME_UNKNOWN_"])
+def test_publisher_without_a_node_is_not_the_guard(arm_graph, name):
+    namespace, _, name = name.partition("/")
+    info = SimpleNamespace(node_name=name, node_namespace=namespace or "/")
+    assert not _is_guard(arm_graph.node, info)
 
 
 def test_each_mismatch_is_named_with_a_remedy(doctor, arm_graph, tmp_path):
