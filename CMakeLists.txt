@@ -8,6 +8,7 @@ find_package(rosidl_default_generators REQUIRED)
 find_package(action_msgs REQUIRED)
 find_package(builtin_interfaces REQUIRED)
 find_package(sensor_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
 find_package(trajectory_msgs REQUIRED)
 
 set(interfaces_dir "${CMAKE_CURRENT_SOURCE_DIR}/interfaces")
@@ -15,7 +16,7 @@ file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE "${interfaces_dir}"
   interfaces/msg/*.msg interfaces/srv/*.srv interfaces/action/*.action)
 list(TRANSFORM interfaces PREPEND "${interfaces_dir}:")
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
-  DEPENDENCIES builtin_interfaces sensor_msgs trajectory_msgs)
+  DEPENDENCIES builtin_interfaces sensor_msgs std_msgs trajectory_msgs)
 ament_export_dependencies(rosidl_default_runtime)
 
 if(INTERFACES_ONLY)
@@ -37,8 +38,9 @@ else()
   install(CODE "file(REMOVE \"${init}\")")
   install(CODE "file(COPY \"${CMAKE_CURRENT_SOURCE_DIR}/${PROJECT_NAME}\"
     DESTINATION \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_dir}\" PATTERN __pycache__ EXCLUDE)")
-  install(DIRECTORY config hardware_profiles launch DESTINATION share/${PROJECT_NAME}
+  install(DIRECTORY bench config hardware_profiles launch DESTINATION share/${PROJECT_NAME}
     PATTERN __pycache__ EXCLUDE)
+  install(FILES interfaces/ros_wheels.cmake DESTINATION share/${PROJECT_NAME}/interfaces)
   install(PROGRAMS nodes/meta-agent DESTINATION bin)
 endif()
 # A wheel has put these in place already, and has no nodes folder.

@@ -13,9 +13,12 @@
   <depend>action_msgs</depend>
   <depend>builtin_interfaces</depend>
   <depend>sensor_msgs</depend>
+  <depend>std_msgs</depend>
   <depend>trajectory_msgs</depend>
 
   <exec_depend>bubblewrap</exec_depend>
+  <exec_depend>control_msgs</exec_depend>
+  <exec_depend>controller_manager_msgs</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>git</exec_depend>
@@ -26,7 +29,6 @@
   <exec_depend>rclpy</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
-  <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
@@ -42,6 +44,8 @@
 
   <test_depend>launch_pytest</test_depend>
   <test_depend>python3-pytest</test_depend>
+  <test_depend>ros2_control</test_depend>
+  <test_depend>ros2_controllers</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

@@ -75,12 +75,15 @@ class Graph:
     def wait_until_ready(self):
         def running():
             assert not self.bringup.exited(), f"see the log in {self.data_dir.parent}"
-            return self.link.connected
+            robots = {"sim", "bench"} & self.bringup.processes.keys()
+            moves = not robots or self.node.count_services(f"{self.namespace}/sim/true_motion")
+            return moves and (self.link.connected or "guard" not in self.bringup.processes)
 
         eventually(running)
-        if "sim" in self.bringup.processes:
+        if {"sim", "bench"} & self.bringup.processes.keys():
             self.true_motion()
-            self.robot.wait_until_ready(PATIENCE)
+            if "guard" in self.bringup.processes:
+                self.robot.wait_until_ready(PATIENCE)
         if "agent" in self.bringup.processes:
             eventually(lambda: self.read(srv.GetStatus, "agent/get_status").guard_connected)
 
@@ -103,6 +106,7 @@ def running_graph(folder, profile="bench_arm", nodes=("sim", "guard", "agent"), 
     namespace, data_dir = f"/test_{uuid.uuid4().hex[:8]}", folder / "data"
     needed = {
         "sim": {"profile": profile},
+        "bench": {"profile": profile, "record": folder / "record"},
         "guard": {"profile": profile},
         "agent": {"data_dir": data_dir},
     }

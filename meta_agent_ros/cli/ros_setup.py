@@ -12,7 +12,18 @@ if TYPE_CHECKING:
 def require_ros() -> None:
     from meta_agent_ros.ros.interfaces import require_interfaces
 
-    require_interfaces(lambda message: print(message, file=sys.stderr, flush=True))
+    require_interfaces(_announce)
+
+
+def require_bench() -> None:
+    from meta_agent_ros.ros.bench.plugin import require_plugin
+
+    require_ros()
+    require_plugin(_announce)
+
+
+def _announce(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager

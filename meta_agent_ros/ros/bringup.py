@@ -19,10 +19,33 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.share import share_dir
 
 # In the order of starting. They end in reverse, so the guard can still stop the robot.
-_MODULES = {"sim": "sim_node", "guard": "guard.node", "agent": "agent_node"}
+_MODULES = {"sim": "sim_node", "bench": "bench.node", "guard": "guard.node", "agent": "agent_node"}
 _SET_PARENT_DEATH_SIGNAL = 1
 _EXIT_TIMEOUT = 10.0
 _prctl = ctypes.CDLL(None).prctl
+
+
+def start_process(
+    command: list[str], variables: Mapping[str, str], log: IO[Any] | None = None
+) -> subprocess.Popen[bytes]:
+    """It is not sent our Ctrl-C, but it ends if we die."""
+    return subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        env={**os.environ, **variables},
+        start_new_session=True,
+        preexec_fn=lambda: _prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGTERM)),
+    )
+
+
+def end_process(process: subprocess.Popen[bytes], patience: float = _EXIT_TIMEOUT) -> None:
+    process.send_signal(signal.SIGINT)
+    with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+        process.wait(patience)
+    process.kill()
+    process.wait()
 
 
 class Bringup:
@@ -35,7 +58,7 @@ class Bringup:
         self._log = log
 
     def start(self, name: str, parameters: Mapping[str, object]) -> None:
-        """Start sim, guard or agent. Parameters that are None keep the file's values."""
+        """Start sim, bench, guard or agent. Parameters that are None keep the file's values."""
         command = [sys.executable, "-m", f"meta_agent_ros.ros.{_MODULES[name]}", "--ros-args"]
         command += ["--params-file", str(self._params_file)]
         command += ["-r", f"__ns:=/{self._namespace.strip('/')}"]
@@ -43,16 +66,9 @@ class Bringup:
             if value is not None:
                 # As JSON, so that a path with a colon or a hash is still read as text.
                 command += ["-p", f"{key}:={json.dumps(value, default=str, ensure_ascii=False)}"]
-        self.processes[name] = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=self._log,
-            stderr=self._log,
-            # The nodes do little linear algebra, and a pool of spinning threads would delay them.
-            env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", **os.environ},
-            start_new_session=True,
-            preexec_fn=lambda: _prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGTERM)),
-        )
+        # The nodes do little linear algebra, and a pool of spinning threads would delay them.
+        threads = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+        self.processes[name] = start_process(command, threads | dict(os.environ), self._log)
 
     def exited(self) -> dict[str, int]:
         codes = {name: process.poll() for name, process in self.processes.items()}
@@ -60,11 +76,7 @@ class Bringup:
 
     def stop(self, name: str) -> None:
         if process := self.processes.pop(name, None):
-            process.send_signal(signal.SIGINT)
-            with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
-                process.wait(_EXIT_TIMEOUT)
-            process.kill()
-            process.wait()
+            end_process(process)
 
     def __enter__(self) -> "Bringup":
         return self

@@ -3,9 +3,7 @@
 import hashlib
 import importlib
 import importlib.util
-import os
 import shutil
-import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -15,6 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.ros.cmake import build_and_install
 from meta_agent_ros.share import share_dir
 
 _PACKAGE = "meta_agent_ros"
@@ -53,29 +52,9 @@ def require_interfaces(announce: Callable[[str], object] = print) -> None:
 
 
 def _build(source: Path, target: Path) -> None:
-    if not shutil.which("cmake"):
-        raise MetaAgentError("building the ROS interfaces needs cmake and a C++ compiler")
-    environment = dict(os.environ)
-    for name in "AMENT_PREFIX_PATH", "CMAKE_PREFIX_PATH":
-        environment[name] = os.pathsep.join(filter(None, [sys.prefix, environment.get(name)]))
     with tempfile.TemporaryDirectory() as scratch:
-        build, staged = Path(scratch, "build"), Path(scratch, "install")
-        settings = {
-            "INTERFACES_ONLY": "ON",
-            "BUILD_TESTING": "OFF",
-            "Python3_EXECUTABLE": sys.executable,
-            "CMAKE_INSTALL_PREFIX": staged,
-        }
-        jobs = str(os.cpu_count() or 1)
-        for arguments in (
-            ["-S", str(source), "-B", str(build), *(f"-D{k}={v}" for k, v in settings.items())],
-            ["--build", str(build), "--target", "install", "--parallel", jobs],
-        ):
-            step = subprocess.run(
-                ["cmake", *arguments], env=environment, capture_output=True, text=True
-            )
-            if step.returncode:
-                raise MetaAgentError(f"building the ROS interfaces failed:\n{step.stderr[-4000:]}")
+        staged = Path(scratch, "install")
+        build_and_install("the ROS interfaces", source, staged, {"INTERFACES_ONLY": "ON"})
         generated = next(staged.glob(f"**/*-packages/{_PACKAGE}"))
         (generated / "__init__.py").unlink()
         shutil.rmtree(generated / "__pycache__", ignore_errors=True)

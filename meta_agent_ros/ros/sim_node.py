@@ -5,27 +5,22 @@ import math
 import time
 from array import array
 from collections.abc import Callable
-from dataclasses import astuple, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from nav_msgs.msg import Odometry
-from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState, LaserScan
 from std_srvs.srv import Trigger
 
-from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware import messages
-from meta_agent_ros.hardware.controller import GAIN_NAMES, Controller
-from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.ros.convert import time_message
 from meta_agent_ros.ros.message_types import message_class
-from meta_agent_ros.ros.runtime import declare, run_node, spinning, steady_timer
+from meta_agent_ros.ros.runtime import any_publisher, run_node, spinning, steady_timer
+from meta_agent_ros.ros.sim_controllers import ControllerNodes
+from meta_agent_ros.ros.sim_world import ConstantSensors, declare_world
 from meta_agent_ros.sim import base
-from meta_agent_ros.sim.settings import load_sim_settings
-from meta_agent_ros.sim.simulator import SCAN_PERIOD, Simulator
+from meta_agent_ros.sim.simulator import REPORT_PERIOD, SCAN_PERIOD, Simulator
 from meta_agent_ros.validation.verdict import RejectionError
 
 _STEP_PERIOD = 0.004
@@ -34,24 +29,15 @@ _MAX_BACKLOG = 0.5  # seconds; a simulator further behind than this drops the ti
 
 class SimNode:
     def __init__(self, node: Any) -> None:
-        name = declare(node, "profile", "", "The HardwareProfile: a file, or a shipped one's name.")
-        settings = declare(node, "settings", "", "Default: NAME.sim.yaml beside the profile.")
-        if not name:
-            raise InputError("the simulator needs the parameter `profile`")
-        path = find_profile(name)
-        self._profile = profile = load_profile(path)
-        self._simulator = Simulator(
-            profile, load_sim_settings(path, Path(settings) if settings else None)
-        )
+        profile, settings = declare_world(node)
+        self._profile, self._simulator = profile, Simulator(profile, settings)
         self._node = node
         self._owns_clock = node.get_parameter("use_sim_time").value
         self._began = time.time()
+        self._last_drop = 0.0, 0.0
         self._clock = node.create_publisher(Clock, "/clock", 10) if self._owns_clock else None
         self._states = node.create_publisher(JointState, profile.safety.joint_states[0], 100)
-        self._sensors = {
-            name: node.create_publisher(message_class(sensor.type), sensor.topic, 10)
-            for name, sensor in profile.sensors.items()
-        }
+        self._sensors = ConstantSensors(node, profile)
         if profile.base:
             topic = profile.base.scanner.topic if profile.base.scanner else "scan"
             self._scans = node.create_publisher(LaserScan, topic, 10)
@@ -62,40 +48,13 @@ class SimNode:
                 message_class(controller.message_type),
                 partial(self._command, name),
             )
-            node.create_subscription(message_type, controller.topic, callback, 10)
-            if controller.gains:
-                self._declare_gains(controller)
+            node.create_subscription(message_type, controller.topic, callback, any_publisher())
+        self._controllers = None
+        if joints := self._simulator.joints:
+            self._controllers = ControllerNodes(node, profile, joints.controllers, self._catch_up)
+            self.nodes |= self._controllers.nodes
         node.create_service(Trigger, "sim/true_motion", self._true_motion)
         steady_timer(node, _STEP_PERIOD, self._catch_up)
-
-    def _declare_gains(self, controller: Controller) -> None:
-        assert self._simulator.joints
-        controllers = self._simulator.joints.controllers
-        full_name = self._node.resolve_topic_name(controller.node_name)
-        if full_name not in self.nodes:
-            namespace, _, name = full_name.rpartition("/")
-            self.nodes[full_name] = Node(
-                name, namespace=namespace, context=self._node.context, use_global_arguments=False
-            )
-        node, meanings = self.nodes[full_name], {}
-        for joint in filter(controllers.has_gains, controller.joints):
-            names = controller.gain_parameters.names(joint)
-            for name, gain, value in zip(
-                names, GAIN_NAMES, astuple(controllers.gains(joint)), strict=True
-            ):
-                node.declare_parameter(name, value)
-                meanings[name] = joint, gain
-
-        def apply(parameters: list[Any]) -> None:
-            self._catch_up()
-            for parameter in parameters:
-                if parameter.name in meanings:
-                    joint, gain = meanings[parameter.name]
-                    controllers.set_gains(
-                        joint, replace(controllers.gains(joint), **{gain: parameter.value})
-                    )
-
-        node.add_post_set_parameters_callback(apply)
 
     def _command(self, name: str, message: Any) -> None:
         self._catch_up()
@@ -104,13 +63,18 @@ class SimNode:
             if controller.kind != "trajectory":
                 self._simulator.command(name, messages.values_of(message, controller))
             elif joints:
-                delay = messages.start_delay(message.header, self._now())
+                delay = self._delay(message.header)
                 if refusal := joints.controllers.follow(
                     name, messages.trajectory_of(message), delay
                 ):
                     self._node.get_logger().error(f"{name}: {refusal}")
         except RejectionError as error:
             self._node.get_logger().error(f"{name}: {error}")
+
+    def _delay(self, header: Any) -> float:
+        """A stamp from before we dropped some time still means the moment that it meant then."""
+        delay, (at, dropped) = messages.start_delay(header, self._now()), self._last_drop
+        return delay + dropped * (0 < messages.seconds_of(header.stamp) <= at)
 
     def _now(self) -> float:
         return self._simulator.time + (0.0 if self._owns_clock else self._began)
@@ -119,12 +83,15 @@ class SimNode:
         simulator = self._simulator
         behind = time.time() - self._began - simulator.time
         if abs(behind) > _MAX_BACKLOG:
+            self._last_drop = self._now(), behind * (not self._owns_clock)
             self._began, behind = self._began + behind, 0.0
         for _ in range(int(behind / simulator.period)):
             sampled_at = self._now()
             simulator.cycle()
             if simulator.state_is_due():
                 self._publish_state(time_message(sampled_at))
+            if self._controllers and simulator.is_due(REPORT_PERIOD):
+                self._controllers.publish_states(sampled_at)
             if simulator.is_due(SCAN_PERIOD):
                 self._publish_sensors(time_message(sampled_at))
 
@@ -139,18 +106,7 @@ class SimNode:
             self._states.publish(message)
 
     def _publish_sensors(self, stamp: Any) -> None:
-        for name, publisher in self._sensors.items():
-            message, path = publisher.msg_type(), self._profile.sensors[name].field
-            parent, _, leaf = path.rpartition(".")
-            holder, value = (
-                messages.field_of(message, parent) if parent else message,
-                self._simulator.sensors[name],
-            )
-            if leaf.isdigit():
-                holder.extend([value] * (int(leaf) + 1))
-            else:
-                setattr(holder, leaf, type(getattr(holder, leaf))(value))
-            publisher.publish(message)
+        self._sensors.publish(self._simulator.sensors)
         if mobile := self._simulator.base:
             step = 2 * math.pi / base.RAYS
             scan = LaserScan(angle_min=-math.pi, angle_max=math.pi - step, angle_increment=step)

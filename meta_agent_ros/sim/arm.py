@@ -64,6 +64,10 @@ class Arm:
         self._random = np.random.default_rng(settings.seed)
         length = round(settings.delay / STEP) + 1
         self._history = deque([self.motor_state()], maxlen=length)
+        self._counts = np.array([joint.encoder_count for joint in self.joints])
+        self._counted = np.flatnonzero(self._counts)
+        self._velocity_filters = np.array([joint.velocity_filter for joint in self.joints])
+        self._reading, self._read_at = self.motor_state(), 0.0
 
     def step(self, efforts: Array, steps: int) -> None:
         self.effort = np.minimum(np.maximum(efforts, -self.max_effort), self.max_effort)
@@ -73,9 +77,22 @@ class Arm:
             self._history.append(self.motor_state())
 
     def read_encoders(self) -> Array:
-        """(2, joints): position and velocity, late and noisy."""
+        """(2, joints): position and velocity, late, noisy and in whole counts."""
         noise: Array = self._noise * self._random.standard_normal(self._noise.shape)
-        return self._history[0] + noise
+        reading = self._history[0] + noise
+        if len(counted := self._counted):
+            count, period = self._counts[counted], self._data.time - self._read_at
+            position, velocity = self._reading[:, counted]
+            reading[0, counted] = np.round(reading[0, counted] / count) * count
+            if period:
+                change = (reading[0, counted] - position) / period - velocity
+                velocity += change * period / (period + self._velocity_filters[counted])
+            reading[1, counted] = velocity
+            self._reading, self._read_at = reading, self._data.time
+        return reading
+
+    def save_model(self, path: Path) -> None:
+        mujoco.mj_saveModel(self._model, str(path))
 
     def motor_state(self) -> Array:
         return np.array((self._data.qpos[self._motors], self._data.qvel[self._motors]))

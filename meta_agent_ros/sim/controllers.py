@@ -1,185 +1,154 @@
-"""The simulated controllers. Like ros2_control's, they check no limit and have no timeout."""
+"""All of an arm's simulated controllers, in one loop, as under a controller_manager."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from meta_agent_ros.hardware.controller import Controller, Gains
-from meta_agent_ros.hardware.curve import Curve
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.controller_report import ControllerReport
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
 from meta_agent_ros.sim.arm import STEP, Arm
+from meta_agent_ros.sim.controller import SimulatedController
+from meta_agent_ros.sim.drives import Drives
+from meta_agent_ros.sim.parameters import controller_settings, has_pid
+from meta_agent_ros.sim.settings import SimController, SimSettings
+from meta_agent_ros.sim.stream_controller import StreamController
+from meta_agent_ros.sim.trajectory_controller import TrajectoryController
 
 DEFAULT_RATE = 500.0
-_SAMPLES_AHEAD = 256
+
+
+def control_period(profile: HardwareProfile) -> float:
+    """Of the fastest of the arm's controllers, in whole steps of the physics."""
+    rates = [c.rate or DEFAULT_RATE for c in profile.controllers.values() if c.kind != "base"]
+    return STEP * max(1, round(1 / max(rates, default=DEFAULT_RATE) / STEP))
 
 
 class Controllers:
-    """All of an arm's controllers, in one loop. A joint obeys the last that was commanded."""
+    """Unlike under a real manager, several may be active on a joint. It obeys the last commanded."""
 
-    def __init__(self, profile: HardwareProfile, arm: Arm) -> None:
-        self._arm = arm
-        self._controllers = {n: c for n, c in profile.controllers.items() if c.kind != "base"}
-        rate = max(
-            (c.rate or DEFAULT_RATE for c in self._controllers.values()), default=DEFAULT_RATE
-        )
-        self.steps = max(1, round(1 / rate / STEP))
-        self.period = self.steps * STEP
-        self._columns = {
-            name: np.array([arm.names.index(joint) for joint in controller.joints])
-            for name, controller in self._controllers.items()
-        }
-        count = len(arm.names)
-        self._wraps = np.array(
-            [n in profile.joints and profile.joints[n].type == "continuous" for n in arm.names]
-        )
+    def __init__(
+        self, profile: HardwareProfile, arm: Arm, settings: SimSettings | None = None
+    ) -> None:
+        world = settings or SimSettings(joints=dict(zip(arm.names, arm.joints, strict=True)))
+        stated = {name: c for name, c in profile.controllers.items() if c.kind != "base"}
+        if unknown := world.controllers.keys() - stated.keys():
+            raise InputError(f"the simulator's settings: controllers.{min(unknown)}: not an arm's")
+        self.period = control_period(profile)
+        self.steps = round(self.period / STEP)
+        self.drives = Drives(arm)
         self.measured = arm.read_encoders()
-        self._desired = np.zeros((3, count))
-        self._desired[0] = arm.motor_state()[0]
-        self._feed_forward = np.zeros(count)
-        self._kinds = np.full(count, "trajectory")
-        self._filter = np.zeros(count)
-        self._runs: dict[str, _Playback] = {}
-        self._has_pid = np.array([joint.gains is not None for joint in arm.joints])
-        self._gains = np.array(
-            [(g.kp, g.ki, g.kd) if (g := joint.gains) else (0, 0, 0) for joint in arm.joints], float
-        ).T
-        # As if the integrators had long settled.
-        self._integral = arm.holding_effort() * (self._gains[1] > 0)
-        self._last_error, self._error_rate = np.zeros((2, count))
-        for name in reversed(self._controllers):
-            if self._controllers[name].kind != "effort":
-                self._activate(name)
-        self._classify()
+        self.loaded: dict[str, SimulatedController] = {}
+        self._arm = arm
+        self._columns: dict[str, np.ndarray] = {}
+        for name, controller in stated.items():
+            kind = TrajectoryController if controller.kind == "trajectory" else StreamController
+            own = controller_settings(name, controller, world)
+            wraps = [profile.joints[joint].type == "continuous" for joint in controller.joints]
+            closed = [has_pid(name, joint, own, world) for joint in controller.joints]
+            self.loaded[name] = kind(controller, own, wraps, closed)
+            self._columns[name] = np.array([arm.names.index(joint) for joint in controller.joints])
+        self.active = {n for n in stated if world.controllers.get(n, SimController()).active}
+        self._obeyed = np.full(len(arm.names), "", dtype=object)  # by joint, a controller's name
+        self._shares: list[tuple[SimulatedController, np.ndarray, np.ndarray]] = []
+        self._loss, self._random = world.command_loss, np.random.default_rng(world.seed)
+        for name in reversed(stated):
+            self.loaded[name].hold(arm.motor_state()[0, self._columns[name]])
+            if name in self.active and stated[name].kind != "effort":
+                self._take_over(name)
 
     def has_gains(self, joint: str) -> bool:
-        return bool(self._has_pid[self._arm.names.index(joint)])
+        return any(joint in controller.pids for controller in self.loaded.values())
 
-    def gains(self, joint: str) -> Gains:
-        return Gains(*self._gains[:, self._arm.names.index(joint)].tolist())
+    def gains(self, joint: str, controller: str = "") -> Gains:
+        return self._having(joint, controller)[0].pids[joint].gains
 
-    def set_gains(self, joint: str, gains: Gains) -> None:
-        self._gains[:, self._arm.names.index(joint)] = gains.kp, gains.ki, gains.kd
+    def set_gains(self, joint: str, gains: Gains, controller: str = "") -> None:
+        """In the controller named, or else in all that have the joint."""
+        for each in self._having(joint, controller):
+            each.pids[joint].gains = gains
+
+    def set_active(self, name: str, active: bool) -> None:
+        if not active:
+            self.active.discard(name)
+            self._assign(self._obeyed == name, "")
+        elif name not in self.active:
+            self.active.add(name)
+            self._take_over(name, settled=False)
+
+    def scale_speed(self, name: str, factor: float) -> None:
+        self._follower(name).scale_speed(factor)
 
     def follow(self, name: str, trajectory: Trajectory, delay: float = 0.0) -> str:
         """Start a trajectory stamped `delay` s from now. Returns why it is refused, if it is."""
-        controller = self._controllers[name]
-        if refusal := _refusal(controller, trajectory, delay):
-            return refusal
-        self._activate(name)
-        columns = np.array([self._arm.names.index(joint) for joint in trajectory.joints])
-        if not controller.interpolate_from_desired_state:
-            own = self._columns[name]
-            self._desired[:2, own], self._desired[2, own] = self.measured[:, own], 0.0
-        start = self._desired[:, columns]
-        turns = (
-            np.round((trajectory.values[0, :, 0] - start[0]) / (2 * np.pi)) * self._wraps[columns]
-        )
-        start[0] += 2 * np.pi * turns
-        self._desired[1:, self._columns[name]] = 0.0
-        self._runs[name] = _Playback(trajectory, start, delay, columns, self.period)
-        return ""
+        controller = self._follower(name)
+        if not (refusal := controller.refusal(trajectory, delay)) and self._receives(name):
+            self._take_over(name)
+            controller.follow(trajectory, delay)
+        return refusal
 
     def command(self, name: str, values: Sequence[float]) -> None:
-        columns, kind = self._columns[name], self._controllers[name].kind
-        if len(values) != len(columns) or not np.isfinite(values).all():
-            return
-        self._activate(name)
-        self._desired[1:, columns] = 0.0
-        if kind == "effort":
-            self._feed_forward[columns] = values
-        else:
-            self._desired[int(kind == "velocity"), columns] = values
+        controller = self.loaded[name]
+        assert isinstance(controller, StreamController)
+        usable = len(values) == len(controller.joints) and np.isfinite(values).all()
+        if usable and self._receives(name):
+            self._take_over(name)
+            controller.command(values)
+
+    def reports(self, stamp: float) -> dict[str, ControllerReport]:
+        """Of the last cycle, from each trajectory controller that is active."""
+        reports = {}
+        for name, controller in self.loaded.items():
+            if name in self.active and isinstance(controller, TrajectoryController):
+                columns, reference = self._columns[name], controller.reference[:2].copy()
+                # It would take a joint back from where that is.
+                lost = self._obeyed[columns] != name
+                reference[0, lost], reference[1, lost] = self.measured[0, columns[lost]], 0.0
+                reports[name] = ControllerReport(
+                    stamp, stamp, reference, controller.elapsed, controller.speed_scaling
+                )
+        return reports
 
     def update(self) -> Array:
-        """One control cycle: the efforts to apply."""
-        desired, period = self._desired, self.period
-        self.measured = measured = self._arm.read_encoders()
-        for run in self._runs.values():
-            sample = run.next()
-            desired[:, run.columns], self._feed_forward[run.columns] = sample[:3], sample[3]
-        error, error_rate = desired[:2] - measured
-        if self._any_wrap:
-            error -= 2 * np.pi * np.round(error / (2 * np.pi)) * self._wraps
-        if self._any_stream:
-            desired[0] += self._is_velocity * desired[1] * period
-            error = np.where(self._is_velocity, error_rate, error)
-            # pid_controller differences its error; joint_trajectory_controller is given velocities.
-            error_rate = np.where(self._is_stream, (error - self._last_error) / period, error_rate)
-        self._last_error = error
-        self._error_rate += (error_rate - self._error_rate) * self._smoothing
-        kp, ki, kd = self._gains
-        self._integral += ki * error * period * self._is_pid
-        pid = kp * error + self._integral + kd * self._error_rate
-        efforts: Array = self._feed_forward + pid * self._is_pid
-        if self._any_servo:
-            target = desired.copy()
-            target[0] -= 2 * np.pi * np.round((target[0] - measured[0]) / (2 * np.pi)) * self._wraps
-            efforts += self._arm.servo_effort(target, self._is_servo) * self._is_servo
-        return efforts
+        """One control cycle: the efforts to apply first."""
+        self.measured = self._arm.read_encoders()
+        commands = np.full((4, len(self._arm.names)), np.nan)
+        for controller, columns, obeyed in self._shares:
+            controller.update(self.measured[:, columns], self.period)
+            commands[:, columns[obeyed]] = controller.commands[:, obeyed]
+        self.drives.command(commands, self.period)
+        return self.drives.efforts()
 
-    def _activate(self, name: str) -> None:
-        controller, columns = self._controllers[name], self._columns[name]
-        switched = columns[self._kinds[columns] != controller.kind]
-        if len(switched) or (self._filter[columns] != controller.derivative_filter).any():
-            self._desired[:, switched] = 0.0
-            self._desired[0, switched] = self._arm.motor_state()[0, switched]
-            self._feed_forward[switched] = 0.0
-            self._kinds[columns], self._filter[columns] = (
-                controller.kind,
-                controller.derivative_filter,
-            )
-            self._runs = {
-                n: r for n, r in self._runs.items() if not np.isin(r.columns, switched).any()
-            }
-            self._classify()
+    def _follower(self, name: str) -> TrajectoryController:
+        controller = self.loaded[name]
+        assert isinstance(controller, TrajectoryController)
+        return controller
 
-    def _classify(self) -> None:
-        closed = self._kinds != "effort"
-        self._is_pid, self._is_servo = closed & self._has_pid, closed & ~self._has_pid
-        self._is_velocity, self._is_stream = self._kinds == "velocity", self._kinds != "trajectory"
-        self._any_servo, self._any_stream = self._is_servo.any(), self._is_stream.any()
-        self._any_wrap = self._wraps.any()
-        self._smoothing = self.period / (self._filter + self.period)
+    def _having(self, joint: str, name: str) -> list[SimulatedController]:
+        return [c for n, c in self.loaded.items() if joint in c.pids and name in ("", n)]
 
+    def _receives(self, name: str) -> bool:
+        """An inactive controller still subscribes, and drops what it is sent."""
+        return name in self.active and not (self._loss and self._random.random() < self._loss)
 
-class _Playback:
-    """Samples a trajectory once per cycle, computing a batch at a time."""
+    def _take_over(self, name: str, settled: bool = True) -> None:
+        """If `settled`, the integrators already hold the load."""
+        controller, columns = self.loaded[name], self._columns[name]
+        if (self._obeyed[columns] == name).all():
+            return
+        controller.hold(self._arm.motor_state()[0, columns])
+        loads = dict(zip(self._arm.names, self._arm.holding_effort().tolist(), strict=True))
+        for joint, pid in controller.pids.items():
+            holds = settled and pid.gains.ki > 0 and pid.law.commands == "effort"
+            pid.reset(loads[joint] * holds)
+        self._assign(columns, name)
 
-    def __init__(
-        self, trajectory: Trajectory, start: Array, delay: float, columns: np.ndarray, period: float
-    ) -> None:
-        self.columns = columns
-        self._skip = 0.0
-        if trajectory.times[0] + delay > 0:
-            trajectory = replace(trajectory, times=trajectory.times + delay)
-        else:
-            self._skip = -delay
-        self._trajectory, self._curve = trajectory, Curve.through(trajectory, start)
-        self._period, self._cycle = period, 0
-        self._batch = np.empty(0)
-
-    def next(self) -> Array:
-        """(4, joints): position, velocity, acceleration and effort."""
-        if not (index := self._cycle % _SAMPLES_AHEAD):
-            times = self._skip + (self._cycle + np.arange(_SAMPLES_AHEAD)) * self._period
-            self._batch = np.zeros((_SAMPLES_AHEAD, 4, len(self.columns)))
-            for order in range(3):
-                self._batch[:, order] = self._curve.sample(times, order)
-            if self._trajectory.efforts is not None:
-                for column, efforts in enumerate(self._trajectory.efforts):
-                    self._batch[:, 3, column] = np.interp(times, self._trajectory.times, efforts)
-        self._cycle += 1
-        sample: Array = self._batch[index]
-        return sample
-
-
-def _refusal(controller: Controller, trajectory: Trajectory, delay: float) -> str:
-    if not set(trajectory.joints) <= set(controller.joints):
-        return "unknown joint"
-    if len(trajectory.joints) < len(controller.joints) and not controller.allow_partial_joints_goal:
-        return "joints are missing"
-    if np.abs(trajectory.values[1, :, -1]).max() > np.finfo(np.float32).eps:
-        return "the last point's velocity is not zero"
-    return "it ends in the past" if trajectory.duration + delay < 0 else ""
+    def _assign(self, joints: np.ndarray, name: str) -> None:
+        self._obeyed[joints] = name
+        self._shares = [
+            (self.loaded[each], columns, self._obeyed[columns] == each)
+            for each, columns in self._columns.items()
+            if each in self.active
+        ]

@@ -1,7 +1,10 @@
 """What the simulated robot is really like. The profile says only what it may do."""
 
+import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
 
 from meta_agent_ros.documents import Section, load_document
 from meta_agent_ros.hardware.fields import Hertz, Metres, NotNegative, Number, Point, in_unit
@@ -26,6 +29,29 @@ class SimJoint(Section):
     backlash: Amount = 0.0  # total play between the encoder and the link
     position_noise: Amount = 0.0  # standard deviations
     velocity_noise: Amount = 0.0
+    # Counts in a turn, as a power of two. The velocity is then a difference of counts.
+    encoder_bits: Annotated[int, Field(ge=4, le=40)] | None = None
+    velocity_filter: Annotated[float, in_unit("s"), NotNegative] = 0.004  # on that difference
+
+    @property
+    def encoder_count(self) -> float:
+        return 2 * math.pi / 2.0**self.encoder_bits if self.encoder_bits else 0.0
+
+
+def _dotted(tree: Any, prefix: str = "") -> Any:
+    """Parameters may be nested, as they are in a controllers.yaml."""
+    if not isinstance(tree, dict):
+        return tree
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        name = f"{prefix}{key}"
+        flat |= _dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat
+
+
+class SimController(Section):
+    active: bool = True
+    parameters: Annotated[dict[str, Any], BeforeValidator(_dotted)] = {}  # ros2_control's own
 
 
 class Payload(Section):
@@ -46,6 +72,8 @@ class SimSettings(Section):
     delay: Annotated[float, in_unit("s"), NotNegative] = 0.0  # of the encoders
     state_rate: Hertz = 250.0
     joints: dict[str, SimJoint] = {}
+    controllers: dict[str, SimController] = {}
+    command_loss: Annotated[Amount, Field(le=1)] = 0.0  # the share of messages that never arrive
     payload: Payload | None = None
     sensors: dict[str, Number] = {}  # constant readings; by default well within the range
     obstacles: tuple[Obstacle, ...] = ()

@@ -1,5 +1,6 @@
 """The whole simulated robot, one control cycle at a time."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,14 +8,16 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.sensor import Sensor
 from meta_agent_ros.sim import base
-from meta_agent_ros.sim.arm import Arm
+from meta_agent_ros.sim.arm import STEP, Arm
 from meta_agent_ros.sim.controllers import Controllers
 from meta_agent_ros.sim.settings import SimSettings
 from meta_agent_ros.sim.truth import TrueMotion
 from meta_agent_ros.validation.verdict import Finding
 
 SCAN_PERIOD = 0.1  # of the other sensors too
+REPORT_PERIOD = 0.01  # of the trajectory controllers' states
 _SAG_TIME = 3.0
+_DRIVE_STEPS = 2  # of the physics in a cycle of the drives, however slow the controllers are
 
 
 class SimulatedJoints:
@@ -22,16 +25,24 @@ class SimulatedJoints:
         if profile.urdf is None:
             raise InputError(f"profile {profile.name}: simulating its joints needs a urdf")
         self.arm = Arm(profile, profile.urdf, settings)
-        self.controllers = Controllers(profile, self.arm)
+        self.controllers = Controllers(profile, self.arm, settings)
         self.truth = TrueMotion(self.arm.names, self.controllers.period)
-        if any(joint.gains and not joint.gains.ki for joint in self.arm.joints):
-            # With no integrator a joint sags. That is over before anyone looks.
+        pids = [pid for each in self.controllers.loaded.values() for pid in each.pids.values()]
+        if any(not pid.gains.ki or math.isfinite(pid.law.integral_clamp[1]) for pid in pids):
+            # With no integrator, or a clamped one, a joint sags. That is over before anyone looks.
             for _ in range(round(_SAG_TIME / self.controllers.period)):
                 self.cycle()
             self.truth.clear()
 
     def cycle(self) -> None:
-        self.arm.step(self.controllers.update(), self.controllers.steps)
+        drives, left = self.controllers.drives, self.controllers.steps
+        efforts = self.controllers.update()
+        while left:
+            steps = min(left, _DRIVE_STEPS) if drives.any_driven else left
+            self.arm.step(efforts, steps)
+            drives.advance(steps * STEP)
+            if left := left - steps:
+                efforts = drives.efforts()
         self.truth.add(self.arm.link_state(), self.arm.effort)
 
     def state(self) -> tuple[Sequence[str], list[float], list[float], list[float]]:
@@ -46,8 +57,7 @@ class Simulator:
         self.joints = SimulatedJoints(profile, settings) if profile.joints else None
         self.base = base.MobileBase(profile.base, settings) if profile.base else None
         self.period = self.joints.controllers.period if self.joints else base.STEP
-        self.sensors = {name: _calm_reading(sensor) for name, sensor in profile.sensors.items()}
-        self.sensors |= settings.sensors
+        self.sensors = sensor_readings(profile, settings)
         self._state_period = 1 / settings.state_rate
         self._cycles = 0
 
@@ -78,13 +88,7 @@ class Simulator:
         """For each joint its position, velocity and extremes so far, and the same for the base."""
         state: dict[str, Any] = {"joints": {}}
         if self.joints:
-            arm, extremes = self.joints.arm, self.joints.truth.extremes()
-            for name, (position, velocity) in zip(
-                arm.names, arm.link_state().T.tolist(), strict=True
-            ):
-                state["joints"][name] = {"position": position, "velocity": velocity} | extremes[
-                    name
-                ]
+            state["joints"] = self.joints.truth.of(self.joints.arm.link_state())
         if self.base:
             state["base"] = {
                 "pose": self.base.pose.tolist(),
@@ -103,6 +107,10 @@ class Simulator:
             if self.base.collided:
                 found.append(Finding("the base hit an obstacle", quantity="collision"))
         return found
+
+
+def sensor_readings(profile: HardwareProfile, settings: SimSettings) -> dict[str, float]:
+    return {name: _calm_reading(each) for name, each in profile.sensors.items()} | settings.sensors
 
 
 def _calm_reading(sensor: Sensor) -> float:

@@ -44,6 +44,12 @@ class TrueMotion:
             for name, column in zip(self._names, columns, strict=True)
         }
 
+    def of(self, state: Array) -> dict[str, dict[str, float]]:
+        """The extremes, with the present position and velocity from `state` (2, joints)."""
+        now = [{"position": p, "velocity": v} for p, v in state.T.tolist()]
+        extremes = self.extremes()
+        return {name: each | extremes[name] for name, each in zip(self._names, now, strict=True)}
+
     def violations(self, limits: Mapping[str, Joint]) -> list[Finding]:
         found = []
         for name, extremes in self.extremes().items():

@@ -10,7 +10,7 @@ import typer
 
 from meta_agent_ros.cli.options import DataDir, Namespace, Profile
 from meta_agent_ros.cli.output import report_warning
-from meta_agent_ros.cli.ros_setup import require_ros
+from meta_agent_ros.cli.ros_setup import require_bench, require_ros
 from meta_agent_ros.errors import InputError, MetaAgentError, RobotError
 
 
@@ -28,6 +28,9 @@ def bringup(
     params_file: Annotated[Path | None, typer.Option(help="Instead of meta_agent.yaml.")] = None,
     namespace: Namespace = "",
     data_dir: DataDir = None,
+    bench: Annotated[
+        bool, typer.Option("--bench", help="As --sim, but behind the real ros2_control.")
+    ] = False,
 ) -> None:
     """Start the guard and the agent beside your robot, until Ctrl-C."""
     from meta_agent_ros.hardware.profile import find_profile, load_profile
@@ -37,12 +40,14 @@ def bringup(
     load_profile(path)
     if params_file and not params_file.is_file():
         raise InputError(f"--params-file: {params_file} does not exist")
-    require_ros()
+    if sim and bench:
+        raise InputError("--sim and --bench each start a robot: give one")
+    require_bench() if bench else require_ros()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     clock = {"use_sim_time": use_sim_time or None}
     with Bringup(namespace, params_file) as nodes, suppress(KeyboardInterrupt):
-        if sim:
-            nodes.start("sim", {"profile": path} | clock)
+        if sim or bench:
+            nodes.start("sim" if sim else "bench", {"profile": path} | clock)
         nodes.start("guard", {"profile": path, "shadow": shadow or None} | clock)
         if agent:
             nodes.start("agent", {"data_dir": data_dir} | clock)

@@ -1,0 +1,2 @@
+# What the simulator takes where control_msgs/SpeedScalingFactor is not installed.
+float64 factor

@@ -1,0 +1,80 @@
+"""The robot description and the controllers.yaml that a user of this arm would have."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware import urdf
+from meta_agent_ros.hardware.controller import Controller
+from meta_agent_ros.hardware.controller_settings import ControllerSettings
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.sim.arm import Arm
+from meta_agent_ros.sim.parameters import controller_settings
+from meta_agent_ros.sim.settings import SimSettings
+
+BROADCASTER = "joint_state_broadcaster"
+
+
+def robot_description(path: Path, arm: Arm, hardware: Mapping[str, object]) -> str:
+    """The URDF, with our plugin as its only hardware."""
+    robot = urdf.read_urdf(path)
+    for element in robot.findall("ros2_control"):
+        robot.remove(element)
+    control = SubElement(robot, "ros2_control", name="bench", type="system")
+    plugin = SubElement(control, "hardware")
+    SubElement(plugin, "plugin").text = "meta_agent_bench/BenchArm"
+    _add_parameters(plugin, hardware)
+    own = "backlash", "encoder_count", "velocity_filter", "position_noise", "velocity_noise"
+    for name, joint, position, max_effort in zip(
+        arm.names, arm.joints, arm.motor_state()[0].tolist(), arm.max_effort.tolist(), strict=True
+    ):
+        element = SubElement(control, "joint", name=name)
+        _add_parameters(element, {"position": position, "max_effort": max_effort})
+        _add_parameters(element, {key: getattr(joint, key) for key in own})
+        for kind in "command_interface", "state_interface":
+            for interface in "position", "velocity", "effort":
+                SubElement(element, kind, name=interface)
+    return tostring(robot, encoding="unicode")
+
+
+def manager_parameters(
+    profile: HardwareProfile, world: SimSettings, rate: int, file: Path, use_sim_time: bool
+) -> dict[str, Any]:
+    """To be saved as `file`."""
+    nodes: dict[str, dict[str, Any]] = {BROADCASTER: {}}
+    types = {BROADCASTER: "joint_state_broadcaster/JointStateBroadcaster"}
+    for name, controller in profile.controllers.items():
+        settings = controller_settings(name, controller, world)
+        types[controller.node_name] = _plugin(name, controller, settings)
+        nodes[controller.node_name] = dict(settings.parameters)
+    nodes["controller_manager"] = {"update_rate": rate} | {
+        name: {"type": kind, "params_file": str(file)} for name, kind in types.items()
+    }
+    return {
+        f"/**/{name}": {"ros__parameters": parameters | {"use_sim_time": use_sim_time}}
+        for name, parameters in nodes.items()
+    }
+
+
+def _plugin(name: str, controller: Controller, settings: ControllerSettings) -> str:
+    if controller.kind == "trajectory":
+        plugin, topic = "joint_trajectory_controller/JointTrajectoryController", "joint_trajectory"
+        message = "trajectory_msgs/msg/JointTrajectory"
+    elif settings.command_interfaces:
+        plugin, topic = "pid_controller/PidController", "reference"
+        message = "control_msgs/msg/MultiDOFCommand"
+    else:
+        plugin, topic = "forward_command_controller/ForwardCommandController", "commands"
+        message = "std_msgs/msg/Float64MultiArray"
+    node = controller.node_name
+    if "/" in node or (controller.topic, controller.message_type) != (f"{node}/{topic}", message):
+        cause = f"on the bench it is a {plugin}, which takes {message} on NODE/{topic}"
+        raise InputError(f"controllers.{name}: {cause}")
+    return plugin
+
+
+def _add_parameters(element: Element, parameters: Mapping[str, object]) -> None:
+    for name, value in parameters.items():
+        SubElement(element, "param", name=name).text = str(value)

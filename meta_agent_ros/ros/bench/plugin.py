@@ -1,0 +1,53 @@
+"""Finds ros2_control, and builds the bench's hardware plugin against it."""
+
+import hashlib
+import importlib.util
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import mujoco
+from filelock import FileLock
+
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.ros.cmake import build_and_install
+from meta_agent_ros.share import share_dir
+
+_PACKAGES = "controller_manager", "joint_state_broadcaster", "joint_trajectory_controller"
+_MESSAGES = "control_msgs", "controller_manager_msgs"
+
+
+def package_prefix(package: str) -> Path | None:
+    prefixes = map(Path, filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)))
+    marker = Path("share/ament_index/resource_index/packages", package)
+    return next((prefix for prefix in prefixes if (prefix / marker).exists()), None)
+
+
+def bench_obstacle() -> str:
+    """Why the bench cannot run here, or an empty string."""
+    missing = [name for name in _PACKAGES if not package_prefix(name)]
+    missing += [name for name in _MESSAGES if not importlib.util.find_spec(name)]
+    remedy = "install ros-jazzy-ros2-control and ros-jazzy-ros2-controllers, and source ROS"
+    return f"the bench needs ros2_control, but {missing[0]} is missing: {remedy}" if missing else ""
+
+
+def require_plugin(announce: Callable[[str], object] = print) -> Path:
+    """The prefix that holds the plugin. It is built anew for each version of what it links to."""
+    if obstacle := bench_obstacle():
+        raise MetaAgentError(obstacle)
+    source, engine = share_dir() / "bench", Path(mujoco.__file__).parent
+    library = min(engine.glob("libmujoco.so*"))
+    interface = f"{package_prefix('hardware_interface')}/share/hardware_interface/package.xml"
+    digest = hashlib.sha256(f"{library} {interface}".encode())
+    for path in Path(interface), *sorted(source.glob("*.*")):
+        digest.update(path.read_bytes())
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "meta_agent_ros")
+    prefix = cache / f"bench-{digest.hexdigest()[:16]}"
+    prefix.mkdir(parents=True, exist_ok=True)
+    with FileLock(prefix / "lock"):
+        if not (prefix / "built").exists():
+            announce("Building the bench's hardware plugin. This is needed once.")
+            options = {"MUJOCO_LIBRARY": library, "MUJOCO_INCLUDE_DIR": engine / "include"}
+            build_and_install("the bench's plugin", source, prefix, options)
+            (prefix / "built").touch()
+    return prefix

@@ -1,0 +1,32 @@
+"""ros2_control's messages come with the user's ROS. Where they are absent, ours stand in."""
+
+from typing import Any
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.ros.message_types import message_class
+
+CONTROLLER_STATE = "control_msgs/msg/JointTrajectoryControllerState"
+
+
+def controller_state_class() -> Any:
+    return _installed_or(CONTROLLER_STATE, "meta_agent_ros/msg/ControllerState")
+
+
+def speed_scaling_class() -> Any:
+    return _installed_or("control_msgs/msg/SpeedScalingFactor", "meta_agent_ros/msg/SpeedScaling")
+
+
+def list_controllers_class() -> Any | None:
+    """Nothing stands in for it: the simulator has no controller_manager."""
+    try:
+        from controller_manager_msgs.srv import ListControllers
+    except ImportError:
+        return None
+    return ListControllers
+
+
+def _installed_or(name: str, stand_in: str) -> Any:
+    try:
+        return message_class(name)
+    except InputError:
+        return message_class(stand_in)

@@ -1,0 +1,47 @@
+"""The joints' drives, which turn a position or a velocity into an effort at their own rate."""
+
+import numpy as np
+
+from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.sim.arm import Arm
+from meta_agent_ros.sim.controller import ACCELERATION, EFFORT, POSITION, VELOCITY
+
+
+class Drives:
+    """Given only a position, a drive lags it. Given nothing, it holds the joint where it is."""
+
+    def __init__(self, arm: Arm) -> None:
+        self._arm = arm
+        self._desired = np.zeros((3, len(arm.names)))
+        self._desired[POSITION] = arm.motor_state()[POSITION]
+        self._efforts = np.zeros(len(arm.names))
+        self._driven = np.zeros(len(arm.names), bool)
+        self.any_driven = False
+
+    def command(self, commands: Array, period: float) -> None:
+        """(4, joints) for the end of this control cycle, with NaN for what is not commanded."""
+        driven = np.isnan(commands[EFFORT])
+        self._efforts = np.where(driven, 0.0, commands[EFFORT])
+        newly, self._driven = driven & ~self._driven, driven
+        self.any_driven = bool(driven.any())
+        if not self.any_driven:
+            return
+        desired, given = self._desired, ~np.isnan(commands[:EFFORT])
+        if newly.any():
+            desired[POSITION, newly] = self._arm.motor_state()[POSITION, newly]
+        velocity, acceleration = np.where(given[VELOCITY:], commands[VELOCITY:EFFORT], 0.0)
+        desired[ACCELERATION], desired[VELOCITY] = acceleration, velocity - acceleration * period
+        before = commands[POSITION] - (velocity - acceleration * period / 2) * period
+        desired[POSITION] = np.where(given[POSITION], before, desired[POSITION])
+
+    def efforts(self) -> Array:
+        if not self.any_driven:
+            return self._efforts
+        servo = self._arm.servo_effort(self._desired, self._driven)
+        return np.where(self._driven, servo, self._efforts)
+
+    def advance(self, seconds: float) -> None:
+        if self.any_driven:
+            position, velocity, acceleration = self._desired
+            position += (velocity + acceleration * seconds / 2) * seconds
+            velocity += acceleration * seconds

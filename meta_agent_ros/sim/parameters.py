@@ -1,0 +1,88 @@
+"""The ros2_control parameters that a profile's controller has, in the simulator or on the bench."""
+
+import math
+from dataclasses import astuple
+from typing import Any
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.controller import Controller, Gains
+from meta_agent_ros.hardware.controller_settings import ControllerSettings
+from meta_agent_ros.sim.settings import SimController, SimSettings, StartingGains
+
+_PID = {
+    "i_clamp_min": -math.inf,
+    "i_clamp_max": math.inf,
+    "u_clamp_min": -math.inf,
+    "u_clamp_max": math.inf,
+    "antiwindup_strategy": "legacy",
+    "tracking_time_constant": 0.0,
+    "error_deadband": 0.0,
+}
+
+
+def controller_settings(
+    name: str, controller: Controller, world: SimSettings
+) -> ControllerSettings:
+    """Every parameter that the simulator models: the real defaults, then what `world` sets."""
+    gains = {j: world.joints[j].gains for j in controller.joints if j in world.joints}
+    closes_a_loop = any(gains.values()) and controller.kind != "effort"
+    given = world.controllers.get(name, SimController()).parameters
+    each: dict[str, Any] = {}
+    if controller.kind == "trajectory":
+        parameters = _trajectory_controller(controller, closes_a_loop)
+        each = _PID | {"i_clamp": math.inf, "ff_velocity_scale": 0.0}
+    elif closes_a_loop:
+        parameters = {
+            "dof_names": list(controller.joints),
+            "command_interface": "effort",
+            "reference_and_state_interfaces": [controller.kind],
+            "enable_feedforward": False,
+        }
+        each = _PID | {"feedforward_gain": 0.0}
+    else:
+        parameters = {"joints": list(controller.joints), "interface_name": controller.kind}
+    for joint in controller.joints if each else ():
+        parameters |= {f"gains.{joint}.{key}": value for key, value in each.items()}
+        start = gains.get(joint) or StartingGains(kp=0)
+        values = astuple(Gains(start.kp, start.ki, start.kd))
+        parameters |= dict(zip(controller.gain_parameters.names(joint), values, strict=True))
+    for key, value in given.items():
+        parameters[key] = _like(parameters.get(key), value, f"controllers.{name}.parameters.{key}")
+    return ControllerSettings(parameters)
+
+
+def has_pid(name: str, joint: str, settings: ControllerSettings, world: SimSettings) -> bool:
+    """Unless the command interface is stated, a joint with no gains has an ideal servo instead."""
+    if not settings.command_interfaces or not settings.uses_gains:
+        return False
+    stated = world.controllers.get(name, SimController()).parameters.keys()
+    has_gains = joint in world.joints and world.joints[joint].gains is not None
+    return has_gains or not stated.isdisjoint({"command_interfaces", "command_interface"})
+
+
+def _trajectory_controller(controller: Controller, closes_a_loop: bool) -> dict[str, Any]:
+    tolerances = [
+        f"{joint}.{kind}" for joint in controller.joints for kind in ("trajectory", "goal")
+    ]
+    return {
+        "joints": list(controller.joints),
+        "command_interfaces": ["effort"] if closes_a_loop else ["position", "velocity"],
+        "state_interfaces": ["position", "velocity"],
+        "allow_partial_joints_goal": controller.allow_partial_joints_goal,
+        "interpolate_from_desired_state": controller.interpolate_from_desired_state,
+        "open_loop_control": False,
+        "interpolation_method": "splines",
+        "speed_scaling.initial_scaling_factor": 1.0,
+        "constraints.stopped_velocity_tolerance": 0.01,
+        **{f"constraints.{name}": 0.0 for name in ("goal_time", *tolerances)},
+    }
+
+
+def _like(default: Any, value: Any, where: str) -> Any:
+    if default is None:
+        raise InputError(f"the simulator's settings: {where}: not a parameter that it models")
+    if isinstance(default, float) and type(value) is int:
+        return float(value)
+    if type(value) is not type(default):
+        raise InputError(f"the simulator's settings: {where}: expected a value like {default!r}")
+    return value
