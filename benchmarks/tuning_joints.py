@@ -139,7 +139,7 @@ class SeededJoint:
         seen = motion.recording
         error = np.abs(seen.reference - seen.position).mean() * seen.time[-1]
         chatter = np.abs(np.diff(seen.effort, axis=0)).sum()
-        return Score(error, chatter) if motion.completed else Score(math.inf, math.inf)
+        return Score(error, chatter) if motion.ran_to_end else Score(math.inf, math.inf)
 
 
 def main() -> None:

@@ -96,7 +96,7 @@ CASES = {
     "velocity_path_tolerance": Case("velocity", {"constraints.elbow.trajectory": 0.02}, SPLINES),
     "velocity_goal_tolerance": Case(
         "velocity",
-        {"constraints.elbow.goal": 0.001, "constraints.goal_time": 0.05},
+        {"constraints.elbow.goal": 0.001, "constraints.goal_time": 0.051},
         {100: path((0.3, at(0.1), STILL))},
     ),
     "position": Case("position", {}, SPLINES),

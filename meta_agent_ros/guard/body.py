@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import mujoco
@@ -10,6 +11,7 @@ import numpy as np
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.curve_check import Excess
 from meta_agent_ros.guard.extrema import control_points
+from meta_agent_ros.guard.joint_tree import JointTree
 from meta_agent_ros.guard.zones import Zones
 from meta_agent_ros.hardware import urdf
 from meta_agent_ros.hardware.curve import Curve
@@ -55,6 +57,15 @@ class Body:
             leader, scale, self._offsets[column] = followers.get(name, (name, 1.0, 0.0))
             self._coupling[self.joints.index(leader), column] = scale
         self._reach = np.abs(self._coupling) @ self._levers()
+        self._tree = JointTree(self._model, self.joints, self._coupling, self._limits)
+        self._commanded = profile.commanded_joints & set(self.joints)
+        self.needs = lru_cache(maxsize=64)(self._needs)
+
+    def _needs(self, moved: tuple[str, ...]) -> set[str]:
+        """The joints whose states a check of this motion cannot do without."""
+        if not (self.has_inertia or self._workspace):
+            return self._commanded
+        return self._commanded | self._tree.placing(moved, self._tool)
 
     def check(
         self, curve: Curve, pose: Mapping[str, float], out_of_time: Callable[[], bool]
@@ -67,13 +78,16 @@ class Body:
         grid = np.append(np.arange(0, curve.duration, SAMPLE_PERIOD), curve.knots)
         times = np.union1d(grid, within[spans > SAMPLE_PERIOD / 4])
         placing = self._placing(curve.joints)
-        still = np.array([pose[name] for name in self.joints]) * ~placing.any(axis=0)
+        still = self._positions(pose) * ~placing.any(axis=0)
 
         def simulate(at: Array) -> tuple[Array, Array, Array]:
             motion = [curve.sample(at, order) @ placing for order in range(3)]
             return self._evaluate(motion[0] + still, motion[1], motion[2], out_of_time)
 
         efforts, points, speeds = simulate(times)
+        if len(pose) < len(self.joints):
+            known = np.isin(self.joints, list(pose))
+            efforts = (np.abs(efforts) + self._tree.load_doubt(pose)) * known
         found = list(self._effort_excesses(times, efforts)) + self._speed_excess(times, speeds)
         if self._zones:
             peak_speeds = np.abs(control_points(curve, 1)).max(axis=0).T @ placing @ self._reach
@@ -99,7 +113,7 @@ class Body:
         """For a stream: the tool's speed now, and its way to where the joints would stop."""
         if not self._zones:
             return []
-        placing, here = self._placing(names), np.array([pose[name] for name in self.joints])
+        placing, here = self._placing(names), self._positions(pose)
         travel = (at_rest - np.array([pose[name] for name in names])) @ placing
 
         def simulate(shares: Array) -> tuple[Array, Array, Array]:
@@ -117,9 +131,12 @@ class Body:
 
     def gravity(self, pose: Mapping[str, float]) -> dict[str, float]:
         """The efforts that hold the robot still."""
-        here = np.array([[pose[name] for name in self.joints]])
+        here = self._positions(pose)[None]
         efforts = self._evaluate(here, 0 * here, 0 * here)[0][0]
         return dict(zip(self.joints, efforts.tolist(), strict=True))
+
+    def _positions(self, pose: Mapping[str, float]) -> Array:
+        return np.array([pose.get(name, self._limits[name].home()) for name in self.joints])
 
     def _placing(self, names: Sequence[str]) -> Array:
         return np.array([[name == own for own in self.joints] for name in names], dtype=float)

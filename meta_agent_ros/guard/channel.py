@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 # A real joint overshoots its command a little; a measured speed or effort may be this far over.
 MEASURED_MARGIN = 1.05
 SETTLE_TIME = 1.0  # for which a joint is still watched after its command ends
-_CRAWL = 0.05  # of the velocity limit
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,13 @@ class Context:
     senses: Senses
     outputs: Outputs
     body: "Body | None"
+
+    def pose(self, moved: Sequence[str], now: float) -> dict[str, float]:
+        """For the body's checks. A passive joint is left out if it is not heard and not needed."""
+        assert self.body
+        heard = self.senses.joints.fresh(now).keys()
+        needed = self.body.needs(tuple(moved))
+        return self.senses.pose([n for n in self.body.joints if n in needed or n in heard], now)
 
 
 class Channel(ABC):
@@ -42,6 +48,7 @@ class Channel(ABC):
         self.controller = context.profile.controllers[name]
         self.limits = Limits.of(context.profile, self.controller.joints, self.required_limits)
         self.watch_until = -math.inf
+        self.status = context.senses.controllers[name]
         self._context = context
         self._safety = context.profile.safety
         # Where each joint has been seen outside its range, the nearest to it that it has come.
@@ -66,11 +73,15 @@ class Channel(ABC):
     def clock_leapt(self) -> None:  # noqa: B027 - only a trajectory's stop depends on the time
         """The clock was set forward, or the guard was frozen. Which of the two is not known."""
 
+    def is_running(self) -> bool:
+        """A command is in force that has been neither finished nor braked."""
+        return False
+
     def seen_moving(self, now: float) -> bool:
         """By fresh states. A controller that stalled runs its stop later than it was sent."""
         fresh, limits = self._context.senses.joints.fresh(now), self.limits
         speeds = [abs(fresh[name].velocity) if name in fresh else 0.0 for name in limits.names]
-        return bool((speeds > np.maximum(limits.rest_velocity, _CRAWL * limits.velocity)).any())
+        return bool((speeds > limits.crawl).any())
 
     def reference(self, time: float) -> Array | None:
         """The positions that the joints should have, where the command says."""
@@ -87,6 +98,21 @@ class Channel(ABC):
     def require_listener(self) -> None:
         if not self._context.outputs.is_heard(self.name):
             cause = f"nothing listens on {self.controller.topic}: is the controller running?"
+            raise RejectionError(Finding(cause, quantity="controller"))
+
+    def inactivity(self, now: float) -> str:
+        """Why the controller does not command its joints. While those are silent too, so is it."""
+        latest = self._context.senses.joints.latest
+        heard = max((latest[n].time for n in self.limits.names if n in latest), default=-math.inf)
+        return self.status.inactivity(heard - self._safety.state_timeout)
+
+    def is_active(self, now: float) -> bool:
+        heard = self._context.outputs.is_heard(self.name)
+        return heard and not self.status.unknown and not self.inactivity(now)
+
+    def require_ready(self, now: float) -> None:
+        self.require_listener()
+        if cause := self.inactivity(now):
             raise RejectionError(Finding(cause, quantity="controller"))
 
     def watch(self, now: float, until: float) -> None:

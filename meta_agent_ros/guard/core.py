@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any, TypeVar
 
+from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.channel import Channel, Context
 from meta_agent_ros.guard.effort_stream import EffortStream
 from meta_agent_ros.guard.gain_ramp import ramp
@@ -14,6 +17,7 @@ from meta_agent_ros.guard.outputs import NoOutputs, Outputs
 from meta_agent_ros.guard.planning import starting_in
 from meta_agent_ros.guard.position_stream import PositionStream
 from meta_agent_ros.guard.senses import Senses
+from meta_agent_ros.guard.steering import Departure
 from meta_agent_ros.guard.stream_channel import StreamChannel
 from meta_agent_ros.guard.supervisor import Supervisor
 from meta_agent_ros.guard.trajectory_channel import Run, TrajectoryChannel
@@ -31,6 +35,7 @@ _CHANNELS: dict[str, Callable[[str, Context], Channel]] = {
     "effort": EffortStream,
     "base": BaseStream,
 }
+_FAILURE_SHOWN = 3.0  # seconds; no longer, since clients wait for `unready` to be empty
 ChannelT = TypeVar("ChannelT", bound=Channel)
 
 
@@ -87,20 +92,34 @@ class Guard:
         dry_run: bool = False,
     ) -> Run:
         """Check a trajectory whose stamp is `delay` s from now, and send it if it passes."""
+        return self._submit(trajectory, controller, commander, delay, hold_others, dry_run)
+
+    def _submit(
+        self,
+        trajectory: Trajectory,
+        controller: str,
+        commander: str,
+        delay: float = 0.0,
+        hold_others: bool = False,
+        dry_run: bool = False,
+        planned: tuple[float, Departure, Mapping[str, float]] | None = None,
+    ) -> Run:
+        """A move was `planned` at a time, from a departure and for targets."""
         try:
-            now = self.clock()
+            now, departure, targets = planned or (self.clock(), None, None)
             asker = None if dry_run else commander
             channel = self._trajectory_channel(trajectory.joints, controller, asker, now)
             left_out = [n for n in channel.limits.names if n not in trajectory.joints]
-            if left_out and not (hold_others or channel.controller.allow_partial_joints_goal):
+            if left_out and not (hold_others or channel.allows_partial_goals()):
                 cause = f"left out, but {channel.name} does not allow partial joint lists"
                 raise RejectionError(Finding(cause, joint=left_out[0], quantity="joint"))
             # Nothing is watched during a check, so while anything moves a check must be brief.
             busy = self.supervisor.moving()
             deadline = now + self.profile.safety.latency if busy else math.inf
             run = channel.prepare(
-                starting_in(trajectory, delay), now, lambda: self.clock() > deadline
+                starting_in(trajectory, delay), now, lambda: self.clock() > deadline, departure
             )
+            run.goal = targets or run.goal
             if run.verdict.accepted:
                 run.verdict = self._before("trajectory", channel.name, trajectory=run.trajectory)
             if run.verdict.accepted and channel.moving(now) and self.clock() > deadline:
@@ -127,17 +146,19 @@ class Guard:
             Trajectory.from_arrays(list(targets), [0.0], [list(targets.values())])
             now = self.clock()
             channel = self._trajectory_channel(tuple(targets), "", commander, now)
-            planned = channel.plan(targets, speed, now)
+            departure = channel.departure(now)
+            planned = channel.plan(targets, speed, now, departure)
         except Exception as error:
             verdict = _verdict_of(error)
             return Run(verdict, outcome=verdict.message)
-        run = self.submit(planned, channel.name, commander=commander)
+        submit = partial(self._submit, planned=(now, departure, dict(targets)))
+        run = submit(planned, channel.name, commander)
         # The planner knows nothing of torque or tool speed, and a moving joint's state changes
         # from one check to the next.
         for margin in 1.0, 1.25:
             if run.verdict.slow_down:
                 planned = planned.slowed(run.verdict.slow_down * margin)
-                run = self.submit(planned, channel.name, commander=commander)
+                run = submit(planned, channel.name, commander)
         return run
 
     def stream(self, controller: str, values: Sequence[float], dry_run: bool = False) -> Verdict:
@@ -174,16 +195,21 @@ class Guard:
             if not verdict.accepted:
                 raise RejectionError(*verdict.findings)
             self.supervisor.heartbeat(commander)
-            controller = self.profile.tunable_controller(joint)
+            controller = self.tunable_controller(joint)
             self.leases.grant(joint, controller, gains, commander, now, reply)
         except Exception as error:
             reply(_verdict_of(error))
 
     def validate_gains(self, joint: str, gains: Gains, commander: str = "") -> Verdict:
         try:
-            now, controller = self.clock(), check_gains(self.profile, joint, gains)
+            now, profile = self.clock(), self.profile
+            with suppress(InputError):  # check_gains says so
+                profile = profile.preferring(self.tunable_controller(joint))
+            controller = check_gains(profile, joint, gains)
             channel = self._open_channel(controller, Channel, commander, now)  # type: ignore[type-abstract]
             self.senses.require(channel.limits.names, now)
+            if cause := channel.inactivity(now):
+                raise RejectionError(Finding(cause, quantity="controller"))
         except RejectionError as error:
             return error.verdict
         return self._before("gains", joint, **asdict(gains))
@@ -195,22 +221,49 @@ class Guard:
         else:
             reply(ACCEPTED)
 
+    def tunable_controller(self, joint: str) -> str:
+        """The one whose gains are on trial, or else the active one. Raises InputError if none."""
+        if lease := self.leases.held.get(joint):
+            return lease.controller
+        having = [name for name, c in self.profile.controllers.items() if joint in c.gains]
+        return self._active(having or [self.profile.tunable_controller(joint)], self.clock())
+
     def unready(self) -> list[str]:
         """What the guard has yet to hear from, or finds out of range."""
         now = self.clock()
         reasons = [finding.message for finding in self.senses.sensor_faults(now)]
-        for channel in self.channels.values():
+        for name, channel in self.channels.items():
+            if self._is_spare(name, now):
+                continue
             try:
                 channel.require_listener()
                 self.senses.require(channel.limits.names, now)
+                channel.require_ready(now)
             except RejectionError as error:
                 reasons.append(str(error))
+        reasons += self.failures(within=_FAILURE_SHOWN)
         if self.profile.base and self.profile.base.scanner and not self.senses.scan:
             reasons.append("no scan has arrived")
         return reasons
 
+    def failures(self, within: float = math.inf) -> list[str]:
+        """Why controllers dropped their last trajectories, in the last so many seconds."""
+        followers = (c for c in self.channels.values() if isinstance(c, TrajectoryChannel))
+        return [c.failure for c in followers if c.failure and self.clock() - c.failed_at <= within]
+
+    def _active(self, names: Sequence[str], now: float) -> str:
+        """The first that is running, or else the first, whose refusal will say why it is not."""
+        running = (n for n in names if n in self.channels and self.channels[n].is_active(now))
+        return next(running, names[0]) if len(names) > 1 else names[0]
+
+    def _is_spare(self, name: str, now: float) -> bool:
+        """It is not running, and others of the profile that are have its joints."""
+        channel, running = self.channels[name], [r for r in self._rivals[name] if r.is_active(now)]
+        covered = {joint for rival in running for joint in rival.limits.names}
+        return bool(running) and not channel.is_active(now) and covered >= set(channel.limits.names)
+
     def _ramp(self, joint: str, old: Gains, new: Gains) -> list[Gains]:
-        channel = self.channels[self.profile.tunable_controller(joint)]
+        channel = self.channels[self.tunable_controller(joint)]
         limit = self.profile.limits[joint].max_acceleration or math.inf
         return ramp(old, new, channel.position_error(joint, self.clock()), limit)
 
@@ -232,7 +285,7 @@ class Guard:
             which = f"named {controller} " if controller else ""
             cause = f"no trajectory controller {which}has all of {', '.join(joints)}"
             raise RejectionError(Finding(cause, quantity="controller"))
-        return self._open_channel(fitting[0], TrajectoryChannel, commander, now)
+        return self._open_channel(self._active(fitting, now), TrajectoryChannel, commander, now)
 
     def _open_channel(
         self, name: str, kind: type[ChannelT], commander: str | None, now: float

@@ -66,8 +66,8 @@ class EffortStream(StreamChannel):
     def _next_braking_step(self, now: float, elapsed: float) -> Step:
         senses, body, efforts = self._context.senses, self._context.body, self._gravity
         latest = senses.joints.latest
-        if body and all(name in latest for name in body.joints):
-            gravity = body.gravity({name: latest[name].position for name in body.joints})
+        if body and body.needs(self.axes) <= latest.keys():
+            gravity = body.gravity({name: state.position for name, state in latest.items()})
             efforts = self._gravity = np.array([gravity.get(name, 0.0) for name in self.axes])
         try:
             position, velocity = np.array([state[:2] for state in senses.require(self.axes, now)]).T

@@ -1,6 +1,6 @@
 """A set of joints' limits as arrays, or the reason why those joints may not move."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from meta_agent_ros.hardware.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 QUANTITIES = ("position", "velocity", "acceleration", "jerk")
+_CRAWL = 0.05  # of the velocity limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,17 @@ class Limits:
             limit=float(limit),
             unit=self.joints[index].unit(quantity),
         )
+
+    @property
+    def crawl(self) -> Array:
+        """A measured speed below this may be noise, or the last of a stop."""
+        return np.maximum(self.rest_velocity, _CRAWL * self.velocity)
+
+    def steps_passed(self, steps: Array, allowed: Array) -> Iterator[Finding]:
+        """For a trajectory's first point, this far from each joint."""
+        cause = "the first point is due at once, away from the joint; give it a time above 0"
+        for joint in np.flatnonzero(steps > allowed).tolist():
+            yield self.passed(joint, "position_step", steps[joint], allowed[joint], 0, cause)
 
     def difference(self, positions: Array, others: Array) -> Array:
         """positions - others, the short way round for continuous joints."""

@@ -8,14 +8,15 @@ import ruckig
 
 from meta_agent_ros.guard.limits import Limits
 from meta_agent_ros.hardware.curve import Curve
-from meta_agent_ros.hardware.trajectory import MAX_DURATION, Array, Trajectory
+from meta_agent_ros.hardware.trajectory import MAX_DURATION, MIN_STEP, Array, Trajectory
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 _MARGIN = 0.98  # keeps a planned move clear of rounding at the limits
 _RAMP_TIME = 0.1  # the least time in which a planned move builds up its acceleration
 _SHORTEST_PHASE = 2e-3
 _SHORTEST_STOP = 0.02
-_BRAKING_SHARE = 0.7  # of the acceleration limit, because a real joint overshoots a sudden change
+_NEARLY_HALF_A_TURN = 2.5  # rad
+BRAKING_SHARE = 0.7  # of the acceleration limit, because a real joint overshoots a sudden change
 
 
 def plan_move(
@@ -24,19 +25,20 @@ def plan_move(
     target: Array,
     speed: float,
     stop_time: float,
-    latency: float = 0.0,
+    latency: float | None = 0.0,
 ) -> Trajectory:
     """The fastest synchronised move at a share `speed` of the limits.
 
     Moving joints will be somewhere else if it begins `latency` late, so the first point is far off.
+    With None, it begins exactly at `start`.
     """
-    first = max(3 * _RAMP_TIME, 6 * latency) if start[1].any() else 0.0
+    first = max(3 * _RAMP_TIME, 6 * latency) if start[1].any() and latency is not None else 0.0
     request = ruckig.InputParameter(len(target))
     request.current_position, request.current_velocity, request.current_acceleration = (
         start.tolist()
     )
     request.target_position = target.tolist()
-    acceleration = _deceleration(limits, stop_time) * speed * _MARGIN
+    acceleration = deceleration(limits, stop_time) * speed * _MARGIN
     request.max_velocity = (limits.velocity * speed * _MARGIN).tolist()
     request.max_acceleration = acceleration.tolist()
     request.max_jerk = np.minimum(limits.jerk * speed * _MARGIN, acceleration / _RAMP_TIME).tolist()
@@ -50,8 +52,9 @@ def plan_move(
     if result != ruckig.Result.Working or planned.duration > MAX_DURATION:
         raise RejectionError(Finding(f"no move was found ({result.name})", quantity="plan"))
     # Between changes of jerk the motion is a cubic, which the controller's quintic reproduces.
-    changes = [np.cumsum(joint.t) + joint.brake.duration for joint in planned.profiles[0]]
+    changes = [np.cumsum([*joint.brake.t, *joint.t]) for joint in planned.profiles[0]]
     times = _spaced(np.maximum(np.append(changes, planned.duration), first))
+    times = _within_half_a_turn(times, limits, start)
     states = np.array([planned.at_time(time) for time in times])
     states[-1] = target, 0 * target, 0 * target
     return Trajectory.from_arrays(limits.names, times, *states.transpose(1, 0, 2))
@@ -73,7 +76,7 @@ def plan_stop(
     position, velocity = start[0], start[1]
     room = np.maximum(np.where(velocity > 0, limits.high - position, position - limits.low), 0)
     speed = np.maximum(np.abs(velocity), 1e-12)
-    braking = _deceleration(limits, stop_time) * _BRAKING_SHARE
+    braking = deceleration(limits, stop_time) * BRAKING_SHARE
     durations = speed / braking
     as_if = speed
     if last_velocity is not None:
@@ -90,7 +93,7 @@ def plan_stop(
         if np.all((velocity == 0) | (drift + speed * allowing / 2 <= room)):
             position, durations[:] = position + np.sign(velocity) * drift, allowing
     durations = np.minimum(durations, 2 * room / speed)
-    times = _spaced(np.maximum(durations, _SHORTEST_STOP))
+    times = _within_half_a_turn(_spaced(np.maximum(durations, _SHORTEST_STOP)), limits, start)
     elapsed = np.minimum(times[:, None], durations)
     elapsed[-1] = durations
     left = 1 - np.divide(elapsed, durations, out=np.ones_like(elapsed), where=durations > 0)
@@ -134,9 +137,15 @@ def starting_in(trajectory: Trajectory, delay: float) -> Trajectory:
         cause = f"by its stamp, the trajectory ended {-times[-1]:.3g} s ago"
         raise RejectionError(Finding(cause, quantity="time"))
     # The controller would jump into the curve at the present moment.
-    due = int(np.searchsorted(times, _SHORTEST_PHASE, side="right")) - 1
+    return from_moment(trajectory, -delay, _SHORTEST_PHASE)
+
+
+def from_moment(trajectory: Trajectory, moment: float, gap: float = MIN_STEP) -> Trajectory:
+    """What is left from `moment` on, with a point at time 0 and the next at least `gap` later."""
+    times = np.round(trajectory.times - moment, 9)
+    due = int(np.searchsorted(times, gap, side="right")) - 1
     values, given = trajectory.values[:, :, due:].copy(), trajectory.given[due:]
-    values[:, :, 0] = Curve.through(trajectory, trajectory.values[:, :, 0]).state(-delay)
+    values[:, :, 0] = Curve.through(trajectory, trajectory.values[:, :, 0]).state(moment)
     efforts = None if trajectory.efforts is None else trajectory.efforts[:, due:]
     return Trajectory(trajectory.joints, np.append(0.0, times[due + 1 :]), values, given, efforts)
 
@@ -146,8 +155,16 @@ def _time_to_brake(speed: Array, braking: Array, doubt: Array) -> float:
     return float(np.max((speed + np.sqrt(speed**2 + 24 * doubt * braking)) / (2 * braking)))
 
 
-def _deceleration(limits: Limits, stop_time: float) -> Array:
+def deceleration(limits: Limits, stop_time: float) -> Array:
     return np.where(np.isinf(limits.acceleration), limits.velocity / stop_time, limits.acceleration)
+
+
+def _within_half_a_turn(times: Array, limits: Limits, start: Array) -> Array:
+    """The controller takes a continuous joint to the first point the short way round."""
+    if not (limits.wraps & (start[1] != 0)).any():
+        return times
+    soon = _NEARLY_HALF_A_TURN / np.fmax(limits.velocity, np.abs(start[1]))[limits.wraps].max()
+    return times if times[0] <= soon else _spaced(np.append(soon, times))
 
 
 def _spaced(times: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from meta_agent_ros.guard.controller_status import ControllerStatus
 from meta_agent_ros.guard.scan import Scan
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.robot import JointState, SensorReading
@@ -15,6 +16,7 @@ class Senses:
         self.joints = JointStates(profile.joints, profile.safety.state_timeout)
         self.sensors: dict[str, SensorReading] = {}
         self.scan: Scan | None = None
+        self.controllers = {name: ControllerStatus(c) for name, c in profile.controllers.items()}
         self._profile = profile
 
     def require(self, names: Iterable[str], now: float) -> list[JointState]:
@@ -60,6 +62,8 @@ class Senses:
         self.joints.clear()
         self.sensors.clear()
         self.scan = None
+        for status in self.controllers.values():
+            status.forget_report()
 
 
 def too_old(name: str, cause: str, age: float, timeout: float) -> Finding:

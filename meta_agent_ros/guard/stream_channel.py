@@ -65,6 +65,8 @@ class StreamChannel(Channel):
             worst = max(range(len(values)), key=lambda i: (math.isnan(values[i]), abs(values[i])))
             cause = f"the command is {values[worst]}, not a usable number"
             raise RejectionError(Finding(cause, joint=self.axes[worst], quantity="format"))
+        if self.status.lifecycle not in ("", "active"):
+            raise RejectionError(Finding(self.inactivity(now), quantity="controller"))
         step = self._examine(values, now)
         if step.cost > self._time_credit(now):
             cause = f"commands come faster than the command_rate of {1 / self.period:g} Hz"
@@ -125,5 +127,5 @@ class StreamChannel(Channel):
         body = self._context.body
         if not body or not any(velocities):
             return []
-        pose = self._context.senses.pose((*body.joints, *self.axes), now)
+        pose = self._context.pose(self.axes, now) | self._context.senses.pose(self.axes, now)
         return body.check_instant(pose, self.axes, np.array(velocities), np.array(at_rest))

@@ -103,9 +103,10 @@ class Supervisor:
 
     def _advance(self, name: str, channel: Channel, now: float) -> None:
         run = _run_of(channel)
+        was_over = run is None or run.is_over
         if finding := channel.tick(now):
             self._report(name, Verdict((finding,)))
-        if run and run.outcome == "":
+        if run and run.is_over and not was_over:
             inputs = {"trajectory": run.trajectory}
             outputs = {"state": self._context.senses.joints.fresh(now)}
             action = Action("trajectory", name, inputs, outputs, self._context.profile)

@@ -1,27 +1,27 @@
-"""A joint_trajectory_controller: where a trajectory would start, and how to end one."""
+"""A joint_trajectory_controller: judging a trajectory for it, and following that to its end."""
 
 import math
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from meta_agent_ros.guard import planning
+from meta_agent_ros.guard.arrival import Arrival
+from meta_agent_ros.guard.assumed_steering import LONGEST_DELAY, AssumedSteering
 from meta_agent_ros.guard.channel import SETTLE_TIME, Channel, Context
-from meta_agent_ros.guard.stop_check import runs_out_of_room
+from meta_agent_ros.guard.reported_steering import ReportedSteering
+from meta_agent_ros.guard.steering import Departure, Steering
 from meta_agent_ros.guard.trajectory_check import TrajectoryCheck
 from meta_agent_ros.hardware.controller import ASSUMED_RATE
 from meta_agent_ros.hardware.curve import Curve
-from meta_agent_ros.hardware.robot import JointState
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
-from meta_agent_ros.validation.verdict import RejectionError, Verdict
+from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict
 
-# A joint further than this many position tolerances from its last target was moved by others.
-_HOLD_TOLERANCES = 20
-LONGEST_DELAY = 1.0  # for which a stop may wait on the checked path, for want of room
-_NEVER_SEEN = JointState(math.nan, math.nan, math.nan, -math.inf)
+__all__ = ["LONGEST_DELAY", "Run", "TrajectoryChannel"]
+
+_PLANNED_POINTS = 8  # for each joint of a planned move
 
 
 @dataclass(eq=False)
@@ -30,13 +30,25 @@ class Run:
 
     verdict: Verdict
     controller: str = ""
-    trajectory: Trajectory | None = None  # exactly as checked and sent
+    trajectory: Trajectory | None = None  # as checked; what is sent may lead up to it
     curve: Curve | None = None
     commander: str = ""
+    # When it was sent. Once `under_way`, when it would have begun, at full speed, to be this far.
     started: float = math.nan
-    outcome: str | None = None  # None while it runs; empty if it ran to its end
+    outcome: str | None = None  # None while it runs; empty if the joints arrived
     on_end: Callable[[], object] = bool
     enters_zone: Callable[[Curve], bool] | None = None  # with the other joints as they were checked
+    departure: Departure | None = None
+    goal: Mapping[str, float] | None = None  # of the joints that were named
+    under_way: bool = False
+    elapsed: float = 0.0  # along the trajectory, which speed scaling slows
+    on_milestone: Callable[[], object] = bool  # it has begun, or the reference has reached its end
+
+    @property
+    def is_over(self) -> bool:
+        """The reference has reached its end. The joints may not have."""
+        duration = self.trajectory.duration if self.trajectory else math.inf
+        return self.under_way and round(self.elapsed - duration, 8) >= 0
 
     def end(self, outcome: str) -> None:
         if self.outcome is None:
@@ -48,194 +60,149 @@ class TrajectoryChannel(Channel):
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
         self.run: Run | None = None
-        self._curve: Curve | None = None  # the last one sent, which may be a stop
-        self._started = -math.inf
-        self._stopping = False
-        self._stop_awaits_state = False
-        self._enters_zone: Callable[[Curve], bool] | None = None
-        self._stop_due: float | None = None  # of a stop that waits, in seconds along the curve
+        self.failure = ""  # why the controller last dropped a trajectory, until it gets another
+        self.failed_at = -math.inf
+        self._arrival: Arrival | None = None
+        self._sent_at = -math.inf
+        self._assumed = AssumedSteering(self, context)
+        self._reported = ReportedSteering(self, context)
 
-    def prepare(self, trajectory: Trajectory, now: float, out_of_time: Callable[[], bool]) -> Run:
+    @property
+    def _steering(self) -> Steering:
+        return self._reported if self.status.is_followed else self._assumed
+
+    def allows_partial_goals(self) -> bool:
+        running = self.status.settings.get("allow_partial_joints_goal", False)
+        return bool(self.controller.allow_partial_joints_goal or running)
+
+    def require_ready(self, now: float) -> None:
+        super().require_ready(now)
+        if cause := self.status.misconfiguration():
+            raise RejectionError(Finding(cause, quantity="controller"))
+
+    def departure(self, now: float, points: int | None = None) -> Departure:
+        """For a trajectory of so many points, or else for a planned move."""
+        self._context.senses.require(self.limits.names, now)
+        self.require_ready(now)
+        return self._steering.departure(now, points or _PLANNED_POINTS * len(self.limits.names))
+
+    def prepare(
+        self,
+        trajectory: Trajectory,
+        now: float,
+        out_of_time: Callable[[], bool],
+        departure: Departure | None = None,
+    ) -> Run:
         """Fill in the controller's other joints and judge the whole. Nothing is sent."""
-        starts = self._starts(now)
-        self.require_listener()
-        whole = planning.with_all_joints(
-            trajectory, self.limits.names, starts[0], self._held_positions(starts[0][0], now)
-        )
+        departure = departure or self.departure(now, len(trajectory.times))
+        self._require_effort_interface(trajectory)
+        names, starts = self.limits.names, departure.starts
+        whole = planning.with_all_joints(trajectory, names, starts[0], departure.held)
         body, check_body, enters_zone = self._context.body, None, None
         if body:
-            pose = self._context.senses.pose(body.joints, now)
+            pose = self._context.pose(trajectory.joints, now)
             check_body = partial(body.check, pose=pose, out_of_time=out_of_time)
             enters_zone = partial(body.enters_zone, pose=pose)
         # Small steps in quick succession must not add up to more than the velocity limit.
-        max_step = np.minimum(self.limits.tolerance, self.limits.velocity * (now - self._started))
+        max_step = np.minimum(self.limits.tolerance, self.limits.velocity * (now - self._sent_at))
         rate = self.controller.rate or ASSUMED_RATE
         check = TrajectoryCheck(self.limits, starts, rate, max_step, check_body)
-        verdict, curve = check.examine(whole)
-        return Run(verdict, self.name, whole, curve, enters_zone=enters_zone)
+        goal = dict(zip(trajectory.joints, trajectory.values[0, :, -1].tolist(), strict=True))
+        runs = []
+        for way in departure.ways_into(whole, np.isin(names, trajectory.joints)):
+            verdict, curve = check.examine(way)
+            run = Run(verdict, self.name, way, curve, enters_zone=enters_zone)
+            run.departure, run.goal = departure, goal
+            runs.append(run)
+            if verdict.accepted:
+                return run
+        return runs[0]
 
-    def plan(self, targets: Mapping[str, float], speed: float, now: float) -> Trajectory:
-        start = self._starts(now)[0]
-        goal = self._held_positions(start[0], now)
+    def plan(
+        self,
+        targets: Mapping[str, float],
+        speed: float,
+        now: float,
+        departure: Departure | None = None,
+    ) -> Trajectory:
+        departure = departure or self.departure(now)
+        start, goal, limits = departure.starts[0], departure.held.copy(), self.limits
+        # A continuous joint's encoder may count its turns otherwise than its controller does.
+        measured = np.array([s.position for s in self._context.senses.require(limits.names, now)])
+        turns = np.round((start[0] - measured) / (2 * np.pi)) * limits.wraps
         for name, position in targets.items():
-            index = self.limits.names.index(name)
-            goal[index] = position
-            nearest = np.clip(position, self.limits.low[index], self.limits.high[index])
+            index = limits.names.index(name)
+            goal[index] = position + 2 * np.pi * turns[index]
+            nearest = np.clip(position, limits.low[index], limits.high[index])
             if nearest != position:
-                raise RejectionError(self.limits.passed(index, "position", position, nearest))
-        safety = self._safety
-        return planning.plan_move(self.limits, start, goal, speed, safety.stop_time, safety.latency)
+                raise RejectionError(limits.passed(index, "position", position, nearest))
+        doubt = None if self.status.is_followed else self._safety.latency
+        return planning.plan_move(limits, start, goal, speed, self._safety.stop_time, doubt)
 
     def start(self, run: Run, clock: Callable[[], float]) -> None:
-        assert run.trajectory and run.curve
-        self._context.outputs.send_trajectory(self.name, run.trajectory)
-        # A long trajectory takes a while to pack, and the controller starts only after that.
-        self._follow(run.curve, now := clock())
-        self._enters_zone = run.enters_zone
-        previous, self.run, run.started = self.run, run, now
+        assert run.trajectory and run.curve and run.departure and run.goal
+        self._steering.send(run.trajectory, run.curve, run.departure, run.enters_zone, clock)
+        previous, self.run, self._arrival = self.run, run, Arrival(self._context.profile, run.goal)
+        self._sent_at = run.started = now = clock()
+        self.failure = ""
+        self._note_progress(run, now)
+        self.watch(now, now + SETTLE_TIME)
         if previous:
             previous.end("replaced by a newer trajectory")
 
     def moving(self, now: float) -> bool:
-        running = self._curve is not None and now - self._started < self._curve.duration
-        return running or self._stop_awaits_state or self._stop_due is not None
+        return self._steering.moving(now)
 
-    def tick(self, now: float) -> None:
-        if self._stop_awaits_state:
-            with suppress(RejectionError):
-                self._send_stop(self._present(now), now)
-        elif self._stop_due is not None:
-            self._stop(now)
-        elif self.run and not self.moving(now):
-            run, self.run = self.run, None
-            run.end("")
+    def is_running(self) -> bool:
+        return self.run is not None
+
+    def tick(self, now: float) -> Finding | None:
+        trouble, run = self._steering.tick(now), self.run
+        if run or self.moving(now):
+            self.watch(now, now + SETTLE_TIME)
+        if not run or not self._arrival:
+            return None
+        if obstacle := self.inactivity(now) or self.status.misconfiguration():
+            self.brake(now, obstacle)
+        elif trouble:
+            self.failure, self.failed_at = trouble, now
+            self._end(trouble, brake=self._steering.course is not None, now=now)
+        else:
+            self._note_progress(run, now)
+            states = self._context.senses.joints.fresh(now)
+            if (outcome := self._arrival.outcome(states, now, run.is_over)) is not None:
+                self._end(outcome, brake=False, now=now)
+        return Finding(run.outcome, quantity="controller") if run.outcome else None
 
     def brake(self, now: float, reason: str) -> None:
-        settling = now <= self.watch_until and not self._stopping
-        if not self._curve or not (self.run or settling):
-            return
-        self._stop(now)
-        run, self.run = self.run, None
-        if run:
-            run.end(reason)
+        self._end(reason, brake=True, now=now)
 
     def clock_leapt(self) -> None:
-        # Whether the joints leapt too is unknown, and a stop aimed at the wrong place is a lunge.
-        # Until a state says where they are, they are safer on the trajectory, which was checked.
-        self._stop_awaits_state |= bool(self.run) or self._stop_due is not None
+        self._steering.clock_leapt()
 
     def shift_clock(self, seconds: float) -> None:
-        self._started += seconds
+        self._sent_at += seconds
+        self._steering.shift_clock(seconds)
 
     def reference(self, time: float) -> Array | None:
-        if self._curve is None or time < self._started:
-            return None
-        positions: Array = self._curve.sample(time - self._started)[0]
-        return positions
+        return self._steering.reference(time)
 
-    def _stop(self, now: float) -> None:
-        try:
-            self._send_stop(self._present(now), now)
-        except RejectionError:
-            if self._curve and not self._stop_awaits_state:
-                self._send_stop(self._curve.state(now - self._started), now)
+    def _end(self, outcome: str, brake: bool, now: float) -> None:
+        if brake:
+            self._steering.stop(now, settling=bool(self.run) or now <= self.watch_until)
+        run, self.run = self.run, None
+        if run:
+            run.end(outcome)
 
-    def _send_stop(self, start: Array, now: float) -> None:
-        """The controller ignores an empty trajectory, so a stop is a short one."""
-        safety, (doubt, last_velocity) = self._safety, self._doubt(start, now)
-        stop = planning.plan_stop(
-            self.limits, start, safety.stop_time, doubt, safety.latency, last_velocity
-        )
-        along = now - self._started
-        if self._stop_due is None:
-            self._stop_due = along + LONGEST_DELAY
-        if along < self._stop_due and start[1].any() and self._safer_on_path(stop, start, now):
-            return
-        self._context.outputs.send_trajectory(self.name, stop)
-        self._follow(Curve.through(stop, start), now)
-        self._stopping, self._stop_awaits_state = True, False
+    def _note_progress(self, run: Run, now: float) -> None:
+        if progress := self._steering.progress(now):
+            before = run.under_way, run.is_over
+            run.under_way, (run.started, run.elapsed) = True, progress
+            if before != (True, run.is_over):
+                run.on_milestone()
 
-    def _safer_on_path(self, stop: Trajectory, start: Array, now: float) -> bool:
-        """Joints that are off the checked path, or past a limit, gain nothing by keeping to it."""
-        if self._stop_awaits_state or not self._curve:
-            return False
-        present, later = (
-            self._curve.state(now - self._started + late) for late in (0, self._safety.latency)
-        )
-        with suppress(RejectionError):  # behind stale states, the path is all that is known
-            if any(self.breaches(now)) or not self._is_near(present[0], start[0]).all():
-                return False
-        try:
-            starts = [start, start + later - present]
-            return runs_out_of_room(stop, starts, self.limits, self._enters_zone)
-        except Exception:  # a check that fails must not hold up a stop
-            return False
-
-    def _present(self, now: float) -> Array:
-        state = self._measured(now)
-        state[0] += state[1] * self._age(now)
-        return state
-
-    def _follow(self, curve: Curve, now: float) -> None:
-        self._curve, self._started = curve, now
-        self._stopping, self._stop_due = False, None
-        self.watch(now, now)
-        self.watch_until = now + curve.duration + SETTLE_TIME
-
-    def _doubt(self, assumed: Array, now: float) -> tuple[Array | None, Array | None]:
-        """How far the joints may be from an even course when a stop arrives, and how fast, by case.
-
-        Until then the curve changes their speed. Behind old states, they may also have stalled as
-        they were last seen.
-        """
-        latency, gaps, velocities = self._safety.latency, [], []
-        if self._curve and (along := now - self._started) < self._curve.duration:
-            present = self._curve.state(along)
-            change = self._curve.state(along + latency) - present
-            gaps.append(np.abs(change[0] - present[1] * latency))
-            velocities.append(assumed[1] + change[1])
-        latest = self._context.senses.joints.latest
-        states = [latest.get(name, _NEVER_SEEN) for name in self.limits.names]
-        position, velocity, _, time = np.array(states).T
-        if now - time.min() > latency:
-            gap = np.abs(self.limits.difference(assumed[0], position))
-            gaps.append(np.fmax(gap, np.abs(assumed[1]) * latency))
-            velocities.append(velocity)
-        return (np.max(gaps, axis=0), np.array(velocities)) if gaps else (None, None)
-
-    def _measured(self, now: float) -> Array:
-        states = self._context.senses.require(self.limits.names, now)
-        start = np.array([(state.position, state.velocity, 0.0) for state in states]).T
-        start[1, np.abs(start[1]) < self.limits.rest_velocity] = 0.0
-        return start
-
-    def _age(self, now: float) -> Array:
-        return np.array(
-            [now - s.time for s in self._context.senses.require(self.limits.names, now)]
-        )
-
-    def _starts(self, now: float) -> list[Array]:
-        """The states that the controller may start from: the present one, and one a latency on."""
-        measured, latency = self._measured(now), self._safety.latency
-        if self.controller.interpolate_from_desired_state and self._curve:
-            times = [now, now + latency] if self.moving(now) else [now]
-            desired = [self._curve.state(time - self._started) for time in times]
-            if self._is_near(desired[0][0], measured[0]).all():
-                return desired
-        if not measured[1].any():
-            return [measured]
-        later = measured.copy()
-        later[0] += measured[1] * (self._age(now) + latency)
-        return [measured, later]
-
-    def _held_positions(self, measured: Array, now: float) -> Array:
-        """Holding the measured position would let a loaded joint sag a little with each command."""
-        if self._curve is None or self.moving(now):
-            return measured.copy()
-        target = self._curve.sample(self._curve.duration)[0]
-        nearby = measured + self.limits.difference(target, measured)
-        return np.where(self._is_near(target, measured), nearby, measured)
-
-    def _is_near(self, target: Array, measured: Array) -> np.ndarray:
-        gap = np.abs(self.limits.difference(target, measured))
-        return gap <= _HOLD_TOLERANCES * self.limits.tolerance
+    def _require_effort_interface(self, trajectory: Trajectory) -> None:
+        interfaces = self.status.settings.command_interfaces
+        if trajectory.efforts is not None and interfaces and "effort" not in interfaces:
+            cause = f"it gives efforts, but the controller commands {' and '.join(interfaces)}"
+            raise RejectionError(Finding(cause, quantity="effort"))

@@ -63,10 +63,7 @@ class TrajectoryCheck:
 
     def _steps(self, steps: Array) -> Iterator[Excess]:
         allowed = self.limits.tolerance if self.max_step is None else self.max_step
-        cause = "the first point is due at once, away from the joint; give it a time above 0"
-        for joint in np.flatnonzero(np.abs(steps) > allowed).tolist():
-            step = abs(steps[joint])
-            yield Excess(self.limits.passed(joint, "position_step", step, allowed[joint], 0, cause))
+        return map(Excess, self.limits.steps_passed(np.abs(steps), allowed))
 
     def _point_findings(self, trajectory: Trajectory) -> Iterator[Finding]:
         limits, final = self.limits, np.abs(trajectory.values[1, :, -1])

@@ -94,6 +94,7 @@ class Controller(Section):
     type: MessageType | None = None
     joints: tuple[str, ...] = ()
     node: RosName | None = None
+    manager: RosName | None = None  # its controller_manager
     rate: Hertz | None = None  # of the control loop
     command_rate: Hertz = 100.0  # at which streamed commands are sent
     ramp: bool = False  # slew a streamed velocity that jumps, instead of rejecting it
@@ -132,3 +133,9 @@ class Controller(Section):
     def node_name(self) -> str:
         """ros2_control's topics lie under the controller's node name."""
         return self.node or self.topic.rpartition("/")[0]
+
+    @property
+    def manager_name(self) -> str:
+        """A controller_manager starts its controllers in its own namespace."""
+        namespace, slash, _ = self.node_name.rpartition("/")
+        return self.manager or f"{namespace}{slash}controller_manager"

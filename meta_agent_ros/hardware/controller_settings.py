@@ -7,8 +7,9 @@ from typing import Any
 
 from meta_agent_ros.hardware.law import ControlLaw
 
-# All that the guard needs. The controller does not let them change while it is loaded.
+# All that the guard needs.
 TRAJECTORY_PARAMETERS = (
+    "allow_partial_joints_goal",
     "command_interfaces",
     "interpolation_method",
     "interpolate_from_desired_state",

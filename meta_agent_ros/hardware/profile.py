@@ -31,6 +31,7 @@ class Safety(Section):
     max_lease: Seconds = 120.0
     latency: Seconds = 0.03  # from the guard's decision to the controller acting on it
     stop_time: Seconds = 0.2  # of a joint that has no acceleration limit
+    arrival_timeout: Seconds = 3.0  # for which joints may come no nearer to a trajectory's end
     position_tolerance: Angle = 0.01
     rest_velocity: AngularSpeed = 0.03
     joint_states: Annotated[tuple[RosName, ...], Field(min_length=1)] = ("joint_states",)
@@ -118,6 +119,11 @@ class HardwareProfile(Section):
         tunable = ", ".join(j for c in self.controllers.values() for j in c.gains) or "none"
         cause = "has no gain bounds" if joint in self.joints else "is not a joint"
         raise InputError(f"{joint} {cause} in profile {self.name}; tunable joints: {tunable}")
+
+    def preferring(self, controller: str) -> Self:
+        """With this controller before any other that has the same joints."""
+        ordered = {controller: self.controllers[controller]} | self.controllers
+        return self.model_copy(update={"controllers": ordered})
 
     def _tolerance_scale(self, joint: str) -> float:
         return METRES_PER_RADIAN if self.joints[joint].type == "prismatic" else 1.0

@@ -40,6 +40,11 @@ class Recorder:
         self._reference = reference
         self._origin = origin
 
+    def revise(self) -> None:
+        """For when the reference is known better than it was as the states came."""
+        if self._reference and self._count:
+            self._tables[3, : self._count] = self._reference(self._times[: self._count])
+
     @property
     def started(self) -> bool:
         return self._origin is not None

@@ -4,6 +4,7 @@
 the simulator in this process, faster than real time. Neither can reset a stop.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +12,13 @@ from typing import NamedTuple, Protocol
 
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.controller import Controller, Gains
+from meta_agent_ros.hardware.controller_settings import ControllerSettings
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
 from meta_agent_ros.validation.verdict import Verdict
 
 WATCH_PERIOD = 0.02
+_SHORTFALL = "did not arrive: "
 
 
 class JointState(NamedTuple):
@@ -37,7 +40,7 @@ class Recording:
     """Measured joint states. Each table is (samples, joints); samples may be unevenly spaced."""
 
     joints: tuple[str, ...]
-    time: Array  # the states' own stamps, in seconds since the guard sent the command
+    time: Array  # the states' own stamps, in seconds since the command began
     position: Array
     velocity: Array
     effort: Array
@@ -51,9 +54,14 @@ Watch = Callable[[Recording], str | None]
 @dataclass(frozen=True)
 class Motion:
     verdict: Verdict
-    completed: bool
-    reason: str  # why it was rejected or cut short
+    completed: bool  # a trajectory's joints were seen to arrive; a stream was sent to its end
+    reason: str  # why it was rejected, was cut short or did not arrive
     recording: Recording
+
+    @property
+    def ran_to_end(self) -> bool:
+        """The whole command was carried out, though a weak joint may have fallen short of it."""
+        return self.completed or is_shortfall(self.reason)
 
 
 class Robot(Protocol):
@@ -82,7 +90,10 @@ class Robot(Protocol):
     def execute(
         self, trajectory: Trajectory, *, settle: float = 0.0, watch: Watch | None = None
     ) -> Motion:
-        """Run a trajectory, the controller's other joints holding, and record `settle` s more."""
+        """Run a trajectory, the controller's other joints holding, until the joints arrive.
+
+        With `settle`, it ends that long after the trajectory does, whether they have or not.
+        """
 
     def move(
         self, targets: Mapping[str, float], *, speed: float = 0.5, watch: Watch | None = None
@@ -98,6 +109,9 @@ class Robot(Protocol):
         """
 
     def gains(self, joint: str) -> Gains: ...
+
+    def tunable_controller(self, joint: str) -> tuple[str, ControllerSettings]:
+        """The active one that holds this joint's gains, and its parameters as they are now."""
 
     def lease_gains(self, joint: str, gains: Gains) -> Verdict:
         """Apply trial gains. The guard takes them back unless `commit_gains` follows in time.
@@ -124,6 +138,37 @@ def fresh_values(robot: Robot, joints: Sequence[str], quantity: str) -> dict[str
     if stale := [name for name in joints if name not in state]:
         raise RobotError(f"no fresh state of {', '.join(stale)}")
     return {name: getattr(state[name], quantity) for name in joints}
+
+
+def goal_errors(
+    profile: HardwareProfile, goal: Mapping[str, float], states: Mapping[str, JointState]
+) -> dict[str, float]:
+    """How far each joint is from its goal, in position tolerances. Infinite if it is not heard."""
+    errors = dict.fromkeys(goal, math.inf)
+    for name in goal.keys() & states.keys():
+        error = goal[name] - states[name].position
+        if profile.joints[name].type == "continuous":
+            error = math.remainder(error, math.tau)
+        errors[name] = abs(error) / profile.position_tolerance(name)
+    return errors
+
+
+def shortfall(
+    profile: HardwareProfile, goal: Mapping[str, float], states: Mapping[str, JointState]
+) -> str:
+    """Says which joint is furthest from its goal, unless all have arrived."""
+    name, error = max(goal_errors(profile, goal, states).items(), key=lambda item: item[1])
+    if error <= 1:
+        return ""
+    tolerance, unit = profile.position_tolerance(name), profile.joints[name].unit()
+    return (
+        f"{_SHORTFALL}{name} is {error * tolerance:.3g} {unit} from its goal, and"
+        f" position_tolerance is {tolerance:g} {unit}; is it blocked, or are its gains too low?"
+    )
+
+
+def is_shortfall(reason: str) -> bool:
+    return reason.startswith(_SHORTFALL)
 
 
 def stream_controller(profile: HardwareProfile, name: str) -> Controller:

@@ -36,6 +36,7 @@ class Trajectory:
     values: Array  # (3, joints, points): position, velocity, acceleration; 0 where not given
     given: NDArray[np.int_]  # (points,) how many of those three each point gives
     efforts: Array | None = None  # (joints, points) feed-forward
+    stamp: float = 0.0  # when it starts, on the controller's clock; 0 means on arrival
 
     def __post_init__(self) -> None:
         # A hook must not be able to change what has been checked.

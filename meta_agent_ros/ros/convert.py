@@ -20,7 +20,6 @@ def time_message(seconds: float, kind: Any = Time) -> Any:
 
 
 def trajectory_message(trajectory: Trajectory) -> Any:
-    """With a zero stamp, which tells the controller to start now."""
     points = [
         JointTrajectoryPoint(
             positions=point.positions,
@@ -31,7 +30,9 @@ def trajectory_message(trajectory: Trajectory) -> Any:
         )
         for point in trajectory.points()
     ]
-    return JointTrajectory(joint_names=list(trajectory.joints), points=points)
+    message = JointTrajectory(joint_names=list(trajectory.joints), points=points)
+    message.header.stamp = time_message(trajectory.stamp)
+    return message
 
 
 def gains_message(gains: Gains) -> Any:

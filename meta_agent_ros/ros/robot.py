@@ -14,9 +14,11 @@ import meta_agent_ros.action as action
 import meta_agent_ros.srv as srv
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.controller_settings import ControllerSettings
+from meta_agent_ros.hardware.following import Following
 from meta_agent_ros.hardware.messages import seconds_of, trajectory_of
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.recorder import Recorder, stream_reference, trajectory_reference
+from meta_agent_ros.hardware.recorder import Recorder, stream_reference
 from meta_agent_ros.hardware.robot import (
     WATCH_PERIOD,
     JointState,
@@ -28,6 +30,7 @@ from meta_agent_ros.hardware.robot import (
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
 from meta_agent_ros.ros import convert
 from meta_agent_ros.ros.client import CALL_TIMEOUT, DISCOVERY_TIMEOUT, Actions, call, wait_until
+from meta_agent_ros.ros.controller_queries import read_settings
 from meta_agent_ros.ros.guard_link import GuardLink
 from meta_agent_ros.ros.message_types import command_builder
 from meta_agent_ros.validation.verdict import ACCEPTED, Verdict
@@ -143,6 +146,12 @@ class RosRobot:
             raise RobotError(response.verdict.message)
         return convert.gains_of(response.gains)
 
+    def tunable_controller(self, joint: str) -> tuple[str, ControllerSettings]:
+        name = self._manage(_Gains.READ, joint).verdict.controller
+        name = name or self.profile.tunable_controller(joint)
+        node_name = self.profile.controllers[name].node_name
+        return name, read_settings(self.link.node, node_name, CALL_TIMEOUT)
+
     def lease_gains(self, joint: str, gains: Gains) -> Verdict:
         if joint not in self._tried and (read := self._manage(_Gains.READ, joint)).verdict.accepted:
             self._tried[joint] = [convert.gains_of(read.gains)]
@@ -208,35 +217,42 @@ class RosRobot:
         goal.commander = self._commander
         self.link.profile()
         with self._recording(joints, watch) as (recorder, look):
-            heard_at = time.monotonic()
+            heard_at, following = time.monotonic(), Following(recorder, settle)
 
-            def should_cancel() -> str:
+            def should_cancel() -> object:
                 # A guard that was replaced at once looks alive, but will never end this goal.
                 if time.monotonic() - heard_at > _FEEDBACK_SILENCE:
                     raise RobotError("the guard no longer reports on the motion; was it restarted?")
-                return look()
+                return look() or following.has_settled(self.now())
 
-            def started(update: Any) -> None:
+            def follow(update: Any) -> None:
                 nonlocal heard_at
                 progress, heard_at = update.progress, time.monotonic()
+                started = seconds_of(progress.started)
                 if progress.joint_names and not recorder.started:
                     sent = requested or trajectory_of(progress.planned)
                     columns = [progress.joint_names.index(name) for name in sent.joints]
                     point = progress.start
                     start = np.array([point.positions, point.velocities, point.accelerations])
-                    reference = trajectory_reference(sent, start[:, columns], joints)
-                    recorder.start(seconds_of(progress.started), reference)
+                    following.begin(sent, start[:, columns], started, progress.duration)
+                if recorder.started:
+                    following.note(started, progress.elapsed)
 
-            result = client.call(goal, started, should_cancel)
-            started(result)
-            self._halt_reason = self._halt_reason or result.reason
+            result = client.call(goal, follow, should_cancel)
+            follow(result)
+            if following.was_cut_short(result.reason, self.now()):
+                self._halt_reason = self._halt_reason or result.reason
             if recorder.started:
                 self._controllers = [result.verdict.controller] if settle else []
-                self._wait(self.now() + settle, look)
+                self._wait(min(following.settled_at, self.now() + settle), look)
                 if self._halt_reason:
                     self._come_to_rest([], result.verdict.controller)
-            verdict, reason = convert.verdict_of(result.verdict), self._halt_reason
-            return Motion(verdict, not reason, reason, recorder.recording())
+            reason = self._halt_reason or following.conclude(
+                result.reason, self.profile, self.state()
+            )
+            return Motion(
+                convert.verdict_of(result.verdict), not reason, reason, recorder.recording()
+            )
 
     @contextmanager
     def _recording(

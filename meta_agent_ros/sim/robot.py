@@ -15,20 +15,24 @@ from meta_agent_ros.guard.scan import Scan
 from meta_agent_ros.guard.supervisor import TICK_PERIOD
 from meta_agent_ros.guard.trajectory_channel import Run
 from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.controller_settings import ControllerSettings
+from meta_agent_ros.hardware.following import SETTLED, Following
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
-from meta_agent_ros.hardware.recorder import Recorder, stream_reference, trajectory_reference
+from meta_agent_ros.hardware.recorder import Recorder, stream_reference
 from meta_agent_ros.hardware.robot import (
     WATCH_PERIOD,
     JointState,
     Motion,
     SensorReading,
     Watch,
+    is_shortfall,
     stream_controller,
 )
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
 from meta_agent_ros.sim import base
+from meta_agent_ros.sim.controller import SimulatedController
 from meta_agent_ros.sim.settings import SimSettings, load_sim_settings
-from meta_agent_ros.sim.simulator import SCAN_PERIOD, Simulator
+from meta_agent_ros.sim.simulator import REPORT_PERIOD, SCAN_PERIOD, Simulator
 from meta_agent_ros.validation.hooks import HookChain
 from meta_agent_ros.validation.verdict import ACCEPTED, Verdict
 
@@ -40,6 +44,7 @@ class _Wiring:
 
     def __init__(self, simulator: Simulator) -> None:
         self._simulator = simulator
+        self.tunable_controller: Callable[[str], str] = simulator.profile.tunable_controller
         self.sent: list[tuple[str, Trajectory | Sequence[float]]] = []
 
     def is_heard(self, controller: str) -> bool:
@@ -48,7 +53,8 @@ class _Wiring:
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
         self.sent.append((controller, trajectory))
         if self._simulator.joints:
-            self._simulator.joints.controllers.follow(controller, trajectory)
+            delay = trajectory.stamp and trajectory.stamp - self._simulator.time
+            self._simulator.joints.controllers.follow(controller, trajectory, delay)
 
     def send_values(self, controller: str, values: Sequence[float]) -> None:
         self.sent.append((controller, values))
@@ -56,14 +62,15 @@ class _Wiring:
 
     def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:
         joints = self._simulator.joints
-        if joints and joint in joints.arm.names and joints.controllers.has_gains(joint):
-            done(joints.controllers.gains(joint))
+        name = self.tunable_controller(joint)
+        if joints and joint in joints.controllers.loaded[name].pids:
+            done(joints.controllers.gains(joint, name))
         else:
             done(f"the simulator's settings give {joint} no gains")
 
     def write_gains(self, joint: str, gains: Gains, done: Callable[[str], None]) -> None:
         assert self._simulator.joints
-        self._simulator.joints.controllers.set_gains(joint, gains)
+        self._simulator.joints.controllers.set_gains(joint, gains, self.tunable_controller(joint))
         done("")
 
 
@@ -87,8 +94,11 @@ class SimulatedRobot:
             self.now,
             self._wiring,
             hooks,
-            lambda controller, verdict: self._reports.append(verdict.message),
+            self._report,
         )
+        self._wiring.tunable_controller = self.guard.tunable_controller
+        for name, loaded in self._controllers().items():
+            self.guard.senses.controllers[name].settings = loaded.settings
         self._lock = threading.RLock()
         self._recorder = Recorder(())
         self._halt_reason = ""
@@ -126,13 +136,15 @@ class SimulatedRobot:
     def execute(
         self, trajectory: Trajectory, *, settle: float = 0.0, watch: Watch | None = None
     ) -> Motion:
-        return self._run(lambda: self._submit(trajectory), trajectory.joints, settle, watch)
+        return self._run(
+            lambda: self._submit(trajectory), trajectory.joints, trajectory, settle, watch
+        )
 
     def move(
         self, targets: Mapping[str, float], *, speed: float = 0.5, watch: Watch | None = None
     ) -> Motion:
         return self._run(
-            lambda: self.guard.move(targets, speed, _COMMANDER), tuple(targets), 0, watch
+            lambda: self.guard.move(targets, speed, _COMMANDER), tuple(targets), None, 0, watch
         )
 
     def stream(
@@ -150,11 +162,11 @@ class SimulatedRobot:
                 verdict = self.guard.stream(controller, row)
             sent_at.append(self.now() - origin)
             due = origin + index / settings.command_rate
-            if reason := self._follow(due, watch) if verdict.accepted else verdict.message:
+            if reason := self._pass(due, watch) if verdict.accepted else verdict.message:
                 break
         with self._lock:
             self.guard.supervisor.halt(reason, controllers=(controller,))
-        return self._finish(verdict, reason, settle, watch)
+        return self._finish(verdict, reason or self._pass(self.now() + settle, watch))
 
     def gains(self, joint: str) -> Gains:
         self.profile.tunable_controller(joint)
@@ -163,6 +175,10 @@ class SimulatedRobot:
         if isinstance(answers[0], str):
             raise RobotError(answers[0])
         return answers[0]
+
+    def tunable_controller(self, joint: str) -> tuple[str, ControllerSettings]:
+        name = self.guard.tunable_controller(joint)
+        return name, self._controllers()[name].settings
 
     def lease_gains(self, joint: str, gains: Gains) -> Verdict:
         return self._ask(partial(self.guard.lease_gains, joint, gains, _COMMANDER))
@@ -183,6 +199,13 @@ class SimulatedRobot:
         with self._lock:
             self.guard.supervisor.stop(reason)
 
+    def _controllers(self) -> dict[str, SimulatedController]:
+        return self.simulator.joints.controllers.loaded if self.simulator.joints else {}
+
+    def _report(self, controller: str, verdict: Verdict) -> None:
+        if not is_shortfall(verdict.message):
+            self._reports.append(verdict.message)
+
     def _ask(self, request: Callable[[Reply], None]) -> Verdict:
         answers: list[Verdict] = []
         with self._lock:
@@ -201,30 +224,56 @@ class SimulatedRobot:
         self._reports.clear()
 
     def _run(
-        self, send: Callable[[], Run], joints: Sequence[str], settle: float, watch: Watch | None
+        self,
+        send: Callable[[], Run],
+        joints: Sequence[str],
+        asked: Trajectory | None,
+        settle: float,
+        watch: Watch | None,
     ) -> Motion:
         with self._lock:
             self._begin(joints)
             run = send()
         if run.outcome is not None or not run.trajectory or not run.curve:
             return Motion(run.verdict, False, run.outcome or "", self._recorder.recording())
-        reference = trajectory_reference(run.trajectory, run.curve.state(0), joints)
-        self._recorder.start(run.started, reference)
-        reason = self._follow(run.started + run.curve.duration, watch)
-        return self._finish(run.verdict, reason or run.outcome or "", settle, watch)
+        following = Following(self._recorder, settle)
 
-    def _finish(self, verdict: Verdict, reason: str, settle: float, watch: Watch | None) -> Motion:
-        reason = reason or self._follow(self.now() + settle, watch)
+        def is_over() -> bool:
+            if not self._recorder.started and (run.under_way or run.outcome is not None):
+                assert run.trajectory and run.curve
+                sent = asked or run.trajectory
+                start = run.curve.state(0)[:, [run.trajectory.joints.index(j) for j in sent.joints]]
+                following.begin(sent, start, run.started, run.trajectory.duration)
+            if self._recorder.started and self.simulator.is_due(TICK_PERIOD):
+                following.note(run.started, run.elapsed)
+            return run.outcome is not None or following.has_settled(self.now())
+
+        reason = self._follow(is_over, watch)
+        is_over()
+        if run.outcome is None and not reason:
+            with self._lock:
+                self.guard.supervisor.halt(SETTLED, controllers=(run.controller,))
+        outcome = run.outcome or ""
+        if following.was_cut_short(outcome, self.now()):
+            reason = reason or outcome
+        reason = reason or self._pass(min(following.settled_at, self.now() + settle), watch)
+        reason = reason or following.conclude(outcome, self.profile, self.state())
+        return self._finish(run.verdict, reason)
+
+    def _finish(self, verdict: Verdict, reason: str) -> Motion:
         while self.guard.supervisor.moving():
             self._cycle()
         recording, self._recorder = self._recorder.recording(), Recorder(())
         return Motion(verdict, not reason, reason, recording)
 
-    def _follow(self, until: float, watch: Watch | None) -> str:
-        """Run until then. Returns why it ended sooner."""
-        while self.now() < until - 1e-9:
+    def _pass(self, until: float, watch: Watch | None) -> str:
+        return self._follow(lambda: self.now() >= until - 1e-9, watch)
+
+    def _follow(self, is_over: Callable[[], bool], watch: Watch | None) -> str:
+        """Run until it is over. Returns why it ended sooner."""
+        while not is_over():
             self._cycle()
-            if watch and self.simulator.is_due(WATCH_PERIOD):
+            if watch and self._recorder.started and self.simulator.is_due(WATCH_PERIOD):
                 try:
                     reason = watch(self._recorder.recording())
                 except BaseException:
@@ -244,11 +293,22 @@ class SimulatedRobot:
             if simulator.joints and simulator.state_is_due():
                 senses.joints.update(*simulator.joints.state(), sampled_at)
                 self._recorder.add(senses.joints.latest)
+            if simulator.is_due(REPORT_PERIOD):
+                self._read_controllers(sampled_at)
             if simulator.is_due(SCAN_PERIOD):
                 self._read_sensors()
             if simulator.is_due(TICK_PERIOD):
                 self.guard.supervisor.heartbeat(_COMMANDER)
                 self.guard.supervisor.tick()
+
+    def _read_controllers(self, stamp: float) -> None:
+        if not self.simulator.joints:
+            return
+        controllers, statuses = self.simulator.joints.controllers, self.guard.senses.controllers
+        for name in controllers.loaded:
+            statuses[name].lifecycle = "active" if name in controllers.active else "inactive"
+        for name, report in controllers.reports(stamp).items():
+            statuses[name].take(report)
 
     def _read_sensors(self) -> None:
         senses, mobile = self.guard.senses, self.simulator.base

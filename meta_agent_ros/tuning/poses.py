@@ -36,5 +36,5 @@ def _move(bench: Bench, rig: Rig, targets: Mapping[str, float]) -> None:
         targets, speed=SPEED, watch=rig.watch(alarm, bench.cancelled.is_set, [])
     )
     bench.check()
-    if not motion.completed:
+    if not motion.ran_to_end:
         raise HaltedError(f"{rig.joint}: the move between poses ended early: {motion.reason}")

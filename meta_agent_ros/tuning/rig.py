@@ -86,7 +86,7 @@ class Rig:
             if not motion.verdict.slow_down or cancelled():
                 break
         trace = Trace.of(motion.recording, self.joint, lead, self.velocity_loop)
-        if motion.completed:
+        if motion.ran_to_end:
             trace = aligned(trace, gains, self.velocity_loop, self.controller.kind == "trajectory")
         return motion, trace, next(iter(troubles), None)
 
@@ -117,7 +117,7 @@ class Rig:
             return self.robot.execute(trajectory, settle=SETTLE_TIME, watch=watch)
         rows = self._rows(excitation, lead)
         motion = self.robot.stream(self.controller_name, rows, watch=watch)
-        self._held = rows[-1] if motion.completed else None
+        self._held = rows[-1] if motion.ran_to_end else None
         return motion
 
     def _outwait_last_stream(self) -> None:

@@ -158,9 +158,9 @@ class Bench:
         )
         stopped = self.robot.stop_reason()
         # Calming gains stay, because those before them are known to oscillate.
-        if not (motion.completed or in_force or stopped or plan.purpose == "calming"):
+        if not (motion.ran_to_end or in_force or stopped or plan.purpose == "calming"):
             self.release(joint) if fallback is None else self.lease(joint, fallback)
-        completed = motion.completed and len(trace.since(0).time) >= MIN_SAMPLES
+        completed = motion.ran_to_end and len(trace.since(0).time) >= MIN_SAMPLES
         if trace.hole and (completed or (trouble and trouble.kind == "tracking")):
             completed, trouble = False, Trouble("hole", trace.hole)
             trial = Trial(number, plan, trace, completed, trouble, "neutral", trace.hole)

@@ -14,8 +14,8 @@ SLUGGISH, STIFF, HIGHER = Gains(6, 3, 1.2), Gains(500, 5000, 12), Gains(100, 50,
 
 
 def leave_the_elbow_off_its_command(robot):
-    assert robot.move({"elbow": 1.5}, speed=0.3).completed
-    robot.wait(0.3)
+    move = robot.guard.move({"elbow": 1.5}, 0.3)
+    robot.wait(move.curve.duration + 0.3)
     assert abs(robot.state()["elbow"].position - 1.5) > 0.02
 
 

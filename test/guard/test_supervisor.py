@@ -32,8 +32,24 @@ def moving_bench(profile=None, **options):
 
 def test_undisturbed_trajectory_runs_to_its_end():
     bench, run = moving_bench()
-    bench.wait(7)
+    bench.wait(4.5)
+    bench.place(0.5)
+    bench.wait(0.6)
     assert (run.outcome, bench.supervisor.stop_reason, len(bench.sent)) == ("", "", 1)
+
+
+def test_joint_that_never_moves_has_not_arrived_though_the_time_is_up():
+    bench, run = moving_bench()
+    bench.wait(8.1)
+    assert run.outcome.startswith("did not arrive: a is 0.5 rad from its goal")
+
+
+def test_joint_that_swings_through_its_goal_has_not_arrived():
+    bench, run = moving_bench()
+    bench.wait(5.1)
+    for position in 0.48, 0.495, 0.505, 0.52:
+        bench.place(position)
+    assert run.outcome is None
 
 
 def test_stale_state_rejects_at_rest_and_stops_in_motion():

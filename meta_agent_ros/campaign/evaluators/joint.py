@@ -15,7 +15,7 @@ from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.controller import GAIN_NAMES
 from meta_agent_ros.hardware.fields import NotNegative, Seconds, in_unit
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
-from meta_agent_ros.hardware.robot import Motion, Robot
+from meta_agent_ros.hardware.robot import WATCH_PERIOD, Motion, Robot
 from meta_agent_ros.hardware.trajectory import Trajectory
 from meta_agent_ros.hardware.waiting import settle
 from meta_agent_ros.share import share_dir
@@ -62,7 +62,7 @@ class JointTest(Evaluator):
         watch = rig.watch(alarm, cancelled, [], LEAD_TIME)
         if abs(rig.home[joint] - route[0]) > robot.profile.position_tolerance(joint):
             approach = robot.move({joint: route[0]}, speed=APPROACH_SPEED, watch=watch)
-            if not approach.completed:  # under its own gains, so the point is not to blame
+            if not approach.ran_to_end:  # under its own gains, so the point is not to blame
                 raise RobotError(f"{joint} did not reach the test's start: {approach.reason}")
         asked = {name: float(point[name]) for name in GAIN_NAMES if name in point}
         trajectory = self._trajectory(route, float(point.get("move_time", self.move_time)))
@@ -75,7 +75,7 @@ class JointTest(Evaluator):
                 raise RefusedError(f"the guard refused the gains: {lease.message}")
             if self.on_robot:  # a simulation starts at rest
                 settle(robot, SETTLE_TIMEOUT, cancelled)
-            motion = _require(robot.execute(trajectory, watch=watch))
+            motion = _require(robot.execute(trajectory, settle=WATCH_PERIOD, watch=watch))
         finally:
             robot.release_gains(joint)
         trace = Trace.of(motion.recording, joint, LEAD_TIME, velocity_loop=False)
@@ -163,6 +163,6 @@ def _load(path: Path) -> tuple[HardwareProfile, SimSettings, HookChain]:
 def _require(motion: Motion) -> Motion:
     if not motion.verdict.accepted:
         raise RefusedError(f"the guard refused the motion: {motion.verdict.message}")
-    if not motion.completed:
+    if not motion.ran_to_end:
         raise EvaluationError(motion.reason)
     return motion

@@ -73,15 +73,17 @@ class MotionActions:
             result.progress = progress = _progress(run, action_type is action.MoveJoints)
 
             def publish() -> None:
-                progress.elapsed = self._guard.clock() - run.started
-                handle.publish_feedback(action_type.Feedback(progress=progress))
+                progress.started, progress.elapsed = time_message(run.started), run.elapsed
+                if run.under_way:
+                    handle.publish_feedback(action_type.Feedback(progress=progress))
 
             ended, key = Future(), bytes(handle.goal_id.uuid)
-            run.on_end = lambda: ended.set_result(None)
+            run.on_end, run.on_milestone = lambda: ended.set_result(None), publish
             self._running[key] = run, publish
             publish()
             await ended
             del self._running[key]
+            progress.started, progress.elapsed = time_message(run.started), run.elapsed
         result.completed, result.reason = not run.outcome, run.outcome
         if handle.is_cancel_requested:
             handle.canceled()
@@ -97,7 +99,7 @@ def _progress(run: Run, planned: bool) -> Any:
     position, velocity, acceleration = run.curve.state(0).tolist()
     progress = msg.Progress(
         started=time_message(run.started),
-        duration=run.curve.duration,
+        duration=run.trajectory.duration,
         joint_names=list(run.trajectory.joints),
         start=JointTrajectoryPoint(
             positions=position, velocities=velocity, accelerations=acceleration

@@ -10,6 +10,7 @@ from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.supervisor import TICK_PERIOD
 from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.ros.guard.actions import MotionActions
+from meta_agent_ros.ros.guard.controllers import watch_controllers
 from meta_agent_ros.ros.guard.outputs import RosOutputs
 from meta_agent_ros.ros.guard.reports import Reports
 from meta_agent_ros.ros.guard.services import Services
@@ -28,15 +29,17 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
         raise InputError("the guard needs the parameter `profile`")
     path = find_profile(name).absolute()
     profile = load_profile(path)
-    guard = Guard(
+    outputs = None if shadow else RosOutputs(node, profile, lambda j: guard.tunable_controller(j))
+    guard: Guard = Guard(
         profile,
         clock_of(node),
-        None if shadow else RosOutputs(node, profile),
+        outputs,
         HookChain.installed(),
         lambda controller, verdict: reports.verdict(controller, verdict),
     )
     reports = Reports(node, guard)
     subscribe_to_robot(node, guard)
+    watch_controllers(node, guard)
     subscribe_to_commands(node, guard, reports)
     actions = MotionActions(node, guard, reports)
     Services(node, guard, reports, path)

@@ -18,8 +18,15 @@ _MAX_UNANSWERED = 64
 
 
 class RosOutputs:
-    def __init__(self, node: Any, profile: HardwareProfile) -> None:
+    def __init__(
+        self,
+        node: Any,
+        profile: HardwareProfile,
+        tunable_controller: Callable[[str], str] | None = None,
+    ) -> None:
+        """`tunable_controller` chooses among those that have a joint's gains; by default the first."""
         self._profile = profile
+        self._tunable_controller = tunable_controller or profile.tunable_controller
         self._publishers = {}
         self._builders = {}
         self._clients = {}
@@ -71,7 +78,7 @@ class RosOutputs:
         self._call(joint, SetParametersAtomically, request, answered, done)
 
     def _names(self, joint: str) -> list[str]:
-        controller = self._profile.controllers[self._profile.tunable_controller(joint)]
+        controller = self._profile.controllers[self._tunable_controller(joint)]
         return controller.gain_parameters.names(joint)
 
     def _call(
@@ -82,7 +89,7 @@ class RosOutputs:
         answered: Callable[[Any], None],
         failed: Callable[[str], None],
     ) -> None:
-        client = self._clients[self._profile.tunable_controller(joint), service]
+        client = self._clients[self._tunable_controller(joint), service]
         if not client.service_is_ready():
             failed(f"nothing serves {client.service_name}")
             return

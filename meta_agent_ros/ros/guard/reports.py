@@ -106,7 +106,7 @@ class Reports:
             self._node.get_logger().warning(warning)
         self._warned = lasting
         yield from sorted(lasting)
-        yield from self._unready
+        yield from dict.fromkeys([*self._unready, *guard.failures()])
 
     def _other_publishers(self) -> Iterator[str]:
         for controller in self._guard.profile.controllers.values():

@@ -79,7 +79,7 @@ class Services:
                 response.verdict = self._reports.verdict("", outcome)
             else:
                 response.gains = gains_message(outcome)
-                response.verdict = self._reports.message("", ACCEPTED)
+                response.verdict = self._reports.message(guard.tunable_controller(joint), ACCEPTED)
             answer.set_result(response)
 
         if request.operation == _Operation.READ:

@@ -1,0 +1,53 @@
+"""Asks running controllers and their manager how they are set up. Nothing here changes them."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from rcl_interfaces.srv import GetParameters, ListParameters
+from rclpy.parameter import parameter_value_to_python
+
+from meta_agent_ros.guard.controller_status import ControllerStatus
+from meta_agent_ros.hardware.controller import Controller
+from meta_agent_ros.hardware.controller_settings import ControllerSettings
+from meta_agent_ros.ros.client import call_service
+from meta_agent_ros.ros.control_types import CONTROLLER_STATE
+
+
+def read_settings(node: Any, controller_node: str, timeout: float) -> ControllerSettings:
+    """All of a node's parameters. This waits, so not on the spinning thread."""
+
+    def ask(service: Any, name: str, **fields: Any) -> Any:
+        name, request = f"{controller_node}/{name}", service.Request(**fields)
+        return call_service(node, service, name, request, timeout, repeatable=True)
+
+    names = list(ask(ListParameters, "list_parameters").result.names)
+    values = ask(GetParameters, "get_parameters", names=names).values
+    return ControllerSettings(
+        dict(zip(names, map(parameter_value_to_python, values), strict=False))
+    )
+
+
+def take_listing(status: ControllerStatus, controller: Controller, listed: Iterable[Any]) -> None:
+    """From the answer to `list_controllers`. A node that is not in it is no controller of theirs."""
+    own, entries = controller.node_name.rpartition("/")[2], {each.name: each for each in listed}
+    was_listed = "unloaded" if status.lifecycle else ""
+    status.lifecycle = entries[own].state if own in entries else was_listed
+    status.successors = tuple(
+        name
+        for name, entry in entries.items()
+        if name != own
+        and any(claim.rpartition("/")[0] in controller.joints for claim in entry.claimed_interfaces)
+    )
+
+
+def reporting_listener(node: Any, topic: str) -> str:
+    """The name of a joint_trajectory_controller that subscribes to the topic, or an empty one."""
+    for info in node.get_subscriptions_info_by_topic(topic):
+        with suppress(RuntimeError):  # its node has gone, or it is plain DDS and has none
+            published = node.get_publisher_names_and_types_by_node(
+                info.node_name, info.node_namespace
+            )
+            if any(CONTROLLER_STATE in types for _, types in published):
+                return f"{info.node_namespace.rstrip('/')}/{info.node_name}"
+    return ""
