@@ -43,7 +43,9 @@ def interrupt(graph, seed: int, threads: ThreadPoolExecutor) -> str:
     def watch(recording):
         due.extend(recording.time[-1:] >= moment)
 
-    first = threads.submit(robot.move, dict(zip(JOINTS, far, strict=True)), speed=speed, watch=watch)
+    first = threads.submit(
+        robot.move, dict(zip(JOINTS, far, strict=True)), speed=speed, watch=watch
+    )
     eventually(lambda: any(due) or first.done())
     other, near = RosRobot(graph.link), np.clip(far + chance.uniform(-1.2, 1.2, 3), -1.5, 1.5)
     trouble = ""
@@ -125,7 +127,9 @@ def main() -> None:
     first, middle, last = (options.first + options.count * half // 2 for half in range(3))
     for interface in options.interfaces:
         rows = run(interface, {}, range(first, middle), options)
-        rows += run(interface, {"interpolate_from_desired_state": True}, range(middle, last), options)
+        rows += run(
+            interface, {"interpolate_from_desired_state": True}, range(middle, last), options
+        )
         passed, troubles = np.array(rows)[:, :2].sum(axis=0)
         lowest, highest, velocity, _, acceleration = np.array(rows)[:, 2:].max(axis=0)
         print(

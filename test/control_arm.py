@@ -26,6 +26,10 @@ BOUNDS = {
 }
 
 
+def each_joint(**values):
+    return {f"gains.{joint}.{key}": value for joint in JOINTS for key, value in values.items()}
+
+
 def described(interface="effort", gains=GOOD, bits=17, parameters=None, waist=None, **safety):
     """A profile and the simulator's settings, as plain data that a test may change."""
     joints = {name: LIMITS | {"max_effort": 60 if name == "shoulder" else 40} for name in JOINTS}
@@ -57,9 +61,9 @@ def described(interface="effort", gains=GOOD, bits=17, parameters=None, waist=No
     return profile, settings
 
 
-def with_pid_controller(profile, settings):
-    """The same gains in a pid_controller, which takes streamed positions."""
-    stream = {"kind": "position", "topic": "arm/reference"}
+def with_pid_controller(profile, settings, kind="position"):
+    """The same gains in a pid_controller, which takes a stream."""
+    stream = {"kind": kind, "topic": "arm/reference"}
     profile["controllers"]["arm"] |= stream | {"type": "control_msgs/msg/MultiDOFCommand"}
     parameters = settings["controllers"]["arm"]["parameters"]
     (parameters["command_interface"],) = parameters.pop("command_interfaces")

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from control_arm import HOME, JOINTS, described, with_continuous_waist, with_pid_controller
+from control_arm import (
+    HOME,
+    JOINTS,
+    described,
+    each_joint,
+    with_continuous_waist,
+    with_pid_controller,
+)
 
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.trajectory import Trajectory, Waypoint
@@ -46,10 +53,6 @@ def at(offset):
 
 def path(*points, joints=JOINTS, stamp=0.0):
     return Trajectory.from_points(joints, [Waypoint(*point) for point in points]), stamp
-
-
-def each_joint(**values):
-    return {f"gains.{joint}.{key}": value for joint in JOINTS for key, value in values.items()}
 
 
 SPLINES = {

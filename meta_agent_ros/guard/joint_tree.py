@@ -40,7 +40,7 @@ class JointTree:
     def placing(self, moved: Iterable[str], tool: int) -> set[str]:
         """The joints that decide where the moved ones are, and the tool if those move it."""
         chosen = np.isin(self._joints, list(moved))
-        needed = self._above[:, chosen].any(axis=1)
+        needed = np.asarray(self._above[:, chosen].any(axis=1))
         if tool and self._carries[chosen, tool].any():
             needed |= self._carries[:, tool]
         return {name for name, is_needed in zip(self._joints, needed, strict=True) if is_needed}

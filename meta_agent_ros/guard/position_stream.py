@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meta_agent_ros.guard.channel import Context
+from meta_agent_ros.guard.channel import SETTLE_TIME, Context
 from meta_agent_ros.guard.stream_channel import SLACK, Step, StreamChannel
 from meta_agent_ros.hardware.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding
@@ -22,7 +22,7 @@ class PositionStream(StreamChannel):
         return np.array(self.last.values) if len(self.last.values) else None
 
     def tick(self, now: float) -> Finding | None:
-        if now <= self.watch_until:
+        if self._is_recent(now):
             latest = self._context.senses.joints.latest
             self._rested_at = [latest[n].position if n in latest else math.nan for n in self.axes]
         return super().tick(now)
@@ -30,7 +30,7 @@ class PositionStream(StreamChannel):
     def _examine(self, values: Sequence[float], now: float) -> Step:
         states = self._context.senses.require(self.axes, now)
         last = self.last
-        if now > self.watch_until:
+        if not self._is_recent(now):
             last = self._anchor(values, [state.position for state in states])
         elif now - self._sent_at > self._max_credit + self.period:
             # The joints have had time to stop at the last command.
@@ -60,6 +60,12 @@ class PositionStream(StreamChannel):
             rests.append(rest)
         findings = findings or self._body_findings(velocities, rests, now)
         return Step(values, findings, velocities, accelerations, self.period * _CLOCK_DRIFT)
+
+    def _is_recent(self, now: float) -> bool:
+        """Trial gains keep the joints watched, but not their last command in mind."""
+        return now <= min(
+            self.watch_until, self._sent_at + SETTLE_TIME + self._safety.command_timeout
+        )
 
     def _anchor(self, values: Sequence[float], measured: list[float]) -> Step:
         """Where a new stream sets out from: the joints, or the command that they still hold."""

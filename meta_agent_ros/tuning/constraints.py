@@ -9,7 +9,7 @@ import numpy as np
 from meta_agent_ros.hardware.controller import GAIN_NAMES, Gains
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.trajectory import Array
-from meta_agent_ros.tuning.loop import Loop
+from meta_agent_ros.tuning.loop import Law, Loop
 from meta_agent_ros.tuning.targets import Targets
 
 NOISE_SHARE = 0.03  # of the effort limit, as a standard deviation
@@ -30,6 +30,7 @@ class Limits:
     sample_time: float = 0.0
     # By frequency, the highest resonance that the data could have missed.
     hidden_peak: Callable[[Array], Array] | None = None
+    min_zero_damping: float = 0.0  # of the controller's two zeros; lightly damped ones are a notch
 
     @classmethod
     def of(cls, profile: HardwareProfile, joint: str) -> "Limits":
@@ -37,6 +38,15 @@ class Limits:
         ranges = [getattr(bounds, name) for name in GAIN_NAMES]
         lowest, highest = Gains(*(r.min for r in ranges)), Gains(*(r.max for r in ranges))
         return cls(lowest, highest, max_effort=profile.limits[joint].max_effort or math.inf)
+
+    def noise_share(self, gains: Gains, law: Law) -> float:
+        """The noise that these gains put into the command, as a share of what is allowed."""
+        rate_noise = self.rate_noise
+        if rate_noise is None:
+            smoothing = law.filter_time(gains) + self.sample_time
+            rate_noise = self.noise / smoothing if smoothing else 0.0
+        noise = abs(gains.kp) * self.noise + abs(gains.kd) * rate_noise
+        return noise / (NOISE_SHARE * self.max_effort)
 
 
 def scaled(gains: Gains, factor: float) -> Gains:
@@ -63,6 +73,8 @@ class GainRange:
 
     def __call__(self, shape: Gains) -> tuple[float, float] | None:
         """The highest stable range."""
+        if shape.kp**2 < 4 * self.limits.min_zero_damping**2 * shape.ki * shape.kd:
+            return None
         loop = self.loop.open_loop(shape)
         size = np.abs(loop)
         floor, ceiling = self._bounds(shape)
@@ -105,11 +117,6 @@ class GainRange:
                 floor, ceiling = max(floor, low / abs(gain)), min(ceiling, high / abs(gain))
             elif low:
                 return math.inf, 0.0
-        rate_noise = limits.rate_noise
-        if rate_noise is None:
-            smoothing = self.loop.law.filter_time(shape) + limits.sample_time
-            rate_noise = limits.noise / smoothing if smoothing else 0.0
-        noise = abs(shape.kp) * limits.noise + abs(shape.kd) * rate_noise
-        if noise:
-            ceiling = min(ceiling, NOISE_SHARE * limits.max_effort / noise)
+        if noise := limits.noise_share(shape, self.loop.law):
+            ceiling = min(ceiling, 1 / noise)
         return floor, ceiling

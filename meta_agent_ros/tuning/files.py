@@ -51,6 +51,8 @@ def write_files(
         ),
     ]
     if changed := {joint.joint: joint.after.gains for joint in result.joints if joint.changed}:
+        for tuning in tunings:
+            profile = profile.preferring(tuning.rig.controller_name)
         text = parameter_file(profile, changed)
         (folder / "gains.yaml").write_text(text, encoding="utf-8")
         result = replace(result, gains_path=str(folder / "gains.yaml"))

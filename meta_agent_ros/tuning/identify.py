@@ -85,7 +85,8 @@ def _identify(
     miss = np.linalg.norm(held.output - output)
     signal = held.output - output + forced
     if held.controller.any():  # any model of a tight loop gets its output right, but not its error
-        signal = held.input / held.controller - signal
+        # Feed-forward can leave next to none, so this is the error that feedback alone would leave.
+        signal = held.reference * (1 - signal * held.controller / held.input)
     quality = 1 - miss / np.linalg.norm(signal)
     if not quality >= MIN_FIT:
         raise PoorDataError(

@@ -12,7 +12,9 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.signal import savgol_filter
 
 from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.law import ControlLaw
 from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.tuning.clamps import acting
 from meta_agent_ros.tuning.inertia import ASSUMED_DELAY, sliding_motion, smoothing_window
 from meta_agent_ros.tuning.trace import MIN_SAMPLES, Trace
 
@@ -26,15 +28,19 @@ class _Match(NamedTuple):
     unexplained: float
 
 
-def aligned(trace: Trace, gains: Gains, velocity_loop: bool, swept: bool) -> Trace:
+def aligned(
+    trace: Trace, gains: Gains, velocity_loop: bool, swept: bool, control: ControlLaw | None = None
+) -> Trace:
     """With the reference as the controller saw it, and time 0 where that began the test.
 
     The latency is the one at which the PID law gives the reported effort. Without a usable effort,
     it is the one at which the law explains the motion, which takes a `swept` test.
     """
-    if len(trace.since(0).time) < MIN_SAMPLES:
+    control = control or ControlLaw()
+    if len(trace.since(0).time) < MIN_SAMPLES or control.commands != "effort":
         return trace
     even = trace.evened()
+    gains = acting(even, gains, control)
     step, window = even.step, smoothing_window(even.step)
 
     def law(signal: Array, rate: Array) -> Array:
@@ -45,6 +51,7 @@ def aligned(trace: Trace, gains: Gains, velocity_loop: bool, swept: bool) -> Tra
 
     rate = np.gradient(even.output, step) if velocity_loop else even.velocity
     asked, fed_back = law(even.reference, np.gradient(even.reference, step)), law(even.output, rate)
+    asked = asked + savgol_filter(even.feedforward(control), window, 2)
     used, match = even.time >= 0, _Match(0.0, np.inf)
     if np.isfinite(even.effort).all():
         effort = [savgol_filter(even.effort, window, 2, order) for order in (0, 1)]

@@ -52,6 +52,17 @@ class Plant:
         ratio = float(np.abs(seen.response(w) / self.response(w))[0])
         return replace(self, num=tuple(ratio * value for value in self.num))
 
+    def rigid_below(self, w: float) -> "Plant":
+        """With its slower poles and zeros at 0: no spring, gravity or damping helps the loop."""
+        fast = [[root for root in np.roots(p) if abs(root) >= w] for p in (self.num, self.den)]
+        integrators = len(self.den) - len(fast[1]) - (len(self.num) - len(fast[0]))
+        fast[integrators > 0] += [0.0] * abs(integrators)
+        num, den = (
+            tuple((p[0] * np.atleast_1d(np.poly(roots))).real.tolist())
+            for p, roots in zip((self.num, self.den), fast, strict=True)
+        )
+        return replace(self, num=num, den=den)
+
     def frequencies(self) -> Array:
         """A grid past every corner, and dense across each lightly damped pole and zero."""
         roots = np.concatenate([np.roots(self.den), np.roots(self.num)])

@@ -1,14 +1,17 @@
 """What a model says that a joint will do on the test motion, checked against its limits."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.joint import Joint
+from meta_agent_ros.hardware.trajectory import Array
 from meta_agent_ros.tuning.excitation import DURATION, Excitation
 from meta_agent_ros.tuning.loop import Loop
+from meta_agent_ros.tuning.plant import Spectrum
 from meta_agent_ros.validation.verdict import Finding
 
 MARGIN = 0.8  # of each limit, for what the model leaves out
@@ -47,9 +50,17 @@ class Prediction(NamedTuple):
 
 
 def predict(
-    loop: Loop, gains: Gains, excitation: Excitation, velocity_loop: bool, load: float
+    loop: Loop,
+    gains: Gains,
+    excitation: Excitation,
+    velocity_loop: bool,
+    load: float,
+    feedforward: Callable[[Array], Spectrum] | None = None,
 ) -> Prediction:
-    """For a stable loop. `load` is the effort that holds the joint still."""
+    """For a stable loop. `load` is the effort that holds the joint still.
+
+    `effort` is the PID's output, without the `feedforward` from the reference.
+    """
     asked = np.fft.rfft(
         excitation.sample(np.linspace(0, _SAMPLES * _STEP, _SAMPLES, endpoint=False))[
             int(velocity_loop)
@@ -58,7 +69,8 @@ def predict(
     w = 2 * math.pi * np.fft.rfftfreq(_SAMPLES, _STEP)
     w[0] = 1e-3 * w[1]
     control = loop.law.response(gains, w)
-    error = asked / (1 + loop.plant.response(w) * control)
+    plant, fed = loop.plant.response(w), feedforward(w) if feedforward else 0.0
+    error = asked * (1 - plant * fed) / (1 + plant * control)
     rate = (asked - error) * (1 if velocity_loop else 1j * w)
     errors, velocity, acceleration, effort = np.fft.irfft(
         [error, rate, 1j * w * rate, control * error]

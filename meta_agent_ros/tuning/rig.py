@@ -7,6 +7,7 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from meta_agent_ros.hardware.controller import ASSUMED_RATE, Gains
+from meta_agent_ros.hardware.controller_settings import ControllerSettings
 from meta_agent_ros.hardware.robot import Motion, Recording, Robot, Watch, fresh_values
 from meta_agent_ros.hardware.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.waiting import pause
@@ -14,6 +15,7 @@ from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.excitation import DURATION, Excitation, blend
 from meta_agent_ros.tuning.latency import aligned
 from meta_agent_ros.tuning.loop import Law
+from meta_agent_ros.tuning.plant import Spectrum
 from meta_agent_ros.tuning.trace import Trace
 from meta_agent_ros.tuning.watch import ACCELERATION_SHARE, LIMIT_SHARE, Alarm, Trouble
 
@@ -26,8 +28,10 @@ STREAM_MEMORY = 1.0  # for which the guard watches a joint after its command has
 class Rig:
     def __init__(self, robot: Robot, joint: str) -> None:
         self.robot, self.joint = robot, joint
-        profile = robot.profile
-        self.controller_name = profile.tunable_controller(joint)
+        self.controller_name, self.settings = _tunable_controller(robot, joint)
+        self.profile = profile = robot.profile.preferring(self.controller_name)
+        self.control = self.settings.law(joint)
+        self.commands_velocity = self.control.commands == "velocity"
         self.controller = profile.controllers[self.controller_name]
         self.limits = profile.limits[joint]
         self.velocity_loop = self.controller.kind == "velocity"
@@ -37,12 +41,25 @@ class Rig:
         # The model is identified through this controller, so its hold is in the model's delay.
         self.law = Law(self.controller.derivative_filter + streamed * period / 2)
         self.rate = min(1 / period, self.controller.command_rate if streamed else math.inf)
-        self.bounds = Limits.of(profile, joint)
+        self.output_unit = self.limits.unit("velocity" if self.commands_velocity else "effort")
+        bounds = Limits.of(profile, joint)
+        # Noise in a velocity command goes through the drive's own gain, so less of it is allowed.
+        most = (
+            (self.limits.max_velocity or 0.0) / 3 if self.commands_velocity else bounds.max_effort
+        )
+        self.bounds = replace(bounds, max_effort=most)
+        self._period = period
         self.home = self.positions()
         self._held: Array | None = None  # the last row of a stream that ran to its end
 
     def positions(self) -> dict[str, float]:
         return fresh_values(self.robot, self.controller.joints, "position")
+
+    def feedforward(self, w: Array) -> Spectrum:
+        """From the reference to the command. The velocity is that of the cycle to come."""
+        control, s = self.control, 1j * w
+        velocity = control.velocity_feedforward * s * np.exp(s * self._period)
+        return np.asarray(control.reference_feedforward + velocity)
 
     def bounded(self, gains: Gains) -> Gains:
         low, high = astuple(self.bounds.lowest), astuple(self.bounds.highest)
@@ -67,6 +84,12 @@ class Rig:
         else:
             quiet = profile.position_tolerance(self.joint) / 4
             room = LIMIT_SHARE * (limits.max_tracking_error or 1.5 * abs(excitation.travel))
+        # The controller's own abort would stop the joint dead.
+        room = min(
+            room, LIMIT_SHARE * (self.settings.tolerance(self.joint, "trajectory") or room * 2)
+        )
+        if not self.commands_velocity and self.control.max_output < (limits.max_effort or math.inf):
+            limits = limits.model_copy(update={"max_effort": self.control.max_output})
         shaking, lateness = excitation.acceleration / 2, 2 * profile.safety.latency
         push = ACCELERATION_SHARE * (limits.max_acceleration or math.inf)
         return Alarm(
@@ -74,20 +97,30 @@ class Rig:
         )
 
     def run(
-        self, gains: Gains, excitation: Excitation, alarm: Alarm, cancelled: Callable[[], bool]
+        self,
+        gains: Gains,
+        excitation: Excitation,
+        alarm: Alarm,
+        cancelled: Callable[[], bool],
+        on_trouble: Callable[[Trouble], object] = bool,
     ) -> tuple[Motion, Trace, Trouble | None]:
+        """`on_trouble` is called as soon as the joint has been told to halt."""
         if self.controller.kind == "position" and self._held is None:
             self._outwait_last_stream()
         troubles = list[Trouble]()
         # New gains can jolt the joint after its way home was timed. More time then mends that.
         for patience in 1, 2, 4:
             lead = patience * self._lead_time()
-            motion = self._move(excitation, lead, self.watch(alarm, cancelled, troubles, lead))
+            motion = self._move(
+                excitation, lead, self.watch(alarm, cancelled, troubles, lead, on_trouble)
+            )
             if not motion.verdict.slow_down or cancelled():
                 break
         trace = Trace.of(motion.recording, self.joint, lead, self.velocity_loop)
         if motion.ran_to_end:
-            trace = aligned(trace, gains, self.velocity_loop, self.controller.kind == "trajectory")
+            trace = aligned(
+                trace, gains, self.velocity_loop, self.controller.kind == "trajectory", self.control
+            )
         return motion, trace, next(iter(troubles), None)
 
     def watch(
@@ -96,6 +129,7 @@ class Rig:
         cancelled: Callable[[], bool],
         troubles: list[Trouble],
         lead: float = 0.0,
+        on_trouble: Callable[[Trouble], object] = bool,
     ) -> Watch:
         def watch(recording: Recording) -> str | None:
             if cancelled():
@@ -103,9 +137,16 @@ class Rig:
             trouble = alarm.check(Trace.of(recording, self.joint, lead, self.velocity_loop))
             if trouble:
                 troubles.append(trouble)
+                self.robot.halt(trouble.message)
+                on_trouble(trouble)
             return trouble.message if trouble else None
 
         return watch
+
+    def take_over(self, earlier: "Rig") -> None:
+        """A stream must go on from the last one's row, which a lagging joint has not reached."""
+        if earlier.controller_name == self.controller_name:
+            self._held = earlier._held
 
     def forget_command(self) -> None:
         """After something else has moved the joints."""
@@ -160,3 +201,10 @@ class Rig:
             rows += now + np.outer(blend(np.minimum(1 + times / lead, 1)), home - now)
         rows[:, joints.index(self.joint)] += excitation.sample(times)[int(self.velocity_loop)]
         return rows
+
+
+def _tunable_controller(robot: Robot, joint: str) -> tuple[str, ControllerSettings]:
+    """A Robot that cannot say is taken to have a plain PID, which commands effort."""
+    if hasattr(robot, "tunable_controller"):
+        return robot.tunable_controller(joint)
+    return robot.profile.tunable_controller(joint), ControllerSettings()

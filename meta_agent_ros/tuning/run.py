@@ -60,6 +60,8 @@ def tune(
             return TuneResult(True, "; ".join(r.message for r in undone), bench.task_id, undone)
         for joint in request.joints:
             tunings.append(JointTuning(bench, request, joint))
+            for earlier in tunings[-2:-1]:
+                tunings[-1].rig.take_over(earlier.rig)
             try:
                 tunings[-1].run()
             except (NotTunedError, PoorDataError, DesignError) as error:
@@ -103,8 +105,9 @@ def _conclude(bench: Bench, tuning: JointTuning, failure: str) -> JointResult:
     else:
         cause = failure or "its gains meet the targets, and none did clearly better"
         message = f"{joint}: unchanged; {cause}"
-    described = ""
+    message, described = "; ".join([message, *tuning.notes]), ""
     data = {"before": asdict(tuning.start), "changed": changed, "size": tuning.size}
+    data["commands"] = tuning.rig.control.commands
     if model and model.identified:
         loop = Loop(model.plant, model.law)
         before, after = (replace(p, **_peaks(loop, p)) for p in (before, after))

@@ -25,6 +25,7 @@ class Experiment:
     direction: Array | None = None  # of motion, -1 to 1, which Coulomb friction opposes
     controller: Callable[[Array], Spectrum] | None = None  # its frequency response
     top: float = math.inf  # the highest frequency worth fitting
+    forward: Callable[[Array], Spectrum] | None = None  # from the reference, if that is otherwise
 
     def advanced(self, delay: float) -> "Experiment":
         """With the whole samples of a delay taken out, so that both ends line up."""
@@ -48,6 +49,7 @@ class Lines:
     direction: Spectrum
     start: Spectrum  # an impulse at time 0, which stands for the unknown initial state
     controller: Spectrum  # 0 where the input is the plant's own
+    reference: Spectrum  # before the controller
 
     @classmethod
     def of(cls, experiments: Sequence[Experiment], delay: float = 0.0) -> "Lines":
@@ -64,13 +66,14 @@ class Lines:
             signals = [experiment.input, experiment.output, direction]
             given, output, moving = np.fft.rfft(signals, norm="ortho")[:, used]
             control = experiment.controller(w) if experiment.controller else 0j * ones
+            reference = given
             if experiment.controller:
-                given = given * control
+                given = given * (experiment.forward(w) if experiment.forward else control)
             band = bands + _bands(len(w))
             bands = band[-1] + 1
             shift = (len(whole.output) - count) * step
             about = [w, step * ones, shift * ones, np.full(len(w), index), band]
-            parts.append([*about, given, output, moving, ones + 0j, control])
+            parts.append([*about, given, output, moving, ones + 0j, control, reference])
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, chosen: NDArray[np.bool_]) -> "Lines":
@@ -92,6 +95,7 @@ class Lines:
         kept = [values[firsts] for values in (self.step, self.shift, self.source, self.band)]
         signals = map(projected, (self.input, self.output, self.direction, self.start))
         columns: list[np.ndarray] = [mean(self.w), *kept, *signals, mean(self.controller)]
+        columns.append(projected(self.reference))
         return Lines(*columns)
 
     def noise(self, residual: Spectrum) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.signal import savgol_filter
 
+from meta_agent_ros.hardware.law import ControlLaw
 from meta_agent_ros.hardware.robot import Recording
 from meta_agent_ros.hardware.trajectory import Array
 
@@ -50,6 +51,19 @@ class Trace:
         longest = float(np.diff(self.time).max(initial=0.0))
         lost = longest > MAX_GAP and longest > 4 * self.step
         return f"joint states were lost for {longest:.2g} s" if lost else ""
+
+    @property
+    def resolution(self) -> float:
+        """One count of the encoder: the least by which two positions differ."""
+        gaps = np.diff(np.unique(self.position))
+        return float(gaps.min()) if len(gaps) else 0.0
+
+    def feedforward(self, law: ControlLaw) -> Array:
+        """What the controller adds to its PID. The trace is evenly sampled."""
+        rate = np.gradient(self.reference, self.step)
+        return np.asarray(
+            law.reference_feedforward * self.reference + law.velocity_feedforward * rate
+        )
 
     def since(self, time: float) -> "Trace":
         first = np.searchsorted(self.time, time)

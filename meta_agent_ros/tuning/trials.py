@@ -37,6 +37,7 @@ class Plan:
     pose: int = 0  # 0 is where the run began
     to_beat: float = math.inf  # the starting gains' IAE on the same motion
     expected: Mapping[str, float] = field(default_factory=dict)
+    calms: Trouble | None = None  # the oscillation under the gains before these
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,19 +154,24 @@ class Bench:
         self.renew()
         if not in_force:
             self.lease(joint, plan.gains)
+
+        def take_back(trouble: Trouble | None = None) -> None:
+            """Calming gains stay only for as long as they do no worse than those before."""
+            calmer = plan.calms and trouble and not trouble.is_worse_than(plan.calms)
+            on_trial = self.leased.get(joint) == plan.gains != fallback
+            if on_trial and not (in_force or calmer or self.robot.stop_reason()):
+                self.release(joint) if fallback is None else self.lease(joint, fallback)
+
         motion, trace, trouble = rig.run(
-            plan.gains, plan.excitation, plan.alarm, self.cancelled.is_set
+            plan.gains, plan.excitation, plan.alarm, self.cancelled.is_set, take_back
         )
-        stopped = self.robot.stop_reason()
-        # Calming gains stay, because those before them are known to oscillate.
-        if not (motion.ran_to_end or in_force or stopped or plan.purpose == "calming"):
-            self.release(joint) if fallback is None else self.lease(joint, fallback)
         completed = motion.ran_to_end and len(trace.since(0).time) >= MIN_SAMPLES
         if trace.hole and (completed or (trouble and trouble.kind == "tracking")):
             completed, trouble = False, Trouble("hole", trace.hole)
             trial = Trial(number, plan, trace, completed, trouble, "neutral", trace.hole)
         else:
-            trial = Trial(number, plan, trace, completed, trouble, "neutral", motion.reason)
+            reason = "" if motion.ran_to_end else motion.reason
+            trial = Trial(number, plan, trace, completed, trouble, "neutral", reason)
             trial = self._judged(trial)
         if motion.verdict.accepted:
             after = replace(action, outputs={"metrics": trace.metrics(), "outcome": trial.outcome})
@@ -175,6 +181,8 @@ class Bench:
         else:  # nothing moved, so nothing is held against the gains
             verdicts.append(motion.verdict)
             trial = replace(trial, outcome="neutral")
+        if trial.outcome == "failure" or not (completed or trial.void):
+            take_back(trouble)
         trials.append(trial)
         self._report(rig, trial, title, verdicts)
         self.check()
@@ -233,6 +241,8 @@ class Bench:
             metrics=trial.trace.metrics() if trial.completed else {},
             data=about
             | {"oscillation": trial.trouble.frequency if trial.trouble else 0.0}
+            | {"amplitude": trial.trouble.size if trial.trouble else 0.0}
+            | {"commands": rig.control.commands}
             | {"expected": dict(plan.expected), "verdicts": [v.to_dict() for v in verdicts]},
         )
         told = {"joint": rig.joint, "outcome": trial.outcome, "reason": trial.reason}

@@ -1,7 +1,7 @@
 """Ends a trial at the first sign of trouble, before the guard's own limits are near."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,15 +16,24 @@ SATURATED_SHARE = 0.95
 WINDOWS = (0.2, 0.6, 1.8)  # seconds; a fast oscillation must be caught quickly
 MIN_CYCLES = 2.5
 AMPLIFICATION = 3.0  # of the reference; a robust loop stays under 1.5
+COUNTS = 1.5  # of the encoder; a steady joint can seem to swing by 1.3
+WORSE_OSCILLATION = 2.0
 BRAKING_TIME = 0.2
 # A resonance grows for a while after it is noticed, so this share is lower than the others.
 ACCELERATION_SHARE, ACCELERATION_SPAN = 0.7, 0.05
+_COUNTING_SHARE = 0.07
 
 
 class Trouble(NamedTuple):
     kind: str  # oscillation, saturation, velocity, acceleration, position, tracking or hole
     message: str
     frequency: float = 0.0  # rad/s, of an oscillation
+    size: float = 0.0  # and its amplitude
+
+    def is_worse_than(self, other: "Trouble") -> bool:
+        """Of two oscillations, by how far or how hard. One that is dying away still shows."""
+        growth = self.size / other.size * max(1.0, (self.frequency / other.frequency) ** 2)
+        return self.kind != "oscillation" or growth > WORSE_OSCILLATION
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,9 @@ class Alarm:
         if len(trace.time) < 4:
             return None
         recent = trace.since(trace.time[-1] - 0.1)
-        trouble = self.near_limit(recent) or self._astray(trace, recent)
+        trouble = self.near_limit(self._smoothed(trace).since(recent.time[0])) or self._astray(
+            trace, recent
+        )
         # Whatever limit it nears, an oscillation is the cause to act on.
         found = self.oscillation(trace, MIN_CYCLES - bool(trouble))
         return found or trouble
@@ -67,6 +78,8 @@ class Alarm:
             floor = 8 * np.median(error) * (2 if peak > 2 * count - 8 else 1)
             if peak < 4 * cycles or size < floor:
                 continue
+            if size / (w if self.velocity_loop else 1) < COUNTS * trace.resolution:
+                continue
             acceleration = size * w ** (1 if self.velocity_loop else 2)
             lags = np.linspace(0, self.lateness, 5)
             asked = [
@@ -79,6 +92,7 @@ class Alarm:
                     "oscillation",
                     f"it oscillates at {w / 2 / math.pi:.3g} Hz by {size:.2g} {unit}",
                     w,
+                    size,
                 )
         return None
 
@@ -106,6 +120,16 @@ class Alarm:
         if end is not None and moving and (end - recent.position[-1]) / velocity < BRAKING_TIME:
             return Trouble("position", f"it is heading for its limit at {end:.3g} {limits.unit()}")
         return None
+
+    def _smoothed(self, trace: Trace) -> Trace:
+        """Its velocity is a mean over so long that single counts do not pass for acceleration."""
+        allowed = self.max_acceleration * ACCELERATION_SPAN * _COUNTING_SHARE
+        span = min(trace.resolution / allowed, ACCELERATION_SPAN)
+        recent = trace.since(trace.time[-1] - 0.1 - span)
+        if len(recent.time) < 4 or (count := round(span / recent.step)) < 2:
+            return recent
+        mean = np.convolve(recent.velocity, np.full(count, 1 / count))[: len(recent.time)]
+        return replace(recent, velocity=mean).since(recent.time[min(count, len(mean)) - 1])
 
     def _astray(self, trace: Trace, recent: Trace) -> Trouble | None:
         asked = trace.since(recent.time[0] - self.lateness)

@@ -81,7 +81,7 @@ class JointTest(Evaluator):
         trace = Trace.of(motion.recording, joint, LEAD_TIME, velocity_loop=False)
         if trace.hole:
             raise RefusedError(trace.hole)
-        test = aligned(trace, gains, velocity_loop=False, swept=False).since(0)
+        test = aligned(trace, gains, velocity_loop=False, swept=False, control=rig.control).since(0)
         if len(test.time) < 10:
             raise EvaluationError("too few joint states arrived")
         found = test.metrics() | {"tracking_error": float(np.sqrt(np.mean(test.error**2)))}
