@@ -2,6 +2,7 @@
 // the arm, and the stall stays out of what is measured.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -58,22 +59,26 @@ private:
     executor.add_node(node_);
     rosgraph_msgs::msg::Clock message;
     auto due = std::chrono::steady_clock::now();
-    int64_t now = FIRST_TIME;
+    int64_t now = FIRST_TIME, stepped_to = FIRST_TIME;
     for (int looks = 0; !ending_ && rclcpp::ok(); ++looks) {
       if (looks % 10 == 0) {
         executor.spin_some();
       }
-      // /clock is best effort, so a time is repeated until the loop has run on it.
       message.clock = rclcpp::Time(now);
       publisher_->publish(message);
       std::unique_lock lock(mutex_);
-      const bool ran = cycled_.wait_for(lock, REPEAT_AFTER, [&] { return done_ >= now; });
+      const bool ran = cycled_.wait_for(lock, REPEAT_AFTER, [&] { return done_ >= stepped_to; });
       // The manager starts its loop only once it has seen the clock move.
       const bool may_step = (ran || done_ == NO_CYCLE_YET) && now < run_until_;
       lock.unlock();
       due = std::max(due + period_, std::chrono::steady_clock::now());
       std::this_thread::sleep_until(due);
-      now += may_step ? period_.count() : 0;
+      if (may_step) {
+        stepped_to = now += period_.count();
+      } else if (!ran) {
+        // A time may be lost, or come just as the loop goes to sleep. Only a later one wakes it.
+        now += 1;
+      }
     }
   }
 

@@ -73,10 +73,11 @@ def true_iae(graph, folder: Path) -> np.ndarray:
     for subscription in list(graph.node.subscriptions):
         if subscription.topic_name.endswith("controller_state"):
             graph.node.destroy_subscription(subscription)
-    times = np.array([seconds_of(state.header.stamp) for state in states[first:]])
+    states = states[first:]
+    times = np.array([seconds_of(state.header.stamp) for state in states])
     cycles = Record(folder / "record", JOINTS).read()
     true = np.array([np.interp(times, cycles.time, joint) for joint in cycles.true[:, 0].T]).T
-    errors = np.abs([reference(state) for state in states[first:]] - true)
+    errors = np.abs([reference(state) for state in states] - true)
     time.sleep(2)
     return np.diff(times) @ errors[1:]
 

@@ -1,4 +1,4 @@
-"""Records the real controllers on the bench, for test/sim/test_recordings.py. It needs ros2_control.
+"""Records the real controllers for test/sim/test_recordings.py. It needs ros2_control.
 
 python benchmarks/record_controllers.py [CASE...]     # record them anew
 python benchmarks/record_controllers.py --compare     # only give our simulator's gap to each
@@ -59,7 +59,7 @@ def record(case: Case, folder: Path) -> dict[str, np.ndarray]:
         time.sleep(2 * DELIVERY)
         run_until(now := now + 50 * PERIOD)
         assert eventually(switched.result).ok
-        # Cycle 0 is the controller's first. A forward controller writes nothing until it is told to.
+        # Cycle 0 is the controller's first. A forward controller writes nothing until told.
         now -= PERIOD * int(np.isfinite(cycles().commands).any(axis=(1, 2)).sum())
         for cycle, given in sorted(case.inputs.items()):
             run_until(now + cycle * PERIOD)

@@ -62,7 +62,8 @@ class ControllerStatus:
         if self.unknown or not settings.follows_trajectories:
             return self.unknown
         if not settings.interpolates:
-            return f"{self._node} would jump from point to point: set its interpolation_method to splines"
+            remedy = "set its interpolation_method to splines"
+            return f"{self._node} would jump between points: {remedy}"
         if report and report.speed_scaling > 1:
             return (
                 f"{self._node} has a speed scaling of {report.speed_scaling:g}: set it to 1 or less"

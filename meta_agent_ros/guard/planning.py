@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 import ruckig
 
+from meta_agent_ros.guard.curve_check import check_curve
 from meta_agent_ros.guard.limits import Limits
+from meta_agent_ros.hardware.controller import ASSUMED_RATE
 from meta_agent_ros.hardware.curve import Curve
 from meta_agent_ros.hardware.trajectory import MAX_DURATION, MIN_STEP, Array, Trajectory
 from meta_agent_ros.validation.verdict import Finding, RejectionError
@@ -32,13 +34,32 @@ def plan_move(
     Moving joints will be somewhere else if it begins `latency` late, so the first point is far off.
     With None, it begins exactly at `start`.
     """
+    if start[1].any() and speed > BRAKING_SHARE:
+        # A real joint overshoots more when it turns back, as its friction changes sides.
+        gentle = _fastest(limits, start, target, speed, BRAKING_SHARE, stop_time, latency)
+        if not check_curve(
+            Curve.through(gentle, start), start, limits, ASSUMED_RATE, may_recover=True
+        ):
+            return gentle
+    return _fastest(limits, start, target, speed, speed, stop_time, latency)
+
+
+def _fastest(
+    limits: Limits,
+    start: Array,
+    target: Array,
+    speed: float,
+    acceleration_share: float,
+    stop_time: float,
+    latency: float | None,
+) -> Trajectory:
     first = max(3 * _RAMP_TIME, 6 * latency) if start[1].any() and latency is not None else 0.0
     request = ruckig.InputParameter(len(target))
     request.current_position, request.current_velocity, request.current_acceleration = (
         start.tolist()
     )
     request.target_position = target.tolist()
-    acceleration = deceleration(limits, stop_time) * speed * _MARGIN
+    acceleration = deceleration(limits, stop_time) * acceleration_share * _MARGIN
     request.max_velocity = (limits.velocity * speed * _MARGIN).tolist()
     request.max_acceleration = acceleration.tolist()
     request.max_jerk = np.minimum(limits.jerk * speed * _MARGIN, acceleration / _RAMP_TIME).tolist()

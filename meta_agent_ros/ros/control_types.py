@@ -12,6 +12,14 @@ def controller_state_class() -> Any:
     return _installed_or(CONTROLLER_STATE, "meta_agent_ros/msg/ControllerState")
 
 
+def reports_are_readable(node: Any, controller_node: str) -> bool:
+    """Not if the controller publishes them as a type that is not installed here."""
+    if controller_state_class().__module__.startswith("control_msgs"):
+        return True
+    topic = node.resolve_topic_name(f"{controller_node}/controller_state")
+    return all(i.topic_type != CONTROLLER_STATE for i in node.get_publishers_info_by_topic(topic))
+
+
 def speed_scaling_class() -> Any:
     return _installed_or("control_msgs/msg/SpeedScalingFactor", "meta_agent_ros/msg/SpeedScaling")
 

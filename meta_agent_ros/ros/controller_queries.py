@@ -29,7 +29,7 @@ def read_settings(node: Any, controller_node: str, timeout: float) -> Controller
 
 
 def take_listing(status: ControllerStatus, controller: Controller, listed: Iterable[Any]) -> None:
-    """From the answer to `list_controllers`. A node that is not in it is no controller of theirs."""
+    """From the answer to `list_controllers`. A node that it has never listed is left be."""
     own, entries = controller.node_name.rpartition("/")[2], {each.name: each for each in listed}
     was_listed = "unloaded" if status.lifecycle else ""
     status.lifecycle = entries[own].state if own in entries else was_listed

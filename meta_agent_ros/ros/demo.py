@@ -48,8 +48,13 @@ class DemoOutcome:
         }
 
 
-def run_demo(data_dir: Path | None, emit: EventSink, log: IO[Any] | None = None) -> DemoOutcome:
-    """The nodes' output goes to `log`, or else into the error if one of them fails."""
+def run_demo(
+    data_dir: Path | None, emit: EventSink, log: IO[Any] | None = None, bench: bool = False
+) -> DemoOutcome:
+    """The nodes' output goes to `log`, or else into the error if one of them fails.
+
+    On the `bench`, the controllers are ros2_control's own.
+    """
     with Database(data_dir) as database:
         data_dir = database.data_dir
     namespace = f"/demo_{uuid.uuid4().hex[:8]}"
@@ -59,13 +64,18 @@ def run_demo(data_dir: Path | None, emit: EventSink, log: IO[Any] | None = None)
         Bringup(namespace, log=log or kept) as nodes,
     ):
         emit(Event("progress", f"Starting {PROFILE} on loopback, in ROS domain {domain}"))
-        nodes.start("sim", {"profile": PROFILE})
-        nodes.start("guard", {"profile": PROFILE})
-        nodes.start("agent", {"data_dir": data_dir})
+        clock = {"use_sim_time": bench or None}
+        nodes.start("bench" if bench else "sim", {"profile": PROFILE} | clock)
+        nodes.start("guard", {"profile": PROFILE} | clock)
+        nodes.start("agent", {"data_dir": data_dir} | clock)
         try:
-            with ros_session(namespace) as node:
+            with ros_session(namespace, ["--ros-args", "-p", "use_sim_time:=true"] * bench) as node:
                 link = GuardLink(node)
-                wait_until(lambda: link.connected or nodes.exited(), _START_TIMEOUT)
+                truth = node.resolve_service_name("sim/true_motion")  # served once the arm rests
+                wait_until(
+                    lambda: (link.connected and node.count_services(truth)) or nodes.exited(),
+                    _START_TIMEOUT,
+                )
                 return _use(RosRobot(link), node, emit)
         except RobotError as error:
             kept.seek(0)

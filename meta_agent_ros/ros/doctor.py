@@ -2,21 +2,22 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
-from rcl_interfaces.srv import GetParameters
-from rclpy.parameter import parameter_value_to_python
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import DurabilityPolicy
 
 import meta_agent_ros.srv as srv
 from meta_agent_ros.checkup import Check
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware import messages
-from meta_agent_ros.hardware.controller import GAIN_NAMES, Controller
+from meta_agent_ros.hardware.controller import Controller
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.ros.client import call_service, wait_until
+from meta_agent_ros.ros.control_types import controller_state_class
+from meta_agent_ros.ros.controller_doctor import examine_controllers
+from meta_agent_ros.ros.guard.reports import FAILURE_KEY
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher, clock_of
 
@@ -24,7 +25,6 @@ _PATIENCE = 3.0
 _DISCOVERY = 10.0  # Fast DDS announces a node every 3 s, and an announcement can be missed
 _NEVER = 10**18  # ns; each middleware reports "no deadline" as a huge number of its own
 _STATES, _SCAN = "sensor_msgs/msg/JointState", "sensor_msgs/msg/LaserScan"
-_FLAGS = "allow_partial_joints_goal", "interpolate_from_desired_state"
 _CHECK_NAME = "start its node, or correct the topic in the profile, or --namespace"
 
 Heard = list[tuple[float, Any]]
@@ -36,12 +36,26 @@ def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterat
     inputs |= {sensor.topic: (sensor.type, sensor.timeout) for sensor in profile.sensors.values()}
     if profile.base and (scanner := profile.base.scanner):
         inputs[scanner.topic] = _SCAN, scanner.timeout
+
+    def listen(kind: Any, topic: str, log: Heard) -> None:
+        node.create_subscription(kind, topic, lambda m: log.append((now(), m)), any_publisher(100))
+
     heard: dict[str, Heard] = {topic: [] for topic in inputs}
     for topic, (kind, _) in inputs.items():
-        hear = partial(lambda log, message: log.append((now(), message)), heard[topic])
-        node.create_subscription(message_class(kind), topic, hear, any_publisher(100))
-    wait_until(lambda: _is_discovered(node, profile, heard), _DISCOVERY)
+        listen(message_class(kind), topic, heard[topic])
+    reports: dict[str, Heard] = {}
+    for name, controller in profile.controllers.items():
+        if controller.kind == "trajectory" and controller.node_name:
+            topic = f"{controller.node_name}/controller_state"
+            listen(controller_state_class(), topic, reports.setdefault(name, []))
+    diagnostics: Heard = []
+    listen(DiagnosticArray, "/diagnostics", diagnostics)
+    # Until /clock is heard, simulated time reads 0.
+    wait_until(lambda: now() and _is_discovered(node, profile, heard), _DISCOVERY)
+    for log in *heard.values(), *reports.values():
+        log.clear()
     time.sleep(seconds)
+    yield from _clock(now())
     heard = {topic: list(log) for topic, log in heard.items()}
     for topic, (kind, timeout) in inputs.items():
         yield from _input(node, topic, kind, timeout, heard[topic])
@@ -62,8 +76,17 @@ def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterat
     guard = _guard(node, profile)  # once it has answered, it is known among the publishers
     for name, controller in profile.controllers.items():
         yield from _controller_topic(node, name, controller)
-        yield from _controller_parameters(node, name, controller)
+    latest = {name: log[-2:] for name, log in reports.items()}
+    yield from examine_controllers(node, profile, latest)
     yield guard
+    yield from _guard_troubles(node, diagnostics)
+
+
+def _clock(now: float) -> Iterator[Check]:
+    if not now:
+        yield Check(
+            "/clock", False, "nothing publishes it", "start the simulator, or drop --use-sim-time"
+        )
 
 
 def _is_discovered(node: Any, profile: HardwareProfile, heard: dict[str, Heard]) -> bool:
@@ -126,10 +149,15 @@ def _controller_topic(node: Any, name: str, controller: Controller) -> Iterator[
         ):
             remedy = "let it subscribe as volatile, with no deadline"
             yield Check(name, False, f"{info.node_name}'s QoS does not match the guard's", remedy)
-    for info in node.get_publishers_info_by_topic(topic):
-        if not _is_guard(node, info):
-            finding = f"{info.node_name} publishes on {topic}, around the guard"
-            yield Check(name, False, finding, f"remap it to guard/{name}/command")
+
+    def outsiders() -> list[Any]:
+        return [i for i in node.get_publishers_info_by_topic(topic) if not _is_guard(node, i)]
+
+    # A publisher may be discovered before its node is, or before what that node serves.
+    wait_until(lambda: not outsiders(), _PATIENCE)
+    for info in outsiders():
+        finding = f"{info.node_name} publishes on {topic}, around the guard"
+        yield Check(name, False, finding, f"remap it to guard/{name}/command")
 
 
 def _is_guard(node: Any, info: Any) -> bool:
@@ -141,39 +169,16 @@ def _is_guard(node: Any, info: Any) -> bool:
     return any("meta_agent_ros/srv/ValidateCommand" in types for _, types in served)
 
 
-def _controller_parameters(node: Any, name: str, controller: Controller) -> Iterator[Check]:
-    def read(*names: str) -> list[Any]:
-        service, request = (
-            f"{controller.node_name}/get_parameters",
-            GetParameters.Request(names=names),
-        )
-        values = call_service(
-            node, GetParameters, service, request, _PATIENCE, repeatable=True
-        ).values
-        return [parameter_value_to_python(value) for value in values] or [None] * len(names)
-
-    if not controller.node_name or not (controller.gains or controller.kind == "trajectory"):
-        return
-    try:
-        for joint, bounds in controller.gains.items():
-            names = controller.gain_parameters.names(joint)
-            values, ranges = read(*names), (getattr(bounds, gain) for gain in GAIN_NAMES)
-            fine = all(
-                isinstance(value, float) and allowed.min <= value <= allowed.max
-                for value, allowed in zip(values, ranges, strict=True)
-            )
-            finding = ", ".join(f"{n} = {v}" for n, v in zip(names, values, strict=True))
-            remedy = "each must be a double within the profile's bounds; see gain_parameters"
-            yield Check(joint, fine, finding, remedy)
-        if controller.gains and (used := read("command_interfaces")[0]) and "position" in used:
-            remedy = "command effort or velocity, or take the gains out of the profile"
-            yield Check(name, False, "it commands position, so its gains have no effect", remedy)
-        for flag in _FLAGS if controller.kind == "trajectory" else ():
-            if (value := read(flag)[0]) not in (None, getattr(controller, flag)):
-                yield Check(name, False, f"its {flag} is {value}", "say the same in the profile")
-    except MetaAgentError as error:
-        remedy = "name the controller's node in the profile"
-        yield Check(name, False, str(error), remedy, essential=bool(controller.gains))
+def _guard_troubles(node: Any, diagnostics: Heard) -> Iterator[Check]:
+    """What only a running guard knows, such as why a controller dropped its last trajectory."""
+    ours = node.get_namespace().rstrip("/")
+    statuses = [status for _, array in diagnostics for status in array.status]
+    guards = [s for s in statuses if any(entry.key == "rejected" for entry in s.values)]
+    for status in [s for s in guards if s.name.rpartition("/")[0] == ours][-1:]:
+        for entry in status.values:
+            if entry.key == FAILURE_KEY:
+                remedy = "see the controller's log; the next trajectory clears this"
+                yield Check("guard", False, entry.value, remedy)
 
 
 def _guard(node: Any, profile: HardwareProfile) -> Check:

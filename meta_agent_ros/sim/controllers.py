@@ -27,7 +27,7 @@ def control_period(profile: HardwareProfile) -> float:
 
 
 class Controllers:
-    """Unlike under a real manager, several may be active on a joint. It obeys the last commanded."""
+    """Unlike real ones, several may be active on one joint. It obeys the last commanded."""
 
     def __init__(
         self, profile: HardwareProfile, arm: Arm, settings: SimSettings | None = None

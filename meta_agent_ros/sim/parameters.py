@@ -1,6 +1,7 @@
 """The ros2_control parameters that a profile's controller has, in the simulator or on the bench."""
 
 import math
+from contextlib import suppress
 from dataclasses import astuple
 from typing import Any
 
@@ -17,6 +18,13 @@ _PID = {
     "antiwindup_strategy": "legacy",
     "tracking_time_constant": 0.0,
     "error_deadband": 0.0,
+}
+_CHOICES: dict[str, list[Any]] = {
+    "command_interfaces": [["effort"], ["velocity"], ["position"], ["position", "velocity"]],
+    "command_interface": ["effort", "velocity"],
+    "state_interfaces": [["position"], ["position", "velocity"]],
+    "interpolation_method": ["splines", "none"],
+    "antiwindup_strategy": ["legacy", "none", "conditional_integration", "back_calculation"],
 }
 
 
@@ -79,10 +87,14 @@ def _trajectory_controller(controller: Controller, closes_a_loop: bool) -> dict[
 
 
 def _like(default: Any, value: Any, where: str) -> Any:
+    where = f"the simulator's settings: {where}"
     if default is None:
-        raise InputError(f"the simulator's settings: {where}: not a parameter that it models")
-    if isinstance(default, float) and type(value) is int:
-        return float(value)
+        raise InputError(f"{where}: not a parameter that it models")
+    if isinstance(default, float) and not isinstance(value, bool):
+        with suppress(TypeError, ValueError):
+            return float(value)
     if type(value) is not type(default):
-        raise InputError(f"the simulator's settings: {where}: expected a value like {default!r}")
+        raise InputError(f"{where}: expected a value like {default!r}")
+    if value not in (choices := _CHOICES.get(where.rpartition(".")[2], [value])):
+        raise InputError(f"{where}: expected one of {', '.join(map(str, choices))}")
     return value

@@ -65,6 +65,8 @@ class _Wiring:
         name = self.tunable_controller(joint)
         if joints and joint in joints.controllers.loaded[name].pids:
             done(joints.controllers.gains(joint, name))
+        elif joints and not joints.controllers.loaded[name].settings.uses_gains:
+            done(f"{name} commands positions, so its gains have no effect")
         else:
             done(f"the simulator's settings give {joint} no gains")
 

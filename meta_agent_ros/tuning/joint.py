@@ -154,7 +154,8 @@ class JointTuning:
             self.notes.append(f"{cause} held the gains back")
 
     def _output_clamp(self) -> str:
-        return f"the controller's output clamp (u_clamp) of {self.rig.control.max_output:g} {self.rig.output_unit}"
+        clamp = f"{self.rig.control.max_output:g} {self.rig.output_unit}"
+        return f"the controller's output clamp (u_clamp) of {clamp}"
 
     def _planner(self, steady: Trial) -> Planner:
         """An integrator that is clamped below its load cannot be traded against kp."""

@@ -91,7 +91,7 @@ def fit_model(rig: Rig, trials: Sequence[Trial]) -> Model:
 
 
 def _stepping(rig: Rig, test: Trace) -> float:
-    """A stream slower than its controller is a staircase, which joint states in step with it hide."""
+    """A stream slower than its controller is a staircase, which states in step with it hide."""
     if rig.controller.kind == "trajectory" or not rig.controller.rate:
         return 0.0
     skipped = max(0.0, 1 / rig.controller.command_rate - 1 / rig.controller.rate)
@@ -119,7 +119,7 @@ class Planner:
         They are backed off until they are unlike any that failed, and predicted to stay in limits.
         """
         rig, loop = self.rig, Loop(plants[0], model.law)
-        # The sweep says little about what is slower than itself, so the gains must not rest on that.
+        # The sweep says little about what is slower than itself, so no gains may rest on that.
         others, held_back = [*plants[1:], plants[0].rigid_below(PENDULUM_UP_TO)], False
         for _ in range(6):
             limits = replace(model.limits, max_crossover=ceiling)

@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.profile import load_profile
+from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
 from meta_agent_ros.hardware.trajectory import Trajectory
 from meta_agent_ros.sim.settings import SimSettings
 from meta_agent_ros.sim.simulator import SimulatedJoints
@@ -88,3 +89,55 @@ def test_controller_refuses_what_the_real_one_does():
         "arm", replace(elbow_to(0, 1), values=np.ones((3, 3, 1)))
     )
     assert "past" in controllers.follow("arm", elbow_to(0, 1), delay=-2)
+
+
+def test_encoder_reads_whole_counts_and_differences_them():
+    joints, count = joints_with(encoder_bits=12, velocity_filter=0), 2 * np.pi / 2**12
+    joints.controllers.follow("arm", elbow_to(1.0, 1.0))
+    position, velocity, _, true = run(joints, 1).T
+    assert position / count == pytest.approx(np.round(position / count), abs=1e-6)
+    assert velocity[1:] == pytest.approx(np.diff(position) / 0.002)
+    assert np.abs(position[1:] - true[:-1]).max() <= count / 2
+
+
+def test_ideal_servos_are_stable_at_100_hz_beside_a_joint_that_is_not_theirs():
+    data = PROFILE.model_dump()
+    data["controllers"]["arm"]["rate"] = 100
+    light = {name: {"rotor_inertia": 0.001} for name in NAMES}
+    light["elbow"]["gains"] = {"kp": 6, "ki": 3, "kd": 1.2}
+    joints = SimulatedJoints(HardwareProfile.model_validate(data), SimSettings(joints=light))
+    joints.controllers.follow("arm", Trajectory.from_arrays(NAMES, [2], [[1, -1, 0]], [[0, 0, 0]]))
+    run(joints, 3)
+    assert joints.arm.link_state()[0, :2] == pytest.approx([1, -1], abs=1e-3)
+    assert not joints.truth.violations(PROFILE.limits)
+
+
+def test_inactive_controller_drops_its_commands_and_reports_nothing():
+    joints = joints_with()
+    joints.controllers.set_active("arm", False)
+    joints.controllers.follow("arm", elbow_to(1.0, 0.5))
+    assert abs(run(joints, 1)[-1, 3]) < 1e-3 and not joints.controllers.reports(1.0)
+
+
+def test_a_share_of_commands_is_lost():
+    joints, arrived = SimulatedJoints(PROFILE, SimSettings(command_loss=0.3)), 0
+    for _ in range(200):
+        run(joints, 0.004)
+        joints.controllers.follow("arm", elbow_to(0.0, 1.0))
+        run(joints, 0.002)
+        arrived += joints.controllers.reports(0.0)["arm"].elapsed == 0
+    assert 120 < arrived < 160
+
+
+@pytest.mark.parametrize(
+    ("controllers", "cause"),
+    [
+        ({"arn": {}}, "controllers.arn"),
+        ({"arm": {"parameters": {"cmd_timeout": 1}}}, "cmd_timeout: not a parameter"),
+        ({"arm": {"parameters": {"gains": {"elbow": {"i_clamp": "x"}}}}}, "i_clamp: expected"),
+        ({"arm": {"parameters": {"command_interfaces": ["torque"]}}}, "command_interfaces"),
+    ],
+)
+def test_a_controller_setting_that_would_be_ignored_is_refused(controllers, cause):
+    with pytest.raises(InputError, match=cause):
+        SimulatedJoints(PROFILE, SimSettings(controllers=controllers))

@@ -16,9 +16,9 @@ from meta_agent_ros.hardware.controller import Controller
 from meta_agent_ros.hardware.controller_report import ControllerReport
 from meta_agent_ros.hardware.controller_settings import TRAJECTORY_PARAMETERS, ControllerSettings
 from meta_agent_ros.ros.control_types import (
-    CONTROLLER_STATE,
     controller_state_class,
     list_controllers_class,
+    reports_are_readable,
 )
 from meta_agent_ros.ros.controller_queries import reporting_listener, take_listing
 from meta_agent_ros.ros.runtime import any_publisher, steady_timer
@@ -96,14 +96,14 @@ class _Follower:
     ) -> None:
         self._node, self._controller, self._status, self._clock = node, controller, status, clock
         self._topic = node.resolve_topic_name(controller.topic)
-        self._state_topic = node.resolve_topic_name(f"{controller.node_name}/controller_state")
+        state_topic = f"{controller.node_name}/controller_state"
         self._state_class = controller_state_class()
         self._heard_at = self._examined_at = -math.inf
         self._absent_at = time.monotonic()
         self._unread = f"the parameters of {controller.node_name} have not been read yet"
         status.unknown = self._unread
         node.create_subscription(
-            self._state_class, self._state_topic, self._hear, any_publisher(1), raw=True
+            self._state_class, state_topic, self._hear, any_publisher(1), raw=True
         )
         client = node.create_client(GetParameters, f"{controller.node_name}/get_parameters")
         self._parameters = _Poll(client, self._take_parameters, names=TRAJECTORY_PARAMETERS)
@@ -139,9 +139,7 @@ class _Follower:
         status, values = self._status, map(parameter_value_to_python, response.values)
         status.settings = ControllerSettings(dict(zip(TRAJECTORY_PARAMETERS, values, strict=False)))
         status.unknown = "" if status.settings.follows_trajectories else self._misnamed()
-        if not status.is_followed and self._state_class.__name__ not in CONTROLLER_STATE.split("/"):
-            publishers = self._node.get_publishers_info_by_topic(self._state_topic)
-            status.can_report = all(info.topic_type != CONTROLLER_STATE for info in publishers)
+        status.can_report = reports_are_readable(self._node, self._controller.node_name)
 
     def _misnamed(self) -> str:
         name = reporting_listener(self._node, self._topic)

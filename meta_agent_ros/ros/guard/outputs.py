@@ -24,7 +24,7 @@ class RosOutputs:
         profile: HardwareProfile,
         tunable_controller: Callable[[str], str] | None = None,
     ) -> None:
-        """`tunable_controller` chooses among those that have a joint's gains; by default the first."""
+        """`tunable_controller` says whose gains a joint's are; by default the first with any."""
         self._profile = profile
         self._tunable_controller = tunable_controller or profile.tunable_controller
         self._publishers = {}

@@ -17,6 +17,7 @@ from meta_agent_ros.validation.verdict import Verdict
 _REJECTION_PERIOD = 0.02
 _ACCEPTANCE_PERIOD = 1.0
 _LOG_PERIOD = 1.0
+FAILURE_KEY = "controller failure"  # among the diagnostics' values
 
 
 class Reports:
@@ -89,6 +90,7 @@ class Reports:
             or "ready",
             values=[KeyValue(key=key, value=str(count)) for key, count in counts.items()],
         )
+        status.values += [KeyValue(key=FAILURE_KEY, value=each) for each in self._guard.failures()]
         array = DiagnosticArray(status=[status])
         array.header.stamp = time_message(self._guard.clock())
         self._diagnostics.publish(array)

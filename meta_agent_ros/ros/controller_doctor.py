@@ -1,0 +1,139 @@
+"""The doctor's checks of a controller's lifecycle and parameters."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from meta_agent_ros.checkup import Check
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.guard.controller_status import ControllerStatus
+from meta_agent_ros.hardware.controller import GAIN_NAMES, Controller
+from meta_agent_ros.hardware.controller_report import ControllerReport
+from meta_agent_ros.hardware.controller_settings import ControllerSettings
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.ros.client import call_service
+from meta_agent_ros.ros.control_types import list_controllers_class, reports_are_readable
+from meta_agent_ros.ros.controller_queries import read_settings, take_listing
+
+_PATIENCE = 3.0
+
+
+def examine_controllers(
+    node: Any, profile: HardwareProfile, reports: Mapping[str, list[tuple[float, Any]]]
+) -> Iterator[Check]:
+    """`reports` has what each trajectory controller published while the doctor listened."""
+    statuses, inactive = {}, {}
+    for name, controller in profile.controllers.items():
+        statuses[name] = status = ControllerStatus(controller)
+        for heard_at, message in reports.get(name, ()):
+            if report := ControllerReport.of(message, controller.joints, heard_at):
+                status.take(report)
+        if controller.node_name:
+            yield from _ask(node, name, controller, status)
+        inactive[name] = status.inactivity(-math.inf)
+    driven = {j for n, c in profile.controllers.items() if not inactive[n] for j in c.joints}
+    for name, controller in profile.controllers.items():
+        status = statuses[name]
+        if inactive[name]:
+            spare = bool(controller.joints) and driven >= set(controller.joints)
+            remedy = f"ros2 control switch_controllers --activate {controller.node_name}"
+            yield Check(name, False, inactive[name], remedy, essential=not spare)
+        elif cause := status.misconfiguration():
+            yield Check(name, False, cause, "the guard sends it nothing until then")
+        elif status.lifecycle or status.report:
+            yield Check(name, True, f"{controller.node_name} is active")
+        if status.settings.parameters:
+            yield from _gains(name, controller, status.settings)
+        if status.settings.follows_trajectories:
+            yield from _trajectory_settings(name, controller, status)
+
+
+def _ask(node: Any, name: str, controller: Controller, status: ControllerStatus) -> Iterator[Check]:
+    if controller.gains or controller.kind == "trajectory":
+        try:
+            status.settings = read_settings(node, controller.node_name, _PATIENCE)
+        except MetaAgentError as error:
+            remedy = "name the controller's node in the profile"
+            yield Check(name, False, str(error), remedy, essential=bool(controller.gains))
+    status.can_report = reports_are_readable(node, controller.node_name)
+    service = f"{controller.manager_name}/list_controllers"
+    if (kind := list_controllers_class()) and node.count_services(
+        node.resolve_service_name(service)
+    ):
+        with suppress(MetaAgentError):
+            listed = call_service(node, kind, service, timeout=_PATIENCE, repeatable=True)
+            take_listing(status, controller, listed.controller)
+    rate = status.settings.get("update_rate", 0)
+    if rate and rate != controller.rate:
+        finding = f"its update_rate is {rate} Hz, but its rate in the profile is {controller.rate}"
+        yield Check(name, False, finding, "say the same in the profile", essential=False)
+
+
+def _gains(name: str, controller: Controller, settings: ControllerSettings) -> Iterator[Check]:
+    if controller.gains and not settings.uses_gains:
+        finding = f"its command_interfaces are {_listed(settings)}, so its gains have no effect"
+        remedy = "command effort or velocity alone, or take the gains out of the profile"
+        yield Check(name, False, finding, remedy)
+    for joint, bounds in controller.gains.items():
+        names = controller.gain_parameters.names(joint)
+        values, ranges = (
+            map(settings.parameters.get, names),
+            (getattr(bounds, g) for g in GAIN_NAMES),
+        )
+        read = dict(zip(names, values, strict=True))
+        fine = all(
+            isinstance(value, float) and allowed.min <= value <= allowed.max
+            for value, allowed in zip(read.values(), ranges, strict=True)
+        )
+        finding = ", ".join(f"{key} = {value}" for key, value in read.items())
+        remedy = "each must be a double within the profile's bounds; see gain_parameters"
+        yield Check(joint, fine, finding, remedy)
+        law = settings.law(joint)
+        for clamp, (low, high), effect in (
+            ("i_clamp", law.integral_clamp, "a larger load leaves a standing error"),
+            ("u_clamp", law.output_clamp, "the tuner keeps its test motion within that"),
+        ):
+            if math.isfinite(low) or math.isfinite(high):
+                finding = f"its {clamp} is {low + 0.0:g} to {high:g}: {effect}"
+                remedy = f"if that is not meant, widen gains.{joint}.{clamp}_min and _max"
+                yield Check(joint, False, finding, remedy, essential=False)
+
+
+def _trajectory_settings(
+    name: str, controller: Controller, status: ControllerStatus
+) -> Iterator[Check]:
+    settings, report = status.settings, status.report
+    if set(joints := settings.get("joints", controller.joints)) != set(controller.joints):
+        finding = f"its joints are {', '.join(joints)}"
+        yield Check(name, False, finding, "list the same in the profile")
+    states = ", ".join(settings.get("state_interfaces", ()))
+    yield Check(
+        name,
+        True,
+        f"command_interfaces {_listed(settings)}; state_interfaces {states};"
+        f" interpolate_from_desired_state {str(settings.starts_from_command).lower()}"
+        + "; the guard starts each trajectory from its reference"
+        * status.is_followed,
+    )
+    lagging = [joint for joint in controller.joints if not settings.law(joint).velocity_feedforward]
+    if lagging and settings.command_interfaces == ("velocity",):
+        finding = f"ff_velocity_scale is 0 for {', '.join(lagging)}, which lag by speed / p"
+        yield Check(name, False, finding, "set it to 1", essential=False)
+    tolerances = [
+        f"constraints.{joint}.{kind} = {tolerance:g}"
+        for joint in controller.joints
+        for kind in ("trajectory", "goal")
+        if (tolerance := settings.tolerance(joint, kind))
+    ]
+    if tolerances:
+        finding = f"it aborts, and stops dead, at an error past {', '.join(tolerances)}"
+        remedy = "a smaller max_tracking_error in the profile lets the guard stop first"
+        yield Check(name, False, finding, remedy, essential=False)
+    if report and report.speed_scaling < 1:
+        finding = f"its speed scaling is {report.speed_scaling:g}, so moves take longer"
+        yield Check(name, False, finding, "raise the speed slider", essential=False)
+
+
+def _listed(settings: ControllerSettings) -> str:
+    return ", ".join(settings.command_interfaces)

@@ -1,0 +1,288 @@
+"""A new trajectory or a stop gives no kick, however joint_trajectory_controller is set up."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from control_arm import HOME, JOINTS, described, each_joint, simulated, with_continuous_waist
+from guard_bench import Bench, move, profile_with
+
+from meta_agent_ros.hardware.controller_settings import ControllerSettings
+from meta_agent_ros.hardware.trajectory import Trajectory, Waypoint
+
+STILL = [0.0] * 3
+FROM_DESIRED = {"interpolate_from_desired_state": True}
+SETUPS = [
+    ("effort", {}),
+    ("effort", FROM_DESIRED),
+    ("velocity", {}),
+    ("velocity", FROM_DESIRED | each_joint(ff_velocity_scale=1.0)),
+    ("position", {}),
+    ("position", FROM_DESIRED),
+    ("position", {"state_interfaces": ["position"]}),
+]
+FAR = {"waist": 1.9, "shoulder": 0.6, "elbow": -1.0}
+
+
+class Watched:
+    """A simulated arm whose commands arrive `late` s after they are sent, or are lost."""
+
+    def __init__(self, interface="effort", parameters=None, late=0.0, arm=None):
+        self.robot = robot = simulated(*(arm or described(interface, parameters=parameters)))
+        self.guard, self.joints, self.late, self.to_lose = (
+            robot.guard,
+            robot.simulator.joints,
+            late,
+            0,
+        )
+        self._deliver, self._on_their_way, self._rows = robot._wiring.send_trajectory, [], []
+        robot._wiring.send_trajectory = self._send
+
+    def _send(self, *sent):
+        self.to_lose -= 1
+        if self.to_lose < 0:
+            self._on_their_way.append((self.robot.now() + self.late, sent))
+
+    def wait(self, seconds):
+        for _ in range(round(seconds / 0.002)):
+            while self._on_their_way and self._on_their_way[0][0] <= self.robot.now():
+                self._deliver(*self._on_their_way.pop(0)[1])
+            self.robot.wait(0.002)
+            reference = self.joints.controllers.loaded["arm"].reference[0]
+            self._rows.append([reference, *self.joints.arm.link_state(), self.joints.arm.effort])
+
+    def measured(self):
+        return [self.robot.state()[joint].position for joint in JOINTS]
+
+    def history(self):
+        """The controller's reference, and the true position, velocity and effort, by cycle."""
+        return np.array(self._rows).transpose(1, 0, 2)
+
+    def reference_acceleration(self):
+        """A step of 0.1 mrad in the reference would show as 25 rad/s²."""
+        return np.abs(np.diff(self.history()[0], 2, axis=0)).max() / 0.002**2
+
+
+def to(positions, seconds):
+    return Trajectory.from_arrays(JOINTS, [seconds], [positions], [STILL])
+
+
+@pytest.mark.parametrize("through_the_guard", [True, False])
+def test_hold_doubles_the_holding_torque_unless_the_guard_sends_it(through_the_guard):
+    arm = Watched()
+    arm.wait(0.01)
+    if through_the_guard:
+        assert arm.guard.submit(to(arm.measured(), 1.0)).verdict.accepted
+    else:
+        arm.joints.controllers.follow("arm", to(arm.measured(), 1.0))
+    arm.wait(0.1)
+    torque = np.abs(arm.history()[3, :, 1])
+    assert torque.max() / torque[0] == pytest.approx(1 if through_the_guard else 2, abs=0.05)
+
+
+@pytest.mark.parametrize("seconds", [0.0, 0.5])
+@pytest.mark.parametrize(("interface", "parameters"), SETUPS)
+def test_hold_resent_at_20_hz_moves_nothing(interface, parameters, seconds):
+    arm = Watched(interface, parameters, late=0.01)
+    for _ in range(20):
+        assert arm.guard.submit(to(arm.measured(), seconds)).verdict.accepted
+        arm.wait(0.05)
+    assert np.ptp(arm.history()[1], axis=0).max() < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("interface", "parameters"), SETUPS)
+def test_stop_or_replacement_keeps_to_the_limits_however_late_it_arrives(
+    interface, parameters, seed
+):
+    chance = np.random.default_rng([seed, SETUPS.index((interface, parameters))])
+    arm = Watched(interface, parameters, late=chance.uniform(0, 0.028))
+    first = arm.guard.move(FAR, chance.uniform(0.5, 0.85))
+    arm.wait(chance.uniform(0, first.curve.duration))
+    if seed % 2:
+        arm.robot.stop("test")
+    else:
+        second = arm.guard.move(dict(zip(JOINTS, HOME, strict=True)), 0.8)
+    arm.wait(1.2 if seed % 2 else second.curve.duration + 0.8)
+    assert first.outcome and (seed % 2 or second.outcome == "")
+    assert not arm.robot.simulator.violations() and arm.reference_acceleration() < 8
+    assert np.abs(arm.history()[2, -1]).max() < 0.03
+
+
+def test_stop_keeps_to_the_path_and_begins_within_the_latency():
+    arm = Watched("position")
+    times = np.linspace(0.02, 3, 150)
+    turn = np.pi * (1 - np.cos(np.pi * times / 3))
+    rate = np.pi**2 / 3 * np.sin(np.pi * times / 3) * (times < 3)
+    circle = np.array([np.sin(turn), np.cos(turn) - 1, 0 * turn]).T * 0.4 + HOME
+    speeds = (np.array([np.cos(turn), -np.sin(turn), 0 * turn]) * 0.4 * rate).T
+    assert arm.guard.submit(Trajectory.from_arrays(JOINTS, times, circle, speeds)).verdict.accepted
+    arm.wait(1.4)
+    arm.robot.stop("test")
+    arm.wait(1)
+    reference = arm.history()[0]
+    assert np.hypot(reference[:, 0], reference[:, 1] + 0.9) == pytest.approx(0.4, abs=1e-4)
+    speed = np.linalg.norm(np.diff(reference[700:], axis=0), axis=1)
+    assert speed[25] < 0.95 * speed[0] and not speed[200:].any()
+
+
+def test_stop_on_straight_segments_does_not_round_a_corner_at_the_end_of_a_range():
+    profile, settings = described("position")
+    for joint in profile["joints"].values():
+        del joint["max_acceleration"]
+    profile["joints"]["waist"]["max_position"] = 0.5
+    arm = Watched(arm=(profile, settings))
+    there_and_back = Trajectory.from_arrays(JOINTS, [0.3, 0.6], [[0.5, *HOME[1:]], HOME])
+    assert arm.guard.submit(there_and_back).verdict.accepted
+    arm.wait(0.25)
+    arm.robot.stop("test")
+    arm.wait(0.5)
+    assert 0.49 < arm.history()[0, :, 0].max() <= 0.5 + 1e-9 and arm.history()[0, -1, 0] > 0.2
+
+
+def test_stop_keeps_the_feed_forward_that_holds_the_arm():
+    arm = Watched()
+    arm.wait(0.01)
+    goal, fed = [1.0, *HOME[1:]], [0.0, -5.0, 0.0]
+    points = [Waypoint(1, HOME, STILL, STILL, fed), Waypoint(3, goal, STILL, STILL, fed)]
+    assert arm.guard.submit(Trajectory.from_points(JOINTS, points)).verdict.accepted
+    arm.wait(2)
+    arm.robot.stop("test")
+    arm.wait(0.6)
+    assert arm.joints.controllers.loaded["arm"].reference[3] == pytest.approx(fed)
+
+
+def test_dense_trajectory_from_the_measured_position_of_a_sagging_arm_is_blended_into():
+    profile, settings = described()
+    settings["joints"]["shoulder"]["gains"] = {"kp": 1200, "kd": 40}
+    for first in 0.0, 0.01:
+        arm = Watched(arm=(profile, settings))
+        times = np.linspace(first, 1, 100)
+        rise = 0.1 * (1 - np.cos(np.pi * times))[:, None]
+        speed = 0.1 * np.pi * (np.sin(np.pi * times) * (times < 1))[:, None] * np.ones(3)
+        run = arm.guard.submit(Trajectory.from_arrays(JOINTS, times, arm.measured() + rise, speed))
+        arm.wait(1.3)
+        assert run.verdict.accepted and run.is_over and arm.reference_acceleration() < 8
+
+
+def test_trajectory_resent_from_the_present_moment_keeps_its_timing():
+    arm = Watched("position", late=0.01)
+    arm.wait(0.01)
+    times = np.linspace(0, 2, 101)
+    rise, speed = 0.5 * (1 - np.cos(np.pi * times / 2)), np.pi / 4 * np.sin(np.pi * times / 2)
+    speed[-1] = 0
+    whole = Trajectory.from_arrays(
+        JOINTS, times, HOME + rise[:, None] * [1, 0, 0], speed[:, None] * [1, 0, 0]
+    )
+    run = arm.guard.submit(whole)
+    arm.wait(0.3)
+    began = run.started + run.trajectory.duration - 2
+    for _ in range(8):
+        run = arm.guard.submit(whole, delay=began - arm.robot.now())
+        assert run.verdict.accepted, run.verdict.message
+        arm.wait(0.1)
+    arm.wait(1.2)
+    assert run.outcome == "" and arm.reference_acceleration() < 2
+    assert run.started + run.trajectory.duration == pytest.approx(began + 2, abs=0.005)
+
+
+def test_lost_stop_is_sent_again():
+    arm = Watched()
+    arm.guard.move(FAR, 0.5)
+    arm.wait(0.6)
+    arm.to_lose = 3
+    arm.robot.stop("test")
+    arm.wait(1)
+    assert arm.history()[1, -1, 0] < 1 and np.abs(arm.history()[2, -1]).max() < 0.03
+    assert not arm.robot.simulator.violations() and arm.guard.supervisor.reset() == ""
+
+
+@pytest.mark.parametrize(("lost", "outcome"), [(2, ""), (99, "arm did not take the trajectory")])
+def test_lost_trajectory_is_sent_again_but_not_for_ever(lost, outcome):
+    arm = Watched()
+    arm.to_lose = lost
+    run = arm.guard.move({"waist": 0.3}, 0.5)
+    arm.wait(1.5)
+    assert run.outcome.partition(":")[0] == outcome and not arm.guard.supervisor.moving()
+
+
+def test_lost_replacement_fails_and_the_motion_that_it_was_to_replace_is_braked():
+    arm = Watched()
+    arm.guard.move(FAR, 0.5)
+    arm.wait(0.5)
+    arm.to_lose = 1
+    run = arm.guard.move({"waist": 0.0}, 0.5)
+    arm.wait(1)
+    assert "did not take" in run.outcome and arm.history()[1, -1, 0] < 1
+    assert not arm.robot.simulator.violations()
+
+
+def test_stop_brakes_a_trajectory_that_someone_else_sent():
+    arm = Watched("velocity")
+    arm.joints.controllers.follow("arm", to([1.9, *HOME[1:]], 2.0))
+    arm.wait(0.8)
+    arm.robot.stop("test")
+    arm.wait(1.5)
+    assert arm.history()[1, :, 0].max() < 1.1 and not arm.robot.simulator.violations()
+
+
+def test_stop_lets_up_on_a_joint_that_is_blocked():
+    profile, settings = described()
+    settings["joints"]["waist"] |= {"friction": 100, "gains": {"kp": 100, "kd": 10}}
+    arm = Watched(arm=(profile, settings))
+    arm.guard.move({"waist": 1.5}, 0.3)
+    arm.wait(0.7)
+    pushing = arm.joints.arm.effort[0]
+    arm.robot.stop("test")
+    arm.wait(0.1)
+    assert pushing > 30 and abs(arm.joints.arm.effort[0]) < 1
+
+
+@pytest.mark.parametrize("interface", ["position", "effort"])
+def test_continuous_joint_takes_the_short_way_with_no_step_of_a_turn(interface, tmp_path):
+    arm = Watched(arm=with_continuous_waist(*described(interface), tmp_path, position=6.0))
+    run = arm.guard.submit(to(HOME, 1.0))
+    arm.wait(1.3)
+    assert run.outcome == "" and arm.reference_acceleration() < 2
+    assert arm.history()[1, -1, 0] == pytest.approx(2 * np.pi, abs=0.01)
+
+
+@pytest.mark.parametrize("reports", [True, False])
+def test_continuous_joint_never_turns_back_in_a_long_stop(reports, tmp_path):
+    slow = described("position", parameters=FROM_DESIRED, waist={"max_acceleration": 0.6})
+    arm = Watched(arm=with_continuous_waist(*slow, tmp_path))
+    if not reports:
+        status = arm.guard.senses.controllers["arm"]
+        status.__init__(arm.robot.profile.controllers["arm"])
+        arm.robot._read_controllers = bool
+    assert arm.guard.move({"waist": 60}, 0.9).verdict.accepted
+    arm.wait(4)
+    arm.robot.stop("test")
+    arm.wait(5.5)
+    _, position, velocity, _ = arm.history()[:, 2000:, 0]
+    assert position[-1] - position[0] > np.pi and velocity.min() > -1e-3 and velocity[-1] < 1e-3
+
+
+def test_controller_that_would_jump_between_points_is_sent_nothing():
+    robot = simulated(*described("position", parameters={"interpolation_method": "none"}))
+    assert "set its interpolation_method" in robot.move({"waist": 0.1}).reason and not robot.sent
+
+
+@pytest.mark.parametrize("from_desired", [True, False])
+def test_controller_whose_reports_cannot_be_read_must_start_from_its_command(from_desired):
+    bench = Bench(profile_with())
+    status = bench.guard.senses.controllers["arm"]
+    parameters = {"command_interfaces": ["effort"], "interpolation_method": "splines"}
+    status.settings = ControllerSettings(
+        parameters | {"interpolate_from_desired_state": from_desired}
+    )
+    status.can_report = False
+    verdict = bench.guard.submit(move(0.1)).verdict
+    assert verdict.accepted == from_desired == bool(bench.sent)
+    assert from_desired or "set its interpolate_from_desired_state to true" in verdict.message
+
+
+def test_efforts_are_refused_for_a_controller_that_would_drop_them():
+    robot = simulated(*described("velocity"))
+    fed = replace(to(HOME, 1.0), efforts=np.ones((3, 1)))
+    assert "commands velocity" in robot.execute(fed).reason and not robot.sent
