@@ -70,8 +70,8 @@ class AssumedSteering(Steering):
         running = self._course is not None and not self._course.is_over(now)
         return running or self._stop_awaits_state or self._stop_due is not None
 
-    def clock_leapt(self) -> None:
-        self._stop_awaits_state |= self._channel.is_running() or self._stop_due is not None
+    def clock_leapt(self, running: bool) -> None:
+        self._stop_awaits_state |= running or self._stop_due is not None
 
     def _stop(self, now: float) -> None:
         try:

@@ -73,10 +73,6 @@ class Channel(ABC):
     def clock_leapt(self) -> None:  # noqa: B027 - only a trajectory's stop depends on the time
         """The clock was set forward, or the guard was frozen. Which of the two is not known."""
 
-    def is_running(self) -> bool:
-        """A command is in force that has been neither finished nor braked."""
-        return False
-
     def seen_moving(self, now: float) -> bool:
         """By fresh states. A controller that stalled runs its stop later than it was sent."""
         fresh, limits = self._context.senses.joints.fresh(now), self.limits
@@ -104,7 +100,7 @@ class Channel(ABC):
         """Why the controller does not command its joints. While those are silent too, so is it."""
         latest = self._context.senses.joints.latest
         heard = max((latest[n].time for n in self.limits.names if n in latest), default=-math.inf)
-        return self.status.inactivity(heard - self._safety.state_timeout)
+        return self.status.inactivity(now, heard - self._safety.state_timeout)
 
     def is_active(self, now: float) -> bool:
         heard = self._context.outputs.is_heard(self.name)

@@ -1,10 +1,13 @@
 """What the guard has heard of a running controller: its parameters, lifecycle and reports."""
 
+import math
 from collections.abc import Callable
 
 from meta_agent_ros.hardware.controller import Controller
 from meta_agent_ros.hardware.controller_report import ControllerReport
 from meta_agent_ros.hardware.controller_settings import ControllerSettings
+
+_CATCHING_UP = 0.05  # after we were busy, a report may be queued behind newer joint states
 
 
 class ControllerStatus:
@@ -20,6 +23,7 @@ class ControllerStatus:
         self._report: ControllerReport | None = None
         self._unread: Callable[[], ControllerReport | None] | None = None
         self._tells_time = False
+        self._missed_at = math.inf
 
     def hear(self, read: Callable[[], ControllerReport | None]) -> None:
         """Reports come in every control cycle, so one is unpacked only when it is asked for."""
@@ -31,6 +35,7 @@ class ControllerStatus:
 
     def forget_report(self) -> None:
         self._report = self._unread = None
+        self._missed_at = math.inf
 
     @property
     def report(self) -> ControllerReport | None:
@@ -43,16 +48,21 @@ class ControllerStatus:
         self._unpack()
         return self._tells_time
 
-    def inactivity(self, silent_since: float) -> str:
+    def inactivity(self, now: float, silent_since: float) -> str:
         """Why it does not command its joints. It is silent if its last report is older."""
+        may_be_active = self.lifecycle in ("", "active")
         if self.settings.follows_trajectories and self.can_report:
             if (report := self.report) and report.time >= silent_since:
+                self._missed_at = math.inf
                 return ""
-        elif self.lifecycle in ("", "active"):
+            self._missed_at = min(self._missed_at, now)
+            if may_be_active and self._tells_time and now - self._missed_at < _CATCHING_UP:
+                return ""
+        elif may_be_active:
             return ""
         if self.successors:
             return f"{self._node} is not active: {' and '.join(self.successors)} has its joints"
-        if self.lifecycle not in ("", "active"):
+        if not may_be_active:
             return f"{self._node} is {self.lifecycle}, not active"
         return f"{self._node} is not active: it sends nothing on {self._node}/controller_state"
 

@@ -115,14 +115,16 @@ class Guard:
                 raise RejectionError(Finding(cause, joint=left_out[0], quantity="joint"))
             # Nothing is watched during a check, so while anything moves a check must be brief.
             busy = self.supervisor.moving()
-            deadline = now + self.profile.safety.latency if busy else math.inf
+            latency = self.profile.safety.latency
+            deadline = now + latency if busy else math.inf
             run = channel.prepare(
                 starting_in(trajectory, delay), now, lambda: self.clock() > deadline, departure
             )
             run.goal = targets or run.goal
             if run.verdict.accepted:
                 run.verdict = self._before("trajectory", channel.name, trajectory=run.trajectory)
-            if run.verdict.accepted and channel.moving(now) and self.clock() > deadline:
+            moves_on = channel.moving(now) or (run.departure and run.departure.expires)
+            if run.verdict.accepted and moves_on and self.clock() > now + latency:
                 cause = "the joints moved on while it was checked; send it at rest, or in parts"
                 raise RejectionError(Finding(cause, quantity="time"))
         except Exception as error:

@@ -9,7 +9,8 @@ from meta_agent_ros.hardware.curve import Curve
 from meta_agent_ros.hardware.trajectory import MIN_STEP, Array, Trajectory
 
 POINT_STEP = 0.01  # between the points of a copy, through which cubics stay within microradians
-_BEFORE = 1e-9
+_MOMENT = 1e-9
+_CORNER = 1e-3  # a jump in velocity
 _AT_REST = 1e-7
 
 
@@ -36,28 +37,32 @@ class Course:
         copied = self.retimed(along, along - along[0], np.ones(len(along)))
         values, given = copied.values.copy(), copied.given.copy()
         # What follows sets out from the whole state.
-        values[2, :, -1], given[-1] = self.curve.sample(along[-1], 2)[0], 3
+        values[:, :, -1], given[-1] = self.curve.state(along[-1]), 3
         return Trajectory(copied.joints, copied.times, values, given, copied.efforts)
 
     def retimed(self, along: Array, times: Array, pace: Array) -> Trajectory:
         """It passes the curve's points `along` at `times`, at `pace` times the curve's speed."""
         curve, sent = self.curve, self.trajectory
-        velocities = curve.sample(along, 1)
-        # Where the velocity jumps, as between straight segments, only straight ones follow it.
-        corners = np.abs(velocities - curve.sample(along - _BEFORE, 1)).max(axis=1) > 1e-3
-        given = np.where(corners & (pace > 0), 1, 2)
-        velocities *= (pace * (given > 1))[:, None]
+        # Where the velocity jumps, as between straight segments, a cubic would swing past the path.
+        knots = self._knots(along[0], along[-1] + _MOMENT)
+        jumps = np.abs(curve.sample(knots + _MOMENT, 1) - curve.sample(knots - _MOMENT, 1))
+        corners = np.searchsorted(along, knots[jumps.max(axis=1) > _CORNER])
+        given = np.full(len(along), 2)
+        given[np.clip(np.append(corners - 1, corners), 0, len(along) - 1)] = 1
+        velocities = curve.sample(along, 1) * (pace * (given > 1))[:, None]
         values = np.array([curve.sample(along).T, velocities.T, 0 * velocities.T])
         efforts = None
         if sent.efforts is not None:
             efforts = np.array([np.interp(along, sent.times, joint) for joint in sent.efforts])
         return Trajectory(sent.joints, np.round(times, 9), values, given, efforts)
 
-    def _grid(self, first: float, last: float) -> Array:
+    def _knots(self, first: float, last: float) -> Array:
         knots = self.curve.knots
-        inside = knots[np.searchsorted(knots, first) : np.searchsorted(knots, last)]
+        return knots[np.searchsorted(knots, first) : np.searchsorted(knots, last)]
+
+    def _grid(self, first: float, last: float) -> Array:
         even = np.linspace(first, last, math.ceil((last - first) / POINT_STEP) + 1)
-        grid = np.union1d(even, inside)
+        grid = np.union1d(even, self._knots(first, last))
         return np.asarray(grid[np.append(np.diff(grid) > 10 * MIN_STEP, True)])
 
 

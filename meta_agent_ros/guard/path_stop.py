@@ -11,7 +11,7 @@ _CREEPING = 1e-4  # of the squared pace
 
 
 def slow_along(course: Course, start: float, braking: Array) -> Trajectory:
-    """From `start` seconds along the course. It begins one step after that, and ends at rest.
+    """From `start` seconds along the course. It ends at rest.
 
     At a pace p of the path's own speed, a joint's acceleration is p² q'' + p' q'. The pace falls as
     fast as keeps that within `braking`. Where the path brakes harder by itself, it is followed.
@@ -37,8 +37,8 @@ def slow_along(course: Course, start: float, braking: Array) -> Trajectory:
             along.append(float(ahead[index + 1]))
             squares.append(square - 2 * slowing * step)
     pace = np.sqrt(squares)
-    times = np.cumsum(2 * np.diff(along) / (pace[:-1] + pace[1:]))
-    return course.retimed(np.array(along[1:]), times, pace[1:])
+    times = np.cumsum([0.0, *(2 * np.diff(along) / (pace[:-1] + pace[1:]))])
+    return course.retimed(np.array(along), times, pace)
 
 
 def _slowing(braking: Array, speed: Array, gain: Array, scaling: float) -> float:

@@ -100,16 +100,22 @@ class ReportedSteering(Steering):
     def tick(self, now: float) -> str:
         report = self._status.report
         if self._channel.inactivity(now):
-            if self.moving(now) and not self._stopping:
-                self._stop(now)  # in case only its reports are lost
+            if self.course and not self.course.is_over(now):
+                # It may be only its reports that are lost. If they come back, we look again.
+                self.stop(now, settling=True)
+                self._stop_awaits_report = True
             self._courses.clear()
-            self._stopping = self._stop_awaits_report = False
+            self._stopping, self._considered = False, report
             return ""
         if not report or report is self._considered:
             return ""
         self._considered = report
         trouble = self._follow(report, now) if self.course else ""
-        if self._stop_awaits_report or (trouble and self._stopping):
+        # A stop that is paused half way would go on with the next push of the slider.
+        paused = (
+            report.speed_scaling < _PAUSED and self.course and self.course.seen and self.moving(now)
+        )
+        if self._stop_awaits_report or (self._stopping and (trouble or paused)):
             self._stop(now)
         elif self._stopping and not self.moving(now):
             self._stopping = False
@@ -118,13 +124,15 @@ class ReportedSteering(Steering):
         return trouble
 
     def moving(self, now: float) -> bool:
+        if self._stop_awaits_report:
+            return not self._channel.inactivity(now)
         if not (course := self.course):
-            return self._stop_awaits_report
+            return False
         awaited = not course.seen and now <= course.overdue + self._safety.latency
-        return awaited or not course.is_over(now) or self._stop_awaits_report
+        return awaited or not course.is_over(now)
 
-    def clock_leapt(self) -> None:
-        self._stop_awaits_report |= self._channel.is_running() or self._stopping
+    def clock_leapt(self, running: bool) -> None:
+        self._stop_awaits_report |= running or self._stopping
 
     def shift_clock(self, seconds: float) -> None:
         for course in self._courses:
@@ -133,7 +141,7 @@ class ReportedSteering(Steering):
     def reference(self, time: float) -> Array | None:
         if self.course and self.course.seen:
             return super().reference(time)
-        if not (report := self._status.report):
+        if not (report := self._status.report) or self._channel.inactivity(time):
             return None
         position, velocity = report.reference
         return np.asarray(position + velocity * report.speed_scaling * (time - report.time))
@@ -206,13 +214,16 @@ class ReportedSteering(Steering):
                     f"{node} aborted the trajectory and holds still, as it does when an error"
                     " passes one of its constraints, or someone else cancels"
                 )
-        if latest.seen or report.time <= latest.overdue:
+        if latest.seen:
             return ""
         from_rest = not latest.lead_time and not latest.trajectory.values[1, :, 0].any()
+        if from_rest:  # it begins on arrival, which is still to come
+            latest.time = max(latest.time, report.time + self._period)
+        if report.time <= latest.overdue:
+            return ""
         if from_rest and latest.tries < _TRIES and not report.reference[1].any():
             self._context.outputs.send_trajectory(self._channel.name, latest.trajectory)
             latest.tries += 1
-            latest.time = now + self._period
             latest.overdue = now + latest.tries * self._patience(latest.trajectory)
             return ""
         self._courses = [course for course in self._courses if course.seen]
@@ -239,12 +250,11 @@ class ReportedSteering(Steering):
     def _stop(self, now: float) -> None:
         """The controller ignores an empty trajectory, so a stop is a short one."""
         report = self._status.report
-        self._stopping, self._stop_awaits_report = False, not report and self.moving(now)
-        if not report:
+        self._stopping = False
+        if not report or (not self.course and self._channel.inactivity(now)):
+            self._stop_awaits_report |= self.moving(now)
             return
-        course = self._present(report)
-        if not course.before and self._channel.inactivity(now):
-            return
+        course, self._stop_awaits_report = self._present(report), False
         lead = self._lead(course, report, now + self._safety.latency)
         strained = self._strained(now) & bool(course.before)
         if course.before:
@@ -276,14 +286,14 @@ class ReportedSteering(Steering):
             states = self._context.senses.require(limits.names, now)
             position, velocity, effort, _ = np.array(states).T
             if (reference := self.reference(now)) is not None:
-                error = np.abs(limits.difference(reference, position + self._sag))
-                stated = np.array([joint.max_tracking_error or np.nan for joint in limits.joints])
-                far = np.where(np.isnan(stated), ASTRAY_TOLERANCES * limits.tolerance, stated)
-                pushing = (np.abs(effort) >= _SATURATED * limits.effort) & (
-                    error > limits.tolerance
-                )
-                beyond = error > far - np.abs(self._sag) * ~np.isnan(stated)
-                return np.asarray((pushing | beyond) & (np.abs(velocity) <= limits.crawl))
+                error = np.abs(limits.difference(reference, position))
+                new_error = np.abs(limits.difference(reference, position + self._sag))
+                most = np.array([joint.max_tracking_error or np.inf for joint in limits.joints])
+                astray = np.isinf(most) & (new_error > ASTRAY_TOLERANCES * limits.tolerance)
+                pushing = np.abs(effort) >= _SATURATED * limits.effort
+                strained = (error > most) | astray | pushing
+                stalled = (np.abs(velocity) <= limits.crawl) & (new_error > limits.tolerance)
+                return np.asarray(strained & stalled)
         return np.zeros(len(limits.names), bool)
 
 

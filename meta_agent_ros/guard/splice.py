@@ -29,6 +29,10 @@ class Splice(Departure):
     limits: Limits
     acceleration: Array  # also for joints that state no limit
 
+    @property
+    def expires(self) -> bool:
+        return self.delay > 0
+
     def ways_into(self, trajectory: Trajectory, named: np.ndarray) -> list[Trajectory]:
         """Senders plan from the measured position, which sag and lag keep from the reference."""
         first, (reference, measured) = trajectory.values[0, :, 0], self.present

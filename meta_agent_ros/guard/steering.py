@@ -22,6 +22,11 @@ class Departure:
     starts: Sequence[Array]  # each state (3, joints) that it might be, the likeliest first
     held: Array  # the positions of joints that the trajectory leaves out
 
+    @property
+    def expires(self) -> bool:
+        """The reference moves on, so a trajectory must be sent within one latency."""
+        return False
+
     def ways_into(self, trajectory: Trajectory, named: np.ndarray) -> list[Trajectory]:
         """Forms of the trajectory to send, the best first. `named` marks the sender's joints."""
         return [trajectory]
@@ -75,7 +80,7 @@ class Steering(ABC):
     def moving(self, now: float) -> bool: ...
 
     @abstractmethod
-    def clock_leapt(self) -> None:
+    def clock_leapt(self, running: bool) -> None:
         """Until the robot is heard again, it is safer on its trajectory than on a blind stop."""
 
     def shift_clock(self, seconds: float) -> None:

@@ -153,9 +153,6 @@ class TrajectoryChannel(Channel):
     def moving(self, now: float) -> bool:
         return self._steering.moving(now)
 
-    def is_running(self) -> bool:
-        return self.run is not None
-
     def tick(self, now: float) -> Finding | None:
         trouble, run = self._steering.tick(now), self.run
         if run or self.moving(now):
@@ -178,7 +175,7 @@ class TrajectoryChannel(Channel):
         self._end(reason, brake=True, now=now)
 
     def clock_leapt(self) -> None:
-        self._steering.clock_leapt()
+        self._steering.clock_leapt(running=self.run is not None)
 
     def shift_clock(self, seconds: float) -> None:
         self._sent_at += seconds

@@ -31,7 +31,7 @@ def examine_controllers(
                 status.take(report)
         if controller.node_name:
             yield from _ask(node, name, controller, status)
-        inactive[name] = status.inactivity(-math.inf)
+        inactive[name] = status.inactivity(0.0, -math.inf)
     driven = {j for n, c in profile.controllers.items() if not inactive[n] for j in c.joints}
     for name, controller in profile.controllers.items():
         status = statuses[name]

@@ -68,6 +68,20 @@ def test_stop_under_speed_scaling_is_short_and_stays_a_stop(robot, controllers, 
     assert not robot.simulator.violations()
 
 
+def test_stop_that_is_paused_half_way_does_not_go_on_afterwards(robot, controllers):
+    robot.guard.move({"waist": 1.9}, 0.9)
+    robot.wait(0.5)
+    robot.stop("test")
+    robot.wait(0.1)
+    controllers.scale_speed("arm", 0.0)
+    robot.wait(0.5)
+    paused_at = true(robot)["position"]
+    assert robot.guard.supervisor.reset() == ""
+    controllers.scale_speed("arm", 1.0)
+    robot.wait(0.5)
+    assert true(robot)["position"] == pytest.approx(paused_at, abs=1e-3)
+
+
 def test_speed_scaling_above_one_is_refused_and_ends_a_move(robot, controllers):
     motion = robot.move(
         {"waist": 1.9}, watch=after(0.5, lambda: controllers.scale_speed("arm", 1.2))

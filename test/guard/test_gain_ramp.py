@@ -8,14 +8,15 @@ from guard_bench import OLD_GAINS, Bench, move
 
 from meta_agent_ros.guard.gain_ramp import ramp
 from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.trajectory import Trajectory
 from meta_agent_ros.sim.robot import SimulatedRobot
 
 SLUGGISH, STIFF, HIGHER = Gains(6, 3, 1.2), Gains(500, 5000, 12), Gains(100, 50, 5)
 
 
 def leave_the_elbow_off_its_command(robot):
-    move = robot.guard.move({"elbow": 1.5}, 0.3)
-    robot.wait(move.curve.duration + 0.3)
+    there = Trajectory.from_arrays(["elbow"], [1.2], [1.5], [0], [0])
+    assert robot.execute(there, settle=0.1).ran_to_end
     assert abs(robot.state()["elbow"].position - 1.5) > 0.02
 
 

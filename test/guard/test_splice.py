@@ -126,15 +126,17 @@ def test_stop_keeps_to_the_path_and_begins_within_the_latency():
     assert speed[25] < 0.95 * speed[0] and not speed[200:].any()
 
 
-def test_stop_on_straight_segments_does_not_round_a_corner_at_the_end_of_a_range():
+@pytest.mark.parametrize("moment", [0.25, 0.262, 0.268, 0.28])
+@pytest.mark.parametrize("points", [1, 2])
+def test_stop_on_straight_segments_does_not_swing_past_the_end_of_a_range(moment, points):
     profile, settings = described("position")
     for joint in profile["joints"].values():
         del joint["max_acceleration"]
     profile["joints"]["waist"]["max_position"] = 0.5
     arm = Watched(arm=(profile, settings))
-    there_and_back = Trajectory.from_arrays(JOINTS, [0.3, 0.6], [[0.5, *HOME[1:]], HOME])
-    assert arm.guard.submit(there_and_back).verdict.accepted
-    arm.wait(0.25)
+    there_and_back = [0.3, 0.6][:points], [[0.5, *HOME[1:]], HOME][:points]
+    assert arm.guard.submit(Trajectory.from_arrays(JOINTS, *there_and_back)).verdict.accepted
+    arm.wait(moment)
     arm.robot.stop("test")
     arm.wait(0.5)
     assert 0.49 < arm.history()[0, :, 0].max() <= 0.5 + 1e-9 and arm.history()[0, -1, 0] > 0.2
@@ -206,6 +208,16 @@ def test_lost_trajectory_is_sent_again_but_not_for_ever(lost, outcome):
     assert run.outcome.partition(":")[0] == outcome and not arm.guard.supervisor.moving()
 
 
+def test_stop_does_not_jump_into_a_trajectory_that_never_arrived():
+    arm = Watched()
+    arm.to_lose = 4
+    arm.guard.submit(to([1.0, *HOME[1:]], 0.9))
+    arm.wait(0.35)
+    arm.robot.stop("test")
+    arm.wait(0.3)
+    assert arm.to_lose < 0 and arm.history()[0, :, 0].max() < 0.015
+
+
 def test_lost_replacement_fails_and_the_motion_that_it_was_to_replace_is_braked():
     arm = Watched()
     arm.guard.move(FAR, 0.5)
@@ -224,6 +236,32 @@ def test_stop_brakes_a_trajectory_that_someone_else_sent():
     arm.robot.stop("test")
     arm.wait(1.5)
     assert arm.history()[1, :, 0].max() < 1.1 and not arm.robot.simulator.violations()
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+def test_motion_is_braked_if_only_the_controllers_reports_are_lost(lost):
+    arm = Watched()
+    run = arm.guard.move({"waist": 1.9}, 0.3)
+    arm.wait(0.5)
+    arm.robot._read_controllers, arm.to_lose = bool, lost
+    arm.wait(0.3)
+    del arm.robot._read_controllers
+    arm.wait(0.6)
+    assert "sends nothing on arm/controller_state" in run.outcome
+    assert arm.history()[1, -1, 0] < 0.6 and abs(arm.history()[2, -1, 0]) < 0.01
+
+
+def test_stop_after_a_leap_of_the_clock_waits_for_a_report_however_late_that_is():
+    arm = Watched()
+    run = arm.guard.move({"waist": 1.9}, 0.3)
+    arm.wait(0.5)
+    arm.guard.supervisor._ticked -= 5
+    arm.robot._read_controllers = bool
+    arm.wait(0.3)
+    del arm.robot._read_controllers
+    arm.wait(0.6)
+    assert "clock jumped" in run.outcome and not arm.robot.simulator.violations()
+    assert arm.history()[1, -1, 0] < 0.6 and arm.guard.supervisor.reset() == ""
 
 
 def test_stop_lets_up_on_a_joint_that_is_blocked():

@@ -8,6 +8,7 @@ from patient_arm import patient_graph
 
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.trajectory import Trajectory
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tuning.request import TuneRequest
 
@@ -42,7 +43,8 @@ def test_another_process_gets_progress_and_a_result_and_can_undo_it(arm_graph):
 def test_stiff_gains_do_not_jolt_a_joint_that_lags_its_command(arm_graph):
     robot = arm_graph.robot
     target = robot.state()["elbow"].position + 0.5
-    assert robot.move({"elbow": target}, speed=0.3).completed
+    there = Trajectory.from_arrays(["elbow"], [1.2], [target], [0], [0])
+    assert "did not arrive: elbow" in robot.execute(there, settle=0.05).reason
     assert abs(robot.state()["elbow"].position - target) > 0.02
     assert robot.lease_gains("elbow", Gains(500, 5000, 12)).accepted
     assert robot.move({"elbow": target - 0.5}, speed=0.3).completed
