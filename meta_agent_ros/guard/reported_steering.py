@@ -21,6 +21,7 @@ from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 _SENDING_TIME = 1e-4  # for each point, to pack it and for the controller to unpack it
 _TRIES = 4  # the controller's subscription is best effort
+_LOST_AFTER = 0.1  # seconds; a copy that follows one that was only late starts the motion again
 _PAUSED = 0.02  # a speed scaling below which the joints can be held at once
 _SATURATED = 0.95  # of the effort limit
 _FOREIGN_HORIZON = 60.0
@@ -34,7 +35,7 @@ class _Known(Course):
     overdue: float = math.inf  # a report from after this must show it
     seen: bool = False  # `elapsed` is a reported one
     lead_time: float = 0.0
-    tries: int = 1
+    tries: int = 1  # copies sent, less those that were seen to start it again
 
 
 class ReportedSteering(Steering):
@@ -190,13 +191,14 @@ class ReportedSteering(Steering):
             report.time if lead.duration else sent_at + self._period,
             scaling,
             report,
-            sent_at + self._patience(whole),
+            sent_at + self._patience(whole, from_rest=not lead.duration),
             lead_time=lead.duration - skipped,
         )
         self._courses = [*self._courses[-_TRIES * 4 :], course]
 
-    def _patience(self, sent: Trajectory) -> float:
-        return self._safety.latency + 2 * self._period + len(sent.times) * _SENDING_TIME
+    def _patience(self, sent: Trajectory, from_rest: bool) -> float:
+        on_its_way = max(self._safety.latency, _LOST_AFTER if from_rest else 0.0)
+        return on_its_way + 2 * self._period + len(sent.times) * _SENDING_TIME
 
     def _follow(self, report: ControllerReport, now: float) -> str:
         latest, node = self._courses[-1], self._channel.controller.node_name
@@ -224,15 +226,14 @@ class ReportedSteering(Steering):
         if from_rest and latest.tries < _TRIES and not report.reference[1].any():
             self._context.outputs.send_trajectory(self._channel.name, latest.trajectory)
             latest.tries += 1
-            latest.overdue = now + latest.tries * self._patience(latest.trajectory)
+            latest.overdue = now + latest.tries * self._patience(latest.trajectory, from_rest)
             return ""
         self._courses = [course for course in self._courses if course.seen]
         return f"{node} did not take the trajectory: it was lost or refused; see its log"
 
     def _explains(self, course: _Known, report: ControllerReport) -> bool:
-        if not (
-            report.elapsed >= course.elapsed if course.seen else self._began_anew(course, report)
-        ):
+        goes_on = report.elapsed >= course.elapsed or course.tries > 1
+        if not (goes_on if course.seen else self._began_anew(course, report)):
             return False
         gap = np.abs(course.curve.sample(report.elapsed)[0] - report.reference[0])
         return bool((gap <= self._limits.tolerance / 10).all())
@@ -244,6 +245,8 @@ class ReportedSteering(Steering):
         return report.elapsed <= report.stamp - course.before.stamp + jitter + 1e-6
 
     def _observe(self, course: _Known, report: ControllerReport) -> None:
+        if course.seen and report.elapsed < course.elapsed:
+            course.tries -= 1
         course.seen, course.elapsed, course.time = True, report.elapsed, report.time
         course.speed_scaling = report.speed_scaling
 

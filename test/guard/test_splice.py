@@ -324,3 +324,12 @@ def test_efforts_are_refused_for_a_controller_that_would_drop_them():
     robot = simulated(*described("velocity"))
     fed = replace(to(HOME, 1.0), efforts=np.ones((3, 1)))
     assert "commands velocity" in robot.execute(fed).reason and not robot.sent
+
+
+@pytest.mark.parametrize("late", [0.05, 0.108, 0.112, 0.116, 0.12])
+def test_start_that_is_late_and_so_sent_twice_is_no_abort(late):
+    arm = Watched("velocity", late=late)
+    run = arm.guard.move({"elbow": 0.5}, 0.5)
+    arm.late = 0.02
+    arm.wait(run.curve.duration + 1)
+    assert run.outcome == "" and not arm.guard.failures()
