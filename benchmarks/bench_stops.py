@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
 from control_arm import JOINTS, LIMITS, described, running, speed_slider
 
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.ros.bringup import private_domain
 from meta_agent_ros.ros.interfaces import require_interfaces
 from meta_agent_ros.sim.truth import TrueMotion

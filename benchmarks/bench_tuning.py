@@ -20,8 +20,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
 from control_arm import JOINTS, SLUGGISH, described, each_joint, running, with_pid_controller
 
-from meta_agent_ros.hardware.messages import seconds_of
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.motion.messages import seconds_of
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.ros.bringup import private_domain
 from meta_agent_ros.ros.interfaces import require_interfaces
 from meta_agent_ros.tuning.excitation import blend

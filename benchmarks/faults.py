@@ -34,10 +34,10 @@ from trajectory_msgs.msg import JointTrajectory
 from meta_agent_ros import action, srv
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.messages import seconds_of
+from meta_agent_ros.hardware.motion.messages import seconds_of
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import load_profile
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.bringup import private_domain
 from meta_agent_ros.ros.client import Actions, call_service, wait_until
 from meta_agent_ros.ros.convert import time_message, trajectory_message

@@ -23,7 +23,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.guard.offline import check_bag, check_file
-from meta_agent_ros.hardware.importer import import_profile
+from meta_agent_ros.hardware.importing.importer import import_profile
 from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.recordings.bag import read_series
 from meta_agent_ros.tuning.logs import read_experiments

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from tuning_joints import SeededJoint
 
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 
 
 def change(joint: SeededJoint, folder: Path, ramped: bool) -> tuple[float, float, float]:

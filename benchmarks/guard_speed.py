@@ -8,8 +8,8 @@ import numpy as np
 from scipy.interpolate import BPoly
 
 from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
-from meta_agent_ros.hardware.trajectory import Trajectory
 
 PANDA = load_profile("panda")
 NAMES = list(PANDA.joints)

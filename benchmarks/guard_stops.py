@@ -10,8 +10,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.sim.settings import load_sim_settings
 

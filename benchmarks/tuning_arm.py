@@ -14,7 +14,7 @@ from pathlib import Path
 
 from meta_agent_ros.cli.output import report_progress
 from meta_agent_ros.cli.tuning_result import show_tuning
-from meta_agent_ros.hardware.importer import import_profile
+from meta_agent_ros.hardware.importing.importer import import_profile
 from meta_agent_ros.ros.bringup import Bringup, private_domain
 from meta_agent_ros.ros.interfaces import require_interfaces
 from meta_agent_ros.tuning.request import TuneRequest

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.sim.settings import SimSettings
 from meta_agent_ros.store.database import Database

@@ -16,8 +16,8 @@ from control_arm import (
     with_pid_controller,
 )
 
+from meta_agent_ros.hardware.motion.trajectory import Trajectory, Waypoint
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.trajectory import Trajectory, Waypoint
 from meta_agent_ros.sim.arm import Arm
 from meta_agent_ros.sim.controllers import Controllers
 from meta_agent_ros.sim.settings import SimSettings

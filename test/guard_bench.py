@@ -1,9 +1,9 @@
 """A guard on a clock and joint states that the test sets, with a list of what it sent."""
 
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 
 JOINT = {
     "min_position": -1,

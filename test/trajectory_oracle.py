@@ -8,10 +8,10 @@ from math import factorial
 
 import numpy as np
 
-from meta_agent_ros.guard.limits import Limits
-from meta_agent_ros.guard.trajectory_check import TrajectoryCheck
+from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
+from meta_agent_ros.hardware.motion.trajectory import Trajectory, Waypoint
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.trajectory import Trajectory, Waypoint
 
 RATE = 1000.0
 INSIDE = 1e-4  # what stays this share inside every limit must be accepted

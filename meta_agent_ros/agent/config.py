@@ -9,7 +9,7 @@ from pydantic import Field
 
 from meta_agent_ros.documents import Document, load_document, lower_keys, parse_document
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.fields import AnyCase
+from meta_agent_ros.hardware.profile.fields import AnyCase
 from meta_agent_ros.llm.catalog import Catalog, ModelFacts, Provider
 from meta_agent_ros.llm.client import ModelClient
 from meta_agent_ros.llm.settings import ModelSettings

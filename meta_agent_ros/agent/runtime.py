@@ -22,11 +22,11 @@ from meta_agent_ros.documents import lower_keys
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.events import Event, EventSink
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.claims import JointClaims
-from meta_agent_ros.hardware.robot import Robot
 from meta_agent_ros.harness.policy import load_policy
 from meta_agent_ros.llm.budget import Budget
 from meta_agent_ros.llm.model import Model
+from meta_agent_ros.robot.claims import JointClaims
+from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.cancellation import Cancellation
 from meta_agent_ros.tools.context import Ask, Graph, ToolContext

@@ -11,7 +11,7 @@ from meta_agent_ros.campaign.surroundings import CancelledError
 from meta_agent_ros.campaign.values import Point
 from meta_agent_ros.campaign.worker import Job, Outcome
 from meta_agent_ros.errors import RobotError
-from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.robot.protocol import Robot
 
 
 class RobotPool:

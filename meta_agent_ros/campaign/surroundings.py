@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.validation.hooks import HookChain
 
 MAX_WORKERS = 256

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from meta_agent_ros.hardware.robot import Robot
+    from meta_agent_ros.robot.protocol import Robot
 
 
 def require_ros() -> None:

@@ -15,7 +15,7 @@ from meta_agent_ros.cli.output import report_warning
 from meta_agent_ros.cli.terminal import Terminal
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.search_paths import stop_importing_from
 

@@ -17,8 +17,8 @@ from meta_agent_ros.cli.ros_setup import connected_robot
 from meta_agent_ros.cli.tuning_result import show_paths
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.events import Event
-from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database, default_data_dir
 from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.from_log import LogTuning, tune_from_log

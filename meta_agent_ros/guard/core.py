@@ -8,23 +8,23 @@ from functools import partial
 from typing import Any, TypeVar
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.guard.channel import Channel, Context
-from meta_agent_ros.guard.effort_stream import EffortStream
-from meta_agent_ros.guard.gain_ramp import ramp
-from meta_agent_ros.guard.leases import Leases, Reply, check_gains
-from meta_agent_ros.guard.limits import Limits
+from meta_agent_ros.guard.channels.channel import Channel, Context
+from meta_agent_ros.guard.channels.effort import EffortStream
+from meta_agent_ros.guard.channels.position import PositionStream
+from meta_agent_ros.guard.channels.stream import StreamChannel
+from meta_agent_ros.guard.channels.trajectory.channel import Run, TrajectoryChannel
+from meta_agent_ros.guard.channels.trajectory.planning import starting_in
+from meta_agent_ros.guard.channels.trajectory.steering import Departure
+from meta_agent_ros.guard.channels.velocity import BaseStream, VelocityStream
+from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.gains.leases import Leases, Reply, check_gains
+from meta_agent_ros.guard.gains.ramp import ramp
 from meta_agent_ros.guard.outputs import NoOutputs, Outputs
-from meta_agent_ros.guard.planning import starting_in
-from meta_agent_ros.guard.position_stream import PositionStream
-from meta_agent_ros.guard.senses import Senses
-from meta_agent_ros.guard.steering import Departure
-from meta_agent_ros.guard.stream_channel import StreamChannel
-from meta_agent_ros.guard.supervisor import Supervisor
-from meta_agent_ros.guard.trajectory_channel import Run, TrajectoryChannel
-from meta_agent_ros.guard.velocity_stream import BaseStream, VelocityStream
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.guard.watch.senses import Senses
+from meta_agent_ros.guard.watch.supervisor import Supervisor
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError, Verdict
 
@@ -54,7 +54,7 @@ class Guard:
         self.senses = Senses(profile)
         self.body = None
         if profile.urdf:
-            from meta_agent_ros.guard.body import Body
+            from meta_agent_ros.guard.checks.body import Body
 
             self.body = Body(profile, profile.urdf)
         context = Context(profile, self.senses, outputs or NoOutputs(), self.body)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from meta_agent_ros.guard.channels.trajectory.channel import Run
+from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.scan import Scan
-from meta_agent_ros.guard.trajectory_channel import Run
-from meta_agent_ros.hardware import messages
+from meta_agent_ros.hardware.motion import messages
 from meta_agent_ros.validation.verdict import RejectionError, Verdict
 
 

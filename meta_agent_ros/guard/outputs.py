@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 
 
 class Outputs(Protocol):

@@ -15,7 +15,7 @@ from meta_agent_ros.experience.memory import memory_of
 from meta_agent_ros.experience.query import Query
 from meta_agent_ros.experience.record import Author, Outcome, Record, Scope
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.fields import AnyCase
+from meta_agent_ros.hardware.profile.fields import AnyCase
 from meta_agent_ros.harness import search
 from meta_agent_ros.harness.evaluation import Objective, bench_for, summarise
 from meta_agent_ros.harness.fixtures import SPLITS, load_fixtures

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from meta_agent_ros.documents import FieldError, Section, load_document
 from meta_agent_ros.experience.query import Query
 from meta_agent_ros.experience.record import Outcome, Record
-from meta_agent_ros.hardware.fields import AnyCase
+from meta_agent_ros.hardware.profile.fields import AnyCase
 from meta_agent_ros.harness.routes import BY_NAME
 
 BUNDLED = Path(__file__).with_name("fixtures.yaml")

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from meta_agent_ros.documents import Section, load_document
 from meta_agent_ros.experience.query import Weights
-from meta_agent_ros.hardware.fields import AnyCase
+from meta_agent_ros.hardware.profile.fields import AnyCase
 
 Source = Annotated[Literal["prompt", "experience"], AnyCase]
 

@@ -18,7 +18,7 @@ import meta_agent_ros.msg as msg
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.events import Event, EventSink
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.claims import JointClaims
+from meta_agent_ros.robot.claims import JointClaims
 from meta_agent_ros.ros import endpoints
 from meta_agent_ros.ros.convert import time_message
 from meta_agent_ros.ros.guard_link import GuardLink

@@ -7,11 +7,11 @@ from typing import Any
 
 from meta_agent_ros.checkup import Check
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.guard.controller_status import ControllerStatus
-from meta_agent_ros.hardware.controller import GAIN_NAMES, Controller
-from meta_agent_ros.hardware.controller_report import ControllerReport
-from meta_agent_ros.hardware.controller_settings import ControllerSettings
+from meta_agent_ros.guard.watch.controller_status import ControllerStatus
+from meta_agent_ros.hardware.control.report import ControllerReport
+from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile.controller import GAIN_NAMES, Controller
 from meta_agent_ros.ros.client import call_service
 from meta_agent_ros.ros.control_types import list_controllers_class, reports_are_readable
 from meta_agent_ros.ros.controller_queries import read_settings, take_listing

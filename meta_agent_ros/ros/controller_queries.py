@@ -7,9 +7,9 @@ from typing import Any
 from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
 
-from meta_agent_ros.guard.controller_status import ControllerStatus
-from meta_agent_ros.hardware.controller import Controller
-from meta_agent_ros.hardware.controller_settings import ControllerSettings
+from meta_agent_ros.guard.watch.controller_status import ControllerStatus
+from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.ros.client import call_service
 from meta_agent_ros.ros.control_types import CONTROLLER_STATE
 

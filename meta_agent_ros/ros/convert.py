@@ -7,8 +7,8 @@ from builtin_interfaces.msg import Duration, Time
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import meta_agent_ros.msg as msg
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.validation.verdict import Finding, Severity, Verdict
 
 _NANO = 10**9

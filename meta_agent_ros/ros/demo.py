@@ -11,7 +11,7 @@ from std_srvs.srv import Trigger
 
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.events import Event, EventSink
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.ros.bringup import Bringup, private_domain
 from meta_agent_ros.ros.client import call_service, ros_session, wait_until
 from meta_agent_ros.ros.guard_link import GuardLink

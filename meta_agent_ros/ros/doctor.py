@@ -11,9 +11,9 @@ from rclpy.qos import DurabilityPolicy
 import meta_agent_ros.srv as srv
 from meta_agent_ros.checkup import Check
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.hardware import messages
-from meta_agent_ros.hardware.controller import Controller
+from meta_agent_ros.hardware.motion import messages
 from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.ros.client import call_service, wait_until
 from meta_agent_ros.ros.control_types import controller_state_class
 from meta_agent_ros.ros.controller_doctor import examine_controllers

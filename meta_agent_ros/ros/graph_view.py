@@ -15,7 +15,7 @@ from rclpy.parameter import parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from meta_agent_ros.errors import InputError, RobotError
-from meta_agent_ros.hardware.messages import seconds_of
+from meta_agent_ros.hardware.motion.messages import seconds_of
 from meta_agent_ros.recordings.bag import field_value
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.ros.client import call_service, wait_until

@@ -14,11 +14,11 @@ import meta_agent_ros.action as action
 import meta_agent_ros.msg as msg
 import meta_agent_ros.srv as srv
 from meta_agent_ros.errors import RobotError
-from meta_agent_ros.hardware.messages import reading_of
+from meta_agent_ros.hardware.motion.messages import reading_of
+from meta_agent_ros.hardware.motion.readings import SensorReading
+from meta_agent_ros.hardware.motion.states import JointStates
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.recorder import Recorder
-from meta_agent_ros.hardware.robot import SensorReading
-from meta_agent_ros.hardware.states import JointStates
+from meta_agent_ros.robot.recorder import Recorder
 from meta_agent_ros.ros.client import DISCOVERY_TIMEOUT, Actions, call, wait_until
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import LATCHED, any_publisher, clock_of, steady_timer

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.controller import Controller
+from meta_agent_ros.hardware.profile.controller import Controller
 
 
 def message_class(name: str) -> Any:

@@ -13,21 +13,15 @@ import numpy as np
 import meta_agent_ros.action as action
 import meta_agent_ros.srv as srv
 from meta_agent_ros.errors import RobotError
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.controller_settings import ControllerSettings
-from meta_agent_ros.hardware.following import Following
-from meta_agent_ros.hardware.messages import seconds_of, trajectory_of
+from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.motion.messages import seconds_of, trajectory_of
+from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
+from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.recorder import Recorder, stream_reference
-from meta_agent_ros.hardware.robot import (
-    WATCH_PERIOD,
-    JointState,
-    Motion,
-    SensorReading,
-    Watch,
-    stream_controller,
-)
-from meta_agent_ros.hardware.trajectory import Array, Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.robot.following import Following
+from meta_agent_ros.robot.protocol import WATCH_PERIOD, Motion, Watch, stream_controller
+from meta_agent_ros.robot.recorder import Recorder, stream_reference
 from meta_agent_ros.ros import convert
 from meta_agent_ros.ros.client import CALL_TIMEOUT, DISCOVERY_TIMEOUT, Actions, call, wait_until
 from meta_agent_ros.ros.controller_queries import read_settings

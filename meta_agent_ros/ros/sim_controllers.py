@@ -10,8 +10,8 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from std_srvs.srv import SetBool
 
-from meta_agent_ros.hardware.controller import GAIN_NAMES, Controller
 from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile.controller import GAIN_NAMES, Controller
 from meta_agent_ros.ros.control_types import controller_state_class, speed_scaling_class
 from meta_agent_ros.ros.convert import time_message
 from meta_agent_ros.ros.runtime import any_publisher

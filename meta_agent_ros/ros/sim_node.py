@@ -13,7 +13,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState, LaserScan
 from std_srvs.srv import Trigger
 
-from meta_agent_ros.hardware import messages
+from meta_agent_ros.hardware.motion import messages
 from meta_agent_ros.ros.convert import time_message
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher, run_node, spinning, steady_timer

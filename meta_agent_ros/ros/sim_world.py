@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware import messages
+from meta_agent_ros.hardware.motion import messages
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import declare

@@ -11,7 +11,7 @@ from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.result import TaskResult
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.events import Event, EventSink, ignore_event
-from meta_agent_ros.hardware.messages import seconds_of
+from meta_agent_ros.hardware.motion.messages import seconds_of
 from meta_agent_ros.ros.client import Actions, call_service
 from meta_agent_ros.tools.cancellation import start
 from meta_agent_ros.tools.context import Ask

@@ -10,7 +10,7 @@ import meta_agent_ros.action as action
 import meta_agent_ros.msg as msg
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.events import Event
-from meta_agent_ros.hardware.controller import GAIN_NAMES
+from meta_agent_ros.hardware.profile.controller import GAIN_NAMES
 from meta_agent_ros.ros.convert import gains_of
 from meta_agent_ros.tuning.request import DEFAULT_TRIALS, TuneRequest
 from meta_agent_ros.tuning.result import JointResult, Performance, TuneResult

@@ -7,10 +7,10 @@ import mujoco
 import numpy as np
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware import urdf
-from meta_agent_ros.hardware.joint import Joint
+from meta_agent_ros.hardware.importing import urdf
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.profile.joint import Joint
 from meta_agent_ros.sim.settings import SimJoint, SimSettings
 
 STEP = 0.001

@@ -5,8 +5,8 @@ import math
 import mujoco
 import numpy as np
 
-from meta_agent_ros.hardware.space import Base, Scanner
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.space import Base, Scanner
 from meta_agent_ros.sim.settings import SimSettings
 
 STEP = 0.01

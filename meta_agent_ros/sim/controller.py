@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meta_agent_ros.hardware.controller import Controller, Gains
-from meta_agent_ros.hardware.controller_settings import ControllerSettings
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Controller, Gains
 from meta_agent_ros.sim.pid import Pid
 
 POSITION, VELOCITY, ACCELERATION, EFFORT = range(4)

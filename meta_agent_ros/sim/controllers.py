@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.controller_report import ControllerReport
+from meta_agent_ros.hardware.control.report import ControllerReport
+from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.trajectory import Array, Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.sim.arm import STEP, Arm
 from meta_agent_ros.sim.controller import SimulatedController
 from meta_agent_ros.sim.drives import Drives

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.sim.arm import Arm
 from meta_agent_ros.sim.controller import ACCELERATION, EFFORT, POSITION, VELOCITY
 

@@ -6,8 +6,8 @@ from dataclasses import astuple
 from typing import Any
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.controller import Controller, Gains
-from meta_agent_ros.hardware.controller_settings import ControllerSettings
+from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.profile.controller import Controller, Gains
 from meta_agent_ros.sim.settings import SimController, SimSettings, StartingGains
 
 _PID = {

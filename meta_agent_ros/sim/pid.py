@@ -2,8 +2,8 @@
 
 import math
 
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.law import ControlLaw
+from meta_agent_ros.hardware.control.law import ControlLaw
+from meta_agent_ros.hardware.profile.controller import Gains
 
 
 class Pid:

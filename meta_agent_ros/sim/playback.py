@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from meta_agent_ros.hardware.curve import Curve
-from meta_agent_ros.hardware.trajectory import Array, Trajectory
+from meta_agent_ros.hardware.motion.curve import Curve
+from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 
 _SAMPLES_AHEAD = 128
 # The controller counts whole nanoseconds, so a cycle that falls on a point is past that point.

@@ -9,26 +9,20 @@ from pathlib import Path
 import numpy as np
 
 from meta_agent_ros.errors import RobotError
+from meta_agent_ros.guard.channels.trajectory.channel import Run
+from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.leases import Reply
-from meta_agent_ros.guard.scan import Scan
-from meta_agent_ros.guard.supervisor import TICK_PERIOD
-from meta_agent_ros.guard.trajectory_channel import Run
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.controller_settings import ControllerSettings
-from meta_agent_ros.hardware.following import SETTLED, Following
+from meta_agent_ros.guard.gains.leases import Reply
+from meta_agent_ros.guard.watch.supervisor import TICK_PERIOD
+from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.motion.goal import is_shortfall
+from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
+from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
-from meta_agent_ros.hardware.recorder import Recorder, stream_reference
-from meta_agent_ros.hardware.robot import (
-    WATCH_PERIOD,
-    JointState,
-    Motion,
-    SensorReading,
-    Watch,
-    is_shortfall,
-    stream_controller,
-)
-from meta_agent_ros.hardware.trajectory import Array, Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.robot.following import SETTLED, Following
+from meta_agent_ros.robot.protocol import WATCH_PERIOD, Motion, Watch, stream_controller
+from meta_agent_ros.robot.recorder import Recorder, stream_reference
 from meta_agent_ros.sim import base
 from meta_agent_ros.sim.controller import SimulatedController
 from meta_agent_ros.sim.settings import SimSettings, load_sim_settings

@@ -7,7 +7,14 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from meta_agent_ros.documents import Section, load_document
-from meta_agent_ros.hardware.fields import Hertz, Metres, NotNegative, Number, Point, in_unit
+from meta_agent_ros.hardware.profile.fields import (
+    Hertz,
+    Metres,
+    NotNegative,
+    Number,
+    Point,
+    in_unit,
+)
 
 Amount = Annotated[Number, NotNegative]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.sensor import Sensor
+from meta_agent_ros.hardware.profile.sensor import Sensor
 from meta_agent_ros.sim import base
 from meta_agent_ros.sim.arm import STEP, Arm
 from meta_agent_ros.sim.controllers import Controllers

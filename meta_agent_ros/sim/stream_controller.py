@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from meta_agent_ros.hardware.controller import Controller
-from meta_agent_ros.hardware.controller_settings import ControllerSettings
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.sim.controller import EFFORT, POSITION, VELOCITY, SimulatedController
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from meta_agent_ros.hardware.controller import Controller
-from meta_agent_ros.hardware.controller_settings import ControllerSettings
-from meta_agent_ros.hardware.trajectory import Array, Trajectory
+from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
+from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.sim.controller import (
     ACCELERATION,
     EFFORT,

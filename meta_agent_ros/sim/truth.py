@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from meta_agent_ros.hardware.joint import Joint
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.joint import Joint
 from meta_agent_ros.validation.verdict import Finding
 
 # Encoder noise makes the motor's torque flicker, so acceleration is a mean over this time.

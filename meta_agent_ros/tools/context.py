@@ -11,11 +11,11 @@ from meta_agent_ros.answers import is_yes
 from meta_agent_ros.errors import MetaAgentError, RobotError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.claims import JointClaims
-from meta_agent_ros.hardware.robot import Robot
 from meta_agent_ros.jobs.store import Jobs
 from meta_agent_ros.llm.budget import Budget
 from meta_agent_ros.recordings.series import Series
+from meta_agent_ros.robot.claims import JointClaims
+from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.experience_source import ExperienceSource

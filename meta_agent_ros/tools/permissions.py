@@ -7,7 +7,7 @@ from pydantic import Field
 
 from meta_agent_ros.documents import Section
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.hardware.fields import Words, in_unit
+from meta_agent_ros.hardware.profile.fields import Words, in_unit
 
 WEEK = 7 * 24 * 3600.0
 

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr, model_validator
 
 from meta_agent_ros.documents import Section
-from meta_agent_ros.hardware.fields import AnyCase
-from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.hardware.profile.fields import AnyCase
+from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.tools.checks import Checks
 from meta_agent_ros.tools.permissions import Names
 

@@ -4,7 +4,7 @@ import cmath
 
 import numpy as np
 
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.loop import Law
 
 MIN_LAG = 0.05  # rad

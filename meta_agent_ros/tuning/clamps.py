@@ -7,9 +7,9 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.ndimage import uniform_filter1d
 
-from meta_agent_ros.hardware.controller import GAIN_NAMES, Gains
-from meta_agent_ros.hardware.law import ControlLaw
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.control.law import ControlLaw
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import GAIN_NAMES, Gains
 from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.trace import Trace
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meta_agent_ros.hardware.controller import GAIN_NAMES, Gains
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import GAIN_NAMES, Gains
 from meta_agent_ros.tuning.loop import Law, Loop
 from meta_agent_ros.tuning.targets import Targets
 

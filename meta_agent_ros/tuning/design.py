@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.constraints import GainRange, Limits, scaled
 from meta_agent_ros.tuning.loop import Law, Loop, Step
 from meta_agent_ros.tuning.plant import Plant

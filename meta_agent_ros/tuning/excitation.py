@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from meta_agent_ros.errors import RobotError
-from meta_agent_ros.hardware.joint import Joint
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import METRES_PER_RADIAN
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.profile.joint import Joint
 
 LEG_TIME = 1.6
 DURATION = 2 * LEG_TIME

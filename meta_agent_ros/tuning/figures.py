@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.report import charts
 from meta_agent_ros.report.charts import CONTRAST, LIMIT, MAIN, NEUTRAL, plain
 from meta_agent_ros.tuning.loop import Loop

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.report.page import Block, Code, Heading, Picture, Table, Text, write_page
 from meta_agent_ros.tuning import figures, sections
 from meta_agent_ros.tuning.joint import JointTuning

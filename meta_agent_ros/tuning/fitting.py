@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.plant import Plant, Spectrum
 from meta_agent_ros.tuning.spectra import Lines
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.signal import savgol_filter
 
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.design import design
 from meta_agent_ros.tuning.identify import MAX_ERROR, MIN_FIT, Identified, PoorDataError, identify

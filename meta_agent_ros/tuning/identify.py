@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.fitting import Basis, Fit, Problem
 from meta_agent_ros.tuning.orders import Candidate, Order, OrderSearch, ranked
 from meta_agent_ros.tuning.plant import RESONANT_DAMPING, Plant

@@ -11,9 +11,9 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import savgol_filter
 
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.law import ControlLaw
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.control.law import ControlLaw
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.identify import PoorDataError
 from meta_agent_ros.tuning.plant import Plant
 from meta_agent_ros.tuning.trace import Trace, noise

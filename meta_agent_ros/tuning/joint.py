@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.calm import calmed
 from meta_agent_ros.tuning.clamps import bounds_reached, integral_needed, pid_output
 from meta_agent_ros.tuning.identify import PoorDataError

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.signal import savgol_filter
 
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.law import ControlLaw
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.control.law import ControlLaw
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.clamps import acting
 from meta_agent_ros.tuning.inertia import ASSUMED_DELAY, sliding_motion, smoothing_window
 from meta_agent_ros.tuning.trace import MIN_SAMPLES, Trace

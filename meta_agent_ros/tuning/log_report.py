@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from pathlib import Path
 
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.report.page import Block, Code, Heading, Picture, Table, Text, write_page
 from meta_agent_ros.tuning import figures, sections
 from meta_agent_ros.tuning.from_log import LogTuning

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.recordings import bag, table
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.tuning.identify import PoorDataError

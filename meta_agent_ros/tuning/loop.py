@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.plant import Plant, Spectrum
 
 FILTER_RATIO = 10.0

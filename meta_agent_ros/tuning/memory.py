@@ -4,8 +4,8 @@ import math
 from dataclasses import astuple, dataclass
 
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.plant import Plant
 from meta_agent_ros.tuning.watch import Trouble
 

@@ -17,11 +17,11 @@ import numpy as np
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.robot import Robot, fresh_values, stream_controller
-from meta_agent_ros.hardware.trajectory import Array
-from meta_agent_ros.hardware.waiting import settle
 from meta_agent_ros.recordings.series import Series
+from meta_agent_ros.robot.protocol import Robot, fresh_values, stream_controller
+from meta_agent_ros.robot.waiting import settle
 from meta_agent_ros.tuning.excitation import DURATION, Excitation, sweep
 from meta_agent_ros.tuning.files import run_folder
 from meta_agent_ros.tuning.identify import PoorDataError
@@ -125,7 +125,7 @@ class _Experiment:
 
     def _require_safe_hold(self) -> None:
         """The guard ends an effort with the URDF's gravity, and drops any load beyond that."""
-        from meta_agent_ros.guard.body import Body
+        from meta_agent_ros.guard.checks.body import Body
 
         profile, joint, expected = self.robot.profile, self.request.joint, 0.0
         if profile.urdf:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from meta_agent_ros.errors import RobotError
-from meta_agent_ros.hardware.robot import Recording, Robot, SensorReading
+from meta_agent_ros.hardware.motion.readings import SensorReading
 from meta_agent_ros.recordings.series import Series
+from meta_agent_ros.robot.protocol import Recording, Robot
 from meta_agent_ros.tuning.trace import Trace
 from meta_agent_ros.tuning.watch import ACCELERATION_SHARE, LIMIT_SHARE, Alarm
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.fitting import Basis, Fit, Problem
 from meta_agent_ros.tuning.plant import Plant
 from meta_agent_ros.tuning.resonance import count_resonances, with_resonance

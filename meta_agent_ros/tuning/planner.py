@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.clamps import acting
 from meta_agent_ros.tuning.constraints import Limits, scaled
 from meta_agent_ros.tuning.design import DesignError, design

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 
 Spectrum = NDArray[np.complex128]
 RESONANT_DAMPING = 0.3

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.joint import Joint
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.hardware.profile.joint import Joint
 from meta_agent_ros.tuning.excitation import DURATION, Excitation
 from meta_agent_ros.tuning.loop import Loop
 from meta_agent_ros.tuning.plant import Spectrum

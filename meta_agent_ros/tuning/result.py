@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from meta_agent_ros.hardware.controller import ASSUMED_RATE, Gains
-from meta_agent_ros.hardware.controller_settings import ControllerSettings
-from meta_agent_ros.hardware.robot import Motion, Recording, Robot, Watch, fresh_values
-from meta_agent_ros.hardware.trajectory import Array, Trajectory
-from meta_agent_ros.hardware.waiting import pause
+from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
+from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE, Gains
+from meta_agent_ros.robot.protocol import Motion, Recording, Robot, Watch, fresh_values
+from meta_agent_ros.robot.waiting import pause
 from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.excitation import DURATION, Excitation, blend
 from meta_agent_ros.tuning.latency import aligned

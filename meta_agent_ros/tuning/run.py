@@ -9,7 +9,7 @@ from typing import Any
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.tuning.design import DesignError
 from meta_agent_ros.tuning.identify import PoorDataError
 from meta_agent_ros.tuning.joint import JointTuning, NotTunedError

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.report.page import Block, Code, Heading, Picture, Table, Text
 from meta_agent_ros.tuning import figures
 from meta_agent_ros.tuning.identify import Identified

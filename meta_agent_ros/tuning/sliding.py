@@ -18,7 +18,7 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 from scipy.optimize import minimize_scalar
 from scipy.signal import oaconvolve, welch
 
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.identify import MAX_ERROR, Identified, PoorDataError
 from meta_agent_ros.tuning.plant import Plant
 from meta_agent_ros.tuning.spectra import Experiment

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.plant import Spectrum
 
 MERGE_WIDTH = 0.012  # lines this close in relative frequency are fitted as one

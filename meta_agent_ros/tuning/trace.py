@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.signal import savgol_filter
 
-from meta_agent_ros.hardware.law import ControlLaw
-from meta_agent_ros.hardware.robot import Recording
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.control.law import ControlLaw
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.robot.protocol import Recording
 
 MIN_SAMPLES = 64
 MAX_GAP = 0.08  # seconds

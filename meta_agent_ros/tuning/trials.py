@@ -10,8 +10,8 @@ from meta_agent_ros.errors import MetaAgentError, RobotError
 from meta_agent_ros.events import Event, EventSink
 from meta_agent_ros.experience.record import Outcome, Record
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.tuning.excitation import Excitation
 from meta_agent_ros.tuning.memory import TASK_TYPE
 from meta_agent_ros.tuning.result import Performance, describe

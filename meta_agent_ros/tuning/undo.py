@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.memory import TASK_TYPE, alike
 from meta_agent_ros.tuning.result import JointResult, Performance, describe
 from meta_agent_ros.tuning.trials import Bench, HaltedError

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_agent_ros.hardware.joint import Joint
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.joint import Joint
 from meta_agent_ros.tuning.trace import Trace
 
 LIMIT_SHARE = 0.85  # of the velocity and tracking-error limits

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from meta_agent_ros.documents import FieldError, Section, load_document
-from meta_agent_ros.hardware.fields import Seconds, Words, as_list
+from meta_agent_ros.hardware.profile.fields import Seconds, Words, as_list
 
 FILE = Path(".meta_agent", "workflow.yaml")
 

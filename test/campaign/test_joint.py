@@ -2,7 +2,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.sim.robot import SimulatedRobot
 
 START = Gains(6, 3, 1.2)

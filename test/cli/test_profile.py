@@ -92,7 +92,7 @@ def test_xacro_is_expanded_with_its_arguments(imported):
 )
 def test_xacro_that_does_not_end_or_fit_is_refused(imported, monkeypatch, body, cause):
     if "CPU" in cause:
-        monkeypatch.setattr("meta_agent_ros.hardware.xacro_process.MAX_CPU_SECONDS", 1)
+        monkeypatch.setattr("meta_agent_ros.hardware.importing.xacro_process.MAX_CPU_SECONDS", 1)
     code, error = imported(URDF.replace("</robot>", f"<a>{body}</a></robot>"), "rig.xacro")
     assert code == 2 and "rig.xacro: xacro: " in error and cause in error
 

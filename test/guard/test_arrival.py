@@ -3,8 +3,8 @@
 import pytest
 from control_arm import HOME, JOINTS, described, simulated
 
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 
 
 def true(robot, joint="waist"):

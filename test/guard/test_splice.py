@@ -7,8 +7,8 @@ import pytest
 from control_arm import HOME, JOINTS, described, each_joint, simulated, with_continuous_waist
 from guard_bench import Bench, move, profile_with
 
-from meta_agent_ros.hardware.controller_settings import ControllerSettings
-from meta_agent_ros.hardware.trajectory import Trajectory, Waypoint
+from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.motion.trajectory import Trajectory, Waypoint
 
 STILL = [0.0] * 3
 FROM_DESIRED = {"interpolate_from_desired_state": True}

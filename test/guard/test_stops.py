@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from guard_bench import Bench, move, profile_with
 
-from meta_agent_ros.guard.body import Body
-from meta_agent_ros.guard.trajectory_channel import LONGEST_DELAY
-from meta_agent_ros.hardware.curve import Curve
+from meta_agent_ros.guard.channels.trajectory.channel import LONGEST_DELAY
+from meta_agent_ros.guard.checks.body import Body
+from meta_agent_ros.hardware.motion.curve import Curve
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
-from meta_agent_ros.hardware.trajectory import Trajectory
 from meta_agent_ros.sim.robot import SimulatedRobot
 
 # With every joint at zero the tool is 0.65 m from the waist's axis, and meets this at 1.03 rad.

@@ -5,9 +5,9 @@ import pytest
 from guard_bench import OLD_GAINS, Bench, move, profile_with, quantities
 
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.curve import Curve
-from meta_agent_ros.hardware.robot import SensorReading
+from meta_agent_ros.hardware.motion.curve import Curve
+from meta_agent_ros.hardware.motion.readings import SensorReading
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.validation.hooks import Hook, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding, Severity
 

@@ -5,11 +5,11 @@ import pytest
 from guard_bench import JOINT, Bench, move, profile_with, quantities
 from trajectory_oracle import INSIDE, UNSAFE, judge_case
 
-from meta_agent_ros.guard.limits import Limits
-from meta_agent_ros.guard.trajectory_check import TrajectoryCheck
-from meta_agent_ros.hardware.curve import Curve
+from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
+from meta_agent_ros.hardware.motion.curve import Curve
+from meta_agent_ros.hardware.motion.trajectory import MAX_POINTS, Trajectory, Waypoint
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.trajectory import MAX_POINTS, Trajectory, Waypoint
 from meta_agent_ros.validation.verdict import RejectionError
 
 
@@ -24,7 +24,7 @@ def judge(points, start=None, **limits):
 
 @pytest.mark.parametrize("block", [2, 512])
 def test_verdicts_agree_with_an_independent_dense_oracle(monkeypatch, block):
-    monkeypatch.setattr("meta_agent_ros.hardware.curve.BLOCK", block)
+    monkeypatch.setattr("meta_agent_ros.hardware.motion.curve.BLOCK", block)
     cases = [judge_case(seed) for seed in range(400)]
     unsafe, safe = [c for c in cases if c.excess > UNSAFE], [c for c in cases if c.excess < -INSIDE]
     assert min(len(unsafe), len(safe)) > 80

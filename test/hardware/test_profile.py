@@ -3,8 +3,8 @@ import math
 import pytest
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.motion.states import JointStates
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
-from meta_agent_ros.hardware.states import JointStates
 from meta_agent_ros.share import share_dir
 
 TEXT = """\

@@ -1,6 +1,6 @@
 import pytest
 
-from meta_agent_ros.hardware.trajectory import Trajectory, Waypoint
+from meta_agent_ros.hardware.motion.trajectory import Trajectory, Waypoint
 
 
 @pytest.mark.parametrize("array", ["times", "values", "given", "efforts"])

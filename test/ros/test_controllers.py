@@ -15,7 +15,7 @@ from control_arm import HOME, JOINTS, SLUGGISH, described, each_joint, speed_sli
 from ros_graph import eventually
 from std_srvs.srv import SetBool
 
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.ros.bench.plugin import bench_obstacle, require_plugin
 
 # These outlast the stalls of a loaded machine.

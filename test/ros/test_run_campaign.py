@@ -7,7 +7,7 @@ from manual_pages import ROOT, blocks
 from patient_arm import patient_graph
 
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 
 START = Gains(6, 3, 1.2)
 MOVE = {"kind": "robot", "joint": "elbow", "positions": [1.0, 0.8], "inputs": {"ki": 300, "kd": 5}}

@@ -7,8 +7,8 @@ import pytest
 from patient_arm import patient_graph
 
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tuning.request import TuneRequest
 

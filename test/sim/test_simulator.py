@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.sim.settings import SimSettings
 from meta_agent_ros.sim.simulator import SimulatedJoints
 

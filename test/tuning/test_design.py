@@ -4,7 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.constraints import NOISE_SHARE, Limits
 from meta_agent_ros.tuning.design import DesignError, design
 from meta_agent_ros.tuning.loop import Law, Loop

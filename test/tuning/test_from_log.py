@@ -4,7 +4,7 @@ from simulated_arm import arm
 from tuning_data import STEP, record, save, square_wave
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.tuning.constraints import Limits
 from meta_agent_ros.tuning.design import design
 from meta_agent_ros.tuning.from_log import tune_from_log

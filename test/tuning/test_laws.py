@@ -9,7 +9,7 @@ from control_arm import GOOD, SLUGGISH, described, each_joint, simulated, with_p
 from simulated_arm import arm
 
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tuning import joint as joint_tuning
 from meta_agent_ros.tuning.calm import calmed

@@ -4,7 +4,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import signal
 
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.loop import Law, Loop
 from meta_agent_ros.tuning.plant import Plant
 

@@ -9,8 +9,8 @@ from simulated_arm import arm
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.experience.store import ExperienceStore
-from meta_agent_ros.hardware.controller import Gains
-from meta_agent_ros.hardware.curve import Curve
+from meta_agent_ros.hardware.motion.curve import Curve
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tuning.memory import alike
 from meta_agent_ros.tuning.rig import Rig

@@ -10,7 +10,7 @@ from meta_agent_ros.campaign.doe.effects import Effect, effect
 from meta_agent_ros.campaign.doe.factors import Factor, Objective
 from meta_agent_ros.campaign.study import Conclusion, Result, Results
 from meta_agent_ros.campaign.values import describe, labelled
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.report.page import Table
 
 MAX_LISTED = 30

@@ -8,7 +8,7 @@ import numpy as np
 
 from meta_agent_ros.campaign.doe.factors import Factor
 from meta_agent_ros.campaign.values import Value
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 
 MAX_GROUPS = 20
 

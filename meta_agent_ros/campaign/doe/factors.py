@@ -12,7 +12,7 @@ from pydantic import Field, PlainValidator, ValidationInfo, field_validator, mod
 from meta_agent_ros.campaign.values import Value, in_si, read_value
 from meta_agent_ros.documents import FieldError, Section
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.fields import AnyCase
+from meta_agent_ros.hardware.profile.fields import AnyCase
 from meta_agent_ros.units import parse_quantity, split_quantity
 
 Kind = Literal["continuous", "log", "integer", "categorical"]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meta_agent_ros.errors import import_extra
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 
 MARGIN = 0.1  # of the front's extent, between its worst values and the default reference
 

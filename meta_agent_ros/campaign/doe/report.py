@@ -9,7 +9,7 @@ import numpy as np
 from meta_agent_ros.campaign.doe.analysis import MAX_LISTED, Analysis
 from meta_agent_ros.campaign.doe.effects import Effect
 from meta_agent_ros.campaign.values import describe, labelled
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.report import charts
 from meta_agent_ros.report.charts import CONTRAST, MAIN, NEUTRAL, plain
 from meta_agent_ros.report.page import Block, Heading, Picture, Table, Text

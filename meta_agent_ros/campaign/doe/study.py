@@ -26,7 +26,7 @@ from meta_agent_ros.campaign.study import (
 from meta_agent_ros.campaign.values import Name, OneOrMore
 from meta_agent_ros.documents import FieldError, Section
 from meta_agent_ros.errors import InputError, MetaAgentError, import_extra
-from meta_agent_ros.hardware.fields import AnyCase
+from meta_agent_ros.hardware.profile.fields import AnyCase
 from meta_agent_ros.report.page import Block
 
 Design = Literal["factorial", "latin_hypercube", "sobol", "random", "adaptive", "promote"]

@@ -11,7 +11,7 @@ from pydantic import Field
 from meta_agent_ros.campaign.values import Input, Name, OneOrMore, Point
 from meta_agent_ros.documents import Section
 from meta_agent_ros.errors import InputError, MetaAgentError
-from meta_agent_ros.hardware.fields import AnyCase, Seconds
+from meta_agent_ros.hardware.profile.fields import AnyCase, Seconds
 
 MONTH = 30 * 24 * 3600.0
 

@@ -12,12 +12,12 @@ from pydantic import Field
 from meta_agent_ros.campaign.evaluators.base import EvaluationError, Evaluator, RefusedError
 from meta_agent_ros.campaign.values import Point
 from meta_agent_ros.errors import InputError, RobotError
-from meta_agent_ros.hardware.controller import GAIN_NAMES
-from meta_agent_ros.hardware.fields import NotNegative, Seconds, in_unit
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
-from meta_agent_ros.hardware.robot import WATCH_PERIOD, Motion, Robot
-from meta_agent_ros.hardware.trajectory import Trajectory
-from meta_agent_ros.hardware.waiting import settle
+from meta_agent_ros.hardware.profile.controller import GAIN_NAMES
+from meta_agent_ros.hardware.profile.fields import NotNegative, Seconds, in_unit
+from meta_agent_ros.robot.protocol import WATCH_PERIOD, Motion, Robot
+from meta_agent_ros.robot.waiting import settle
 from meta_agent_ros.share import share_dir
 from meta_agent_ros.sim.settings import SimSettings, load_sim_settings
 from meta_agent_ros.units import parse_quantity

@@ -34,7 +34,7 @@ class PidLoop(Evaluator):
             require_names(text, names)
 
     def evaluate(self, point: Point, seed: int, folder: Path) -> object:
-        from meta_agent_ros.hardware.controller import Gains
+        from meta_agent_ros.hardware.profile.controller import Gains
         from meta_agent_ros.tuning.loop import Law, Loop
         from meta_agent_ros.tuning.plant import Plant
 

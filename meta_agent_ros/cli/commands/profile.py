@@ -47,7 +47,7 @@ def import_files(
     import yaml
 
     from meta_agent_ros.documents import write_keeping_old
-    from meta_agent_ros.hardware.importer import import_profile
+    from meta_agent_ros.hardware.importing.importer import import_profile
 
     if any(":=" not in argument for argument in xacro_arg or ()):
         raise InputError("--xacro-arg: expected NAME:=VALUE")
@@ -66,7 +66,7 @@ def import_files(
 
 
 def _print(profile: "HardwareProfile", json: bool) -> None:
-    from meta_agent_ros.hardware.joint import LIMITS
+    from meta_agent_ros.hardware.profile.joint import LIMITS
 
     joints = {name: joint.model_dump() for name, joint in profile.limits.items()}
     if json:

@@ -9,7 +9,7 @@ from meta_agent_ros.cli.options import DataDir, Json, Namespace
 from meta_agent_ros.errors import InputError, MetaAgentError
 
 if TYPE_CHECKING:
-    from meta_agent_ros.hardware.controller import Gains
+    from meta_agent_ros.hardware.profile.controller import Gains
     from meta_agent_ros.tuning.request import TuneRequest
 
 
@@ -201,7 +201,7 @@ def _pose(text: str) -> dict[str, float]:
 
 
 def _gains(text: str | None) -> "Gains | None":
-    from meta_agent_ros.hardware.controller import Gains
+    from meta_agent_ros.hardware.profile.controller import Gains
 
     if text is None:
         return None

@@ -6,10 +6,10 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware import urdf
-from meta_agent_ros.hardware.controller import Controller
-from meta_agent_ros.hardware.controller_settings import ControllerSettings
+from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.sim.arm import Arm
 from meta_agent_ros.sim.parameters import controller_settings
 from meta_agent_ros.sim.settings import SimSettings

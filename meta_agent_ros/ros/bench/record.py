@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from meta_agent_ros.hardware.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.sim.truth import TrueMotion
 
 _CLOCKS, _PER_JOINT = 2, 8

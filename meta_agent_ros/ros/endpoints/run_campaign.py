@@ -10,7 +10,7 @@ import meta_agent_ros.action as action
 from meta_agent_ros.answers import is_yes
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.events import Event
-from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.robot.protocol import Robot
 
 if TYPE_CHECKING:
     from meta_agent_ros.ros.agent_node import AgentNode, RunningTask

@@ -12,8 +12,8 @@ from trajectory_msgs.msg import JointTrajectoryPoint
 import meta_agent_ros.action as action
 import meta_agent_ros.msg as msg
 from meta_agent_ros.guard import inputs
+from meta_agent_ros.guard.channels.trajectory.channel import Run
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.trajectory_channel import Run
 from meta_agent_ros.ros.convert import time_message, trajectory_message
 from meta_agent_ros.ros.guard.reports import Reports
 from meta_agent_ros.validation.verdict import Finding, Verdict

@@ -10,11 +10,11 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
 from rclpy.serialization import deserialize_message
 
-from meta_agent_ros.guard.controller_status import ControllerStatus
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.hardware.controller import Controller
-from meta_agent_ros.hardware.controller_report import ControllerReport
-from meta_agent_ros.hardware.controller_settings import TRAJECTORY_PARAMETERS, ControllerSettings
+from meta_agent_ros.guard.watch.controller_status import ControllerStatus
+from meta_agent_ros.hardware.control.report import ControllerReport
+from meta_agent_ros.hardware.control.settings import TRAJECTORY_PARAMETERS, ControllerSettings
+from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.ros.control_types import (
     controller_state_class,
     list_controllers_class,

@@ -7,7 +7,7 @@ from typing import Any
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.supervisor import TICK_PERIOD
+from meta_agent_ros.guard.watch.supervisor import TICK_PERIOD
 from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.ros.guard.actions import MotionActions
 from meta_agent_ros.ros.guard.controllers import watch_controllers

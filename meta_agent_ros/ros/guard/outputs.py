@@ -7,9 +7,9 @@ from typing import Any
 from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
 from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.message_types import command_builder, message_class
 

@@ -9,7 +9,7 @@ from std_srvs.srv import Trigger
 import meta_agent_ros.srv as srv
 from meta_agent_ros.guard import inputs
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.hardware.controller import Gains
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import gains_message, gains_of
 from meta_agent_ros.ros.guard.reports import Reports
 from meta_agent_ros.ros.runtime import serve_later

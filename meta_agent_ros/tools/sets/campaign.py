@@ -10,7 +10,7 @@ from pydantic import Field
 
 from meta_agent_ros.documents import Document, load_document, parse_document
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.robot import Robot
+from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import WEEK, RejectedError
 from meta_agent_ros.tools.tool import Tool, tool

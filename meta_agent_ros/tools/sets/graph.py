@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from meta_agent_ros.hardware.fields import RosName
+from meta_agent_ros.hardware.profile.fields import RosName
 from meta_agent_ros.tools.context import Graph, ToolContext
 from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Mode, Toolset

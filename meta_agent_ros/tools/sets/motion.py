@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import Field
 
 from meta_agent_ros.errors import InputError, RobotError
-from meta_agent_ros.hardware.robot import Motion, Robot
-from meta_agent_ros.hardware.trajectory import Array
-from meta_agent_ros.hardware.waiting import settle
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.robot.protocol import Motion, Robot
+from meta_agent_ros.robot.waiting import settle
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.quantities import Quantity, check_joints, read, read_positions, show
 from meta_agent_ros.tools.tool import RejectedError, Tool, tool

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.joint import LIMITS
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.joint import LIMITS
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.quantities import Quantity, read, read_positions, show
 from meta_agent_ros.tools.tool import Tool, tool

@@ -18,8 +18,8 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from meta_agent_ros import msg, srv
 from meta_agent_ros.errors import RobotError
-from meta_agent_ros.hardware.controller import Gains
 from meta_agent_ros.hardware.profile import find_profile, load_profile
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.robot import RosRobot
 
 JOINTS = ["waist", "shoulder", "elbow"]

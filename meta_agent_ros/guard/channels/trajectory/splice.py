@@ -1,0 +1,86 @@
+"""Joins a new trajectory to the reference that a controller has, with no step between them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from meta_agent_ros.guard.channels.trajectory.steering import Departure
+from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.hardware.control.report import ControllerReport
+from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
+from meta_agent_ros.validation.verdict import RejectionError
+
+_SHORTEST_BLEND = 0.02
+_SHORTEST_MERGE = 0.1  # of a moving reference into a trajectory that is already under way
+
+
+@dataclass(frozen=True, eq=False)
+class Splice(Departure):
+    """`lead` repeats the reference from the report until the new trajectory can be there.
+
+    The controller skips the part of a stamped trajectory that is past. So whenever this arrives,
+    it goes on exactly as it was, and neither the measured state nor its last effort plays a part.
+    """
+
+    lead: Trajectory
+    report: ControllerReport
+    delay: float  # from now until the lead is over
+    present: Array  # (2, joints): the reference's position now, and the measured one
+    limits: Limits
+    acceleration: Array  # also for joints that state no limit
+
+    @property
+    def expires(self) -> bool:
+        return self.delay > 0
+
+    def ways_into(self, trajectory: Trajectory, named: np.ndarray) -> list[Trajectory]:
+        """Senders plan from the measured position, which sag and lag keep from the reference."""
+        first, (reference, measured) = trajectory.values[0, :, 0], self.present
+        if trajectory.times[0] == 0:
+            self._require_near(first, named)
+            if self.delay and trajectory.values[1, named, 0].any() and len(trajectory.times) > 1:
+                return [self._merged(trajectory)]
+            return [self._blended(trajectory)]
+        if self.delay:
+            return [trajectory]
+        there = first - self.limits.difference(first, np.where(named, measured, reference))
+        via = np.dstack([np.array([there, 0 * there, 0 * there]), trajectory.values])
+        efforts = trajectory.efforts
+        efforts = None if efforts is None else np.hstack([0 * efforts[:, :1], efforts])
+        times, given = np.append(0.0, trajectory.times), np.append(3, trajectory.given)
+        return [
+            trajectory,
+            self._blended(Trajectory(trajectory.joints, times, via, given, efforts)),
+        ]
+
+    def _require_near(self, first: Array, named: np.ndarray) -> None:
+        steps = np.abs(self.limits.difference(first, self.present)).min(axis=0) * named
+        if far := list(self.limits.steps_exceeded(steps, self.limits.tolerance)):
+            raise RejectionError(*far)
+
+    def _blended(self, trajectory: Trajectory) -> Trajectory:
+        """Put off for as long as a way to its first point takes, at about half of the limits."""
+        limits, (position, velocity, acceleration) = self.limits, self.starts[0]
+        gap = np.abs(limits.difference(trajectory.values[0, :, 0], position))
+        speed = np.abs(velocity)
+        blend = np.max(
+            [
+                4 * gap / limits.velocity,
+                np.sqrt(12 * gap / self.acceleration) + 6 * speed / self.acceleration,
+                np.cbrt(120 * gap / limits.jerk)
+                + np.sqrt(72 * speed / limits.jerk)
+                + 18 * np.abs(acceleration) / limits.jerk,
+            ],
+            initial=_SHORTEST_BLEND,
+        )
+        times = np.round(trajectory.times + blend, 9)
+        return replace(trajectory, times=times, given=np.append(3, trajectory.given[1:]))
+
+    def _merged(self, trajectory: Trajectory) -> Trajectory:
+        """It keeps its timing, and loses the points that the lead has passed."""
+        earliest = self.delay + _SHORTEST_MERGE
+        first = min(int(np.searchsorted(trajectory.times, earliest)), len(trajectory.times) - 1)
+        times = np.maximum(trajectory.times[first:], earliest) - self.delay
+        efforts = None if trajectory.efforts is None else trajectory.efforts[:, first:]
+        values, given = trajectory.values[:, :, first:], trajectory.given[first:]
+        return Trajectory(trajectory.joints, np.round(times, 9), values, given, efforts)

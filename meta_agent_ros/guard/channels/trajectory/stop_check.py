@@ -1,0 +1,38 @@
+"""Judges a stop, which goes straight on where a checked path may turn away or end sooner."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from meta_agent_ros.guard.channels.channel import MEASURED_MARGIN
+from meta_agent_ros.guard.checks.joint_limits import check_curve
+from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.hardware.motion.curve import Curve
+from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
+from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE
+
+_HARDEST_BRAKING = 0.8  # of the limit; a stop that has room stays below this
+
+
+def runs_out_of_room(
+    stop: Trajectory,
+    starts: Sequence[Array],
+    limits: Limits,
+    enters_zone: Callable[[Curve], bool] | None,
+) -> bool:
+    """From one of `starts`, it brakes too hard, nears the end of a range, or enters a zone."""
+    # A real joint overshoots its command, in position and in acceleration.
+    inside = replace(
+        limits,
+        low=limits.low + limits.tolerance,
+        high=limits.high - limits.tolerance,
+        velocity=limits.velocity * MEASURED_MARGIN,
+        acceleration=limits.acceleration * _HARDEST_BRAKING,
+        jerk=np.full_like(limits.jerk, np.inf),
+    )
+    curves = [Curve.through(stop, start) for start in starts]
+    return any(
+        check_curve(curve, start, inside, ASSUMED_RATE, may_recover=True)
+        for curve, start in zip(curves, starts, strict=True)
+    ) or bool(enters_zone and enters_zone(curves[0]))

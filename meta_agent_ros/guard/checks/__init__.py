@@ -1,0 +1,1 @@
+"""What a motion is held to. `interface.py` says what a check is."""

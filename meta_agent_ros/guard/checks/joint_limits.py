@@ -1,0 +1,106 @@
+"""Holds a curve to position, velocity, acceleration and jerk limits over continuous time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from meta_agent_ros.guard.checks.extrema import TOLERANCE, control_points, peaks_above, rise_above
+from meta_agent_ros.guard.checks.limits import QUANTITIES, Limits
+from meta_agent_ros.hardware.motion.curve import Curve
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.validation.verdict import Finding
+
+_JUMP_CAUSES = {
+    2: "velocity jumps here, within one control period; give every point velocities",
+    3: "acceleration jumps here, within one control period; give every point accelerations",
+}
+
+
+class Excess(NamedTuple):
+    finding: Finding
+    slow_down: float | None = None  # that would remove it, if the robot starts at rest
+
+
+def check_curve(
+    curve: Curve, start: Array, limits: Limits, rate: float, *, may_recover: bool
+) -> list[Excess]:
+    """`start` is the state (3, joints) before the curve, and `rate` the controller's."""
+    blocks, found = curve.blocks(), list[Excess]()
+    for block in blocks:
+        found += _positions(block, start[0] if may_recover else None, limits)
+        before = start if block is blocks[0] else None
+        found += _derivatives(block, before, block is blocks[-1], limits, rate)
+    return found
+
+
+def _derivatives(
+    curve: Curve, start: Array | None, ends: bool, limits: Limits, rate: float
+) -> Iterator[Excess]:
+    below = None
+    for order, limit in enumerate((limits.velocity, limits.acceleration, limits.jerk), 1):
+        needed = np.isfinite(limit).any()
+        if not needed and (order == 3 or np.isinf(limits.jerk).all()):
+            break
+        control = control_points(curve, order)
+        if needed:
+            yield from _rates(control, curve.knots, order, limit, limits)
+            if below is not None:
+                # What seems a jump at the start may be noise in the measured velocity.
+                noise = limits.rest_velocity if order == 2 else 0.0
+                jumps = _jumps(below, below[0, :, 0] if start is None else start[order - 1], noise)
+                jumps[:, -1] *= ends
+                yield from _jump_excesses(jumps * rate, curve.knots, order, limit, limits)
+        below = control
+
+
+def _positions(curve: Curve, measured: Array | None, limits: Limits) -> Iterator[Excess]:
+    control = control_points(curve, 0)
+    for sign, bound in (1.0, limits.high), (-1.0, limits.low):
+        signed, limit = (control, bound) if sign > 0 else (-control, -bound)
+        allowed = limit if measured is None else np.maximum(limit, sign * measured)
+        peaks = {peak.joint: peak for peak in peaks_above(signed, curve.knots, allowed)}
+        for joint in np.flatnonzero(allowed > limit).tolist():
+            if joint not in peaks and (
+                rise := rise_above(signed, curve.knots, joint, limit[joint])
+            ):
+                peaks[joint] = rise
+        for joint, time, value in peaks.values():
+            cause = "outside its limits, it may only move back in" * bool(
+                allowed[joint] > limit[joint]
+            )
+            yield Excess(
+                limits.exceeded(joint, "position", sign * value, bound[joint], time, cause)
+            )
+
+
+def _rates(
+    control: Array, knots: Array, order: int, limit: Array, limits: Limits
+) -> Iterator[Excess]:
+    peaks = peaks_above(control, knots, limit) + peaks_above(-control, knots, limit)
+    worst = {peak.joint: peak for peak in sorted(peaks, key=lambda peak: peak.value)}
+    for joint, time, value in sorted(worst.values()):
+        finding = limits.exceeded(joint, QUANTITIES[order], value, limit[joint], time)
+        yield Excess(finding, (value / limit[joint]) ** (1 / order))
+
+
+def _jumps(control: Array, before: Array, noise: Array | float) -> Array:
+    """(joints, knots): the size of the step at each knot. After the last, the curve rests."""
+    jumps = np.zeros((control.shape[1], control.shape[2] + 1))
+    jumps[:, :-1] = control[0]
+    jumps[:, 0] -= before
+    jumps[:, 1:] -= control[-1]
+    np.abs(jumps, out=jumps)
+    jumps[:, 0] -= noise
+    return jumps
+
+
+def _jump_excesses(
+    jumps: Array, knots: Array, order: int, limit: Array, limits: Limits
+) -> Iterator[Excess]:
+    for joint in np.flatnonzero(jumps.max(axis=1) > limit * (1 + TOLERANCE)).tolist():
+        knot = jumps[joint].argmax()
+        value, time = float(jumps[joint, knot]), float(knots[knot])
+        cause = _JUMP_CAUSES[order] if knot else "a jump from the motion that it starts with"
+        finding = limits.exceeded(joint, QUANTITIES[order], value, limit[joint], time, cause)
+        yield Excess(finding, (value / limit[joint]) ** (1 / (order - 1)))

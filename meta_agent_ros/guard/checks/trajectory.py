@@ -1,0 +1,95 @@
+"""Judges a trajectory from given starting states. It keeps no state of its own."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from meta_agent_ros.guard.checks.joint_limits import Excess, check_curve
+from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.hardware.motion.curve import Curve
+from meta_agent_ros.hardware.motion.trajectory import MAX_DURATION, Array, Trajectory
+from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE
+from meta_agent_ros.validation.verdict import ACCEPTED, Finding, Verdict
+
+_FINAL_VELOCITY = 1.19e-7  # the controller drops a trajectory that ends faster than this
+_SLOW_DOWN_TRIES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class TrajectoryCheck:
+    limits: Limits  # in the order of the trajectory's joints
+    starts: Sequence[Array] = ()  # each state (3, joints) that it might start from
+    rate: float = ASSUMED_RATE
+    max_step: Array | None = None  # to a first point that is due at once
+    check_body: Callable[[Curve], list[Excess]] | None = None  # run once the joints pass
+
+    def judge(self, trajectory: Trajectory) -> Verdict:
+        """With no starts, the robot is taken to rest at the first point."""
+        return self.examine(trajectory)[0]
+
+    def examine(self, trajectory: Trajectory) -> tuple[Verdict, Curve]:
+        """The verdict, and the curve from the first start."""
+        excesses, curve = self._excesses(trajectory)
+        if not excesses:
+            return ACCEPTED, curve
+        findings = {(e.finding.joint, e.finding.quantity): e.finding for e in excesses[::-1]}
+        return Verdict(tuple(findings.values())[::-1], self._slow_down(trajectory, excesses)), curve
+
+    def _starts(self, trajectory: Trajectory) -> list[Array]:
+        first = trajectory.values[0, :, 0]
+        starts = []
+        for given in self.starts or [np.array([first, 0 * first, 0 * first])]:
+            start = given.copy()
+            # The controller shifts a continuous joint's start by whole turns.
+            nearest = first - self.limits.difference(first, given[0])
+            start[0] = np.where(self.limits.wraps, nearest, given[0])
+            starts.append(start)
+        return starts
+
+    def _excesses(self, trajectory: Trajectory) -> tuple[list[Excess], Curve]:
+        found = [Excess(finding) for finding in self._point_findings(trajectory)]
+        curves = []
+        for start in self._starts(trajectory):
+            curves.append(Curve.through(trajectory, start))
+            if trajectory.times[0] == 0:
+                found += self._steps(trajectory.values[0, :, 0] - start[0])
+            recover = bool(self.starts)
+            found += check_curve(curves[-1], start, self.limits, self.rate, may_recover=recover)
+        if not found and self.check_body:
+            found += self.check_body(curves[0])
+        return found, curves[0]
+
+    def _steps(self, steps: Array) -> Iterator[Excess]:
+        allowed = self.limits.tolerance if self.max_step is None else self.max_step
+        return map(Excess, self.limits.steps_exceeded(np.abs(steps), allowed))
+
+    def _point_findings(self, trajectory: Trajectory) -> Iterator[Finding]:
+        limits, final = self.limits, np.abs(trajectory.values[1, :, -1])
+        for joint in np.flatnonzero(final > _FINAL_VELOCITY).tolist():
+            cause = "a trajectory must end at rest"
+            yield limits.exceeded(joint, "velocity", final[joint], 0, trajectory.duration, cause)
+        if trajectory.efforts is None:
+            return
+        for joint, efforts in enumerate(np.abs(trajectory.efforts)):
+            limit, time = limits.effort[joint], float(trajectory.times[efforts.argmax()])
+            if math.isinf(limit) and efforts.any():
+                cause = "missing limit: an effort needs max_effort in the profile"
+                yield Finding(cause, joint=limits.names[joint], quantity="effort")
+            elif efforts.max() > limit:
+                yield limits.exceeded(joint, "effort", efforts.max(), limit, time)
+
+    def _slow_down(self, trajectory: Trajectory, excesses: list[Excess]) -> float | None:
+        """A factor that has been checked to pass. From a moving start there may be none."""
+        factor = 1.0
+        for _ in range(_SLOW_DOWN_TRIES):
+            if any(excess.slow_down is None for excess in excesses):
+                return None
+            needed = factor * max(excess.slow_down or 1.0 for excess in excesses)
+            if needed * trajectory.duration > MAX_DURATION:
+                return None
+            factor = math.ceil(needed * 100 + 1e-6) / 100
+            if not (excesses := self._excesses(trajectory.slowed(factor))[0]):
+                return factor
+        return None

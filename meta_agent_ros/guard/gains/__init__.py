@@ -1,0 +1,1 @@
+"""Trial gains, and how they are taken back."""

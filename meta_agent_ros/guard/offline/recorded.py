@@ -1,0 +1,146 @@
+"""Judges commands from files and bags, with no robot and no ROS."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from meta_agent_ros.documents import Document, parse_documents, read_bytes
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.guard import inputs
+from meta_agent_ros.guard.offline.replay import Replay
+from meta_agent_ros.hardware.motion import command_files
+from meta_agent_ros.hardware.motion.messages import seconds_of, start_delay
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile.controller import MESSAGE_TYPES
+from meta_agent_ros.recordings.bag import list_topics, read_messages
+from meta_agent_ros.validation.hooks import HookChain
+from meta_agent_ros.validation.verdict import Verdict
+
+# A bag whose joint states are stamped further than this from their recording ran on another clock.
+_OTHER_CLOCK = 60.0
+
+Handler = Callable[[Any], Verdict | None]
+
+
+class Judged(NamedTuple):
+    where: str  # a line of the file, or a topic and time in the bag
+    verdict: Verdict
+
+
+def check_file(
+    profile: HardwareProfile, path: Path, state_path: Path | None, controller: str, hooks: HookChain
+) -> Iterator[Judged]:
+    """Each trajectory starts from the state. Streamed commands follow one another, from it."""
+    replay, stamped_at = Replay(profile, hooks), 0.0
+    if state_path:
+        state = _documents(state_path)[-1].validate(command_files.JointState)
+        replay.guard.senses.joints.update(state.name, state.position, state.velocity, (), 0.0)
+        replay.pose = {name: s.position for name, s in replay.guard.senses.joints.latest.items()}
+        replay.knows_pose, stamped_at = True, seconds_of(state.header.stamp)
+    for document in _documents(path):
+        message = command_files.read_command(document)
+        if isinstance(message, command_files.JointTrajectory):
+            delay = start_delay(message.header, stamped_at) if stamped_at else 0.0
+            verdict = replay.lone_trajectory(message, bool(state_path), delay)
+        else:
+            name = _streamed_controller(profile, controller, type(message).__name__, document)
+            replay.time += 1 / profile.controllers[name].command_rate
+            if isinstance(message, command_files.TwistStamped):
+                message = command_files.TwistStamped(twist=message.twist)
+            verdict = replay.streamed(name, message, measured=False)
+        yield Judged(f"{path}:{document.lines[()]}", verdict)
+
+
+def check_bag(
+    profile: HardwareProfile, path: Path, hooks: HookChain, warn: Callable[[str], None]
+) -> Iterator[Judged]:
+    """Every trajectory in the bag, and all that it holds for the profile's streamed controllers."""
+    types = list_topics(path)
+
+    def find(name: str, needed_for: str = "") -> str | None:
+        found = [topic for topic in types if topic == name or topic.endswith(f"/{name}")]
+        if len(found) > 1:
+            raise InputError(f"{path}: {' and '.join(found)} could each be the profile's {name}")
+        if not found and needed_for:
+            warn(f"{path} has no {name}, so {needed_for}")
+        return next(iter(found), None)
+
+    assumed = "the robot is taken to start at rest at each command"
+    states = [
+        t for name in profile.safety.joint_states if profile.joints and (t := find(name, assumed))
+    ]
+    sensors = {
+        n: t for n, s in profile.sensors.items() if (t := find(s.topic, "it is not checked"))
+    }
+    scanner = profile.base and profile.base.scanner
+    scans = find(scanner.topic, "obstacles are not checked") if scanner else None
+    replay = Replay(profile, hooks, sensors, bool(scans))
+    guard, measured = replay.guard, bool(states)
+
+    def lone(message: Any) -> Verdict:
+        return replay.lone_trajectory(message, measured, start_delay(message.header, replay.time))
+
+    def routed(name: str, message: Any) -> Verdict:
+        return inputs.take_trajectory(guard, message, name).verdict if measured else lone(message)
+
+    commands: dict[str, Handler] = {
+        t: lone for t in types if types[t] in MESSAGE_TYPES["trajectory"]
+    }
+    for name, controller in profile.controllers.items():
+        # What was asked of the guard, if it was running; otherwise what the controller was sent.
+        sent = find(controller.topic)
+        if topic := find(f"guard/{name}/command") or sent:
+            if types[topic] != controller.message_type:
+                cause = (
+                    f"{topic} carries {types[topic]}, but {name} takes {controller.message_type}"
+                )
+                raise InputError(f"{path}: {cause}")
+            is_trajectory = controller.kind == "trajectory"
+            commands[topic] = (
+                partial(routed, name)
+                if is_trajectory
+                else partial(replay.streamed, name, measured=measured)
+            )
+    if not commands:
+        raise InputError(
+            f"{path}: it holds no trajectory, and no topic of the profile's controllers"
+        )
+
+    readers: list[tuple[str, Handler]] = [
+        *((topic, lambda m: guard.senses.joints.take(m, replay.time)) for topic in states),
+        *((topic, partial(inputs.take_sensor, guard, name)) for name, topic in sensors.items()),
+        *([(scans, partial(inputs.take_scan, guard))] if scans else []),
+        *commands.items(),
+    ]
+    offset = 0.0
+    for topic, _, time, message in read_messages(path, {topic for topic, _ in readers}):
+        try:
+            if topic in (*states, scans) and (stamp := seconds_of(message.header.stamp)):
+                offset = stamp - time if abs(stamp - time) > _OTHER_CLOCK else 0.0
+            replay.time = time + offset
+            verdicts = [handler(message) for wanted, handler in readers if wanted == topic]
+        except (AttributeError, TypeError) as error:  # a bag brings its own definitions
+            cause = f"{topic} carries {types[topic]}, which is not what the profile expects"
+            raise InputError(f"{path}: {cause}: {error}") from error
+        yield from (Judged(f"{topic} at {time:.3f} s", verdict) for verdict in verdicts if verdict)
+
+
+def _documents(path: Path) -> list[Document]:
+    return parse_documents(read_bytes(path), str(path))
+
+
+def _streamed_controller(
+    profile: HardwareProfile, wanted: str, kind: str, document: Document
+) -> str:
+    fitting = [
+        name
+        for name, controller in profile.controllers.items()
+        if controller.message_type.endswith(f"/{kind}") and wanted in ("", name)
+    ]
+    if len(fitting) > 1:
+        raise document.error((), f"{' and '.join(fitting)} each take a {kind}; give --controller")
+    if not fitting:
+        named = f"named {wanted} " if wanted else ""
+        raise document.error((), f"the profile has no controller {named}that takes a {kind}")
+    return fitting[0]

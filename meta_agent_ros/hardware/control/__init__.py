@@ -1,0 +1,1 @@
+"""What a running ros2_control controller says of itself."""

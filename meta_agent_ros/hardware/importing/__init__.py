@@ -1,0 +1,1 @@
+"""Reads a robot's own files: URDF, xacro and controller parameters."""

@@ -1,0 +1,107 @@
+"""Reads a URDF or xacro file. Meshes are never opened."""
+
+import math
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError, SubElement, tostring
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from meta_agent_ros.documents import MAX_BYTES, read_bytes
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.importing.xacro_process import expand
+
+MOVING_TYPES = ("revolute", "prismatic", "continuous")
+MAX_LINKS = 1000
+_XACRO_MARK = b"xmlns:xacro"
+
+
+def read_urdf(path: Path, xacro_arguments: dict[str, str] | None = None) -> Element:
+    content = read_bytes(path)
+    robot = _parse(content, path)
+    has_macros = any("xacro" in element.tag for element in robot.iter())
+    if has_macros or (_XACRO_MARK in content and path.suffix == ".xacro"):
+        robot = _parse(expand(path, xacro_arguments or {}, MAX_BYTES), path)
+    if robot.tag != "robot":
+        raise InputError(f"{path}: expected <robot> at the top, found <{robot.tag}>")
+    for tag in "link", "joint":
+        if len(robot.findall(tag)) > MAX_LINKS:
+            raise InputError(f"{path}: more than {MAX_LINKS} {tag}s")
+    return robot
+
+
+def moving_joints(robot: Element) -> list[Element]:
+    return [joint for joint in robot.findall("joint") if joint.get("type") in MOVING_TYPES]
+
+
+def number(joint: Element, tag: str, attribute: str, path: Path) -> float | None:
+    """An attribute of one of a joint's children, or None if either is absent."""
+    child = joint.find(tag)
+    text = None if child is None else child.get(attribute)
+    if text is None:
+        return None
+    try:
+        if math.isnan(value := float(text)):
+            raise ValueError(text)
+    except ValueError:
+        where = f"{path}: joint {joint.get('name')}: <{tag} {attribute}>"
+        raise InputError(f"{where}: {text[:40]!r} is not a number") from None
+    return value
+
+
+def mimics(robot: Element, path: Path) -> dict[str, tuple[str, float, float]]:
+    """For each mimic joint: the joint at the head of its chain, the multiplier and the offset."""
+    direct = {}
+    for joint in moving_joints(robot):
+        if (mimic := joint.find("mimic")) is not None:
+            scale, offset = (number(joint, "mimic", key, path) for key in ("multiplier", "offset"))
+            leader = mimic.get("joint", "")
+            direct[joint.get("name", "")] = leader, 1.0 if scale is None else scale, offset or 0.0
+    resolved = {}
+    for name, (leader, scale, offset) in direct.items():
+        for _ in direct:
+            if leader in direct:
+                leader, its_scale, its_offset = direct[leader]
+                scale, offset = scale * its_scale, offset + scale * its_offset
+        if leader in direct:
+            raise InputError(f"{path}: joint {name}: its <mimic> chain is a loop")
+        if not math.isfinite(scale + offset):
+            raise InputError(f"{path}: joint {name}: its <mimic> needs finite numbers")
+        resolved[name] = leader, scale, offset
+    return resolved
+
+
+def rigid_body_spec(robot: Element, path: Path) -> Any:
+    """A MuJoCo spec of the links, inertias and joints alone: no geometry and no end stops."""
+    import mujoco
+
+    bare = Element("robot", name="robot")
+    # The bounds give a link that states no inertia next to none, which MuJoCo needs.
+    options = {"fusestatic": "false", "balanceinertia": "true"}
+    bounds = {"boundmass": "1e-9", "boundinertia": "1e-12"}
+    SubElement(SubElement(bare, "mujoco"), "compiler", options | bounds)
+    kept = {"link": ("inertial",), "joint": ("parent", "child", "origin", "axis", "dynamics")}
+    for element in robot:
+        if element.tag in kept:
+            copy = SubElement(bare, element.tag, element.attrib)
+            copy.extend(child for child in element if child.tag in kept[element.tag])
+    try:
+        spec = mujoco.MjSpec.from_string(tostring(bare, encoding="unicode"))
+        spec.compile()
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from error
+    return spec
+
+
+def add_payload(spec: Any, link: str, offset: Any, mass: float, path: Path) -> None:
+    """Attach a point mass, in a body named `payload_<link>`, to a link of the spec."""
+    if (body := spec.body(link)) is None:
+        raise InputError(f"{path}: there is no link named {link}")
+    body.add_body(name=f"payload_{link}", pos=list(offset), mass=mass, ipos=[0, 0, 0])
+
+
+def _parse(content: bytes, path: Path) -> Element:
+    try:
+        return ElementTree.fromstring(content)
+    except (ParseError, DefusedXmlException, LookupError, ValueError) as error:
+        raise InputError(f"{path}: not valid XML: {error}") from error

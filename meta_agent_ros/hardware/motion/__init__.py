@@ -1,0 +1,1 @@
+"""Trajectories, joint states and the messages that carry them."""

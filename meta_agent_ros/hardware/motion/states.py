@@ -1,0 +1,69 @@
+"""Merges joint states from any number of publishers, by name."""
+
+import math
+from collections.abc import Container, Sequence
+from typing import Any
+
+from meta_agent_ros.hardware.motion.messages import measured_at
+from meta_agent_ros.hardware.motion.readings import JointState
+
+# Differences over a shorter time than this would be mostly encoder noise.
+_DIFFERENCE_SPAN = 0.02
+
+
+class JointStates:
+    def __init__(self, joints: Container[str], timeout: float) -> None:
+        self.latest: dict[str, JointState] = {}
+        self._joints = joints
+        self._timeout = timeout
+        self._anchors: dict[str, tuple[float, float, float]] = {}
+
+    def update(
+        self,
+        names: Sequence[str],
+        positions: Sequence[float],
+        velocities: Sequence[float],
+        efforts: Sequence[float],
+        time: float,
+    ) -> None:
+        """Take one message. An array of the wrong length, such as an empty one, is unknown."""
+        count = len(names)
+        if len(positions) != count:
+            return
+        unknown = [math.nan] * count
+        latest = self.latest
+        for name, position, velocity, effort in zip(
+            names,
+            positions,
+            velocities if len(velocities) == count else unknown,
+            efforts if len(efforts) == count else unknown,
+            strict=True,
+        ):
+            if name not in self._joints or (name in latest and time < latest[name].time):
+                continue
+            if not math.isfinite(position) or math.isinf(velocity):
+                latest.pop(name, None)
+                continue
+            if math.isnan(velocity):
+                velocity = self._estimate_velocity(name, position, time)
+            latest[name] = JointState(position, velocity, effort, time)
+
+    def take(self, message: Any, now: float) -> None:
+        """Take a JointState message that has just arrived."""
+        time = measured_at(message.header, now)
+        self.update(message.name, message.position, message.velocity, message.effort, time)
+
+    def fresh(self, now: float) -> dict[str, JointState]:
+        oldest = now - self._timeout
+        return {name: state for name, state in self.latest.copy().items() if state.time >= oldest}
+
+    def clear(self) -> None:
+        self.latest.clear()
+        self._anchors.clear()
+
+    def _estimate_velocity(self, name: str, position: float, time: float) -> float:
+        then, there, velocity = self._anchors.setdefault(name, (time, position, 0.0))
+        if time - then >= _DIFFERENCE_SPAN:
+            velocity = (position - there) / (time - then)
+            self._anchors[name] = time, position, velocity
+        return velocity

@@ -1,0 +1,141 @@
+"""A controller: how it is commanded, and which of its gains may be changed."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import model_validator
+
+from meta_agent_ros.documents import FieldError, Section
+from meta_agent_ros.hardware.profile.fields import (
+    AnyCase,
+    Hertz,
+    MessageType,
+    NotNegative,
+    Number,
+    Positive,
+    RosName,
+    in_unit,
+)
+
+Kind = Literal["trajectory", "position", "velocity", "effort", "base"]
+GAIN_NAMES = ("kp", "ki", "kd")
+# A jump is worse the faster the controller runs, so an unstated rate is taken to be high.
+ASSUMED_RATE = 1000.0
+
+_ARRAYS = (
+    "std_msgs/msg/Float64MultiArray",
+    "std_msgs/msg/Float64",
+    "control_msgs/msg/MultiDOFCommand",
+)
+MESSAGE_TYPES: dict[str, tuple[str, ...]] = {
+    "trajectory": ("trajectory_msgs/msg/JointTrajectory",),
+    "position": _ARRAYS,
+    "velocity": _ARRAYS,
+    "effort": _ARRAYS,
+    "base": ("geometry_msgs/msg/TwistStamped", "geometry_msgs/msg/Twist"),
+}
+
+
+@dataclass(frozen=True)
+class Gains:
+    """The parallel law u = kp e + ki ∫e + kd de/dt, in SI."""
+
+    kp: float
+    ki: float
+    kd: float
+
+
+class Range(Section):
+    """Written as `{min: 0, max: 10}` or `[0, 10]`."""
+
+    min: Annotated[Number, NotNegative] = 0.0
+    max: Annotated[Number, NotNegative]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_pair(cls, data: Any) -> Any:
+        is_pair = isinstance(data, list | tuple) and len(data) == 2
+        return {"min": data[0], "max": data[1]} if is_pair else data
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min > self.max:
+            raise FieldError(("min",), f"{self.min:g} is above max {self.max:g}")
+        return self
+
+
+class GainBounds(Section):
+    kp: Range
+    ki: Range
+    kd: Range
+
+
+class GainParameters(Section):
+    """The node's parameter names; `{joint}` stands for the joint. The defaults fit ros2_control."""
+
+    kp: str = "gains.{joint}.p"
+    ki: str = "gains.{joint}.i"
+    kd: str = "gains.{joint}.d"
+
+    def names(self, joint: str) -> list[str]:
+        return [getattr(self, gain).replace("{joint}", joint) for gain in GAIN_NAMES]
+
+
+class HoldGains(Section):
+    """The spring and damper with which the guard stops and holds an effort-controlled joint."""
+
+    kp: Annotated[Number, Positive]
+    kd: Annotated[Number, Positive]
+
+
+class Controller(Section):
+    kind: Annotated[Kind, AnyCase]
+    topic: RosName
+    type: MessageType | None = None
+    joints: tuple[str, ...] = ()
+    node: RosName | None = None
+    manager: RosName | None = None  # its controller_manager
+    rate: Hertz | None = None  # of the control loop
+    command_rate: Hertz = 100.0  # at which streamed commands are sent
+    ramp: bool = False  # slew a streamed velocity that jumps, instead of rejecting it
+    allow_partial_joints_goal: bool = False
+    interpolate_from_desired_state: bool = False
+    gains: dict[str, GainBounds] = {}  # by joint; no other joint's gains can be changed
+    gain_parameters: GainParameters = GainParameters()
+    derivative_filter: Annotated[float, in_unit("s"), NotNegative] = 0.0  # ros2_control has none
+    hold: dict[str, HoldGains] = {}
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.type and self.type not in MESSAGE_TYPES[self.kind]:
+            raise FieldError(("type",), f"expected {' or '.join(MESSAGE_TYPES[self.kind])}")
+        if self.kind == "base" and not self.type:
+            raise FieldError(("type",), f"required: {' or '.join(MESSAGE_TYPES['base'])}")
+        if (self.kind == "base") == bool(self.joints):
+            raise FieldError(("joints",), "a base has none" if self.joints else "required")
+        if self.type == "std_msgs/msg/Float64" and len(self.joints) > 1:
+            raise FieldError(("joints",), "a Float64 commands one joint")
+        if len(set(self.joints)) < len(self.joints):
+            raise FieldError(("joints",), "a joint is repeated")
+        for section in "gains", "hold":
+            for joint in getattr(self, section):
+                if joint not in self.joints:
+                    raise FieldError((section, joint), "not one of this controller's joints")
+        if self.gains and not self.node_name:
+            raise FieldError(("node",), "required: the node whose parameters are the gains")
+        return self
+
+    @property
+    def message_type(self) -> str:
+        return self.type or MESSAGE_TYPES[self.kind][0]
+
+    @property
+    def node_name(self) -> str:
+        """ros2_control's topics lie under the controller's node name."""
+        return self.node or self.topic.rpartition("/")[0]
+
+    @property
+    def manager_name(self) -> str:
+        """A controller_manager starts its controllers in its own namespace."""
+        namespace, slash, _ = self.node_name.rpartition("/")
+        return self.manager or f"{namespace}{slash}controller_manager"

@@ -1,0 +1,151 @@
+"""The HardwareProfile: every limit that the guard holds a robot to."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from meta_agent_ros.documents import FieldError, Section, load_document
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.motion.trajectory import MAX_JOINTS
+from meta_agent_ros.hardware.profile.controller import Controller
+from meta_agent_ros.hardware.profile.fields import NotNegative, RosName, Seconds, in_unit
+from meta_agent_ros.hardware.profile.joint import Actuator, Joint
+from meta_agent_ros.hardware.profile.sensor import Sensor
+from meta_agent_ros.hardware.profile.space import Base, Workspace
+from meta_agent_ros.share import share_dir
+
+# A prismatic joint gets this many metres for each radian of the tolerances below.
+METRES_PER_RADIAN = 0.1
+
+Angle = Annotated[float, in_unit("rad"), NotNegative]
+AngularSpeed = Annotated[float, in_unit("rad/s"), NotNegative]
+
+
+class Safety(Section):
+    state_timeout: Seconds = 0.1
+    command_timeout: Seconds = 0.25  # of a stream
+    stream_jitter: Seconds = 0.05  # by which streamed commands may bunch up
+    commander_timeout: Seconds = 1.0  # of a heartbeat
+    max_lease: Seconds = 120.0
+    latency: Seconds = 0.03  # from the guard's decision to the controller acting on it
+    stop_time: Seconds = 0.2  # of a joint that has no acceleration limit
+    arrival_timeout: Seconds = 3.0  # for which joints may come no nearer to a trajectory's end
+    position_tolerance: Angle = 0.01
+    rest_velocity: AngularSpeed = 0.03
+    joint_states: Annotated[tuple[RosName, ...], Field(min_length=1)] = ("joint_states",)
+    estop_topic: RosName | None = None
+
+
+class HardwareProfile(Section):
+    version: Annotated[Literal[1], in_unit("")] = 1
+    name: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+    notes: Annotated[str | tuple[str, ...], BeforeValidator(lambda notes: notes or "")] = ""
+    urdf: Path | None = None
+    joints: Annotated[dict[str, Joint], Field(max_length=MAX_JOINTS)] = {}
+    actuators: dict[str, Actuator] = {}
+    sensors: dict[str, Sensor] = {}
+    controllers: dict[RosName, Controller] = {}
+    base: Base | None = None
+    workspace: Workspace | None = None
+    safety: Safety = Safety()
+
+    @model_validator(mode="after")
+    def _references_resolve(self) -> Self:
+        if not self.joints and not self.base:
+            raise FieldError(("joints",), "a profile needs joints or a base")
+        if self.workspace and not self.urdf:
+            raise FieldError(("workspace",), "needs the profile's urdf")
+        uses = [(("actuators", name, "joint"), a.joint) for name, a in self.actuators.items()]
+        uses += [(("joints", n, "mimic"), j.mimic.joint) for n, j in self.joints.items() if j.mimic]
+        for name, controller in self.controllers.items():
+            uses += [(("controllers", name, "joints"), joint) for joint in controller.joints]
+            if controller.kind == "base" and not self.base:
+                raise FieldError(("controllers", name), "needs the profile's base section")
+        for location, joint in uses:
+            if joint not in self.joints:
+                raise FieldError(location, f"{joint} is not in the profile's joints")
+            if self.joints[joint].mimic:
+                raise FieldError(location, f"{joint} is a mimic joint; name its leader")
+        for name, limits in self.limits.items():
+            low, high = limits.min_position, limits.max_position
+            if low is not None and high is not None and low >= high:
+                raise FieldError(("joints", name), "its mimic joints leave it no range")
+        return self
+
+    @property
+    def limits(self) -> dict[str, Joint]:
+        """The limits in force: each joint's own, narrowed by actuators and mimic joints."""
+        limits = dict(self.joints)
+        for actuator in self.actuators.values():
+            limits[actuator.joint] = actuator.narrow(limits[actuator.joint])
+        for follower in self.joints.values():
+            if follower.mimic:
+                leader = follower.mimic.joint
+                limits[leader] = limits[leader].narrowed_by_follower(follower)
+        return limits
+
+    @property
+    def commanded_joints(self) -> set[str]:
+        return {joint for controller in self.controllers.values() for joint in controller.joints}
+
+    @property
+    def hash(self) -> str:
+        """Changes with any value, but not with spelling, comments, notes or the file's place."""
+        content = self.model_dump_json(exclude={"notes", "urdf"}, exclude_defaults=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    def missing_limits(self) -> list[str]:
+        return [
+            f"{name}: no {missing} is stated; the joint will not move until the profile gives one"
+            for name, joint in self.limits.items()
+            for missing in (() if joint.mimic else joint.missing_limits())
+        ]
+
+    def position_tolerance(self, joint: str) -> float:
+        """How far a position may be off, through noise or sag, and still count as the same."""
+        return self.safety.position_tolerance * self._tolerance_scale(joint)
+
+    def rest_velocity(self, joint: str) -> float:
+        """A measured speed below this is noise."""
+        return self.safety.rest_velocity * self._tolerance_scale(joint)
+
+    def tunable_controller(self, joint: str) -> str:
+        """The name of the controller that holds this joint's gains."""
+        for name, controller in self.controllers.items():
+            if joint in controller.gains:
+                return name
+        tunable = ", ".join(j for c in self.controllers.values() for j in c.gains) or "none"
+        cause = "has no gain bounds" if joint in self.joints else "is not a joint"
+        raise InputError(f"{joint} {cause} in profile {self.name}; tunable joints: {tunable}")
+
+    def preferring(self, controller: str) -> Self:
+        """With this controller before any other that has the same joints."""
+        ordered = {controller: self.controllers[controller]} | self.controllers
+        return self.model_copy(update={"controllers": ordered})
+
+    def _tolerance_scale(self, joint: str) -> float:
+        return METRES_PER_RADIAN if self.joints[joint].type == "prismatic" else 1.0
+
+
+def find_profile(name_or_path: Path | str) -> Path:
+    """A file, or the name of a shipped profile."""
+    path = Path(name_or_path).expanduser()
+    if path.exists() or path.suffix or len(path.parts) != 1:
+        return path
+    shipped = share_dir() / "hardware_profiles" / f"{path}.yaml"
+    return shipped if shipped.exists() else path
+
+
+def load_profile(name_or_path: Path | str) -> HardwareProfile:
+    path = find_profile(name_or_path)
+    document = load_document(path)
+    profile = document.validate(HardwareProfile)
+    if profile.urdf is None:
+        return profile
+    try:
+        urdf = (path.parent / profile.urdf.expanduser()).resolve(strict=True)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise document.error(("urdf",), str(error)[:300]) from error
+    return profile.model_copy(update={"urdf": urdf})

@@ -1,0 +1,1 @@
+"""How the tuner, tools and campaigns use a robot, real or simulated."""
