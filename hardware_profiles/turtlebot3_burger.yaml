@@ -16,6 +16,7 @@ base:
     topic: scan
     timeout: 500 ms
     clearance: 8 cm
+    own_radius: 0.1 m
 
 controllers:
   base:

@@ -77,7 +77,7 @@ class GuardLink:
 
     def _adopt(self, profile: HardwareProfile) -> None:
         self._profile = profile
-        self.states = JointStates(profile.joints, profile.safety.state_timeout)
+        self.states = JointStates.of(profile)
         for topic in profile.safety.joint_states if profile.joints else ():
             self._subscribe(JointState, topic, self._take_joints)
         for name, sensor in profile.sensors.items():

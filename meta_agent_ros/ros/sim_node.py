@@ -41,7 +41,7 @@ class SimNode:
         if profile.base:
             topic = profile.base.scanner.topic if profile.base.scanner else "scan"
             self._scans = node.create_publisher(LaserScan, topic, 10)
-            self._odometry = node.create_publisher(Odometry, "odom", 10)
+            self._odometry = node.create_publisher(Odometry, profile.base.odometry, 10)
         self.nodes = {"": node}
         for name, controller in profile.controllers.items():
             message_type, callback = (

@@ -73,7 +73,8 @@ class MobileBase:
         x, y, heading = self._data.qpos
         place = complex(x, y) + complex(self._scanner.x, self._scanner.y) * np.exp(1j * heading)
         origin, hit = np.array([place.real, place.imag, 0.0]), np.zeros(1, np.int32)
-        bearings = heading + self._scanner.yaw + np.linspace(-np.pi, np.pi, RAYS, endpoint=False)
+        angles = np.linspace(-np.pi, np.pi, RAYS, endpoint=False)
+        bearings = heading + self._scanner.yaw + (-angles if self._scanner.upside_down else angles)
         rays = np.column_stack([np.cos(bearings), np.sin(bearings), 0 * bearings])
         ranges = np.array(
             [mujoco.mj_ray(self._model, self._data, origin, ray, None, 1, 1, hit) for ray in rays]

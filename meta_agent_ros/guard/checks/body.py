@@ -1,6 +1,5 @@
-"""Checks that need the URDF: the torque that a motion takes, and where the tool goes."""
+"""What the URDF says of a motion: the torque that it takes, and where the tool goes."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -10,9 +9,11 @@ import numpy as np
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.checks.extrema import control_points
-from meta_agent_ros.guard.checks.joint_limits import Excess
+from meta_agent_ros.guard.checks.interface import Excess, Instant, Sweep
+from meta_agent_ros.guard.checks.interface import Path as CheckedPath
 from meta_agent_ros.guard.checks.joint_tree import JointTree
-from meta_agent_ros.guard.checks.zones import Zones
+from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.checks.registry import checks_for
 from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -20,7 +21,7 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 SAMPLE_PERIOD = 0.01
-MAX_SAMPLES = 60_000
+MAX_SAMPLES = 4096  # at a time, so that memory does not grow with joints times duration
 _SHORT_SEGMENT_SAMPLES = np.arange(4) / 4
 
 
@@ -37,7 +38,7 @@ class Body:
         self._limits = profile.limits
         self._workspace = workspace
         self._tool = self._model.body(f"payload_{workspace.tool}").id if workspace else 0
-        self._zones = Zones(workspace) if workspace else None
+        self._profile = profile
         self.has_inertia = robot.find("link/inertial") is not None
 
         followers = urdf.mimics(robot, path)
@@ -59,20 +60,19 @@ class Body:
         self._reach = np.abs(self._coupling) @ self._levers()
         self._tree = JointTree(self._model, self.joints, self._coupling, self._limits)
         self._commanded = profile.commanded_joints & set(self.joints)
+        self._wheels = profile.wheels & self._tree.leaves(self._tool)
         self.needs = lru_cache(maxsize=64)(self._needs)
 
     def _needs(self, moved: tuple[str, ...]) -> set[str]:
         """The joints whose states a check of this motion cannot do without."""
         if not (self.has_inertia or self._workspace):
-            return self._commanded
-        return self._commanded | self._tree.placing(moved, self._tool)
+            return self._commanded - self._profile.wheels
+        return (self._commanded | self._tree.placing(moved, self._tool)) - self._wheels
 
-    def check(
-        self, curve: Curve, pose: Mapping[str, float], out_of_time: Callable[[], bool]
-    ) -> list[Excess]:
+    def sweep(
+        self, curve: Curve, pose: Mapping[str, float], out_of_time: Callable[[], bool] = bool
+    ) -> Sweep:
         """Joints that the curve does not move stay at `pose`."""
-        if curve.duration / SAMPLE_PERIOD + 4 * len(curve.knots) > MAX_SAMPLES:
-            raise RejectionError(Finding("too long to check against the URDF", quantity="points"))
         spans = np.diff(curve.knots)
         within = curve.knots[:-1, None] + spans[:, None] * _SHORT_SEGMENT_SAMPLES
         grid = np.append(np.arange(0, curve.duration, SAMPLE_PERIOD), curve.knots)
@@ -80,60 +80,86 @@ class Body:
         placing = self._placing(curve.joints)
         still = self._positions(pose) * ~placing.any(axis=0)
 
-        def simulate(at: Array) -> tuple[Array, Array, Array]:
-            motion = [curve.sample(at, order) @ placing for order in range(3)]
-            return self._evaluate(motion[0] + still, motion[1], motion[2], out_of_time)
+        def simulate(at: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
+            for block in np.split(at, range(MAX_SAMPLES, len(at), MAX_SAMPLES)):
+                motion = [curve.sample(block, order) @ placing for order in range(3)]
+                yield block, *self._evaluate(motion[0] + still, motion[1], motion[2], out_of_time)
 
-        efforts, points, speeds = simulate(times)
+        peaks, peak_times = np.zeros((2, len(self.joints)))
+        points, speeds = [], []
+        for block, efforts, block_points, block_speeds in simulate(times):
+            most, when = np.abs(efforts).max(axis=0), block[np.abs(efforts).argmax(axis=0)]
+            peaks, peak_times = np.maximum(peaks, most), np.where(most > peaks, when, peak_times)
+            points.append(block_points)
+            speeds.append(block_speeds)
         if len(pose) < len(self.joints):
-            known = np.isin(self.joints, list(pose))
-            efforts = (np.abs(efforts) + self._tree.load_doubt(pose)) * known
-        found = list(self._effort_excesses(times, efforts)) + self._speed_excess(times, speeds)
-        if self._zones:
-            peak_speeds = np.abs(control_points(curve, 1)).max(axis=0).T @ placing @ self._reach
-            found += map(
-                Excess,
-                self._zones.check_path(
-                    times,
-                    points,
-                    lambda at: simulate(at)[1],
-                    lambda at: peak_speeds[np.searchsorted(curve.knots[1:-1], at, side="right")],
-                ),
-            )
-        return found
+            peaks = (peaks + self._tree.load_doubt(pose)) * np.isin(self.joints, list(pose))
+        bounds = np.abs(control_points(curve, 1)).max(axis=0).T @ placing @ self._reach
+        return Sweep(
+            times,
+            np.vstack(points),
+            np.concatenate(speeds),
+            {name: (float(peaks[i]), float(peak_times[i])) for i, name in enumerate(self.joints)},
+            lambda at: np.vstack([block_points for _, _, block_points, _ in simulate(at)]),
+            lambda at: bounds[np.searchsorted(curve.knots[1:-1], at, side="right")],
+        )
 
-    def enters_zone(self, curve: Curve, pose: Mapping[str, float]) -> bool:
-        if not (self._workspace and (self._workspace.box or self._workspace.keep_out)):
-            return False
-        return any(e.finding.quantity == "tool_clearance" for e in self.check(curve, pose, bool))
-
-    def check_instant(
+    def sweep_to_rest(
         self, pose: Mapping[str, float], names: Sequence[str], velocity: Array, at_rest: Array
-    ) -> list[Finding]:
-        """For a stream: the tool's speed now, and its way to where the joints would stop."""
-        if not self._zones:
-            return []
+    ) -> Sweep:
+        """For a stream: the straight way from `pose` to where the named joints would stop."""
         placing, here = self._placing(names), self._positions(pose)
-        travel = (at_rest - np.array([pose[name] for name in names])) @ placing
+        # Where a wheel with no position comes to rest is unknown, and moves nothing else.
+        travel = np.nan_to_num(at_rest - placing @ here) @ placing
 
         def simulate(shares: Array) -> tuple[Array, Array, Array]:
             rates = np.tile(velocity @ placing, (len(shares), 1))
             return self._evaluate(here + shares[:, None] * travel, rates, 0 * rates)
 
-        ends = np.array([0.0, 1.0])
+        ends, bound = np.array([0.0, 1.0]), float(np.abs(travel) @ self._reach)
         _, points, speeds = simulate(ends)
-        bound = float(np.abs(travel) @ self._reach)
-        return [excess.finding for excess in self._speed_excess(ends[:1], speeds[:1])] + list(
-            self._zones.check_path(
-                ends, points, lambda at: simulate(at)[1], lambda at: 0 * at + bound, timed=False
-            )
+        return Sweep(
+            ends, points, speeds, {}, lambda at: simulate(at)[1], lambda at: 0 * at + bound
         )
+
+    def efforts(
+        self, pose: Mapping[str, float], names: Sequence[str], velocity: Array, acceleration: Array
+    ) -> Array:
+        """What the named joints need for that motion, while the others stand still."""
+        placing, here = self._placing(names), self._positions(pose)[None]
+        rates, changes = (velocity @ placing)[None], (acceleration @ placing)[None]
+        efforts: Array = placing @ self._evaluate(here, rates, changes)[0][0]
+        return efforts
 
     def gravity(self, pose: Mapping[str, float]) -> dict[str, float]:
         """The efforts that hold the robot still."""
-        here = self._positions(pose)[None]
-        efforts = self._evaluate(here, 0 * here, 0 * here)[0][0]
-        return dict(zip(self.joints, efforts.tolist(), strict=True))
+        rest = np.zeros(len(self.joints))
+        efforts = self.efforts(pose, self.joints, rest, rest).tolist()
+        return dict(zip(self.joints, efforts, strict=True))
+
+    def check(
+        self, curve: Curve, pose: Mapping[str, float], out_of_time: Callable[[], bool]
+    ) -> list[Excess]:
+        """Apply the checks that need the URDF, and no others, to a curve."""
+        limits, sweep = Limits.of(self._profile, ()), self.sweep(curve, pose, out_of_time)
+        path = CheckedPath(curve, curve.state(0), limits, 0.0, False, sweep)
+        checks = [check for check in checks_for(self._profile) if check.needs_sweep]
+        return [excess for check in checks for excess in check.of_path(path)]
+
+    def check_instant(
+        self, pose: Mapping[str, float], names: Sequence[str], velocity: Array, at_rest: Array
+    ) -> list[Finding]:
+        """The same for one moment of a stream."""
+        limits, sweep = (
+            Limits.of(self._profile, ()),
+            self.sweep_to_rest(pose, names, velocity, at_rest),
+        )
+        instant = Instant(0.0, limits, (), (), 0.0, sweep=sweep)
+        checks = [check for check in checks_for(self._profile) if check.needs_sweep]
+        return [finding for check in checks for finding in check.of_instant(instant)]
+
+    def enters_zone(self, curve: Curve, pose: Mapping[str, float]) -> bool:
+        return any(e.finding.quantity == "tool_clearance" for e in self.check(curve, pose, bool))
 
     def _positions(self, pose: Mapping[str, float]) -> Array:
         return np.array([pose.get(name, self._limits[name].home()) for name in self.joints])
@@ -167,30 +193,6 @@ class Body:
             mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, tool, twists[row], 0)
             points[row] = tool_point
         return efforts @ self._coupling.T, points, np.linalg.norm(twists[:, 3:], axis=1)
-
-    def _effort_excesses(self, times: Array, efforts: Array) -> Iterator[Excess]:
-        for name, needed in zip(self.joints, np.abs(efforts).T, strict=True):
-            joint, worst = self._limits[name], needed.argmax()
-            if joint.max_effort and needed[worst] > joint.max_effort:
-                finding = Finding(
-                    "by inverse dynamics",
-                    joint=name,
-                    quantity="effort",
-                    time=float(times[worst]),
-                    value=float(needed[worst]),
-                    limit=joint.max_effort,
-                    unit=joint.unit("effort"),
-                )
-                # Gravity's share does not shrink, so this is a first guess that may be raised.
-                yield Excess(finding, max(1.2, math.sqrt(needed[worst] / joint.max_effort)))
-
-    def _speed_excess(self, times: Array, speeds: Array) -> list[Excess]:
-        limit, peak = self._workspace and self._workspace.max_tool_speed, float(speeds.max())
-        if not limit or peak <= limit:
-            return []
-        time = float(times[speeds.argmax()])
-        finding = Finding(quantity="tool_speed", time=time, value=peak, limit=limit, unit="m/s")
-        return [Excess(finding, peak / limit)]
 
     def _levers(self) -> Array:
         """The most that the tool can move per unit of each of the model's coordinates."""

@@ -1,11 +1,11 @@
-"""Holds a curve to position, velocity, acceleration and jerk limits over continuous time."""
+"""Holds joints to their position, velocity, acceleration and jerk limits, in continuous time."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from meta_agent_ros.guard.checks.extrema import TOLERANCE, control_points, peaks_above, rise_above
+from meta_agent_ros.guard.checks.interface import Check, Excess, Instant, Path
 from meta_agent_ros.guard.checks.limits import QUANTITIES, Limits
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -17,9 +17,22 @@ _JUMP_CAUSES = {
 }
 
 
-class Excess(NamedTuple):
-    finding: Finding
-    slow_down: float | None = None  # that would remove it, if the robot starts at rest
+class JointLimits(Check):
+    def of_path(self, path: Path) -> list[Excess]:
+        return check_curve(
+            path.curve, path.start, path.limits, path.rate, may_recover=path.may_recover
+        )
+
+    def of_instant(self, instant: Instant) -> Iterator[Finding]:
+        """Each joint must have room to brake before the end of its range."""
+        for index, joint in enumerate(instant.limits.joints):
+            velocity = instant.velocities[index]
+            end = joint.max_position if velocity > 0 else joint.min_position
+            rest = instant.positions[index] + velocity * instant.lasting
+            if end is not None and (rest - end) * velocity > 0:
+                yield instant.limits.exceeded(
+                    index, "position", rest, end, cause="no room to brake"
+                )
 
 
 def check_curve(

@@ -45,6 +45,11 @@ class JointTree:
             needed |= self._carries[:, tool]
         return {name for name, is_needed in zip(self._joints, needed, strict=True) if is_needed}
 
+    def leaves(self, tool: int) -> set[str]:
+        """The joints that carry no other joint, and not the tool."""
+        alone = (self._above.sum(axis=1) == 1) & ~self._carries[:, tool]
+        return {name for name, is_alone in zip(self._joints, alone, strict=True) if is_alone}
+
     def load_doubt(self, known: Iterable[str]) -> Array:
         """For each joint, the most that the place of the others could add to gravity's load."""
         unknown = ~np.isin(self._joints, list(known))

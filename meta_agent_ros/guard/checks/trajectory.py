@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meta_agent_ros.guard.checks.joint_limits import Excess, check_curve
+from meta_agent_ros.guard.checks.interface import Check, Excess, Path, Sweep
+from meta_agent_ros.guard.checks.joint_limits import JointLimits
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import MAX_DURATION, Array, Trajectory
@@ -23,7 +24,9 @@ class TrajectoryCheck:
     starts: Sequence[Array] = ()  # each state (3, joints) that it might start from
     rate: float = ASSUMED_RATE
     max_step: Array | None = None  # to a first point that is due at once
-    check_body: Callable[[Curve], list[Excess]] | None = None  # run once the joints pass
+    check_body: Callable[[Curve], list[Excess]] | None = None  # run once `checks` pass
+    checks: Sequence[Check] = (JointLimits(),)
+    sweep: Callable[[Curve], Sweep] | None = None  # for those checks that need one
 
     def judge(self, trajectory: Trajectory) -> Verdict:
         """With no starts, the robot is taken to rest at the first point."""
@@ -50,16 +53,23 @@ class TrajectoryCheck:
 
     def _excesses(self, trajectory: Trajectory) -> tuple[list[Excess], Curve]:
         found = [Excess(finding) for finding in self._point_findings(trajectory)]
-        curves = []
+        paths = []
         for start in self._starts(trajectory):
-            curves.append(Curve.through(trajectory, start))
+            curve = Curve.through(trajectory, start)
+            paths.append(Path(curve, start, self.limits, self.rate, bool(self.starts)))
             if trajectory.times[0] == 0:
                 found += self._steps(trajectory.values[0, :, 0] - start[0])
-            recover = bool(self.starts)
-            found += check_curve(curves[-1], start, self.limits, self.rate, may_recover=recover)
+            found += self._apply(paths[-1])
+        likeliest = paths[0]
+        if not found and self.sweep:
+            found += self._apply(likeliest._replace(sweep=self.sweep(likeliest.curve)))
         if not found and self.check_body:
-            found += self.check_body(curves[0])
-        return found, curves[0]
+            found += self.check_body(likeliest.curve)
+        return found, likeliest.curve
+
+    def _apply(self, path: Path) -> list[Excess]:
+        checks = [check for check in self.checks if check.needs_sweep == bool(path.sweep)]
+        return [excess for check in checks for excess in check.of_path(path)]
 
     def _steps(self, steps: Array) -> Iterator[Excess]:
         allowed = self.limits.tolerance if self.max_step is None else self.max_step

@@ -4,21 +4,39 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from meta_agent_ros.guard.checks.interface import Check, Excess, Instant, Path, Sweep
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.space import Box, Workspace
 from meta_agent_ros.validation.verdict import Finding
 
 RESOLUTION = 5e-4  # metres; a path that comes closer than this to a boundary may be rejected
-_MAX_EXTRA_SAMPLES = 20_000
+# Samples that may be added between a sweep's own, before the way counts as too near.
+_EXTRA_FOR_A_PATH = 20_000
+_EXTRA_FOR_EACH_SAMPLE = 8
+_EXTRA_FOR_AN_INSTANT = 200  # a stream is judged beside the e-stop, so this is a few milliseconds
 
 
-class Zones:
+class Zones(Check):
+    needs_sweep = True
+
     def __init__(self, workspace: Workspace) -> None:
         self._zones = [
             (f"keep-out zone {name}", box, 1.0) for name, box in workspace.keep_out.items()
         ]
         if workspace.box:
             self._zones.append(("the workspace box", workspace.box, -1.0))
+
+    def of_path(self, path: Path) -> Iterator[Excess]:
+        return map(Excess, self._along(path.sweep, timed=True))
+
+    def of_instant(self, instant: Instant) -> Iterator[Finding]:
+        return self._along(instant.sweep, timed=False)
+
+    def _along(self, sweep: Sweep | None, timed: bool) -> Iterator[Finding]:
+        assert sweep
+        return self.check_path(
+            sweep.times, sweep.tool_points, sweep.locate, sweep.speed_bound, timed
+        )
 
     def check_path(
         self,
@@ -41,7 +59,8 @@ class Zones:
             )
             floor = min(0.0, clearance[0] - 2 * RESOLUTION) if coming_back else 0.0
             begin, end, first, last = times[:-1], times[1:], clearance[:-1], clearance[1:]
-            budget = _MAX_EXTRA_SAMPLES
+            budget = _EXTRA_FOR_A_PATH + _EXTRA_FOR_EACH_SAMPLE * len(times)
+            budget = budget if timed else _EXTRA_FOR_AN_INSTANT
             while len(begin):
                 way = speed_bound((begin + end) / 2) * (end - begin)
                 least = np.minimum(first, last)

@@ -11,6 +11,7 @@ from meta_agent_ros.guard.channels.stream import StreamChannel
 from meta_agent_ros.guard.channels.trajectory.planning import starting_in
 from meta_agent_ros.guard.channels.velocity import VelocityStream
 from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.checks.registry import checks_for
 from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.hardware.motion import messages
@@ -45,7 +46,8 @@ class Replay:
         """From the measured state, or else from rest at its first point. It needs no controller."""
         profile, senses, body = self.profile, self.guard.senses, self.guard.body
         pose = {name: joint.home() for name, joint in profile.limits.items()}
-        pose |= {name: state.position for name, state in senses.joints.latest.items()}
+        latest = senses.joints.latest.items()
+        pose |= {name: state.position for name, state in latest if np.isfinite(state.position)}
         try:
             trajectory = starting_in(messages.trajectory_of(message), delay)
             limits, starts = Limits.of(profile, trajectory.joints), []
@@ -55,8 +57,9 @@ class Replay:
             rate = max(
                 (c.rate for c in profile.controllers.values() if c.rate), default=ASSUMED_RATE
             )
-            check_body = partial(body.check, pose=pose, out_of_time=bool) if body else None
-            verdict = TrajectoryCheck(limits, starts, rate, None, check_body).judge(trajectory)
+            sweep = partial(body.sweep, pose=pose) if body else None
+            check = TrajectoryCheck(limits, starts, rate, checks=checks_for(profile), sweep=sweep)
+            verdict = check.judge(trajectory)
         except RejectionError as error:
             return error.verdict
         action = Action("trajectory", "", {"trajectory": trajectory}, profile=profile)

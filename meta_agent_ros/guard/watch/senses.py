@@ -13,7 +13,7 @@ from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 class Senses:
     def __init__(self, profile: HardwareProfile) -> None:
-        self.joints = JointStates(profile.joints, profile.safety.state_timeout)
+        self.joints = JointStates.of(profile)
         self.sensors: dict[str, SensorReading] = {}
         self.scan: Scan | None = None
         self.controllers = {name: ControllerStatus(c) for name, c in profile.controllers.items()}

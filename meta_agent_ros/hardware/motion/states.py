@@ -2,21 +2,35 @@
 
 import math
 from collections.abc import Container, Sequence
-from typing import Any
+from typing import Any, Self
 
 from meta_agent_ros.hardware.motion.messages import measured_at
 from meta_agent_ros.hardware.motion.readings import JointState
+from meta_agent_ros.hardware.profile import HardwareProfile
 
 # Differences over a shorter time than this would be mostly encoder noise.
 _DIFFERENCE_SPAN = 0.02
 
 
 class JointStates:
-    def __init__(self, joints: Container[str], timeout: float) -> None:
+    def __init__(
+        self,
+        joints: Container[str],
+        timeout: float,
+        continuous: Container[str] = (),
+        wheels: Container[str] = (),
+    ) -> None:
+        """A `continuous` joint's encoder may wrap, and `wheels` may report a velocity alone."""
+        self._continuous, self._wheels = continuous, wheels
         self.latest: dict[str, JointState] = {}
         self._joints = joints
         self._timeout = timeout
         self._anchors: dict[str, tuple[float, float, float]] = {}
+
+    @classmethod
+    def of(cls, profile: HardwareProfile) -> Self:
+        continuous = {name for name, joint in profile.joints.items() if joint.type == "continuous"}
+        return cls(profile.joints, profile.safety.state_timeout, continuous, profile.wheels)
 
     def update(
         self,
@@ -28,13 +42,12 @@ class JointStates:
     ) -> None:
         """Take one message. An array of the wrong length, such as an empty one, is unknown."""
         count = len(names)
-        if len(positions) != count:
-            return
+        has_positions = len(positions) == count
         unknown = [math.nan] * count
         latest = self.latest
         for name, position, velocity, effort in zip(
             names,
-            positions,
+            positions if has_positions else unknown,
             velocities if len(velocities) == count else unknown,
             efforts if len(efforts) == count else unknown,
             strict=True,
@@ -42,9 +55,11 @@ class JointStates:
             if name not in self._joints or (name in latest and time < latest[name].time):
                 continue
             if not math.isfinite(position) or math.isinf(velocity):
-                latest.pop(name, None)
-                continue
-            if math.isnan(velocity):
+                if not (name in self._wheels and math.isnan(position) and math.isfinite(velocity)):
+                    if has_positions:
+                        latest.pop(name, None)
+                    continue
+            elif math.isnan(velocity):
                 velocity = self._estimate_velocity(name, position, time)
             latest[name] = JointState(position, velocity, effort, time)
 
@@ -64,6 +79,8 @@ class JointStates:
     def _estimate_velocity(self, name: str, position: float, time: float) -> float:
         then, there, velocity = self._anchors.setdefault(name, (time, position, 0.0))
         if time - then >= _DIFFERENCE_SPAN:
-            velocity = (position - there) / (time - then)
+            travel = position - there
+            travel = math.remainder(travel, math.tau) if name in self._continuous else travel
+            velocity = travel / (time - then)
             self._anchors[name] = time, position, velocity
         return velocity

@@ -36,6 +36,15 @@ class Safety(Section):
     rest_velocity: AngularSpeed = 0.03
     joint_states: Annotated[tuple[RosName, ...], Field(min_length=1)] = ("joint_states",)
     estop_topic: RosName | None = None
+    estop_timeout: Seconds | None = None  # for an e-stop that repeats its message
+    estop_optional: bool = False  # its publisher may come and go
+    stop_on_any_breach: bool = False  # also in a motion that the guard did not command
+
+    @model_validator(mode="after")
+    def _estop_has_a_topic(self) -> Self:
+        if self.estop_timeout and not self.estop_topic:
+            raise FieldError(("estop_timeout",), "needs an estop_topic")
+        return self
 
 
 class HardwareProfile(Section):
@@ -89,6 +98,13 @@ class HardwareProfile(Section):
     @property
     def commanded_joints(self) -> set[str]:
         return {joint for controller in self.controllers.values() for joint in controller.joints}
+
+    @property
+    def wheels(self) -> set[str]:
+        """Continuous joints that are commanded by velocity, if at all. They need no position."""
+        others = [c for c in self.controllers.values() if c.kind != "velocity"]
+        continuous = {name for name, joint in self.joints.items() if joint.type == "continuous"}
+        return continuous.difference(*(controller.joints for controller in others))
 
     @property
     def hash(self) -> str:

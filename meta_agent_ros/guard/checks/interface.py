@@ -1,0 +1,66 @@
+"""What a check is. It sees a path or an instant, and knows nothing of the kind of controller."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.hardware.motion.curve import Curve
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.validation.verdict import Finding
+
+if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.scan import Scan
+
+
+class Excess(NamedTuple):
+    finding: Finding
+    slow_down: float | None = None  # that would remove it, if the robot starts at rest
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """What the URDF's bodies do along a motion, at a series of moments."""
+
+    times: Array  # of an instant: shares of its way to rest, from 0 to 1
+    tool_points: Array
+    tool_speeds: Array
+    peak_efforts: Mapping[str, tuple[float, float]]  # by joint: the most that it needs, and when
+    locate: Callable[[Array], Array]  # the tool, at any other times
+    speed_bound: Callable[[Array], Array]  # which the tool stays below around those times
+
+
+class Path(NamedTuple):
+    """A whole motion that ends at rest: a trajectory, or a stop."""
+
+    curve: Curve
+    start: Array  # (3, joints): the state just before it
+    limits: Limits
+    rate: float  # of the controller
+    may_recover: bool  # a joint that starts outside its range may come back in
+    sweep: Sweep | None = None
+
+
+class Instant(NamedTuple):
+    """One moment of a stream, with the straight way on which a stop would bring it to rest."""
+
+    time: float
+    limits: Limits  # a base has no joints
+    positions: Sequence[float]
+    velocities: Sequence[float]  # of a base: forward, and turning
+    lasting: float  # the way to rest is as long as this many seconds at those velocities
+    scan: "Scan | None" = None
+    sweep: Sweep | None = None
+
+
+class Check:
+    """A check overrides what it has something to say about, and is listed in `registry.py`."""
+
+    # A sweep is costly, so it is made only for checks that ask, and once the others have passed.
+    needs_sweep = False
+
+    def of_path(self, path: Path) -> Iterable[Excess]:
+        return ()
+
+    def of_instant(self, instant: Instant) -> Iterable[Finding]:
+        return ()

@@ -1,0 +1,28 @@
+"""Holds the tool point to the workspace's speed limit."""
+
+from collections.abc import Iterator
+
+from meta_agent_ros.guard.checks.interface import Check, Excess, Instant, Path
+from meta_agent_ros.validation.verdict import Finding
+
+
+class ToolSpeed(Check):
+    needs_sweep = True
+
+    def __init__(self, limit: float) -> None:
+        self._limit = limit
+
+    def of_path(self, path: Path) -> Iterator[Excess]:
+        assert path.sweep
+        fastest = path.sweep.tool_speeds.argmax()
+        if (speed := float(path.sweep.tool_speeds[fastest])) > self._limit:
+            time = float(path.sweep.times[fastest])
+            yield Excess(self._finding(speed, time), speed / self._limit)
+
+    def of_instant(self, instant: Instant) -> Iterator[Finding]:
+        assert instant.sweep
+        if (speed := float(instant.sweep.tool_speeds[0])) > self._limit:
+            yield self._finding(speed, 0.0)
+
+    def _finding(self, speed: float, time: float) -> Finding:
+        return Finding(quantity="tool_speed", time=time, value=speed, limit=self._limit, unit="m/s")
