@@ -4,37 +4,28 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.channels.channel import Channel, Context
-from meta_agent_ros.guard.channels.effort import EffortStream
-from meta_agent_ros.guard.channels.position import PositionStream
+from meta_agent_ros.guard.channels.kinds import CHANNELS
 from meta_agent_ros.guard.channels.stream import StreamChannel
-from meta_agent_ros.guard.channels.trajectory.channel import Run, TrajectoryChannel
-from meta_agent_ros.guard.channels.trajectory.planning import starting_in
-from meta_agent_ros.guard.channels.trajectory.steering import Departure
-from meta_agent_ros.guard.channels.velocity import BaseStream, VelocityStream
+from meta_agent_ros.guard.channels.trajectory.brief import Brief
+from meta_agent_ros.guard.channels.trajectory.channel import TrajectoryChannel
+from meta_agent_ros.guard.channels.trajectory.run import Run, refused, verdict_of
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.gains.leases import Leases, Reply, check_gains
 from meta_agent_ros.guard.gains.ramp import ramp
+from meta_agent_ros.guard.judge import MOVED_ON, Judge, require_a_move
 from meta_agent_ros.guard.outputs import NoOutputs, Outputs
 from meta_agent_ros.guard.watch.senses import Senses
 from meta_agent_ros.guard.watch.supervisor import Supervisor
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.validation.hooks import Action, HookChain, Stage
+from meta_agent_ros.validation.hooks import HookChain, Stage
 from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError, Verdict
 
-_CHANNELS: dict[str, Callable[[str, Context], Channel]] = {
-    "trajectory": TrajectoryChannel,
-    "position": PositionStream,
-    "velocity": VelocityStream,
-    "effort": EffortStream,
-    "base": BaseStream,
-}
 _FAILURE_SHOWN = 3.0  # seconds; no longer, since clients wait for `unready` to be empty
 ChannelT = TypeVar("ChannelT", bound=Channel)
 
@@ -52,33 +43,26 @@ class Guard:
         self.profile = profile
         self.shadow = outputs is None
         self.senses = Senses(profile)
-        self.body = None
-        if profile.urdf:
-            from meta_agent_ros.guard.checks.body import Body
-
-            self.body = Body(profile, profile.urdf)
+        hooks = hooks or HookChain()
+        self._judge = Judge(profile, hooks)
+        self.body = self._judge.body
+        self.holdups: dict[str, str] = {}  # why nothing may move for now, by who says so
         context = Context(profile, self.senses, outputs or NoOutputs(), self.body)
         self.channels: dict[str, Channel] = {}
         self.unusable: dict[str, Verdict] = {}  # controllers for which a limit is missing
         for name, controller in profile.controllers.items():
             try:
-                self.channels[name] = _CHANNELS[controller.kind](name, context)
+                self.channels[name] = CHANNELS[controller.kind](name, context)
             except RejectionError as error:
                 self.unusable[name] = error.verdict
-        self._rivals = {
-            name: [
-                other
-                for other in self.channels.values()
-                if other is not channel and _share_a_drive(channel, other)
-            ]
-            for name, channel in self.channels.items()
-        }
+        for channel in self.channels.values():
+            others = [other for other in self.channels.values() if other is not channel]
+            channel.rivals = list(filter(channel.shares_a_drive, others))
         self.clock = clock
-        self._hooks = hooks or HookChain()
-        self._stream_hooks = bool(self._hooks.select(Stage.BEFORE, "stream"))
+        self._stream_hooks = bool(hooks.select(Stage.BEFORE, "stream"))
         self.leases = Leases(context.outputs, profile.safety.max_lease, self._ramp)
         self.supervisor = Supervisor(
-            context, self.channels, self.leases, self._hooks, clock, report, self.shadow
+            context, self.channels, self.leases, hooks, clock, report, self.shadow
         )
 
     def submit(
@@ -92,76 +76,54 @@ class Guard:
         dry_run: bool = False,
     ) -> Run:
         """Check a trajectory whose stamp is `delay` s from now, and send it if it passes."""
-        return self._submit(trajectory, controller, commander, delay, hold_others, dry_run)
-
-    def _submit(
-        self,
-        trajectory: Trajectory,
-        controller: str,
-        commander: str,
-        delay: float = 0.0,
-        hold_others: bool = False,
-        dry_run: bool = False,
-        planned: tuple[float, Departure, Mapping[str, float]] | None = None,
-    ) -> Run:
-        """A move was `planned` at a time, from a departure and for targets."""
-        try:
-            now, departure, targets = planned or (self.clock(), None, None)
-            asker = None if dry_run else commander
-            channel = self._trajectory_channel(trajectory.joints, controller, asker, now)
-            left_out = [n for n in channel.limits.names if n not in trajectory.joints]
-            if left_out and not (hold_others or channel.allows_partial_goals()):
-                cause = f"left out, but {channel.name} does not allow partial joint lists"
-                raise RejectionError(Finding(cause, joint=left_out[0], quantity="joint"))
-            # Nothing is watched during a check, so while anything moves a check must be brief.
-            busy = self.supervisor.moving()
-            latency = self.profile.safety.latency
-            deadline = now + latency if busy else math.inf
-            run = channel.prepare(
-                starting_in(trajectory, delay), now, lambda: self.clock() > deadline, departure
-            )
-            run.goal = targets or run.goal
-            if run.verdict.accepted:
-                run.verdict = self._before("trajectory", channel.name, trajectory=run.trajectory)
-            moves_on = channel.moving(now) or (run.departure and run.departure.expires)
-            if run.verdict.accepted and moves_on and self.clock() > now + latency:
-                cause = "the joints moved on while it was checked; send it at rest, or in parts"
-                raise RejectionError(Finding(cause, quantity="time"))
-        except Exception as error:
-            run = Run(_verdict_of(error), controller)
-        if not run.verdict.accepted:
-            run.end(run.verdict.message)
-        elif self.shadow or dry_run:
-            run.end("nothing was sent" + " (shadow mode)" * self.shadow)
-        else:
-            run.commander = commander
-            self.supervisor.heartbeat(commander)
-            channel.start(run, self.clock)
-        return run
+        return self._judge_here(
+            lambda: self.brief(
+                trajectory.joints, controller, None if dry_run else commander, len(trajectory.times)
+            ),
+            lambda brief, late: self._judge.trajectory(brief, trajectory, delay, hold_others, late),
+            controller,
+            None if dry_run else commander,
+        )
 
     def move(self, targets: Mapping[str, float], speed: float, commander: str = "") -> Run:
         """Plan a move to these positions, then treat it as any other trajectory."""
-        try:
-            if not 0 < speed <= 1:
-                raise RejectionError(Finding(f"speed {speed} is not in (0, 1]", quantity="format"))
-            # This refuses an empty request, and a position that is not a number.
-            Trajectory.from_arrays(list(targets), [0.0], [list(targets.values())])
-            now = self.clock()
-            channel = self._trajectory_channel(tuple(targets), "", commander, now)
-            departure = channel.departure(now)
-            planned = channel.plan(targets, speed, now, departure)
-        except Exception as error:
-            verdict = _verdict_of(error)
-            return Run(verdict, outcome=verdict.message)
-        submit = partial(self._submit, planned=(now, departure, dict(targets)))
-        run = submit(planned, channel.name, commander)
-        # The planner knows nothing of torque or tool speed, and a moving joint's state changes
-        # from one check to the next.
-        for margin in 1.0, 1.25:
-            if run.verdict.slow_down:
-                planned = planned.slowed(run.verdict.slow_down * margin)
-                run = submit(planned, channel.name, commander)
-        return run
+
+        def brief() -> Brief:
+            require_a_move(targets, speed)
+            return self.brief(tuple(targets), "", commander)
+
+        return self._judge_here(
+            brief, lambda brief, late: self._judge.move(brief, targets, speed, late), "", commander
+        )
+
+    def brief(
+        self,
+        joints: tuple[str, ...],
+        controller: str,
+        commander: str | None,
+        points: int | None = None,
+        checking: float = 0.0,
+    ) -> Brief:
+        """For a Judge, who may take `checking` seconds. With no `points`, it is to plan a move.
+
+        Raises RejectionError if these joints may not move now.
+        """
+        now = self.clock()
+        channel = self._trajectory_channel(joints, controller, commander, now)
+        departure = channel.departure(now, points, checking)
+        return channel.brief(now, departure, joints if points else ())
+
+    def dispatch(self, run: Run, commander: str) -> bool:
+        """Send what a Judge has accepted elsewhere. False if the joints have moved on meanwhile.
+
+        Raises RejectionError if they may no longer move.
+        """
+        assert run.departure
+        now = self.clock()
+        channel = self._open_channel(run.controller, TrajectoryChannel, commander, now)
+        if in_time := channel.can_set_out(run.departure, now):
+            self._start(channel, run, commander)
+        return in_time
 
     def stream(self, controller: str, values: Sequence[float], dry_run: bool = False) -> Verdict:
         """Check one streamed command and send it. A rejected one brakes its controller."""
@@ -171,9 +133,9 @@ class Guard:
             step = channel.prepare(values, now)
             verdict = Verdict(tuple(step.findings)) if step.findings else ACCEPTED
             if self._stream_hooks and not step.findings:
-                verdict = self._before("stream", controller, values=tuple(step.values))
+                verdict = self._judge.ask_hooks("stream", controller, values=tuple(step.values))
         except Exception as error:
-            verdict = _verdict_of(error)
+            verdict = verdict_of(error)
         if dry_run:
             return verdict
         # In shadow mode the robot gets its commands anyway, so the next follows on from this one.
@@ -200,7 +162,7 @@ class Guard:
             controller = self.tunable_controller(joint)
             self.leases.grant(joint, controller, gains, commander, now, reply)
         except Exception as error:
-            reply(_verdict_of(error))
+            reply(verdict_of(error))
 
     def validate_gains(self, joint: str, gains: Gains, commander: str = "") -> Verdict:
         try:
@@ -214,7 +176,7 @@ class Guard:
                 raise RejectionError(Finding(cause, quantity="controller"))
         except RejectionError as error:
             return error.verdict
-        return self._before("gains", joint, **asdict(gains))
+        return self._judge.ask_hooks("gains", joint, **asdict(gains))
 
     def release_gains(self, joint: str, commander: str, reply: Reply) -> None:
         lease = self.leases.held.get(joint)
@@ -233,9 +195,12 @@ class Guard:
     def unready(self) -> list[str]:
         """What the guard has yet to hear from, or finds out of range."""
         now = self.clock()
-        reasons = [finding.message for finding in self.senses.sensor_faults(now)]
-        for name, channel in self.channels.items():
-            if self._is_spare(name, now):
+        reasons = [
+            cause for cause in (self.supervisor.estop.holdup, *self.holdups.values()) if cause
+        ]
+        reasons += [finding.message for finding in self.senses.sensor_faults(now)]
+        for channel in self.channels.values():
+            if _is_spare(channel, now):
                 continue
             try:
                 channel.require_listener()
@@ -258,19 +223,50 @@ class Guard:
         running = (n for n in names if n in self.channels and self.channels[n].is_active(now))
         return next(running, names[0]) if len(names) > 1 else names[0]
 
-    def _is_spare(self, name: str, now: float) -> bool:
-        """It is not running, and others of the profile that are have its joints."""
-        channel, running = self.channels[name], [r for r in self._rivals[name] if r.is_active(now)]
-        covered = {joint for rival in running for joint in rival.limits.names}
-        return bool(running) and not channel.is_active(now) and covered >= set(channel.limits.names)
+    def _judge_here(
+        self,
+        get_brief: Callable[[], Brief],
+        judge: Callable[[Brief, Callable[[], bool]], Run],
+        controller: str,
+        commander: str | None,
+    ) -> Run:
+        """On this thread, which watches nothing meanwhile. So while anything moves, be brief."""
+        began, busy = self.clock(), self.supervisor.moving()
+        deadline = began + self.profile.safety.latency if busy else math.inf
+        try:
+            brief = get_brief()
+            run = judge(brief, lambda: self.clock() > deadline)
+            if run.verdict.accepted and self.clock() > brief.departure.valid_until:
+                raise RejectionError(MOVED_ON)
+            if not run.verdict.accepted:
+                run.end(run.verdict.message)
+            elif commander is None:
+                run.end(self._unsent)
+            else:
+                channel = self._open_channel(run.controller, TrajectoryChannel, commander, began)
+                self._start(channel, run, commander)
+        except Exception as error:
+            run = refused(error, controller)
+        if not busy:
+            self.supervisor.excuse(max(self.clock() - began, 0.0))
+        return run
+
+    def _start(self, channel: TrajectoryChannel, run: Run, commander: str) -> None:
+        if self.shadow:
+            run.end(self._unsent)
+        else:
+            run.commander = commander
+            self.supervisor.heartbeat(commander)
+            channel.start(run, self.clock)
+
+    @property
+    def _unsent(self) -> str:
+        return "nothing was sent" + " (shadow mode)" * self.shadow
 
     def _ramp(self, joint: str, old: Gains, new: Gains) -> list[Gains]:
         channel = self.channels[self.tunable_controller(joint)]
         limit = self.profile.limits[joint].max_acceleration or math.inf
         return ramp(old, new, channel.position_error(joint, self.clock()), limit)
-
-    def _before(self, kind: str, name: str, **inputs: Any) -> Verdict:
-        return self._hooks.run(Stage.BEFORE, Action(kind, name, inputs, profile=self.profile))
 
     def _trajectory_channel(
         self, joints: tuple[str, ...], controller: str, commander: str | None, now: float
@@ -301,22 +297,20 @@ class Guard:
             raise RejectionError(Finding(cause, quantity="controller"))
         if reason := self.supervisor.stop_reason:
             raise RejectionError(Finding(f"stopped until reset: {reason}", quantity="stop"))
+        if self.holdups or self.supervisor.estop.holdup:
+            cause = self.supervisor.estop.holdup or next(iter(self.holdups.values()))
+            raise RejectionError(Finding(cause, quantity="stop"))
         if self.profile.sensors and (faults := list(self.senses.sensor_faults(now))):
             raise RejectionError(*faults)
         self.leases.require_free(name, commander)
-        for rival in self._rivals[name]:
+        for rival in channel.rivals:
             if rival.moving(now):
                 raise RejectionError(Finding(f"{rival.name} is moving", quantity="controller"))
         return channel
 
 
-def _share_a_drive(one: Channel, other: Channel) -> bool:
-    both_bases = one.controller.kind == other.controller.kind == "base"
-    return both_bases or not set(one.limits.names).isdisjoint(other.limits.names)
-
-
-def _verdict_of(error: Exception) -> Verdict:
-    """A fault of our own rejects the command too."""
-    if isinstance(error, RejectionError):
-        return error.verdict
-    return Verdict((Finding(f"the check failed: {error!r}", quantity="guard"),))
+def _is_spare(channel: Channel, now: float) -> bool:
+    """It is not running, and others of the profile that are have its joints."""
+    running = [rival for rival in channel.rivals if rival.is_active(now)]
+    covered = {joint for rival in running for joint in rival.limits.names}
+    return bool(running) and not channel.is_active(now) and covered >= set(channel.limits.names)

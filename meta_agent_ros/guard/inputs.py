@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent_ros.guard.channels.trajectory.channel import Run
+from meta_agent_ros.guard.channels.trajectory.run import Run, refused
 from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.hardware.motion import messages
@@ -28,11 +28,16 @@ def take_scan(guard: Guard, message: Any) -> None:
     )
 
 
+def take_odometry(guard: Guard, message: Any) -> None:
+    twist, time = message.twist.twist, messages.measured_at(message.header, guard.clock())
+    guard.senses.take_odometry(twist.linear.x, twist.angular.z, time)
+
+
 def take_trajectory(guard: Guard, message: Any, controller: str = "", **options: Any) -> Run:
     try:
         trajectory = messages.trajectory_of(message)
     except RejectionError as error:
-        return Run(error.verdict, controller, outcome=error.verdict.message)
+        return refused(error, controller)
     delay = messages.start_delay(message.header, guard.clock())
     return guard.submit(trajectory, controller, delay=delay, **options)
 

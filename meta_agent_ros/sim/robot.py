@@ -199,7 +199,7 @@ class SimulatedRobot:
         return self.simulator.joints.controllers.loaded if self.simulator.joints else {}
 
     def _report(self, controller: str, verdict: Verdict) -> None:
-        if not is_shortfall(verdict.message):
+        if not verdict.accepted and not is_shortfall(verdict.message):
             self._reports.append(verdict.message)
 
     def _ask(self, request: Callable[[Reply], None]) -> Verdict:
@@ -291,6 +291,9 @@ class SimulatedRobot:
                 self._recorder.add(senses.joints.latest)
             if simulator.is_due(REPORT_PERIOD):
                 self._read_controllers(sampled_at)
+                if simulator.base:
+                    linear, angular = simulator.base.velocity.tolist()
+                    senses.take_odometry(linear, angular, self.now())
             if simulator.is_due(SCAN_PERIOD):
                 self._read_sensors()
             if simulator.is_due(TICK_PERIOD):

@@ -1,15 +1,20 @@
-"""What every kind of controller shares: watching its joints while they move."""
+"""What every kind of controller shares: watching its joints, and being stopped."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from meta_agent_ros.guard.channels.hold import Hold
+from meta_agent_ros.guard.checks.interface import Check
 from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.checks.registry import checks_for
 from meta_agent_ros.guard.outputs import Outputs
+from meta_agent_ros.guard.watch.breaches import MEASURED_MARGIN, measured, rates_exceeded
 from meta_agent_ros.guard.watch.senses import Senses
 from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -17,11 +22,23 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 if TYPE_CHECKING:
+    from meta_agent_ros.guard.channels.trajectory.run import Run
     from meta_agent_ros.guard.checks.body import Body
 
-# A real joint overshoots its command a little; a measured speed or effort may be this far over.
-MEASURED_MARGIN = 1.05
+__all__ = [
+    "ASTRAY_TOLERANCES",
+    "MEASURED_MARGIN",
+    "SETTLE_TIME",
+    "TICK_PERIOD",
+    "Channel",
+    "Context",
+]
+
+TICK_PERIOD = 0.01
 SETTLE_TIME = 1.0  # for which a joint is still watched after its command ends
+# A joint further than this many position tolerances from its reference is not following it.
+ASTRAY_TOLERANCES = 20
+_SETTLING_TOLERANCES = 5  # by which a joint that settles may swing away from its command
 
 
 @dataclass(frozen=True)
@@ -31,12 +48,22 @@ class Context:
     outputs: Outputs
     body: "Body | None"
 
+    @cached_property
+    def checks(self) -> list[Check]:
+        return checks_for(self.profile)
+
     def pose(self, moved: Sequence[str], now: float) -> dict[str, float]:
         """For the body's checks. A passive joint is left out if it is not heard and not needed."""
         assert self.body
         heard = self.senses.joints.fresh(now).keys()
         needed = self.body.needs(tuple(moved))
-        return self.senses.pose([n for n in self.body.joints if n in needed or n in heard], now)
+        pose = self.senses.pose([n for n in self.body.joints if n in needed or n in heard], now)
+        for name in [name for name, position in pose.items() if math.isnan(position)]:
+            if name in needed:
+                cause = "its state has no position, which the URDF's checks need"
+                raise RejectionError(Finding(cause, joint=name, quantity="state_age"))
+            del pose[name]
+        return pose
 
 
 class Channel(ABC):
@@ -47,16 +74,23 @@ class Channel(ABC):
         self.name = name
         self.controller = context.profile.controllers[name]
         self.limits = Limits.of(context.profile, self.controller.joints, self.required_limits)
+        self.axes = self.limits.names
+        self.rivals: list[Channel] = []  # the other controllers of its joints
+        self.run: Run | None = None  # the trajectory under way, where it takes trajectories
+        self.commanded_at = -math.inf
         self.watch_until = -math.inf
         self.status = context.senses.controllers[name]
         self._context = context
         self._safety = context.profile.safety
+        self._stillness = context.senses.stillness
         # Where each joint has been seen outside its range, the nearest to it that it has come.
         self._ranges = [(-math.inf, math.inf)] * len(self.limits.names)
         self._tracks = any(joint.max_tracking_error for joint in self.limits.joints)
+        self._least_errors: Array | None = None  # since the command came to rest
 
     @abstractmethod
-    def moving(self, now: float) -> bool: ...
+    def moving(self, now: float) -> bool:
+        """A command or a stop of the guard's is under way."""
 
     @abstractmethod
     def tick(self, now: float) -> Finding | None:
@@ -64,20 +98,86 @@ class Channel(ABC):
 
     @abstractmethod
     def brake(self, now: float, reason: str) -> None:
-        """Stop the motion, in the way that really stops this kind of controller."""
+        """End the guard's own command, in the way that really stops this kind of controller."""
 
     @abstractmethod
     def shift_clock(self, seconds: float) -> None:
         """The clock was set back; keep the time since the last command."""
 
+    def enforce_stop(self, now: float) -> None:
+        """On every tick while latched: brake what is seen to move, whoever commanded it."""
+        self.brake(now, "stopped")
+
+    def release(self) -> None:
+        """The latch was reset."""
+        self.watch_until = -math.inf
+
+    def forget(self) -> None:
+        """Another has moved the joints, so the last command says nothing of them."""
+        self._least_errors = None
+
+    def memory(self, now: float) -> Any:
+        """What another process needs to brake this controller. It is equal while nothing is new."""
+        return self.commanded_at
+
+    def recall(self, memory: Any) -> None:
+        self.commanded_at = memory
+
+    def needs_the_guard(self, now: float) -> bool:
+        return self.moving(now)
+
     def clock_leapt(self) -> None:  # noqa: B027 - only a trajectory's stop depends on the time
         """The clock was set forward, or the guard was frozen. Which of the two is not known."""
 
+    @property
+    def commander(self) -> str:
+        return self.run.commander if self.run else ""
+
+    @property
+    def is_switched_off(self) -> bool:
+        return self.status.lifecycle not in ("", "active")
+
+    def shares_a_drive(self, other: "Channel") -> bool:
+        return not set(self.limits.names).isdisjoint(other.limits.names)
+
+    def take_joints(self, now: float) -> None:
+        self.commanded_at = now
+        for rival in self.rivals:
+            rival.watch_until = -math.inf
+            rival.forget()
+
+    def reports_motion(self, now: float) -> bool:
+        """The controller itself says that it moves its joints."""
+        return False
+
     def seen_moving(self, now: float) -> bool:
-        """By fresh states. A controller that stalled runs its stop later than it was sent."""
-        fresh, limits = self._context.senses.joints.fresh(now), self.limits
-        speeds = [abs(fresh[name].velocity) if name in fresh else 0.0 for name in limits.names]
-        return bool((speeds > limits.crawl).any())
+        return any(self._stillness.moves(axis, now) for axis in self.axes)
+
+    def fresh_states(self, now: float) -> list[JointState] | None:
+        states = [state for axis in self.axes if (state := self._stillness.fresh(axis, now))]
+        return states if len(states) == len(self.axes) else None
+
+    def give_way(self, hold: Hold, held: Array, now: float) -> Array:
+        """Where to hold the joints while latched, if a hand has moved them from `held`."""
+        if (states := self.fresh_states(now)) is None:
+            return held
+        moves = np.array([self._stillness.moves(axis, now) for axis in self.axes])
+        rests = np.array([self._stillness.rests(axis, now) for axis in self.axes])
+        return hold.give_way(held, np.array([state.position for state in states]), moves, rests)
+
+    def forget_if_displaced(self, now: float) -> None:
+        """Joints settle towards their command. Those that leave it have been moved by another."""
+        command = None if self.moving(now) else self.reference(now)
+        if command is None:
+            self._least_errors = None
+        elif states := self.fresh_states(now):
+            positions = np.array([state.position for state in states])
+            errors = np.abs(self.limits.difference(command, positions))
+            least = errors if self._least_errors is None else np.fmin(self._least_errors, errors)
+            self._least_errors = least
+            slack = _SETTLING_TOLERANCES if now <= self.watch_until else 1
+            if (errors > least + slack * self.limits.tolerance).any():
+                self.forget()
 
     def reference(self, time: float) -> Array | None:
         """The positions that the joints should have, where the command says."""
@@ -133,14 +233,9 @@ class Channel(ABC):
         if joint.min_position is not None and joint.max_position is not None:
             if max(low - position, position - high) > limits.tolerance[index]:
                 limit = joint.max_position if position > high else joint.min_position
-                yield limits.exceeded(index, "position", position, limit, cause="measured")
+                yield measured(limits.names[index], joint, "position", position, limit)
             self._ranges[index] = (
                 max(low, min(position, joint.min_position)),
                 min(high, max(position, joint.max_position)),
             )
-        for quantity, value, limit_stated in (
-            ("velocity", abs(state.velocity), joint.max_velocity),
-            ("effort", abs(state.effort), joint.max_effort),
-        ):
-            if limit_stated and value > limit_stated * MEASURED_MARGIN:
-                yield limits.exceeded(index, quantity, value, limit_stated, cause="measured")
+        yield from rates_exceeded(limits.names[index], joint, state)

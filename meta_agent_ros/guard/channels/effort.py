@@ -1,17 +1,26 @@
-"""Streamed efforts. Zero effort would drop the arm, so a stop is a spring and damper."""
+"""Streamed efforts. Zero effort would drop the arm, so a stop is a ramp that ends in a hold."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from meta_agent_ros.guard.channels.channel import Context
+from meta_agent_ros.guard.channels.hold import Hold
 from meta_agent_ros.guard.channels.stream import Step, StreamChannel
+from meta_agent_ros.hardware.motion.readings import JointState
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 
 class EffortStream(StreamChannel):
+    """The guard runs the loop: a reference that slows to rest, the efforts that the URDF says it
+    takes, and the `hold` gains on the error. Behind stale states, only the first two are left.
+    """
+
     required_limits = ("max_acceleration", "max_effort")
+    repeat_time = math.inf
 
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
@@ -22,20 +31,24 @@ class EffortStream(StreamChannel):
                 raise RejectionError(Finding(cause, joint=joint, quantity="joint"))
         self._kp, self._kd = np.array([(hold[joint].kp, hold[joint].kd) for joint in self.axes]).T
         self._max_efforts: list[float] = self.limits.effort.tolist()
-        self._hold_at: np.ndarray | None = None
-        self._gravity = np.zeros(len(self.axes))
+        self._last_seen: dict[str, JointState] = {}  # a state that turns NaN leaves the senses
+        self._position, self._velocity = np.zeros((2, len(self.axes)))  # of the reference
+        self._hold = Hold(self.limits, math.inf)
+        self._was_blind = False
 
-    def send(self, step: Step, now: float) -> None:
-        super().send(step, now)
-        self._hold_at = None
+    def memory(self, now: float) -> Any:
+        return self.commanded_at, self.needs_the_guard(now)
 
-    def moving(self, now: float) -> bool:
-        return self.running
+    def recall(self, memory: Any) -> None:
+        self.forget()
+        self.commanded_at, self.running = memory
 
-    def watch(self, now: float, until: float) -> None:
-        # The hold goes on for ever. Were it watched for ever, no stop could be reset.
-        if not self.braking:
-            super().watch(now, until)
+    def needs_the_guard(self, now: float) -> bool:
+        return self.moving(now) or self._is_holding(now)
+
+    def shift_clock(self, seconds: float) -> None:
+        super().shift_clock(seconds)
+        self._last_seen = {n: s._replace(time=s.time + seconds) for n, s in self._last_seen.items()}
 
     def _examine(self, values: Sequence[float], now: float) -> Step:
         findings = [
@@ -47,36 +60,67 @@ class EffortStream(StreamChannel):
 
     def _held_findings(self, now: float) -> list[Finding]:
         """An effort says little about the motion that follows, so the measured one is checked."""
-        findings, velocities, rests = [], [], []
-        for index, state in enumerate(self._context.senses.require(self.axes, now)):
-            low, high, max_velocity, max_acceleration, _ = self._rows[index]
-            velocity, speed = state.velocity, abs(state.velocity)
-            way = speed * (self._reaction + speed / (2 * max_acceleration))
-            rest = state.position + math.copysign(way, velocity)
-            if speed > max_velocity:
-                findings.append(self.limits.exceeded(index, "velocity", speed, max_velocity))
-            elif (
-                rest > high if velocity > 0 else rest < low
-            ) and speed > self.limits.rest_velocity[index]:
-                findings.append(self._no_room(index, state.position, velocity, way))
-            velocities.append(velocity)
-            rests.append(rest)
-        return findings or self._body_findings(velocities, rests, now)
+        states = self._context.senses.require(self.axes, now)
+        self._last_seen |= self._context.senses.joints.latest
+        velocities = [self._velocity_of(index, state, now) for index, state in enumerate(states)]
+        findings = [
+            self.limits.exceeded(index, "velocity", abs(velocity), row[2])
+            for index, (velocity, row) in enumerate(zip(velocities, self._rows, strict=True))
+            if abs(velocity) > row[2]
+        ]
+        lasting = self._reaction + self._braking_time(velocities) / 2
+        positions = [state.position for state in states]
+        return findings or self._check_instant(positions, velocities, lasting, now)
+
+    def _velocity_of(self, index: int, state: JointState, now: float) -> float:
+        is_slow = abs(state.velocity) <= self.limits.rest_velocity[index]
+        return 0.0 if is_slow or self._stillness.rests(self.axes[index], now) else state.velocity
+
+    def _can_hold(self) -> bool:
+        """At rest under someone else's efforts, the joints are best left to those."""
+        return self._repeat_until == math.inf
+
+    def _prepare_brake(self, now: float) -> None:
+        self._last_seen |= self._context.senses.joints.latest
+        states = [self._last_seen[name] for name in self.axes]
+        ages = np.clip([now - state.time for state in states], 0, self._reaction)
+        self._velocity = np.array([self._velocity_of(i, s, now) for i, s in enumerate(states)])
+        self._position = np.array([state.position for state in states]) + self._velocity * ages
+        self._hold, self._was_blind = Hold(self.limits, math.inf), False
 
     def _next_braking_step(self, now: float, elapsed: float) -> Step:
-        senses, body, efforts = self._context.senses, self._context.body, self._gravity
-        latest = senses.joints.latest
-        if body and body.needs(self.axes) <= latest.keys():
-            gravity = body.gravity({name: state.position for name, state in latest.items()})
-            efforts = self._gravity = np.array([gravity.get(name, 0.0) for name in self.axes])
-        try:
-            position, velocity = np.array([state[:2] for state in senses.require(self.axes, now)]).T
-        except RejectionError:
+        before = self._velocity
+        needed = self._braking_time(before.tolist())
+        self._velocity = before * max(1 - elapsed / needed, 0.0) if needed else before
+        self._position = self._position + (before + self._velocity) / 2 * min(elapsed, needed)
+        self.braking = bool(self._velocity.any())
+        return self._track(now, -before / needed if self.braking else 0 * before)
+
+    def _next_holding_step(self, now: float) -> Step:
+        if self._is_latched and not self._was_blind:
+            self._position = self.give_way(self._hold, self._position, now)
+        return self._track(now, 0 * self._position)
+
+    def _track(self, now: float, acceleration: Array) -> Step:
+        self._last_seen |= self._context.senses.joints.latest
+        if (states := self.fresh_states(now)) is None:
             # Feedback on an old state would push without end.
-            self._hold_at = None
+            self._was_blind = True
+            efforts = self._feed_forward(self._position, acceleration)
         else:
-            if self._hold_at is None:
-                self._hold_at = position
-            error = self.limits.difference(self._hold_at, position)
-            efforts = efforts + self._kp * error - self._kd * velocity
+            if self._was_blind:
+                self._prepare_brake(now)
+                self.braking = bool(self._velocity.any())
+            position, velocity, _, time = np.array(states).T
+            error = self.limits.difference(self._position, position + self._velocity * (now - time))
+            efforts = self._feed_forward(position, acceleration)
+            efforts = efforts + self._kp * error + self._kd * (self._velocity - velocity)
         return Step(np.clip(efforts, -self.limits.effort, self.limits.effort).tolist(), [])
+
+    def _feed_forward(self, position: Array, acceleration: Array) -> Array:
+        body = self._context.body
+        pose = {n: s.position for n, s in self._last_seen.items() if math.isfinite(s.position)}
+        if not body or not body.needs(self.axes) <= pose.keys():
+            return np.zeros(len(self.axes))
+        pose |= dict(zip(self.axes, position.tolist(), strict=True))
+        return body.efforts(pose, self.axes, self._velocity, acceleration)

@@ -1,50 +1,60 @@
 """Streamed positions. The controller jumps to each one, so the steps are what is limited."""
 
-import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from meta_agent_ros.guard.channels.channel import SETTLE_TIME, Context
+from meta_agent_ros.guard.channels.channel import ASTRAY_TOLERANCES, SETTLE_TIME, Context
+from meta_agent_ros.guard.channels.hold import Hold
 from meta_agent_ros.guard.channels.stream import SLACK, Step, StreamChannel
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding
 
 _CLOCK_DRIFT = 0.99  # a sender's clock may run this much faster than ours
+_LONGEST_LEAD = 0.02  # seconds by which a stop sets out ahead of a measured position
 
 
 class PositionStream(StreamChannel):
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
-        self._rested_at: list[float] = []
+        self._hold = self._new_hold()
 
     def reference(self, time: float) -> Array | None:
         return np.array(self.last.values) if len(self.last.values) else None
 
     def tick(self, now: float) -> Finding | None:
-        if self._is_recent(now):
-            latest = self._context.senses.joints.latest
-            self._rested_at = [latest[n].position if n in latest else math.nan for n in self.axes]
+        if not self._is_latched:
+            self.forget_if_displaced(now)
         return super().tick(now)
+
+    def release(self) -> None:
+        super().release()
+        self._hold, self._least_errors = self._new_hold(), None
+
+    def forget(self) -> None:
+        super().forget()
+        self.last = Step((), [])
+
+    def recall(self, memory: Any) -> None:
+        # By now the last command is too old to go on from.
+        super().recall(memory)
+        self.forget()
 
     def _examine(self, values: Sequence[float], now: float) -> Step:
         states = self._context.senses.require(self.axes, now)
         last = self.last
         if not self._is_recent(now):
             last = self._anchor(values, [state.position for state in states])
-        elif now - self._sent_at > self._max_credit + self.period:
-            # The joints have had time to stop at the last command.
+        elif self._has_stalled(now):
             last = self._resting(last.values)
         rate, exceeded = 1 / self.period, self.limits.exceeded
-        findings, velocities, accelerations, rests = [], [], [], []
+        findings, velocities, accelerations = [], [], []
         for index, (low, high, max_velocity, max_acceleration, max_jerk) in enumerate(self._rows):
             position, before = values[index], last.values[index]
             velocity = (position - before) * rate
             acceleration = (velocity - last.velocities[index]) * rate
             jerk = (acceleration - last.accelerations[index]) * rate
-            # The next command may already slow down, hence half a step less.
-            way = max(velocity * velocity / (2 * max_acceleration) - abs(position - before) / 2, 0)
-            rest = position + way if velocity > 0 else position - way
             if (position > high and velocity > 0) or (position < low and velocity < 0):
                 findings.append(
                     exceeded(index, "position", position, high if velocity > 0 else low)
@@ -57,19 +67,21 @@ class PositionStream(StreamChannel):
                 )
             elif abs(jerk) > max_jerk * SLACK:
                 findings.append(exceeded(index, "jerk", abs(jerk), max_jerk))
-            elif (rest > high and velocity > 0) or (rest < low and velocity < 0):
-                findings.append(self._no_room(index, position, velocity, way))
             velocities.append(velocity)
             accelerations.append(acceleration)
-            rests.append(rest)
-        findings = findings or self._body_findings(velocities, rests, now)
+        # The next command may already slow down, hence half a step less.
+        lasting = max(self._braking_time(velocities) - self.period, 0) / 2
+        findings = findings or self._check_instant(values, velocities, lasting, now)
         return Step(values, findings, velocities, accelerations, self.period * _CLOCK_DRIFT)
 
     def _is_recent(self, now: float) -> bool:
         """Trial gains keep the joints watched, but not their last command in mind."""
-        return now <= min(
-            self.watch_until, self._sent_at + SETTLE_TIME + self._safety.command_timeout
-        )
+        forgotten_at = self._sent_at + SETTLE_TIME + self._safety.command_timeout
+        return len(self.last.values) > 0 and now <= min(self.watch_until, forgotten_at)
+
+    def _has_stalled(self, now: float) -> bool:
+        """The joints have had time to stop at the last command."""
+        return now - self._sent_at > self._max_credit + self.period
 
     def _anchor(self, values: Sequence[float], measured: list[float]) -> Step:
         """Where a new stream sets out from: the joints, or the command that they still hold."""
@@ -80,24 +92,48 @@ class PositionStream(StreamChannel):
                 high, position
             ):
                 anchors.append(value)
-            elif self._rested_at and abs(position - self._rested_at[index]) <= tolerance:
+            else:
                 held = self.last.values[index] if len(self.last.values) else position
                 anchors.append(held if abs(value - held) < abs(value - position) else position)
-            else:
-                anchors.append(position)
         return self._resting(anchors)
 
     def _resting(self, positions: Sequence[float]) -> Step:
         zeros = [0.0] * len(positions)
         return Step(positions, [], zeros, zeros)
 
+    def _new_hold(self) -> Hold:
+        return Hold(self.limits, ASTRAY_TOLERANCES * self.limits.tolerance)
+
+    def _prepare_brake(self, now: float) -> None:
+        self._hold = self._new_hold()
+        if len(self.last.values):
+            self.last = self._resting(self.last.values) if self._has_stalled(now) else self.last
+            return
+        position, velocity, _, time = np.array(self._context.senses.require(self.axes, now)).T
+        velocity = np.clip(velocity, -self.limits.velocity, self.limits.velocity)
+        velocity *= [self._stillness.moves(axis, now) for axis in self.axes]
+        lead = now - time + min(self._safety.latency / 2, _LONGEST_LEAD)
+        self.last = Step(self._within_range(position, velocity * lead), [], velocity.tolist())
+        self._sent_at = now
+
+    def _first_step_time(self, now: float) -> float:
+        """The positions go on in time with those before."""
+        return min(max(now - self._sent_at, 0), self._safety.latency)
+
     def _next_braking_step(self, now: float, elapsed: float) -> Step:
         position, velocity = np.array(self.last.values), np.array(self.last.velocities)
-        if now - self._sent_at > self._max_credit + self.period:
-            velocity *= 0
-        slowing = np.minimum(self.limits.acceleration, 1e12) * max(elapsed, 1e-9)
-        velocity = np.sign(velocity) * np.maximum(np.abs(velocity) - slowing, 0)
-        low, high = np.minimum(self.limits.low, position), np.maximum(self.limits.high, position)
-        position = np.clip(position + velocity * elapsed, low, high)
+        needed = self._braking_time(self.last.velocities)
+        velocity = velocity * (max(1 - elapsed / needed, 0.0) if needed else 0.0)
         self.braking = bool(velocity.any())
-        return Step(position.tolist(), [], velocity.tolist(), [0.0] * len(velocity))
+        values = self._within_range(position, velocity * elapsed)
+        return Step(values, [], velocity.tolist(), [0.0] * len(velocity))
+
+    def _next_holding_step(self, now: float) -> Step:
+        if not self._is_latched:
+            return self.last
+        return self._resting(self.give_way(self._hold, np.array(self.last.values), now).tolist())
+
+    def _within_range(self, position: Array, step: Array) -> list[float]:
+        low, high = np.minimum(self.limits.low, position), np.maximum(self.limits.high, position)
+        values: list[float] = np.clip(position + step, low, high).tolist()
+        return values

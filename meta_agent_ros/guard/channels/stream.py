@@ -1,4 +1,4 @@
-"""What streamed commands share: their shape, their pace and their silence."""
+"""What streamed commands share: their shape, their pace, their silence and their stop."""
 
 import math
 from abc import abstractmethod
@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_agent_ros.guard.channels.channel import SETTLE_TIME, Channel, Context
+from meta_agent_ros.guard.channels.channel import SETTLE_TIME, TICK_PERIOD, Channel, Context
+from meta_agent_ros.guard.checks.interface import Instant
+from meta_agent_ros.guard.checks.limits import BRAKING_SHARE
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 SLACK = 1 + 1e-6  # lets a stream run right at a limit despite rounding
@@ -30,14 +32,16 @@ class StreamChannel(Channel):
     than arrays.
     """
 
+    repeat_time = 0.2  # for which a stop's last command is repeated, in case one is lost
+
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
         self.period = 1 / self.controller.command_rate
-        self.axes = self.limits.names
         self.running = False
         self.braking = False
         self.last = Step((), [])
-        self._sent_at = -math.inf
+        self._sent_at = self._repeat_until = -math.inf
+        self._is_latched = False
         self._credit = 0.0
         self._max_credit = self.period + self._safety.stream_jitter
         # The longest that a command stays in force after it should have been stopped.
@@ -45,13 +49,28 @@ class StreamChannel(Channel):
         limits = self.limits
         columns = limits.low, limits.high, limits.velocity, limits.acceleration, limits.jerk
         self._rows: list[list[float]] = np.array(columns).T.tolist()
+        self._checks = [check for check in context.checks if not check.needs_sweep]
+        self._sweeping_checks = [
+            check for check in context.checks if check.needs_sweep and check.judges_instants
+        ]
 
     @abstractmethod
     def _examine(self, values: Sequence[float], now: float) -> Step: ...
 
     @abstractmethod
+    def _prepare_brake(self, now: float) -> None:
+        """Choose the motion from which to brake: the last commanded, or the measured."""
+
+    @abstractmethod
     def _next_braking_step(self, now: float, elapsed: float) -> Step:
         """The next command of a stop. It clears `braking` with the last one."""
+
+    def _next_holding_step(self, now: float) -> Step:
+        return self.last
+
+    def _can_hold(self) -> bool:
+        """A command is known that keeps the joints at rest."""
+        return len(self.last.values) > 0
 
     def _held_findings(self, now: float) -> list[Finding]:
         """Why the command in force may stay no longer."""
@@ -65,7 +84,7 @@ class StreamChannel(Channel):
             worst = max(range(len(values)), key=lambda i: (math.isnan(values[i]), abs(values[i])))
             cause = f"the command is {values[worst]}, not a usable number"
             raise RejectionError(Finding(cause, joint=self.axes[worst], quantity="format"))
-        if self.status.lifecycle not in ("", "active"):
+        if self.is_switched_off:
             raise RejectionError(Finding(self.inactivity(now), quantity="controller"))
         step = self._examine(values, now)
         if step.cost > self._time_credit(now):
@@ -76,15 +95,23 @@ class StreamChannel(Channel):
     def send(self, step: Step, now: float) -> None:
         self._context.outputs.send_values(self.name, step.values)
         self._remember(step, now)
-        self.running, self.braking = True, False
+        if not self.running:
+            self.take_joints(now)
+        self.running, self.braking, self._repeat_until = True, False, -math.inf
 
     def moving(self, now: float) -> bool:
         return self.running or self.braking
 
     def tick(self, now: float) -> Finding | None:
         silence = now - self._sent_at
-        if self.braking:
-            self._continue_braking(now)
+        if self.is_switched_off:
+            self.forget()
+        elif self.braking:
+            self._continue_braking(now, min(max(silence, 0), self._safety.latency))
+        elif self._is_holding(now):
+            self.last = self._next_holding_step(now)
+            self._sent_at = now if self.braking else self._sent_at
+            self._context.outputs.send_values(self.name, self.last.values)
         elif self.running and silence > (timeout := self._safety.command_timeout):
             self.brake(now, "")
             cause = "the stream fell silent"
@@ -96,16 +123,49 @@ class StreamChannel(Channel):
 
     def brake(self, now: float, reason: str) -> None:
         if self.running:
-            self.running, self.braking = False, True
-            self._continue_braking(now)
+            self._begin_braking(now)
+
+    def enforce_stop(self, now: float) -> None:
+        self._is_latched = True
+        if self.braking:
+            return
+        if self.running or (not self._is_holding(now) and self.seen_moving(now)):
+            self._begin_braking(now)
+        elif self._can_hold():
+            self._repeat_until = now + self.repeat_time
+
+    def release(self) -> None:
+        super().release()
+        self._is_latched = False
+        if math.isfinite(self._repeat_until):
+            self._repeat_until = -math.inf
+
+    def forget(self) -> None:
+        super().forget()
+        self.running = self.braking = False
+        self._repeat_until = -math.inf
 
     def shift_clock(self, seconds: float) -> None:
         self._sent_at += seconds
+        self._repeat_until += seconds
 
-    def _continue_braking(self, now: float) -> None:
-        step = self._next_braking_step(now, min(max(now - self._sent_at, 0), self._safety.latency))
-        self._context.outputs.send_values(self.name, step.values)
+    def _is_holding(self, now: float) -> bool:
+        return now < self._repeat_until
+
+    def _begin_braking(self, now: float) -> None:
+        self.running = False
+        self._prepare_brake(now)
+        self.braking = True
+        self._continue_braking(now, self._first_step_time(now))
+
+    def _first_step_time(self, now: float) -> float:
+        return TICK_PERIOD
+
+    def _continue_braking(self, now: float, elapsed: float) -> None:
+        step = self._next_braking_step(now, elapsed)
+        self._repeat_until = now + self.repeat_time
         self._remember(step, now)
+        self._context.outputs.send_values(self.name, step.values)
 
     def _remember(self, step: Step, now: float) -> None:
         self._credit = max(self._time_credit(now) - step.cost, 0.0)
@@ -116,16 +176,27 @@ class StreamChannel(Channel):
         """Commands that were delayed may catch up, but never run ahead of real time by more."""
         return min(self._credit + now - self._sent_at, self._max_credit)
 
-    def _no_room(self, index: int, position: float, velocity: float, way: float) -> Finding:
-        limit = self._rows[index][velocity > 0]
-        rest = position + math.copysign(way, velocity)
-        return self.limits.exceeded(index, "position", rest, limit, cause="no room to brake")
+    def _time_to_change(self, changes: Sequence[float]) -> float:
+        return max([abs(change) / row[3] for change, row in zip(changes, self._rows, strict=True)])
 
-    def _body_findings(
-        self, velocities: Sequence[float], at_rest: Sequence[float], now: float
+    def _braking_time(self, velocities: Sequence[float]) -> float:
+        """A stop slows all axes in step, so it lasts as long as the slowest needs."""
+        return self._time_to_change(velocities) / BRAKING_SHARE
+
+    def _check_instant(
+        self, positions: Sequence[float], velocities: Sequence[float], lasting: float, now: float
     ) -> list[Finding]:
-        body = self._context.body
-        if not body or not any(velocities):
+        """Judge this moment, and the straight way to rest: `lasting` s at these velocities."""
+        if not any(velocities):
             return []
-        pose = self._context.pose(self.axes, now) | self._context.senses.pose(self.axes, now)
-        return body.check_instant(pose, self.axes, np.array(velocities), np.array(at_rest))
+        context = self._context
+        instant = Instant(now, self.limits, positions, velocities, lasting, context.senses.scan)
+        findings = [finding for check in self._checks for finding in check.of_instant(instant)]
+        if findings or not (self._sweeping_checks and context.body and positions):
+            return findings
+        rates = np.array(velocities)
+        pose, at_rest = context.pose(self.axes, now), np.array(positions) + rates * lasting
+        instant = instant._replace(
+            sweep=context.body.sweep_to_rest(pose, self.axes, rates, at_rest)
+        )
+        return [finding for check in self._sweeping_checks for finding in check.of_instant(instant)]

@@ -1,11 +1,11 @@
-"""Streamed velocities, of joints or of a base."""
+"""Streamed velocities. A stop is a ramp to zero."""
 
-import math
 from collections.abc import Sequence
+from typing import Any
 
 from meta_agent_ros.guard.channels.channel import Context
 from meta_agent_ros.guard.channels.stream import SLACK, Step, StreamChannel
-from meta_agent_ros.guard.watch.senses import too_old
+from meta_agent_ros.guard.checks.limits import BRAKING_SHARE
 from meta_agent_ros.validation.verdict import Finding
 
 
@@ -15,6 +15,18 @@ class VelocityStream(StreamChannel):
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
         self.last = Step([0.0] * len(self.axes), [], (), [0.0] * len(self.axes))
+
+    def forget(self) -> None:
+        super().forget()
+        self._set_out_from([0.0] * len(self.axes))
+
+    def memory(self, now: float) -> Any:
+        return self.commanded_at, self.moving(now), tuple(self.last.values)
+
+    def recall(self, memory: Any) -> None:
+        self.forget()
+        self.commanded_at, self.running, values = memory
+        self._set_out_from(values)
 
     def _examine(self, values: Sequence[float], now: float) -> Step:
         last, rate, ramp = self.last, 1 / self.period, self.controller.ramp
@@ -42,23 +54,29 @@ class VelocityStream(StreamChannel):
         return self._room_findings(self.last.values, now)
 
     def _room_findings(self, velocities: Sequence[float], now: float) -> list[Finding]:
-        findings, rests = [], []
-        # A stop slows all joints in step, so it lasts as long as the slowest needs.
-        lasting = self._reaction + self._time_to_change(velocities) / 2
-        for index, state in enumerate(self._context.senses.require(self.axes, now)):
-            velocity, row = velocities[index], self._rows[index]
-            rest = state.position + velocity * lasting
-            if (rest > row[1] and velocity > 0) or (rest < row[0] and velocity < 0):
-                way = abs(velocity) * lasting
-                findings.append(self._no_room(index, state.position, velocity, way))
-            rests.append(rest)
-        return findings or self._body_findings(velocities, rests, now)
+        positions = [state.position for state in self._context.senses.require(self.axes, now)]
+        lasting = self._reaction + self._braking_time(velocities) / 2
+        return self._check_instant(positions, velocities, lasting, now)
+
+    def _prepare_brake(self, now: float) -> None:
+        """An axis that is seen to do otherwise than it was told is braked from what it does."""
+        values = list(self.last.values)
+        for index, axis in enumerate(self.axes):
+            if (state := self._stillness.fresh(axis, now)) and self._stillness.moves(axis, now):
+                _, _, max_velocity, max_acceleration, _ = self._rows[index]
+                lag = max_acceleration * (self._safety.latency + now - state.time)
+                if not values[index] or abs(state.velocity - values[index]) > lag:
+                    values[index] = min(max(state.velocity, -max_velocity), max_velocity)
+        self._set_out_from(values)
 
     def _next_braking_step(self, now: float, elapsed: float) -> Step:
         zeros = [0.0] * len(self.axes)
-        values = self._ramped(zeros, elapsed)
+        values = self._ramped(zeros, elapsed * BRAKING_SHARE)
         self.braking = any(values)
         return Step(values, [], (), zeros)
+
+    def _set_out_from(self, values: Sequence[float]) -> None:
+        self.last = Step(values, [], (), [0.0] * len(self.axes))
 
     def _ramped(self, target: Sequence[float], seconds: float) -> Sequence[float]:
         """As far towards `target` as the acceleration limits allow, along a straight line."""
@@ -69,76 +87,5 @@ class VelocityStream(StreamChannel):
         share = seconds / needed
         return [old + change * share for old, change in zip(self.last.values, changes, strict=True)]
 
-    def _time_to_change(self, changes: Sequence[float]) -> float:
-        return max([abs(change) / row[3] for change, row in zip(changes, self._rows, strict=True)])
-
     def _exceeded(self, index: int, quantity: str, value: float, limit: float) -> Finding:
         return self.limits.exceeded(index, quantity, abs(value), limit)
-
-
-class BaseStream(VelocityStream):
-    """A differential base. Its two values are the forward speed and the rate of turn."""
-
-    def __init__(self, name: str, context: Context) -> None:
-        super().__init__(name, context)
-        assert context.profile.base
-        self._base = base = context.profile.base
-        self.axes = ("linear", "angular")
-        self.last = Step([0.0, 0.0], [], (), [0.0, 0.0])
-        self._rows = [
-            [-math.inf, math.inf, base.max_linear_velocity, base.max_linear_acceleration, math.inf],
-            [
-                -math.inf,
-                math.inf,
-                base.max_angular_velocity,
-                base.max_angular_acceleration,
-                math.inf,
-            ],
-        ]
-
-    def _room_findings(self, velocities: Sequence[float], now: float) -> list[Finding]:
-        scanner, scan, (speed, turn) = self._base.scanner, self._context.senses.scan, velocities
-        if not scanner or not any(velocities):
-            return []
-        if scan is None:
-            return [Finding("stale state: no scan has arrived", joint="scan", quantity="state_age")]
-        if now - scan.time > scanner.timeout:
-            return [too_old("scan", "stale state", now - scan.time, scanner.timeout)]
-        sees = scan.sees_forward if speed > 0 else scan.sees_backward
-        if not sees and abs(speed) > (limit := scanner.max_blind_velocity):
-            cause = "the scanner does not see that way"
-            return [
-                Finding(
-                    cause,
-                    joint="linear",
-                    quantity="velocity",
-                    value=abs(speed),
-                    limit=limit,
-                    unit="m/s",
-                )
-            ]
-        if abs(speed) < 1e-9:
-            return []
-        way = speed * (
-            scanner.timeout + self._safety.latency + self._time_to_change(velocities) / 2
-        )
-        free = scan.free_way(way, turn / speed, (self._base.radius or 0) + scanner.clearance)
-        if free >= abs(way):
-            return []
-        cause = "no room to brake before an obstacle"
-        return [
-            Finding(
-                cause,
-                joint="linear",
-                quantity="stopping_distance",
-                value=abs(way),
-                limit=free,
-                unit="m",
-            )
-        ]
-
-    def _exceeded(self, index: int, quantity: str, value: float, limit: float) -> Finding:
-        unit = ("m", "rad")[index] + ("/s" if quantity == "velocity" else "/s^2")
-        return Finding(
-            joint=self.axes[index], quantity=quantity, value=abs(value), limit=limit, unit=unit
-        )

@@ -59,6 +59,10 @@ class Check:
     # A sweep is costly, so it is made only for checks that ask, and once the others have passed.
     needs_sweep = False
 
+    @property
+    def judges_instants(self) -> bool:
+        return type(self).of_instant is not Check.of_instant
+
     def of_path(self, path: Path) -> Iterable[Excess]:
         return ()
 

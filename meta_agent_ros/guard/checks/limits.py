@@ -11,7 +11,8 @@ from meta_agent_ros.hardware.profile.joint import LIMITS, Joint
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 QUANTITIES = ("position", "velocity", "acceleration", "jerk")
-_CRAWL = 0.05  # of the velocity limit
+CRAWL = 0.05  # of the velocity limit
+BRAKING_SHARE = 0.7  # of the acceleration limit, because a real joint overshoots a sudden change
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ class Limits:
     @property
     def crawl(self) -> Array:
         """A measured speed below this may be noise, or the last of a stop."""
-        return np.maximum(self.rest_velocity, _CRAWL * self.velocity)
+        return np.maximum(self.rest_velocity, CRAWL * self.velocity)
 
     def steps_exceeded(self, steps: Array, allowed: Array) -> Iterator[Finding]:
         """For a trajectory's first point, this far from each joint."""

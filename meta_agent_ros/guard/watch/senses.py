@@ -3,12 +3,18 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from meta_agent_ros.guard.checks.limits import CRAWL
 from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.guard.watch.controller_status import ControllerStatus
+from meta_agent_ros.guard.watch.stillness import Stillness
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
 from meta_agent_ros.hardware.motion.states import JointStates
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.validation.verdict import Finding, RejectionError
+
+BASE_AXES = "linear", "angular"
+_ODOMETRY_TIMEOUT = 0.5  # or `state_timeout`, if that is longer
+_TURNING_RADIUS = 0.3  # metres; turns `rest_velocity` into a base's forward speed
 
 
 class Senses:
@@ -17,7 +23,44 @@ class Senses:
         self.sensors: dict[str, SensorReading] = {}
         self.scan: Scan | None = None
         self.controllers = {name: ControllerStatus(c) for name, c in profile.controllers.items()}
+        self.odometry: dict[str, JointState] = {}  # a velocity for each of BASE_AXES
+        safety, limits = profile.safety, profile.limits
+        speeds = {n: _speeds(profile.rest_velocity(n), j.max_velocity) for n, j in limits.items()}
+        self.stillness = Stillness(self.joints.latest, speeds, safety.state_timeout)
+        speeds = {}
+        if base := profile.base:
+            speeds = {
+                "linear": _speeds(safety.rest_velocity * _TURNING_RADIUS, base.max_linear_velocity),
+                "angular": _speeds(safety.rest_velocity, base.max_angular_velocity),
+            }
+        timeout = max(_ODOMETRY_TIMEOUT, safety.state_timeout)
+        self.base_stillness = Stillness(self.odometry, speeds, timeout)
         self._profile = profile
+
+    def take_odometry(self, linear: float, angular: float, time: float) -> None:
+        if math.isfinite(linear + angular):
+            for axis, velocity in zip(BASE_AXES, (linear, angular), strict=True):
+                self.odometry[axis] = JointState(math.nan, velocity, math.nan, time)
+
+    def observe(self) -> None:
+        """On every tick, so that motion can be told from noise."""
+        self.stillness.observe()
+        self.base_stillness.observe()
+
+    def unrest(self, now: float) -> str:
+        """Why rest is not seen in all that a controller drives, or an empty string."""
+        profile = self._profile
+        axes = [(name, self.stillness, name) for name in sorted(profile.commanded_joints)]
+        if profile.base and any(c.kind == "base" for c in profile.controllers.values()):
+            shown = f"the base (by {profile.base.odometry})"
+            axes += [(shown, self.base_stillness, axis) for axis in BASE_AXES]
+        for cause, names in (
+            ("seen to move", [shown for shown, sense, axis in axes if sense.moves(axis, now)]),
+            ("not heard", [shown for shown, sense, axis in axes if not sense.rests(axis, now)]),
+        ):
+            if names:
+                return f"{cause}: {', '.join(dict.fromkeys(names))}"
+        return ""
 
     def require(self, names: Iterable[str], now: float) -> list[JointState]:
         """The joints' states. Raises RejectionError if one is missing or stale."""
@@ -61,9 +104,14 @@ class Senses:
     def clear(self) -> None:
         self.joints.clear()
         self.sensors.clear()
+        self.odometry.clear()
         self.scan = None
         for status in self.controllers.values():
             status.forget_report()
+
+
+def _speeds(rest_velocity: float, max_velocity: float | None) -> tuple[float, float]:
+    return rest_velocity, max(rest_velocity, CRAWL * (max_velocity or math.inf))
 
 
 def too_old(name: str, cause: str, age: float, timeout: float) -> Finding:

@@ -1,69 +1,37 @@
-"""A joint_trajectory_controller: judging a trajectory for it, and following that to its end."""
+"""A joint_trajectory_controller: starting a trajectory on it, following that, and stopping it."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from meta_agent_ros.guard.channels.channel import SETTLE_TIME, Channel, Context
-from meta_agent_ros.guard.channels.trajectory import planning
 from meta_agent_ros.guard.channels.trajectory.arrival import Arrival
-from meta_agent_ros.guard.channels.trajectory.assumed_steering import LONGEST_DELAY, AssumedSteering
+from meta_agent_ros.guard.channels.trajectory.assumed_steering import AssumedSteering
+from meta_agent_ros.guard.channels.trajectory.brief import Brief
 from meta_agent_ros.guard.channels.trajectory.reported_steering import ReportedSteering
+from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.channels.trajectory.steering import Departure, Steering
-from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
-from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE
-from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict
+from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 __all__ = ["LONGEST_DELAY", "Run", "TrajectoryChannel"]
 
+LONGEST_DELAY = 0.0  # for which a stop may wait. None does; the name is a released one
 _PLANNED_POINTS = 8  # for each joint of a planned move
-
-
-@dataclass(eq=False)
-class Run:
-    """A trajectory that was asked for, and what became of it."""
-
-    verdict: Verdict
-    controller: str = ""
-    trajectory: Trajectory | None = None  # as checked; what is sent may lead up to it
-    curve: Curve | None = None
-    commander: str = ""
-    # When it was sent. Once `under_way`, when it would have begun, at full speed, to be this far.
-    started: float = math.nan
-    outcome: str | None = None  # None while it runs; empty if the joints arrived
-    on_end: Callable[[], object] = bool
-    enters_zone: Callable[[Curve], bool] | None = None  # with the other joints as they were checked
-    departure: Departure | None = None
-    goal: Mapping[str, float] | None = None  # of the joints that were named
-    under_way: bool = False
-    elapsed: float = 0.0  # along the trajectory, which speed scaling slows
-    on_milestone: Callable[[], object] = bool  # it has begun, or the reference has reached its end
-
-    @property
-    def is_over(self) -> bool:
-        """The reference has reached its end. The joints may not have."""
-        duration = self.trajectory.duration if self.trajectory else math.inf
-        return self.under_way and round(self.elapsed - duration, 8) >= 0
-
-    def end(self, outcome: str) -> None:
-        if self.outcome is None:
-            self.outcome = outcome
-            self.on_end()
+_UNREPORTED_MOTION = 0.5  # seconds, after which a stop does without the controller's reports
 
 
 class TrajectoryChannel(Channel):
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
-        self.run: Run | None = None
         self.failure = ""  # why the controller last dropped a trajectory, until it gets another
         self.failed_at = -math.inf
         self._arrival: Arrival | None = None
         self._sent_at = -math.inf
+        self._unreported_since = math.inf
         self._assumed = AssumedSteering(self, context)
         self._reported = ReportedSteering(self, context)
 
@@ -80,11 +48,30 @@ class TrajectoryChannel(Channel):
         if cause := self.status.misconfiguration():
             raise RejectionError(Finding(cause, quantity="controller"))
 
-    def departure(self, now: float, points: int | None = None) -> Departure:
-        """For a trajectory of so many points, or else for a planned move."""
+    def departure(self, now: float, points: int | None = None, checking: float = 0.0) -> Departure:
+        """For a planned move, or for so many points, whose check may take `checking` seconds."""
         self._context.senses.require(self.limits.names, now)
         self.require_ready(now)
-        return self._steering.departure(now, points or _PLANNED_POINTS * len(self.limits.names))
+        points = points or _PLANNED_POINTS * len(self.limits.names)
+        return self._steering.departure(now, points, max(checking, self._safety.latency))
+
+    def brief(self, now: float, departure: Departure, moved: Sequence[str] = ()) -> Brief:
+        context, limits = self._context, self.limits
+        return Brief(
+            self.name,
+            now,
+            limits,
+            departure,
+            np.array([state.position for state in context.senses.require(limits.names, now)]),
+            context.pose(moved or limits.names, now) if context.body else {},
+            # Small steps in quick succession must not add up to more than the velocity limit.
+            np.minimum(limits.tolerance, limits.velocity * (now - self._sent_at)),
+            self.controller.rate or ASSUMED_RATE,
+            self.allows_partial_goals(),
+            self.status.settings.command_interfaces,
+            self._safety.stop_time,
+            None if self.status.is_followed else self._safety.latency,
+        )
 
     def prepare(
         self,
@@ -93,30 +80,9 @@ class TrajectoryChannel(Channel):
         out_of_time: Callable[[], bool],
         departure: Departure | None = None,
     ) -> Run:
-        """Fill in the controller's other joints and judge the whole. Nothing is sent."""
         departure = departure or self.departure(now, len(trajectory.times))
-        self._require_effort_interface(trajectory)
-        names, starts = self.limits.names, departure.starts
-        whole = planning.with_all_joints(trajectory, names, starts[0], departure.held)
-        body, check_body, enters_zone = self._context.body, None, None
-        if body:
-            pose = self._context.pose(trajectory.joints, now)
-            check_body = partial(body.check, pose=pose, out_of_time=out_of_time)
-            enters_zone = partial(body.enters_zone, pose=pose)
-        # Small steps in quick succession must not add up to more than the velocity limit.
-        max_step = np.minimum(self.limits.tolerance, self.limits.velocity * (now - self._sent_at))
-        rate = self.controller.rate or ASSUMED_RATE
-        check = TrajectoryCheck(self.limits, starts, rate, max_step, check_body)
-        goal = dict(zip(trajectory.joints, trajectory.values[0, :, -1].tolist(), strict=True))
-        runs = []
-        for way in departure.ways_into(whole, np.isin(names, trajectory.joints)):
-            verdict, curve = check.examine(way)
-            run = Run(verdict, self.name, way, curve, enters_zone=enters_zone)
-            run.departure, run.goal = departure, goal
-            runs.append(run)
-            if verdict.accepted:
-                return run
-        return runs[0]
+        brief = self.brief(now, departure, trajectory.joints)
+        return brief.examine(trajectory, self._context.checks, self._context.body, out_of_time)
 
     def plan(
         self,
@@ -125,23 +91,17 @@ class TrajectoryChannel(Channel):
         now: float,
         departure: Departure | None = None,
     ) -> Trajectory:
-        departure = departure or self.departure(now)
-        start, goal, limits = departure.starts[0], departure.held.copy(), self.limits
-        # A continuous joint's encoder may count its turns otherwise than its controller does.
-        measured = np.array([s.position for s in self._context.senses.require(limits.names, now)])
-        turns = np.round((start[0] - measured) / (2 * np.pi)) * limits.wraps
-        for name, position in targets.items():
-            index = limits.names.index(name)
-            goal[index] = position + 2 * np.pi * turns[index]
-            nearest = np.clip(position, limits.low[index], limits.high[index])
-            if nearest != position:
-                raise RejectionError(limits.exceeded(index, "position", position, nearest))
-        doubt = None if self.status.is_followed else self._safety.latency
-        return planning.plan_move(limits, start, goal, speed, self._safety.stop_time, doubt)
+        return self.brief(now, departure or self.departure(now)).plan(targets, speed)
+
+    def can_set_out(self, departure: Departure, now: float) -> bool:
+        """From a departure that was taken a while ago. Raises RejectionError if from none."""
+        return departure.still_holds(self.departure(now), now, self.limits)
 
     def start(self, run: Run, clock: Callable[[], float]) -> None:
         assert run.trajectory and run.curve and run.departure and run.goal
-        self._steering.send(run.trajectory, run.curve, run.departure, run.enters_zone, clock)
+        parcel = run.parcel or run.departure.pack(run.trajectory, run.curve, clock())
+        self._steering.send(parcel, run.departure, clock)
+        self.take_joints(clock())
         previous, self.run, self._arrival = self.run, run, Arrival(self._context.profile, run.goal)
         self._sent_at = run.started = now = clock()
         self.failure = ""
@@ -157,6 +117,8 @@ class TrajectoryChannel(Channel):
         trouble, run = self._steering.tick(now), self.run
         if run or self.moving(now):
             self.watch(now, now + SETTLE_TIME)
+        elif now > self.watch_until and self._steering is self._assumed:
+            self.forget_if_displaced(now)
         if not run or not self._arrival:
             return None
         if obstacle := self.inactivity(now) or self.status.misconfiguration():
@@ -174,6 +136,35 @@ class TrajectoryChannel(Channel):
     def brake(self, now: float, reason: str) -> None:
         self._end(reason, brake=True, now=now)
 
+    def enforce_stop(self, now: float) -> None:
+        unreported = self.status.is_followed and self.inactivity(now) and self.seen_moving(now)
+        self._unreported_since = min(self._unreported_since, now) if unreported else math.inf
+        blind = now - self._unreported_since > _UNREPORTED_MOTION
+        (self._assumed if blind else self._steering).enforce_stop(now)
+
+    def release(self) -> None:
+        super().release()
+        self._least_errors = None
+        self._assumed.release()
+        self._reported.release()
+
+    def forget(self) -> None:
+        super().forget()
+        self._assumed.forget()
+        self._reported.forget()
+
+    def memory(self, now: float) -> Any:
+        return self.commanded_at, self._assumed.memory(), self._reported.memory()
+
+    def recall(self, memory: Any) -> None:
+        self.commanded_at, assumed, reported = memory
+        self._assumed.recall(assumed)
+        self._reported.recall(reported)
+
+    def reports_motion(self, now: float) -> bool:
+        report = None if self.inactivity(now) else self.status.report
+        return bool(report and report.reference[1].any())
+
     def clock_leapt(self) -> None:
         self._steering.clock_leapt(running=self.run is not None)
 
@@ -185,11 +176,13 @@ class TrajectoryChannel(Channel):
         return self._steering.reference(time)
 
     def _end(self, outcome: str, brake: bool, now: float) -> None:
-        if brake:
-            self._steering.stop(now, settling=bool(self.run) or now <= self.watch_until)
         run, self.run = self.run, None
-        if run:
-            run.end(outcome)
+        try:
+            if brake:
+                self._steering.stop(now, settling=bool(run) or now <= self.watch_until)
+        finally:
+            if run:
+                run.end(outcome)
 
     def _note_progress(self, run: Run, now: float) -> None:
         if progress := self._steering.progress(now):
@@ -197,9 +190,3 @@ class TrajectoryChannel(Channel):
             run.under_way, (run.started, run.elapsed) = True, progress
             if before != (True, run.is_over):
                 run.on_milestone()
-
-    def _require_effort_interface(self, trajectory: Trajectory) -> None:
-        interfaces = self.status.settings.command_interfaces
-        if trajectory.efforts is not None and interfaces and "effort" not in interfaces:
-            cause = f"it gives efforts, but the controller commands {' and '.join(interfaces)}"
-            raise RejectionError(Finding(cause, quantity="effort"))

@@ -9,6 +9,7 @@ from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import MIN_STEP, Array, Trajectory
 
 POINT_STEP = 0.01  # between the points of a copy, through which cubics stay within microradians
+_KNOTS_PER_STEP = 6
 _MOMENT = 1e-9
 _CORNER = 1e-3  # a jump in velocity
 _AT_REST = 1e-7
@@ -62,7 +63,9 @@ class Course:
 
     def _grid(self, first: float, last: float) -> Array:
         even = np.linspace(first, last, math.ceil((last - first) / POINT_STEP) + 1)
-        grid = np.union1d(even, self._knots(first, last))
+        knots = self._knots(first, last)
+        # However dense the sender's points, a stop's must stay few enough to send at once.
+        grid = np.union1d(even, knots[:: 1 + len(knots) // (_KNOTS_PER_STEP * len(even))])
         return np.asarray(grid[np.append(np.diff(grid) > 10 * MIN_STEP, True)])
 
 

@@ -5,13 +5,15 @@ import numpy as np
 from meta_agent_ros.guard.channels.trajectory.course import POINT_STEP, Course
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 
+LONGEST_COAST = 0.03  # seconds
+_COASTING = 1e-3  # of the braking
 _STEPS = 24  # that a stop has, about; sending one takes time for each point
 _SHORTEST = 0.02  # seconds
 _CREEPING = 1e-4  # of the squared pace
 
 
-def slow_along(course: Course, start: float, braking: Array) -> Trajectory:
-    """From `start` seconds along the course. It ends at rest.
+def slow_along(course: Course, start: float, braking: Array, coast: float = 0.0) -> Trajectory:
+    """From `start` seconds along the course. For the first `coast`, it only gains no speed.
 
     At a pace p of the path's own speed, a joint's acceleration is p² q'' + p' q'. The pace falls as
     fast as keeps that within `braking`. Where the path brakes harder by itself, it is followed.
@@ -27,9 +29,10 @@ def slow_along(course: Course, start: float, braking: Array) -> Trajectory:
         speed, gain = np.maximum(np.abs(velocity), 1e-12), acceleration * np.sign(velocity)
         for index in range(2 * _STEPS):
             ends, square = slice(index, index + 2), squares[-1]
-            slowing = _slowing(braking, speed[ends], gain[ends] * square, scaling)
+            allowed = braking * (_COASTING if ahead[index] + step / 2 < start + coast else 1.0)
+            slowing = _slowing(allowed, speed[ends], gain[ends] * square, scaling)
             lower = max(square - 2 * slowing * step, 0.0)
-            slowing = min(slowing, _slowing(braking, speed[ends], gain[ends] * lower, scaling))
+            slowing = min(slowing, _slowing(allowed, speed[ends], gain[ends] * lower, scaling))
             if square - 2 * slowing * step < _CREEPING:
                 along.append(along[-1] + min(step, square / (2 * slowing)))
                 squares.append(0.0)

@@ -7,7 +7,7 @@ import numpy as np
 import ruckig
 
 from meta_agent_ros.guard.checks.joint_limits import check_curve
-from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.checks.limits import BRAKING_SHARE, Limits
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import MAX_DURATION, MIN_STEP, Array, Trajectory
 from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE
@@ -18,7 +18,6 @@ _RAMP_TIME = 0.1  # the least time in which a planned move builds up its acceler
 _SHORTEST_PHASE = 2e-3
 _SHORTEST_STOP = 0.02
 _NEARLY_HALF_A_TURN = 2.5  # rad
-BRAKING_SHARE = 0.7  # of the acceleration limit, because a real joint overshoots a sudden change
 
 
 def plan_move(

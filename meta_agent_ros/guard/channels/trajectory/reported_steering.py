@@ -4,27 +4,30 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from meta_agent_ros.guard.channels.channel import Channel, Context
+from meta_agent_ros.guard.channels.channel import ASTRAY_TOLERANCES, Channel, Context
 from meta_agent_ros.guard.channels.trajectory import planning
-from meta_agent_ros.guard.channels.trajectory.course import Course, followed_by
-from meta_agent_ros.guard.channels.trajectory.path_stop import slow_along
-from meta_agent_ros.guard.channels.trajectory.splice import Splice
-from meta_agent_ros.guard.channels.trajectory.steering import ASTRAY_TOLERANCES, Departure, Steering
+from meta_agent_ros.guard.channels.trajectory.course import POINT_STEP, Course
+from meta_agent_ros.guard.channels.trajectory.path_stop import LONGEST_COAST, slow_along
+from meta_agent_ros.guard.channels.trajectory.splice import Splice, spliced
+from meta_agent_ros.guard.channels.trajectory.steering import Departure, Parcel, Steering
+from meta_agent_ros.guard.checks.limits import BRAKING_SHARE
 from meta_agent_ros.hardware.control.report import ControllerReport
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
-_SENDING_TIME = 1e-4  # for each point, to pack it and for the controller to unpack it
+SENDING_TIME = 1e-4  # for each point, to pack it and for the controller to unpack it
 _TRIES = 4  # the controller's subscription is best effort
 _LOST_AFTER = 0.1  # seconds; a copy that follows one that was only late starts the motion again
 _PAUSED = 0.02  # a speed scaling below which the joints can be held at once
 _SATURATED = 0.95  # of the effort limit
 _FOREIGN_HORIZON = 60.0
+_SHORTEST_LEAD = 0.005  # of a stop: the usual way to the controller
 
 
 @dataclass(eq=False)
@@ -43,49 +46,46 @@ class ReportedSteering(Steering):
         super().__init__(channel, context)
         self._courses: list[_Known] = []  # the one that it was seen on, then those on their way
         self._considered: ControllerReport | None = None
-        self._stopping = False
         self._stop_awaits_report = False
         self._sag = np.zeros(len(self._limits.names))  # reference - measured, when last at rest
         self._period = 1 / (channel.controller.rate or ASSUMED_RATE)
-        self._acceleration = planning.deceleration(self._limits, self._safety.stop_time)
 
     @property
     def course(self) -> _Known | None:
         return self._courses[-1] if self._courses and self._courses[-1].before else None
 
-    def departure(self, now: float, points: int) -> Departure:
+    def departure(self, now: float, points: int, checking: float) -> Departure:
         measured = self._measured(now)[0]
         if not (report := self._status.report):
             raise RejectionError(Finding("the controller has not reported", quantity="controller"))
         course = self._present(report)
-        # One latency for the check, and one for the way to the controller.
-        delay = 2 * self._safety.latency + points * _SENDING_TIME
+        if not course.before:  # we can only guess how it goes on, so not for long
+            checking = self._safety.latency
+        sending = (points + checking / POINT_STEP) * SENDING_TIME
+        delay = checking + sending + self._safety.latency
         lead = self._lead(course, report, now + delay)
         start, reference = lead.values[:, :, -1], course.curve.sample(course.elapsed_at(now))[0]
         return Splice(
             [start],
             start[0].copy(),
+            now + checking + sending / 2 if lead.duration else math.inf,
+            self._commands,
             lead,
             report,
             delay * report.speed_scaling * (lead.duration > 0),
             np.array([reference, measured]),
             self._limits,
             self._acceleration,
+            self._period,
         )
 
-    def send(
-        self,
-        trajectory: Trajectory,
-        checked: Curve,
-        departure: Departure,
-        enters_zone: Callable[[Curve], bool] | None,
-        clock: Callable[[], float],
-    ) -> None:
+    def send(self, parcel: Parcel, departure: Departure, clock: Callable[[], float]) -> None:
         assert isinstance(departure, Splice)
         if not departure.lead.duration:
             self._sag = self._limits.difference(*departure.present)
-        rest = departure.on_its_turn(trajectory, checked)
-        self._send(departure.lead, rest, departure.report, clock)
+        # At rest, the check may have taken any time; what follows is told from the newest report.
+        report = None if departure.lead.duration else self._status.report
+        self._send(parcel, departure.lead, report or departure.report, clock)
         self._stopping = self._stop_awaits_report = False
 
     def progress(self, now: float) -> tuple[float, float] | None:
@@ -98,6 +98,28 @@ class ReportedSteering(Steering):
         if not self._stopping:
             self._stop(now)
 
+    def enforce_stop(self, now: float) -> None:
+        if self._stopping or self._channel.inactivity(now):
+            return
+        if self._channel.reports_motion(now) or (self.course and self.moving(now)):
+            self._stop(now)
+        elif (positions := self._given_way(now)) is not None and (report := self._status.report):
+            hold = Trajectory.from_arrays(self._limits.names, [0.0], [positions], [0 * positions])
+            self._send_stop(hold, hold, report, now)
+
+    def forget(self) -> None:
+        super().forget()
+        self._courses.clear()
+
+    def memory(self) -> Any:
+        return tuple(self._courses[-2:])
+
+    def recall(self, memory: Any) -> None:
+        self.forget()
+        self._courses = list(memory)
+        if self.course and (report := self._status.report):
+            self._follow(report, report.time, may_resend=False)
+
     def tick(self, now: float) -> str:
         report = self._status.report
         if self._channel.inactivity(now):
@@ -105,8 +127,8 @@ class ReportedSteering(Steering):
                 # It may be only its reports that are lost. If they come back, we look again.
                 self.stop(now, settling=True)
                 self._stop_awaits_report = True
-            self._courses.clear()
-            self._stopping, self._considered = False, report
+            self.forget()
+            self._considered = report
             return ""
         if not report or report is self._considered:
             return ""
@@ -167,26 +189,15 @@ class ReportedSteering(Steering):
         return course.copy(last if course.rests(first, last) else first, last)
 
     def _send(
-        self,
-        lead: Trajectory,
-        rest: Trajectory,
-        report: ControllerReport,
-        clock: Callable[[], float],
+        self, parcel: Parcel, lead: Trajectory, report: ControllerReport, clock: Callable[[], float]
     ) -> None:
-        whole, scaling, skipped = followed_by(lead, rest), report.speed_scaling, 0.0
-        if lead.duration:
-            # The controller skips a stamp's past at full speed, whatever its scaling. So a delay
-            # that we misjudge becomes a step: the lesser of 1 - scaling and scaling times it.
-            delay = clock() - report.time + self._period
-            if scaling > 0.5:
-                whole = replace(whole, stamp=report.stamp + (1 - scaling) * delay)
-            elif (skipped := min(scaling * delay, lead.duration)) < whole.duration:
-                whole = planning.from_moment(whole, skipped)
+        whole, scaling, skipped = parcel.trajectory, report.speed_scaling, parcel.skipped
         self._context.outputs.send_trajectory(self._channel.name, whole)
+        self._commands += 1
         sent_at = clock()
         course = _Known(
             whole,
-            Curve.through(whole, whole.values[:, :, 0]),
+            parcel.curve,
             -skipped,
             report.time if lead.duration else sent_at + self._period,
             scaling,
@@ -198,9 +209,9 @@ class ReportedSteering(Steering):
 
     def _patience(self, sent: Trajectory, from_rest: bool) -> float:
         on_its_way = max(self._safety.latency, _LOST_AFTER if from_rest else 0.0)
-        return on_its_way + 2 * self._period + len(sent.times) * _SENDING_TIME
+        return on_its_way + 2 * self._period + len(sent.times) * SENDING_TIME
 
-    def _follow(self, report: ControllerReport, now: float) -> str:
+    def _follow(self, report: ControllerReport, now: float, may_resend: bool = True) -> str:
         latest, node = self._courses[-1], self._channel.controller.node_name
         for index, course in reversed(list(enumerate(self._courses))):
             if self._explains(course, report):
@@ -210,6 +221,7 @@ class ReportedSteering(Steering):
         else:
             if latest.seen or self._began_anew(latest, report):
                 self._courses.clear()
+                self._commands += 1
                 if report.reference[1].any():
                     return f"another commander has sent {node} a trajectory"
                 return (
@@ -223,7 +235,7 @@ class ReportedSteering(Steering):
             latest.time = max(latest.time, report.time + self._period)
         if report.time <= latest.overdue:
             return ""
-        if from_rest and latest.tries < _TRIES and not report.reference[1].any():
+        if may_resend and from_rest and latest.tries < _TRIES and not report.reference[1].any():
             self._context.outputs.send_trajectory(self._channel.name, latest.trajectory)
             latest.tries += 1
             latest.overdue = now + latest.tries * self._patience(latest.trajectory, from_rest)
@@ -272,14 +284,25 @@ class ReportedSteering(Steering):
             lead = course.copy(last, last)
             rest = course.retimed(np.array([last]), np.zeros(1), np.zeros(1))
         elif course.before:
-            braking = self._acceleration * planning.BRAKING_SHARE
-            rest = slow_along(course, course.elapsed_at(now + self._safety.latency), braking)
+            braking = self._acceleration * BRAKING_SHARE
+            # Until the stop is sure to have arrived, the joints coast: none gains speed, and a
+            # stop that comes late finds them nearly where it expects them.
+            latency = self._safety.latency
+            coast = min(max(latency - _SHORTEST_LEAD, 0.0), LONGEST_COAST)
+            leaves = course.elapsed_at(now + latency - coast)
+            lead = course.copy(course.elapsed_at(report.time), leaves)
+            rest = slow_along(course, leaves, braking, coast * report.speed_scaling)
         else:
             rest = planning.plan_stop(self._limits, start, self._safety.stop_time)
         if strained.any():
             here = start[0] - self._limits.difference(start[0], self._measured(now)[0] + self._sag)
             lead, rest = (_held_at(part, strained, here) for part in (lead, rest))
-        self._send(lead, rest, report, lambda: now)
+        self._send_stop(lead, rest, report, now)
+
+    def _send_stop(
+        self, lead: Trajectory, rest: Trajectory, report: ControllerReport, now: float
+    ) -> None:
+        self._send(spliced(lead, rest, report, now + self._period), lead, report, lambda: now)
         self._stopping = True
 
     def _strained(self, now: float) -> np.ndarray:

@@ -4,9 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from meta_agent_ros.guard.channels.trajectory.steering import Departure
+from meta_agent_ros.guard.channels.trajectory import planning
+from meta_agent_ros.guard.channels.trajectory.course import followed_by
+from meta_agent_ros.guard.channels.trajectory.steering import Departure, Parcel
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.hardware.control.report import ControllerReport
+from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.validation.verdict import RejectionError
 
@@ -28,10 +31,18 @@ class Splice(Departure):
     present: Array  # (2, joints): the reference's position now, and the measured one
     limits: Limits
     acceleration: Array  # also for joints that state no limit
+    period: float  # of the controller
 
-    @property
-    def expires(self) -> bool:
-        return self.delay > 0
+    def still_holds(self, present: Departure, now: float, limits: Limits) -> bool:
+        if not isinstance(present, Splice) or not super().still_holds(present, now, limits):
+            return False
+        if self.expires:
+            return present.report.speed_scaling == self.report.speed_scaling
+        return bool((np.abs(present.held - self.held) <= limits.tolerance / 10).all())
+
+    def pack(self, trajectory: Trajectory, checked: Curve, now: float) -> Parcel:
+        rest = self.on_its_turn(trajectory, checked)
+        return spliced(self.lead, rest, self.report, now + self.period)
 
     def ways_into(self, trajectory: Trajectory, named: np.ndarray) -> list[Trajectory]:
         """Senders plan from the measured position, which sag and lag keep from the reference."""
@@ -84,3 +95,17 @@ class Splice(Departure):
         efforts = None if trajectory.efforts is None else trajectory.efforts[:, first:]
         values, given = trajectory.values[:, :, first:], trajectory.given[first:]
         return Trajectory(trajectory.joints, np.round(times, 9), values, given, efforts)
+
+
+def spliced(lead: Trajectory, rest: Trajectory, report: ControllerReport, due: float) -> Parcel:
+    """`lead` begins at the report, and the controller is expected to take the whole at `due`."""
+    whole, scaling, skipped = followed_by(lead, rest), report.speed_scaling, 0.0
+    if lead.duration:
+        # The controller skips a stamp's past at full speed, whatever its scaling. So a delay
+        # that we misjudge becomes a step: the lesser of 1 - scaling and scaling times it.
+        delay = due - report.time
+        if scaling > 0.5:
+            whole = replace(whole, stamp=report.stamp + (1 - scaling) * delay)
+        elif (skipped := min(scaling * delay, lead.duration)) < whole.duration:
+            whole = planning.from_moment(whole, skipped)
+    return Parcel(whole, Curve.through(whole, whole.values[:, :, 0]), skipped)

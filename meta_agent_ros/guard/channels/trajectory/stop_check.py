@@ -19,14 +19,16 @@ def runs_out_of_room(
     stop: Trajectory,
     starts: Sequence[Array],
     limits: Limits,
-    enters_zone: Callable[[Curve], bool] | None,
+    enters_zone: Callable[[Curve], bool] | None = None,
 ) -> bool:
     """From one of `starts`, it brakes too hard, nears the end of a range, or enters a zone."""
-    # A real joint overshoots its command, in position and in acceleration.
+    # A real joint overshoots its command, in position and in acceleration. One at rest needs
+    # no room.
+    margin = limits.tolerance * np.any([start[1] != 0 for start in starts], axis=0)
     inside = replace(
         limits,
-        low=limits.low + limits.tolerance,
-        high=limits.high - limits.tolerance,
+        low=limits.low + margin,
+        high=limits.high - margin,
         velocity=limits.velocity * MEASURED_MARGIN,
         acceleration=limits.acceleration * _HARDEST_BRAKING,
         jerk=np.full_like(limits.jerk, np.inf),

@@ -1,0 +1,78 @@
+"""Judges commands from a brief, with the users' hooks. It takes any time, and sends nothing."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from meta_agent_ros.guard.channels.trajectory.brief import Brief
+from meta_agent_ros.guard.channels.trajectory.planning import starting_in
+from meta_agent_ros.guard.channels.trajectory.run import Run
+from meta_agent_ros.guard.checks.registry import checks_for
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.validation.hooks import Action, HookChain, Stage
+from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict
+
+if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.body import Body
+
+MOVED_ON = Finding(
+    "the joints moved on while it was checked; send it at rest, or in parts", quantity="time"
+)
+
+
+class Judge:
+    """Its methods raise RejectionError where there is nothing to judge."""
+
+    def __init__(self, profile: HardwareProfile, hooks: HookChain) -> None:
+        self.body: Body | None = None
+        if profile.urdf:
+            from meta_agent_ros.guard.checks import body
+
+            self.body = body.Body(profile, profile.urdf)
+        self._profile, self._hooks, self._checks = profile, hooks, checks_for(profile)
+
+    def trajectory(
+        self,
+        brief: Brief,
+        trajectory: Trajectory,
+        delay: float = 0.0,
+        hold_others: bool = False,
+        out_of_time: Callable[[], bool] = bool,
+    ) -> Run:
+        """Its stamp is `delay` s after the brief's time."""
+        left_out = [name for name in brief.limits.names if name not in trajectory.joints]
+        if left_out and not (hold_others or brief.allows_partial_goals):
+            cause = f"left out, but {brief.controller} does not allow partial joint lists"
+            raise RejectionError(Finding(cause, joint=left_out[0], quantity="joint"))
+        run = brief.examine(starting_in(trajectory, delay), self._checks, self.body, out_of_time)
+        if run.verdict.accepted:
+            run.verdict = self.ask_hooks("trajectory", brief.controller, trajectory=run.trajectory)
+        return run
+
+    def move(
+        self,
+        brief: Brief,
+        targets: Mapping[str, float],
+        speed: float,
+        out_of_time: Callable[[], bool] = bool,
+    ) -> Run:
+        """Plan a move to these positions, then treat it as any other trajectory."""
+        planned = brief.plan(targets, speed)
+        run = self.trajectory(brief, planned, out_of_time=out_of_time)
+        # The planner knows nothing of torque or tool speed.
+        for margin in 1.0, 1.25:
+            if run.verdict.slow_down:
+                planned = planned.slowed(run.verdict.slow_down * margin)
+                run = self.trajectory(brief, planned, out_of_time=out_of_time)
+        run.goal = dict(targets)
+        return run
+
+    def ask_hooks(self, kind: str, name: str, **inputs: Any) -> Verdict:
+        return self._hooks.run(Stage.BEFORE, Action(kind, name, inputs, profile=self._profile))
+
+
+def require_a_move(targets: Mapping[str, float], speed: float) -> None:
+    if not 0 < speed <= 1:
+        raise RejectionError(Finding(f"speed {speed} is not in (0, 1]", quantity="format"))
+    # This refuses an empty request, and a position that is not a number.
+    Trajectory.from_arrays(list(targets), [0.0], [list(targets.values())])
