@@ -35,6 +35,9 @@ def node(executable: str, condition: IfCondition | None = None, **types: type) -
         additional_env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
         output="screen",
         condition=condition,
+        # Meanwhile its backup holds the robot, and the new guard finds the latch.
+        respawn=executable == "guard",
+        respawn_delay=1.0,
     )
 
 

@@ -1,13 +1,11 @@
 """Real nodes in their own processes, and a client node in this one."""
 
 import json
-import os
 import time
 import uuid
 from contextlib import contextmanager
-from unittest.mock import patch
 
-from rclpy.utilities import get_rmw_implementation_identifier
+from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
 from meta_agent_ros import srv
@@ -15,7 +13,6 @@ from meta_agent_ros.ros.bringup import Bringup
 from meta_agent_ros.ros.client import call_service, ros_session
 from meta_agent_ros.ros.guard_link import GuardLink
 from meta_agent_ros.ros.robot import RosRobot
-from meta_agent_ros.share import share_dir
 
 PATIENCE = 60
 
@@ -68,10 +65,6 @@ class Graph:
         self.bringup.stop(name)
         self.bringup.start(name, self.parameters[name])
 
-    def replace_killed(self, name):
-        with udp_only():
-            self.restart(name)
-
     def wait_until_ready(self):
         def running():
             assert not self.bringup.exited(), f"see the log in {self.data_dir.parent}"
@@ -89,19 +82,9 @@ class Graph:
 
 
 @contextmanager
-def udp_only():
-    """Nodes that start meanwhile do without Fast DDS's shared memory. See docs/safety.md."""
-    variables = {
-        "FASTRTPS_DEFAULT_PROFILES_FILE": str(share_dir() / "config" / "fastdds_loopback.xml"),
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",  # or it adds its own transports
-    }
-    fast_dds = "fastrtps" in get_rmw_implementation_identifier()
-    with patch.dict(os.environ, variables if fast_dds else {}):
-        yield
-
-
-@contextmanager
-def running_graph(folder, profile="bench_arm", nodes=("sim", "guard", "agent"), **parameters):
+def running_graph(
+    folder, profile="bench_arm", nodes=("sim", "guard", "agent"), estop=None, **parameters
+):
     """Give a node's further parameters by its name: `agent={"answer_timeout": 1.0}`."""
     namespace, data_dir = f"/test_{uuid.uuid4().hex[:8]}", folder / "data"
     needed = {
@@ -119,5 +102,6 @@ def running_graph(folder, profile="bench_arm", nodes=("sim", "guard", "agent"), 
             bringup.start(name, parameters[name])
         with ros_session(namespace, sim_time) as node:
             graph = Graph(bringup, node, namespace, data_dir, parameters)
+            graph.button = estop and node.create_publisher(Bool, estop, 10)
             graph.wait_until_ready()
             yield graph

@@ -125,14 +125,28 @@ class Guard:
             self._start(channel, run, commander)
         return in_time
 
-    def stream(self, controller: str, values: Sequence[float], dry_run: bool = False) -> Verdict:
-        """Check one streamed command and send it. A rejected one brakes its controller."""
+    def cancel(self, run: Run) -> None:
+        """Brake this trajectory, if it is still under way."""
+        if run.outcome is None:
+            self.supervisor.brake("cancelled", [self.channels[run.controller]])
+
+    def stream(
+        self,
+        controller: str,
+        values: Sequence[float],
+        dry_run: bool = False,
+        vetted: Verdict = ACCEPTED,
+    ) -> Verdict:
+        """Check one streamed command and send it. A rejected one brakes its controller.
+
+        `vetted` is what hooks that ran elsewhere made of it.
+        """
         now, step = self.clock(), None
         try:
             channel = self._open_channel(controller, StreamChannel, None, now)  # type: ignore[type-abstract]
             step = channel.prepare(values, now)
-            verdict = Verdict(tuple(step.findings)) if step.findings else ACCEPTED
-            if self._stream_hooks and not step.findings:
+            verdict = Verdict(tuple(step.findings)) if step.findings else vetted
+            if self._stream_hooks and verdict.accepted:
                 verdict = self._judge.ask_hooks("stream", controller, values=tuple(step.values))
         except Exception as error:
             verdict = verdict_of(error)
@@ -144,6 +158,9 @@ class Guard:
         else:
             self.refuse_stream(controller)
         return verdict
+
+    def validate_stream(self, controller: str, values: Sequence[float]) -> Verdict:
+        return self.stream(controller, values, dry_run=True)
 
     def refuse_stream(self, controller: str) -> None:
         """The last command must not stay in force when the one after it is refused."""
@@ -177,6 +194,9 @@ class Guard:
         except RejectionError as error:
             return error.verdict
         return self._judge.ask_hooks("gains", joint, **asdict(gains))
+
+    def commit_gains(self, joint: str, commander: str) -> Verdict:
+        return self.leases.commit(joint, commander)
 
     def release_gains(self, joint: str, commander: str, reply: Reply) -> None:
         lease = self.leases.held.get(joint)

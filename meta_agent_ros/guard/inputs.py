@@ -7,8 +7,9 @@ import numpy as np
 from meta_agent_ros.guard.channels.trajectory.run import Run, refused
 from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.guard.judging import Judging
 from meta_agent_ros.hardware.motion import messages
-from meta_agent_ros.validation.verdict import RejectionError, Verdict
+from meta_agent_ros.validation.verdict import ACCEPTED, RejectionError, Verdict
 
 
 def take_sensor(guard: Guard, name: str, message: Any) -> None:
@@ -33,7 +34,7 @@ def take_odometry(guard: Guard, message: Any) -> None:
     guard.senses.take_odometry(twist.linear.x, twist.angular.z, time)
 
 
-def take_trajectory(guard: Guard, message: Any, controller: str = "", **options: Any) -> Run:
+def take_trajectory(guard: Judging, message: Any, controller: str = "", **options: Any) -> Run:
     try:
         trajectory = messages.trajectory_of(message)
     except RejectionError as error:
@@ -42,11 +43,13 @@ def take_trajectory(guard: Guard, message: Any, controller: str = "", **options:
     return guard.submit(trajectory, controller, delay=delay, **options)
 
 
-def take_streamed(guard: Guard, message: Any, controller: str) -> Verdict:
+def take_streamed(
+    guard: Guard, message: Any, controller: str, vetted: Verdict = ACCEPTED
+) -> Verdict:
     try:
         messages.require_recent(message, guard.clock(), guard.profile.safety.command_timeout)
         values = messages.values_of(message, guard.profile.controllers[controller])
     except RejectionError as error:
         guard.refuse_stream(controller)
         return error.verdict
-    return guard.stream(controller, values)
+    return guard.stream(controller, values, vetted=vetted)

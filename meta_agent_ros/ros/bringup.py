@@ -8,11 +8,13 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
 from filelock import FileLock, Timeout
 
 from meta_agent_ros.errors import MetaAgentError
@@ -20,6 +22,7 @@ from meta_agent_ros.share import share_dir
 
 # In the order of starting. They end in reverse, so the guard can still stop the robot.
 _MODULES = {"sim": "sim_node", "bench": "bench.node", "guard": "guard.node", "agent": "agent_node"}
+_BACKUP = "meta_agent_ros.ros.guard.backup"
 _SET_PARENT_DEATH_SIGNAL = 1
 _EXIT_TIMEOUT = 10.0
 _prctl = ctypes.CDLL(None).prctl
@@ -50,8 +53,15 @@ def end_process(process: subprocess.Popen[bytes], patience: float = _EXIT_TIMEOU
 
 class Bringup:
     def __init__(
-        self, namespace: str = "", params_file: Path | None = None, log: IO[Any] | None = None
+        self,
+        namespace: str = "",
+        params_file: Path | None = None,
+        log: IO[Any] | None = None,
+        keeps_latch: bool = False,
     ) -> None:
+        """A stop outlives a restart of the guard and, if `keeps_latch`, this bringup too."""
+        self._latches = None if keeps_latch else tempfile.TemporaryDirectory()
+        self._guards: set[int] = set()  # their sessions, in which a backup may live on
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self._namespace = namespace
         self._params_file = params_file or share_dir() / "config" / "meta_agent.yaml"
@@ -62,6 +72,8 @@ class Bringup:
         command = [sys.executable, "-m", f"meta_agent_ros.ros.{_MODULES[name]}", "--ros-args"]
         command += ["--params-file", str(self._params_file)]
         command += ["-r", f"__ns:=/{self._namespace.strip('/')}"]
+        if name == "guard" and self._latches:
+            parameters = {"latch_file": Path(self._latches.name, "latch"), **parameters}
         for key, value in parameters.items():
             if value is not None:
                 # As JSON, so that a path with a colon or a hash is still read as text.
@@ -69,6 +81,8 @@ class Bringup:
         # The nodes do little linear algebra, and a pool of spinning threads would delay them.
         threads = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
         self.processes[name] = start_process(command, threads | dict(os.environ), self._log)
+        if name == "guard":
+            self._guards.add(self.processes[name].pid)
 
     def exited(self) -> dict[str, int]:
         codes = {name: process.poll() for name, process in self.processes.items()}
@@ -84,6 +98,25 @@ class Bringup:
     def __exit__(self, *_: object) -> None:
         for name in reversed(_MODULES):
             self.stop(name)
+            if name == "guard":
+                self._end_backups()
+        if self._latches:
+            self._latches.cleanup()
+
+    def _end_backups(self) -> None:
+        """Those of guards that were killed. They end once the robot is at rest."""
+        left = []
+        for process in psutil.process_iter() if self._guards else ():
+            with suppress(OSError, psutil.Error):
+                if os.getsid(process.pid) in self._guards and _BACKUP in process.cmdline():
+                    process.terminate()
+                    left.append(process)
+        deadline = time.monotonic() + _EXIT_TIMEOUT
+        for process in left:
+            with suppress(psutil.Error):
+                while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                    time.sleep(0.05)
+                process.kill()
 
 
 @contextmanager

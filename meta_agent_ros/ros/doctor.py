@@ -162,11 +162,12 @@ def _controller_topic(node: Any, name: str, controller: Controller) -> Iterator[
 
 def _is_guard(node: Any, info: Any) -> bool:
     """By what it serves, since a launch file may have renamed it."""
+    name = info.node_name.removesuffix("_backup")
     try:
-        served = node.get_service_names_and_types_by_node(info.node_name, info.node_namespace)
+        served = node.get_service_names_and_types_by_node(name, info.node_namespace)
     except RuntimeError:  # its node has gone, or it is plain DDS and has none
         return False
-    return any("meta_agent_ros/srv/ValidateCommand" in types for _, types in served)
+    return any("meta_agent_ros/srv/GetProfile" in types for _, types in served)
 
 
 def _guard_troubles(node: Any, diagnostics: Heard) -> Iterator[Check]:

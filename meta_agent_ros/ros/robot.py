@@ -25,7 +25,7 @@ from meta_agent_ros.robot.recorder import Recorder, stream_reference
 from meta_agent_ros.ros import convert
 from meta_agent_ros.ros.client import CALL_TIMEOUT, DISCOVERY_TIMEOUT, Actions, call, wait_until
 from meta_agent_ros.ros.controller_queries import read_settings
-from meta_agent_ros.ros.guard_link import GuardLink
+from meta_agent_ros.ros.guard_link import GUARD_DIED, GuardLink
 from meta_agent_ros.ros.message_types import command_builder
 from meta_agent_ros.validation.verdict import ACCEPTED, Verdict
 
@@ -233,6 +233,8 @@ class RosRobot:
                     following.note(started, progress.elapsed)
 
             result = client.call(goal, follow, should_cancel)
+            if result.reason == GUARD_DIED:
+                raise RobotError(GUARD_DIED)
             follow(result)
             if following.was_cut_short(result.reason, self.now()):
                 self._halt_reason = self._halt_reason or result.reason

@@ -19,6 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 
 from meta_agent_ros.errors import InputError, MetaAgentError
+from meta_agent_ros.ros.transport import replaceable_transport
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _SPIN_SLICE = 0.2
@@ -116,8 +117,10 @@ def run_node(name: str, serve: Callable[[Any, Callable[[], object]], None]) -> N
             pass
 
     try:
-        with ros_context(sys.argv) as context:
-            serve(Node(name, context=context), wait)
+        with replaceable_transport() as joined, ros_context(sys.argv) as context:
+            node = Node(name, context=context)
+            joined()
+            serve(node, wait)
     except MetaAgentError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -77,7 +77,7 @@ def test_a_guard_killed_in_mid_trial_does_not_leave_the_trial_gains(arm_graph):
         if not replaced and arm_graph.link.status.leased and arm_graph.link.status.moving:
             replaced.append(arm_graph.robot.gains("elbow"))
             arm_graph.bringup.processes["guard"].kill()
-            arm_graph.replace_killed("guard")
+            arm_graph.restart("guard")
 
     replaced = []
     result = request_tuning(arm_graph.node, ELBOW, should_cancel=replace_the_guard_once)

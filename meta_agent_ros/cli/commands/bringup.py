@@ -45,27 +45,41 @@ def bringup(
     require_bench() if bench else require_ros()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     clock = {"use_sim_time": use_sim_time or None}
-    with Bringup(namespace, params_file) as nodes, suppress(KeyboardInterrupt):
+    guard = {"profile": path, "shadow": shadow or None} | clock
+    with Bringup(namespace, params_file, keeps_latch=True) as nodes, suppress(KeyboardInterrupt):
         if sim or bench:
             nodes.start("sim" if sim else "bench", {"profile": path} | clock)
-        nodes.start("guard", {"profile": path, "shadow": shadow or None} | clock)
+        nodes.start("guard", guard)
         if agent:
             nodes.start("agent", {"data_dir": data_dir} | clock)
-        # The guard is most needed just when the agent has died, so that alone ends nothing.
-        while not (ended := nodes.exited()).keys() - {"agent"}:
-            if ended:
-                report_warning(f"the agent ended with code {ended['agent']}; the guard goes on")
+        while True:
+            ended = nodes.exited()
+            # The guard is most needed just when the agent has died, so that alone ends nothing.
+            if (code := ended.pop("agent", None)) is not None:
+                report_warning(f"the agent ended with code {code}; the guard goes on")
                 nodes.stop("agent")
+            if ended.get("guard", 0) < 0:
+                report_warning(f"the guard died of signal {-ended.pop('guard')}; starting another")
+                nodes.start("guard", guard)
+            if ended:
+                raise MetaAgentError(
+                    ", ".join(f"{n} ended with code {c}" for n, c in ended.items())
+                )
             time.sleep(0.2)
-        raise MetaAgentError(", ".join(f"{n} ended with code {code}" for n, code in ended.items()))
 
 
-def stop(namespace: Namespace = "") -> None:
-    """Brake the robot, and latch until `meta-agent reset`."""
+def stop(
+    namespace: Namespace = "",
+    timeout: Annotated[float, typer.Option(min=0, help="Seconds to wait for rest.")] = 10.0,
+) -> None:
+    """Brake the robot, and latch until `meta-agent reset`. Exits 1 unless it comes to rest."""
     require_ros()
-    from meta_agent_ros.ros.stop_and_reset import stop_robot
+    from meta_agent_ros.ros.stop_and_reset import stop_and_watch
 
-    print(f"stopped: {stop_robot(namespace)}")
+    reason, unrest = stop_and_watch(namespace, timeout)
+    if unrest:
+        raise RobotError(f"latched ({reason}), but NOT at rest after {timeout:g} s: {unrest}")
+    print(f"stopped: {reason}\nthe robot is at rest")
 
 
 def reset(namespace: Namespace = "") -> None:

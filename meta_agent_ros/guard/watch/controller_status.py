@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 from meta_agent_ros.hardware.control.report import ControllerReport
 from meta_agent_ros.hardware.control.settings import ControllerSettings
@@ -36,6 +37,13 @@ class ControllerStatus:
     def forget_report(self) -> None:
         self._report = self._unread = None
         self._missed_at = math.inf
+
+    def memory(self) -> tuple[Any, ...]:
+        """For a process that has not been asking."""
+        return self.settings, self.unknown, self.lifecycle, self.can_report, self._tells_time
+
+    def recall(self, memory: tuple[Any, ...]) -> None:
+        self.settings, self.unknown, self.lifecycle, self.can_report, self._tells_time = memory
 
     @property
     def report(self) -> ControllerReport | None:

@@ -74,14 +74,17 @@ class Supervisor:
 
     def halt(self, reason: str, commander: str = "", controllers: tuple[str, ...] = ()) -> None:
         """Brake a commander's trajectories and the named controllers, without latching."""
-        self._follow_clock(self._clock())
         chosen = [
             channel
             for name, channel in self._channels.items()
             if name in controllers or (commander and channel.commander == commander)
         ]
-        self.latch.brake(self._clock(), reason, chosen)
+        self.brake(reason, chosen)
         self.on_halt(reason, commander, controllers)
+
+    def brake(self, reason: str, channels: list[Channel]) -> None:
+        self._follow_clock(self._clock())
+        self.latch.brake(self._clock(), reason, channels)
 
     def reset(self) -> str:
         """Release the latch. Returns why not, or an empty string."""

@@ -1,70 +1,142 @@
-"""The guard process."""
+"""The guard's process, which watches and brakes. It starts a checker and a backup beside it."""
 
 import gc
+import os
+import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.guard.handover import is_active
+from meta_agent_ros.guard.watch.latch_file import LatchFile
 from meta_agent_ros.guard.watch.supervisor import TICK_PERIOD
-from meta_agent_ros.hardware.profile import find_profile, load_profile
-from meta_agent_ros.ros.guard.actions import MotionActions
+from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
+from meta_agent_ros.ros.guard.child import Child, Setup
 from meta_agent_ros.ros.guard.controllers import watch_controllers
+from meta_agent_ros.ros.guard.desk import Desk
 from meta_agent_ros.ros.guard.outputs import RosOutputs
 from meta_agent_ros.ros.guard.reports import Reports
 from meta_agent_ros.ros.guard.services import Services
+from meta_agent_ros.ros.guard.standby import Standby
 from meta_agent_ros.ros.guard.topics import subscribe_to_commands, subscribe_to_robot
 from meta_agent_ros.ros.runtime import clock_of, declare, run_node, spinning, steady_timer
-from meta_agent_ros.validation.hooks import HookChain
 
 STATUS_PERIOD = 0.1
+_SHUTTING_DOWN = "the guard is shutting down"
 _SHUTDOWN_TIMEOUT = 4.0
+_SWITCH_INTERVAL = 0.001  # for which another thread may keep the spinning one waiting
+
+
+class _Watcher:
+    def __init__(self, node: Any, setup: Setup, children: list[Child], path: Path) -> None:
+        profile, self._node, self._children = setup.profile, node, children
+        outputs = None
+        if not setup.shadow:
+            outputs = RosOutputs(node, profile, lambda joint: guard.tunable_controller(joint))
+        guard: Guard = Guard(
+            profile, clock_of(node), outputs, report=lambda *verdict: reports.verdict(*verdict)
+        )
+        self.guard, self.latch_file = guard, LatchFile(setup.latch_file)
+        self._reports = reports = Reports(node, guard, self.latch_file)
+        self._desk = Desk(guard, reports, children[0], outputs)
+        self._standby = outputs and Standby(guard, children[1], outputs)
+        estop = profile.safety.estop_topic
+        self._estop_topic = estop and node.resolve_topic_name(estop)
+        subscribe_to_robot(node, guard)
+        watch_controllers(node, guard)
+        for child in children:
+            child.on_lost = partial(self._lose, child.role)
+            child.wait_until_ready()
+            child.look()
+        subscribe_to_commands(node, guard, reports, self._desk)
+        Services(node, guard, reports, path, self._desk)
+        guard.supervisor.excuse(float("inf"))
+        if not setup.shadow:
+            guard.supervisor.stop_reason = self.latch_file.read()
+        self._look_at_the_estop()
+        steady_timer(node, TICK_PERIOD, self._tick)
+        steady_timer(node, STATUS_PERIOD, self._report)
+        steady_timer(node, 1.0, reports.diagnostics)
+
+    def _tick(self) -> None:
+        supervisor = self.guard.supervisor
+        if self._standby and self._standby.is_overdue():
+            self._standby.regain_charge()
+            return
+        supervisor.tick()
+        self._look_at_the_estop()
+        for child in self._children:
+            child.look()
+        if self._standby:
+            self._standby.beat()
+            if supervisor.stop_reason != _SHUTTING_DOWN:
+                self.latch_file.keep(supervisor.stop_reason)
+
+    def _look_at_the_estop(self) -> None:
+        if self._estop_topic:
+            supervisor, count = (
+                self.guard.supervisor,
+                self._node.count_publishers(self._estop_topic),
+            )
+            if reason := supervisor.estop.look(count, time.monotonic()):
+                supervisor.stop(reason)
+
+    def _report(self) -> None:
+        self._reports.status(even_if_unchanged=True)
+        self._desk.report_progress()
+
+    def _lose(self, role: str, cause: str) -> None:
+        if is_active(self.guard) and not self.guard.shadow:
+            self.guard.supervisor.stop(cause)
+        self.guard.holdups[role] = f"{cause}; another is being started"
+        self._node.get_logger().error(self.guard.holdups[role])
 
 
 def serve(node: Any, wait: Callable[[], object]) -> None:
     name = declare(node, "profile", "", "The HardwareProfile: a file, or a shipped one's name.")
     shadow = declare(node, "shadow", False, "Report verdicts, but send and stop nothing.")
+    latch = declare(node, "latch_file", "", "Keeps a stop over a restart. Default: in ROS_HOME.")
     if not name:
         raise InputError("the guard needs the parameter `profile`")
     path = find_profile(name).absolute()
     profile = load_profile(path)
-    outputs = None if shadow else RosOutputs(node, profile, lambda j: guard.tunable_controller(j))
-    guard: Guard = Guard(
-        profile,
-        clock_of(node),
-        outputs,
-        HookChain.installed(),
-        lambda controller, verdict: reports.verdict(controller, verdict),
-    )
-    reports = Reports(node, guard)
-    subscribe_to_robot(node, guard)
-    watch_controllers(node, guard)
-    subscribe_to_commands(node, guard, reports)
-    actions = MotionActions(node, guard, reports)
-    Services(node, guard, reports, path)
+    setup = Setup.of(node, profile, shadow, Path(latch) if latch else _latch_path(node, profile))
+    with ExitStack() as cleanup:
+        children = [Child(node, role, setup) for role in ["checker"] + ["backup"] * (not shadow)]
+        for child in children:
+            cleanup.callback(child.end)
+        # rclpy's first log line inspects every module, which must not happen while the guard is on.
+        node.get_logger().info(f"guarding {profile.name} ({profile.hash})")
+        watcher = _Watcher(node, setup, children, path)
+        cleanup.callback(watcher.latch_file.close)
+        # What is loaded by now stays for good. Left unfrozen, it makes each collection a stall.
+        gc.freeze()
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+        _watch_until_stopped(node, watcher.guard, wait)
 
-    def report() -> None:
-        reports.status(even_if_unchanged=True)
-        actions.publish_feedback()
 
-    steady_timer(node, TICK_PERIOD, guard.supervisor.tick)
-    steady_timer(node, STATUS_PERIOD, report)
-    steady_timer(node, 1.0, reports.diagnostics)
-    # rclpy's first log line inspects every module, which must not happen while the guard is on.
-    node.get_logger().info(f"guarding {profile.name} ({profile.hash})")
-    # What is loaded by now stays for good. Left unfrozen, it makes each full collection a stall.
-    gc.freeze()
-
+def _watch_until_stopped(node: Any, guard: Guard, wait: Callable[[], object]) -> None:
     stop = guard.supervisor.stop
     with spinning(node, on_error=lambda error: stop(f"the guard failed: {error!r}")) as executor:
         wait()
-        stopping = executor.create_task(lambda: stop("the guard is shutting down"))
+        stopping = executor.create_task(lambda: stop(_SHUTTING_DOWN))
         deadline = time.monotonic() + _SHUTDOWN_TIMEOUT
         while time.monotonic() < deadline:
             time.sleep(5 * TICK_PERIOD)
             if stopping.done() and guard.supervisor.is_still():
                 break
+
+
+def _latch_path(node: Any, profile: HardwareProfile) -> Path:
+    home = Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser()
+    robot = f"{node.context.get_domain_id()}{node.get_namespace().rstrip('/')}/{profile.name}"
+    return home / "meta_agent_latches" / quote(robot.replace("/", "."), safe="")[:200]
 
 
 def main() -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
 from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 
-from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import trajectory_message
@@ -25,6 +26,11 @@ class RosOutputs:
         tunable_controller: Callable[[str], str] | None = None,
     ) -> None:
         """`tunable_controller` says whose gains a joint's are; by default the first with any."""
+        # Trajectories that the checker has serialized, which takes 40 µs for each point.
+        self.packed: WeakKeyDictionary[Trajectory, Array] = WeakKeyDictionary()
+        self.is_muted: Callable[[], bool] = bool  # another process is in charge
+        self.after_command: Callable[[], object] = bool
+        self.before_gains: Callable[[], object] = bool
         self._profile = profile
         self._tunable_controller = tunable_controller or profile.tunable_controller
         self._publishers = {}
@@ -48,10 +54,16 @@ class RosOutputs:
         return bool(self._publishers[controller].get_subscription_count())
 
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
-        self._publishers[controller].publish(trajectory_message(trajectory))
+        if not self.is_muted():
+            packed = self.packed.get(trajectory)
+            message = trajectory_message(trajectory) if packed is None else packed.tobytes()
+            self._publishers[controller].publish(message)
+            self.after_command()
 
     def send_values(self, controller: str, values: Sequence[float]) -> None:
-        self._publishers[controller].publish(self._builders[controller](values))
+        if not self.is_muted():
+            self._publishers[controller].publish(self._builders[controller](values))
+            self.after_command()
 
     def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:
         names = self._names(joint)
@@ -65,6 +77,9 @@ class RosOutputs:
         self._call(joint, GetParameters, GetParameters.Request(names=names), answered, done)
 
     def write_gains(self, joint: str, gains: Gains, done: Callable[[str], None]) -> None:
+        if self.is_muted():
+            return
+        self.before_gains()
         parameters = [
             Parameter(name=name, value=ParameterValue(type=_DOUBLE, double_value=float(value)))
             for name, value in zip(self._names(joint), astuple(gains), strict=True)

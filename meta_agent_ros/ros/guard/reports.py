@@ -9,6 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
 import meta_agent_ros.msg as msg
 from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.guard.watch.latch_file import LatchFile
 from meta_agent_ros.ros.convert import time_message, verdict_message
 from meta_agent_ros.ros.runtime import LATCHED
 from meta_agent_ros.validation.verdict import Verdict
@@ -21,7 +22,8 @@ FAILURE_KEY = "controller failure"  # among the diagnostics' values
 
 
 class Reports:
-    def __init__(self, node: Any, guard: Guard) -> None:
+    def __init__(self, node: Any, guard: Guard, latch_file: LatchFile | None = None) -> None:
+        self._latch_file = latch_file
         self._node = node
         self._guard = guard
         self._profile_hash = guard.profile.hash
@@ -64,7 +66,10 @@ class Reports:
         guard = self._guard
         if even_if_unchanged:
             self._unready = guard.unready()
-        status = guard.supervisor.stop_reason, guard.supervisor.moving(), list(guard.leases.held)
+        reason, moving = guard.supervisor.stop_reason, guard.supervisor.moving()
+        if reason:
+            moving = list(dict.fromkeys(moving + guard.supervisor.seen_moving()))
+        status = reason, moving, list(guard.leases.held)
         if even_if_unchanged or status != self._last_status:
             self._last_status = status
             self._status.publish(
@@ -104,16 +109,20 @@ class Reports:
             lasting.update(self._other_publishers())
         if guard.body and not guard.body.has_inertia:
             lasting.add("the URDF gives no inertias, so torques are not checked")
+        if self._latch_file and self._latch_file.trouble:
+            lasting.add(self._latch_file.trouble)
         for warning in lasting - self._warned:
             self._node.get_logger().warning(warning)
         self._warned = lasting
         yield from sorted(lasting)
         yield from dict.fromkeys([*self._unready, *guard.failures()])
+        yield from (finding.message for finding in guard.supervisor.breaches.present)
 
     def _other_publishers(self) -> Iterator[str]:
         for controller in self._guard.profile.controllers.values():
             topic = self._node.resolve_topic_name(controller.topic)
-            if self._node.count_publishers(topic) > 1:
-                names = [info.node_name for info in self._node.get_publishers_info_by_topic(topic)]
-                others = ", ".join(sorted(set(names) - {self._node.get_name()}) or names[:1])
+            own, infos = self._node.get_name(), self._node.get_publishers_info_by_topic(topic)
+            names = [info.node_name for info in infos if info.node_name != f"{own}_backup"]
+            if len(names) > 1:
+                others = ", ".join(sorted(set(names) - {own}) or names[:1])
                 yield f"{others} also publishes on {topic}, around the guard"

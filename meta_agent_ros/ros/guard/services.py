@@ -1,6 +1,7 @@
 """The guard's services."""
 
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,59 +10,98 @@ from std_srvs.srv import Trigger
 import meta_agent_ros.srv as srv
 from meta_agent_ros.guard import inputs
 from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.guard.judging import Judging
+from meta_agent_ros.hardware.motion.trajectory import MAX_JOINTS
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import gains_message, gains_of
+from meta_agent_ros.ros.guard.desk import Desk
+from meta_agent_ros.ros.guard.offload import Announcing, Offload, at_once
 from meta_agent_ros.ros.guard.reports import Reports
 from meta_agent_ros.ros.runtime import serve_later
-from meta_agent_ros.validation.verdict import ACCEPTED, Finding, Verdict
+from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError, Verdict
 
 _Operation = srv.ManageGains.Request
+_LONGEST_REASON = 2000  # characters; it is repeated in every status
 
 
-class Services:
-    def __init__(self, node: Any, guard: Guard, reports: Reports, profile_path: Path) -> None:
-        self._guard = guard
-        self._reports = reports
-        self._profile_path = profile_path
-        for service, name, callback in (
-            (srv.ValidateCommand, "validate_command", self._validate),
-            (srv.GetProfile, "get_profile", self._get_profile),
-            (srv.Stop, "stop", self._stop),
-            (srv.Halt, "halt", self._halt),
-            (Trigger, "reset", self._reset),
-        ):
-            node.create_service(service, f"guard/{name}", callback)
-        serve_later(node, srv.ManageGains, "guard/gains", self._manage_gains)
-
-    def _validate(self, request: Any, response: Any) -> Any:
-        guard, controller = self._guard, request.controller
+def serve_validation(
+    node: Any, guard: Judging, reports: Announcing, offload: Offload = at_once
+) -> None:
+    def validate(request: Any) -> Any:
+        controller = request.controller
         if request.gain_joint:
             verdict = guard.validate_gains(request.gain_joint, gains_of(request.gains))
+        elif len(request.values) > MAX_JOINTS:
+            count = len(request.values)
+            verdict = Verdict((Finding(quantity="values", value=count, limit=MAX_JOINTS),))
         elif request.values:
-            verdict = guard.stream(controller, request.values.tolist(), dry_run=True)
+            verdict = guard.validate_stream(controller, request.values.tolist())
         else:
             run = inputs.take_trajectory(
                 guard, request.trajectory, controller, hold_others=request.hold_others, dry_run=True
             )
             verdict, controller = run.verdict, run.controller
-        response.verdict = self._reports.message(controller, verdict)
-        return response
+        return answer(controller, verdict)
 
-    def _get_profile(self, request: Any, response: Any) -> Any:
-        profile = self._guard.profile
-        response.name, response.profile_hash = profile.name, profile.hash
-        response.path, response.profile_json = str(self._profile_path), profile.model_dump_json()
-        return response
+    def answer(controller: str, verdict: Verdict) -> Any:
+        return srv.ValidateCommand.Response(verdict=reports.message(controller, verdict))
+
+    def begin(request: Any) -> Future[Any]:
+        try:
+            return offload(partial(validate, request))
+        except RejectionError as error:
+            return at_once(partial(answer, request.controller, error.verdict))
+
+    serve_later(node, srv.ValidateCommand, "guard/validate_command", begin)
+
+
+class Services:
+    def __init__(
+        self,
+        node: Any,
+        guard: Guard,
+        reports: Reports,
+        profile_path: Path,
+        desk: Desk | None = None,
+    ) -> None:
+        """With a `desk`, validation and the hooks are left to the checker."""
+        self._guard = guard
+        self._reports = reports
+        self._lessor = desk or guard
+        profile = guard.profile
+        self._profile = srv.GetProfile.Response(
+            name=profile.name,
+            profile_hash=profile.hash,
+            path=str(profile_path),
+            profile_json=profile.model_dump_json(),
+        )
+        for service, name, callback in (
+            (srv.GetProfile, "get_profile", lambda *_: self._profile),
+            (srv.Stop, "stop", self._stop),
+            (srv.Halt, "halt", self._halt),
+            (Trigger, "at_rest", self._at_rest),
+            (Trigger, "reset", self._reset),
+        ):
+            node.create_service(service, f"guard/{name}", callback)
+        serve_later(node, srv.ManageGains, "guard/gains", self._manage_gains)
+        if desk is None:
+            serve_validation(node, guard, reports)
 
     def _stop(self, request: Any, response: Any) -> Any:
-        self._guard.supervisor.stop(request.reason or "a stop was requested")
+        self._guard.supervisor.stop(request.reason[:_LONGEST_REASON] or "a stop was requested")
         response.stop_reason = self._guard.supervisor.stop_reason
         return response
 
     def _halt(self, request: Any, response: Any) -> Any:
         supervisor = self._guard.supervisor
-        supervisor.halt(request.reason or "halted", request.commander, tuple(request.controllers))
+        named = tuple(self._guard.channels.keys() & request.controllers)
+        supervisor.halt(request.reason[:_LONGEST_REASON] or "halted", request.commander, named)
         response.moving = supervisor.moving()
+        return response
+
+    def _at_rest(self, request: Any, response: Any) -> Any:
+        unrest = self._guard.supervisor.latch.unrest(self._guard.clock())
+        response.success, response.message = not unrest, unrest or "at rest"
         return response
 
     def _reset(self, request: Any, response: Any) -> Any:
@@ -85,11 +125,11 @@ class Services:
         if request.operation == _Operation.READ:
             guard.leases.read(joint, guard.clock(), reply)
         elif request.operation == _Operation.LEASE:
-            guard.lease_gains(joint, gains_of(request.gains), request.commander, reply)
+            self._lessor.lease_gains(joint, gains_of(request.gains), request.commander, reply)
         elif request.operation == _Operation.COMMIT:
-            reply(guard.leases.commit(joint, request.commander))
+            reply(self._lessor.commit_gains(joint, request.commander))
         elif request.operation == _Operation.RELEASE:
-            guard.release_gains(joint, request.commander, reply)
+            self._lessor.release_gains(joint, request.commander, reply)
         else:
             reply(Verdict((Finding("unknown operation", quantity="format"),)))
         return answer

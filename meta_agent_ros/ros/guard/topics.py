@@ -1,20 +1,33 @@
 """What the guard listens to: states, sensors and commands."""
 
+import threading
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from nav_msgs.msg import Odometry
 from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState, LaserScan
 from std_msgs.msg import Bool, String
 
 from meta_agent_ros.guard import inputs
 from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.guard.judging import Judging
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.ros.guard.offload import Announcing, Offload, at_once
 from meta_agent_ros.ros.guard.reports import Reports
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import LATCHED, any_publisher
-from meta_agent_ros.validation.verdict import Finding, Verdict
+from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict
 
+if TYPE_CHECKING:
+    from meta_agent_ros.ros.guard.desk import Desk
+
+# Messages come as bytes, because unpacking a huge one would hold up all that follows it.
 MAX_TRAJECTORY_BYTES = 8 * 2**20
+MAX_STREAMED_BYTES = 8 * 2**10
+MAX_STATE_BYTES = 64 * 2**10
+MAX_SCAN_BYTES = 2**20
 
 
 def subscribe_to_robot(node: Any, guard: Guard) -> None:
@@ -23,44 +36,103 @@ def subscribe_to_robot(node: Any, guard: Guard) -> None:
     def take_joints(message: Any) -> None:
         senses.joints.take(message, guard.clock())
 
+    def ignored(topic: str, verdict: Verdict) -> None:
+        node.get_logger().warning(f"{topic} is ignored: {verdict.message}", throttle_duration_sec=5)
+
+    def subscribe(
+        kind: Any, topic: str, take: Callable[[Any], None], depth: int, size: int
+    ) -> None:
+        callback = partial(_unpack, kind, size, take, partial(ignored, topic))
+        node.create_subscription(kind, topic, callback, any_publisher(depth), raw=True)
+
     for topic in profile.safety.joint_states if profile.joints else ():
-        node.create_subscription(JointState, topic, take_joints, any_publisher())
+        subscribe(JointState, topic, take_joints, 10, MAX_STATE_BYTES)
     for name, sensor in profile.sensors.items():
         callback = partial(inputs.take_sensor, guard, name)
         node.create_subscription(
             message_class(sensor.type), sensor.topic, callback, any_publisher()
         )
-    if profile.base and (scanner := profile.base.scanner):
-        callback = partial(inputs.take_scan, guard)
-        node.create_subscription(LaserScan, scanner.topic, callback, any_publisher(1))
+    if base := profile.base:
+        subscribe(Odometry, base.odometry, partial(inputs.take_odometry, guard), 1, MAX_STATE_BYTES)
+    if base and (scanner := base.scanner):
+        subscribe(LaserScan, scanner.topic, partial(inputs.take_scan, guard), 1, MAX_SCAN_BYTES)
     if topic := profile.safety.estop_topic or "":
         # The second hears a latched message that was sent before the guard started.
         for qos in any_publisher(), LATCHED:
             node.create_subscription(Bool, topic, lambda m: guard.supervisor.set_estop(m.data), qos)
 
 
-def subscribe_to_commands(node: Any, guard: Guard, reports: Reports) -> None:
-    def take_trajectory(controller: str, message_type: Any, content: bytes) -> None:
-        # It comes as bytes because unpacking a huge message would take longer than checking it.
-        if len(content) > MAX_TRAJECTORY_BYTES:
-            finding = Finding(quantity="bytes", value=len(content), limit=MAX_TRAJECTORY_BYTES)
-            reports.verdict(controller, Verdict((finding,)))
-        else:
-            message = deserialize_message(content, message_type)
-            reports.verdict(controller, inputs.take_trajectory(guard, message, controller).verdict)
+def subscribe_to_commands(
+    node: Any, guard: Guard, reports: Reports, desk: "Desk | None" = None
+) -> None:
+    """With a `desk`, trajectories and the hooks are left to the checker."""
 
     def take_streamed(controller: str, message: Any) -> None:
         reports.stream_verdict(controller, inputs.take_streamed(guard, message, controller))
 
+    def refuse(controller: str, verdict: Verdict) -> None:
+        guard.refuse_stream(controller)
+        reports.stream_verdict(controller, verdict)
+
+    def take_heartbeat(message: Any) -> None:
+        guard.supervisor.heartbeat(message.data)
+
+    if desk is None:
+        subscribe_to_trajectories(node, guard.profile, guard, reports)
     for name, controller in guard.profile.controllers.items():
-        topic, message_type = f"guard/{name}/command", message_class(controller.message_type)
+        if controller.kind != "trajectory":
+            topic, kind = f"guard/{name}/command", message_class(controller.message_type)
+            take = partial(desk.take_streamed if desk else take_streamed, name)
+            callback = partial(_unpack, kind, MAX_STREAMED_BYTES, take, partial(refuse, name))
+            node.create_subscription(kind, topic, callback, any_publisher(50), raw=True)
+    callback = partial(_unpack, String, MAX_STREAMED_BYTES, take_heartbeat, bool)
+    node.create_subscription(String, "guard/heartbeat", callback, 50, raw=True)
+
+
+def subscribe_to_trajectories(
+    node: Any,
+    profile: HardwareProfile,
+    guard: Judging,
+    reports: Announcing,
+    offload: Offload = at_once,
+) -> None:
+    """Of those for one controller that wait for their turn, only the newest is judged."""
+    waiting: dict[str, bytes] = {}
+    lock = threading.Lock()
+
+    def take(controller: str, message: Any) -> None:
+        reports.verdict(controller, inputs.take_trajectory(guard, message, controller).verdict)
+
+    def judge(controller: str, kind: Any) -> None:
+        with lock:
+            content = waiting.pop(controller)
+        refuse = partial(reports.verdict, controller)
+        _unpack(kind, MAX_TRAJECTORY_BYTES, partial(take, controller), refuse, content)
+
+    def arrive(controller: str, kind: Any, content: bytes) -> None:
+        with lock:
+            has_a_turn, waiting[controller] = controller in waiting, content
+        try:
+            if not has_a_turn:
+                offload(partial(judge, controller, kind))
+        except RejectionError as error:
+            del waiting[controller]
+            reports.verdict(controller, error.verdict)
+
+    for name, controller in profile.controllers.items():
         if controller.kind == "trajectory":
-            callback = partial(take_trajectory, name, message_type)
-            node.create_subscription(message_type, topic, callback, 1, raw=True)
-        else:
-            node.create_subscription(
-                message_type, topic, partial(take_streamed, name), any_publisher(50)
-            )
-    node.create_subscription(
-        String, "guard/heartbeat", lambda message: guard.supervisor.heartbeat(message.data), 50
-    )
+            topic, kind = f"guard/{name}/command", message_class(controller.message_type)
+            node.create_subscription(kind, topic, partial(arrive, name, kind), 1, raw=True)
+
+
+def _unpack(
+    kind: Any,
+    limit: int,
+    take: Callable[[Any], object],
+    refuse: Callable[[Verdict], object],
+    content: bytes,
+) -> None:
+    if len(content) > limit:
+        refuse(Verdict((Finding(quantity="bytes", value=len(content), limit=limit),)))
+    else:
+        take(deserialize_message(content, kind))

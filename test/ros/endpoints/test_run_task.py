@@ -214,7 +214,7 @@ def test_node_killed_in_mid_move_resumes_without_repeating_it(bench):
     bench.wait(lambda: abs(bench.waist("velocity")) < 0.005)
     stopped_at = bench.waist()
     assert isinstance(task.exception(120), RobotError)  # once DDS has noticed that it is gone
-    graph.replace_killed("agent")
+    graph.restart("agent")
     graph.wait_until_ready()
     request = TaskRequest(resume=task_id, config={"approval_timeout": 0.2})
     result = bench.run(again, turn(finish(success=False)), request=request)

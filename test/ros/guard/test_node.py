@@ -39,7 +39,7 @@ def graph(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guard")
     profile = edited_profile(folder, safety={"estop_topic": "estop"})
     settings = {"settings": find_profile("bench_arm").with_suffix(".sim.yaml")}
-    with running_graph(folder, profile, ("sim", "guard"), sim=settings) as graph:
+    with running_graph(folder, profile, ("sim", "guard"), estop="estop", sim=settings) as graph:
         graph.sent = graph.listen(JointTrajectory, CONTROLLER)
         graph.verdicts = graph.listen(msg.Verdict, "guard/verdicts")
         graph.commands = graph.publisher(JointTrajectory, "guard/arm/command")
@@ -121,7 +121,7 @@ def test_planned_move_arrives_and_is_recorded(graph):
 
 
 def test_emergency_stop_brakes_and_latches_until_released_and_reset(graph):
-    button = graph.publisher(Bool, "estop")
+    button = graph.button
     goal = begin_long_move(graph)
     button.publish(Bool(data=True))
     assert_stopped_short_of(graph, goal)

@@ -1,0 +1,205 @@
+"""The guard's two other processes: starting one, noticing its death, and starting another."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import psutil
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from meta_agent_ros.errors import InputError, MetaAgentError
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.ros.guard.wire import NO_ANSWER, Wire
+from meta_agent_ros.ros.runtime import ros_context
+from meta_agent_ros.ros.transport import replaceable_transport
+from meta_agent_ros.validation.verdict import Verdict
+
+_PING_PERIOD = 0.1
+_FROZEN_AFTER = 4  # pings' periods with no answer and no work done
+_RESTART_DELAY = 0.5
+_EXIT_TIMEOUT = 2.0
+
+
+@dataclass(frozen=True)
+class Setup:
+    profile: HardwareProfile
+    shadow: bool
+    latch_file: Path
+    guard_name: str
+    namespace: str
+    use_sim_time: bool
+    arguments: list[str]
+    launcher: int  # the guard's parent process
+
+    @classmethod
+    def of(cls, node: Any, profile: HardwareProfile, shadow: bool, latch_file: Path) -> "Setup":
+        name, sim_time = node.get_name(), node.get_parameter("use_sim_time").value
+        # A remapping that names the guard holds for all of its processes.
+        own = f"{name}:"
+        arguments = [a if a.startswith(f"{own}=") else a.removeprefix(own) for a in sys.argv]
+        namespace = node.get_namespace()
+        return cls(profile, shadow, latch_file, name, namespace, sim_time, arguments, os.getppid())
+
+
+class Child:
+    """The guard's side. All but `wait_until_ready` and `end` is for the spinning thread."""
+
+    def __init__(self, node: Any, role: str, setup: Setup) -> None:
+        self.role = role
+        self.handlers: dict[str, Callable[..., Any]] = {}
+        self.on_ready: Callable[[Any], object] = bool  # with what the child said of itself
+        self.on_lost: Callable[[str], object] = bool
+        self.is_ready = False
+        self._node, self._setup = node, setup
+        self._restart: threading.Timer | None = None
+        self._ping: Future[Any] | None = None
+        self._pinged_at, self._work_done, self._idle_periods = 0.0, 0.0, 0
+        self._start()
+
+    def wait_until_ready(self) -> None:
+        answer = self._greeting.result()
+        if answer is NO_ANSWER:
+            raise MetaAgentError(f"the guard's {self.role} did not start")
+        if isinstance(answer, Verdict):
+            raise InputError(answer.message)
+
+    def schedule(self, job: Callable[[], object]) -> None:
+        """From any thread to the spinning one."""
+        if executor := self._node.executor:
+            executor.create_task(job)
+
+    def look(self) -> None:
+        """Call on every tick."""
+        if self._restart and self._restart.is_alive():
+            return
+        if self.wire.is_closed:
+            self._replace("died")
+        elif self.is_ready:
+            if self._is_frozen():
+                self._replace("was frozen")
+        elif self._greeting.done():
+            if isinstance(answer := self._greeting.result(), Verdict):
+                self._replace(f"did not start: {answer.message}")
+            else:
+                self.is_ready = True
+                self.on_ready(answer)
+
+    def end(self) -> None:
+        if self._restart:
+            self._restart.cancel()
+            self._restart.join()
+        self.wire.tell("end")
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_TIMEOUT * self._greeting.done())
+        self._process.kill()
+        self._process.wait()
+
+    def _start(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            module, number = f"{__package__}.{self.role}", theirs.fileno()
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", module, str(number)],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[number],
+                env=os.environ | {"ROS_DOMAIN_ID": str(self._node.context.get_domain_id())},
+            )
+        self.wire, self._ping = Wire(ours, self.handlers, self.schedule), None
+        self._greeting = self.wire.ask("setup", self._setup)
+
+    def _replace(self, what_happened: str) -> None:
+        self.is_ready = False
+        self.on_lost(f"the guard's {self.role} {what_happened}")
+        self._process.kill()
+
+        def restart() -> None:
+            self._process.wait()
+            self._start()
+
+        self._restart = threading.Timer(_RESTART_DELAY, restart)
+        self._restart.start()
+
+    def _is_frozen(self) -> bool:
+        """A process that unpacks a big message does not answer either, but it works."""
+        if time.monotonic() - self._pinged_at < _PING_PERIOD:
+            return False
+        self._pinged_at = time.monotonic()
+        if self._ping is None or self._ping.done():
+            self._ping, self._idle_periods = self.wire.ask("ping"), 0
+            return False
+        process = psutil.Process(self._process.pid)
+        before, self._work_done = self._work_done, sum(process.cpu_times()[:2])
+        idle = self._work_done == before and process.status() != psutil.STATUS_RUNNING
+        self._idle_periods = self._idle_periods + 1 if idle else 0
+        return self._idle_periods >= _FROZEN_AFTER
+
+
+class Parent:
+    """The child's side. Its handlers run on the wire's own thread, so they must not wait."""
+
+    def __init__(self) -> None:
+        self.signalled_at = -float("inf")
+        self.has_ended = threading.Event()  # in good order or not
+        self.has_died = False
+        self.on_end: Callable[[], object] = bool
+        self.greeting = Future[Any]()  # the guard waits for this
+        # Ctrl-C reaches a terminal's whole group, and the guard needs us until it has stopped.
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, self._note_signal)
+        setups: SimpleQueue[Setup | None] = SimpleQueue()
+
+        def take_setup(setup: Setup) -> Future[Any]:
+            setups.put(setup)
+            return self.greeting
+
+        def closed() -> None:
+            self.has_died = not self.has_ended.is_set()
+            setups.put(None)
+            self._end()
+
+        self._handlers: dict[str, Callable[..., Any]] = {
+            "setup": take_setup,
+            "ping": bool,
+            "end": self._end,
+        }
+        connection = socket.socket(fileno=int(sys.argv[1]))
+        connection.set_inheritable(False)
+        self.wire = Wire(connection, self._handlers, on_close=closed)
+        self.setup = setups.get() or sys.exit()
+
+    def serve(self, handlers: Mapping[str, Callable[..., Any]], greeting: Any = None) -> None:
+        self._handlers.update(handlers)
+        self.greeting.set_result(greeting)
+
+    @contextmanager
+    def node(self, role: str, use_sim_time: bool) -> Iterator[Any]:
+        setup, name = self.setup, f"{self.setup.guard_name}_{role}"
+        with replaceable_transport() as joined, ros_context(setup.arguments) as context:
+            node = Node(
+                name,
+                context=context,
+                cli_args=["--ros-args", "-r", f"__node:={name}", "-r", f"__ns:={setup.namespace}"],
+                start_parameter_services=False,
+                parameter_overrides=[Parameter("use_sim_time", value=use_sim_time)],
+            )
+            joined()
+            yield node
+
+    def _end(self) -> None:
+        self.has_ended.set()
+        self.on_end()
+
+    def _note_signal(self, *_: object) -> None:
+        self.signalled_at = time.monotonic()
