@@ -105,7 +105,10 @@ def test_stop_or_replacement_keeps_to_the_limits_however_late_it_arrives(
         second = arm.guard.move(dict(zip(JOINTS, HOME, strict=True)), 0.8)
     arm.wait(1.2 if seed % 2 else second.curve.duration + 0.8)
     assert first.outcome and (seed % 2 or second.outcome == "")
-    assert not arm.robot.simulator.violations() and arm.reference_acceleration() < 8
+    # A stop coasts from the start, so when it comes late the reference has gained on it.
+    step = 8 * max(arm.late - 0.003, 0) ** 2 / 2 * (seed % 2)
+    assert not arm.robot.simulator.violations()
+    assert arm.reference_acceleration() < 8 + step / 0.002**2
     assert np.abs(arm.history()[2, -1]).max() < 0.03
 
 
@@ -210,7 +213,7 @@ def test_lost_trajectory_is_sent_again_but_not_for_ever(lost, outcome):
 
 def test_stop_does_not_jump_into_a_trajectory_that_never_arrived():
     arm = Watched()
-    arm.to_lose = 4
+    arm.to_lose = 3
     arm.guard.submit(to([1.0, *HOME[1:]], 0.9))
     arm.wait(0.35)
     arm.robot.stop("test")

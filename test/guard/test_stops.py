@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from guard_bench import Bench, move, profile_with
 
-from meta_agent_ros.guard.channels.trajectory.channel import LONGEST_DELAY
 from meta_agent_ros.guard.checks.body import Body
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
@@ -77,29 +76,25 @@ def test_joint_in_trouble_is_stopped_at_once_however_little_room_there_is(troubl
     assert len(bench.sent) == 2
 
 
-def test_stop_waits_for_room_no_longer_than_stated():
+def test_stop_goes_out_at_once_though_a_joint_is_at_the_end_of_its_range():
     bench = Bench()
     bench.place(0.992)
     creep = Trajectory.from_arrays(["a", "b"], [8], [[1, 0.9]], [[0, 0]], [[0, 0]])
     run = bench.guard.submit(creep)
     bench.place(0.992, 0.05)
     bench.supervisor.stop("test")
-    bench.wait(LONGEST_DELAY - 0.02)
-    assert run.verdict.accepted and len(bench.sent) == 1
-    bench.wait(0.04)
-    assert len(bench.sent) == 2
+    assert run.verdict.accepted and len(bench.sent) == 2
+    assert bench.sent[1].values[0, 0].max() <= 1
 
 
-def test_trajectory_after_a_halt_is_not_ended_by_the_stop_that_was_waiting():
+def test_trajectory_after_a_halt_is_not_ended_by_that_halt():
     bench, first = bench_nearing_the_end_of_its_range()
     follow(bench, first.curve, first.started, 0.2)
     bench.supervisor.halt("test", controllers=("arm",))
-    assert len(bench.sent) == 1
-    bench.velocity[0] = 0.0
-    bench.guard.senses.joints.update(["a", "b"], bench.position, [0, 0], [0, 0], bench.time)
+    bench.place(bench.position[0])
     second = bench.guard.submit(move(0.0, 3))
     follow(bench, second.curve, second.started, 3.1)
-    assert (second.outcome, len(bench.sent)) == ("", 2)
+    assert (second.outcome, len(bench.sent)) == ("", 3)
 
 
 def test_stop_that_arrives_late_allows_for_the_speed_gained_meanwhile():

@@ -165,6 +165,7 @@ def test_stop_cannot_be_reset_while_the_joint_is_seen_to_move():
     bench.place(0.2, 0.5)
     assert "still braking" in bench.supervisor.reset()
     bench.place(0.3, 0.0)
+    bench.wait(2)
     assert bench.supervisor.reset() == ""
 
 

@@ -32,7 +32,7 @@ _SIGNAL_MEMORY = 15.0  # a signal so long before the death was meant for us too
 
 
 class Backup:
-    """Only while it is in charge does it spin its node, so at other times it costs next to nothing."""
+    """It spins its node only while it is in charge, so at other times it costs little."""
 
     def __init__(self, parent: Parent, node: Any) -> None:
         profile = parent.setup.profile
@@ -45,7 +45,7 @@ class Backup:
         self._news: SimpleQueue[Callable[[], object]] = SimpleQueue()
         subscribe_to_robot(node, self._guard)
         watch_controllers(node, self._guard)
-        steady_timer(node, TICK_PERIOD, lambda: self._in_charge and self._guard.supervisor.tick())
+        steady_timer(node, TICK_PERIOD, self._tick)
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
         # rclpy's first log line is slow.
@@ -74,6 +74,10 @@ class Backup:
                         self._take_charge(FROZEN if self._memory[ACTIVE] else "")
         if self._parent.has_died and self._memory:
             self._outlive()
+
+    def _tick(self) -> None:
+        if self._in_charge:
+            self._guard.supervisor.tick()
 
     def _take_beat(self, changes: Memory) -> None:
         if self._in_charge:

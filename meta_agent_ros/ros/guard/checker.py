@@ -62,8 +62,8 @@ def serve(parent: Parent, node: Any, hooks: HookChain) -> None:
     handlers: dict[str, Callable[..., Any]] = {
         "open": opened.set,
         "progress": partial(on_spinning_thread, guard.take_progress),
-        "hooks": partial(hook_runner.submit, ask_hooks),
-        "review": partial(hook_runner.submit, review),
+        "hooks": lambda *action: hook_runner.submit(ask_hooks, *action),
+        "review": lambda *action: hook_runner.submit(review, *action),
     }
     gc.freeze()
     parent.serve(handlers, {use for use, wanted in uses.items() if hooks.select(*wanted)})

@@ -47,20 +47,20 @@ class Desk:
             "validate_gains": guard.validate_gains,
         }
         guard.supervisor.review = self._review
-        guard.supervisor.on_halt = lambda *halt: self._halts.append((time.monotonic(), *halt))
+        guard.supervisor.on_halt = self._note_halt
 
     def report_progress(self) -> None:
         for ticket, run in list(self._runs.items()):
             self._tell_progress(ticket, run)
 
     def take_streamed(self, controller: str, message: Any) -> None:
-        vetted = ACCEPTED
-        if "stream" in self._hooked:
-            try:
-                return self._ask_stream_hooks(controller, message)
-            except RejectionError as error:
-                vetted = error.verdict
-        self._stream(controller, message, vetted)
+        if "stream" not in self._hooked:
+            self._stream(controller, message, ACCEPTED)
+            return
+        try:
+            self._ask_stream_hooks(controller, message)
+        except RejectionError as error:
+            self._stream(controller, message, error.verdict)
 
     def lease_gains(self, joint: str, gains: Gains, commander: str, reply: Reply) -> None:
         guard, key = self._guard, (joint, commander)
@@ -113,6 +113,9 @@ class Desk:
         run.on_end = run.on_milestone = partial(self._tell_progress, ticket, run)
         self._tell_progress(ticket, run)
         return True
+
+    def _note_halt(self, reason: str, commander: str, controllers: tuple[str, ...]) -> None:
+        self._halts.append((time.monotonic(), reason, commander, controllers))
 
     def _halt_since(self, arrived_at: float, controller: str, commander: str) -> Verdict | None:
         """A halt also ends what was still being checked."""

@@ -156,7 +156,7 @@ class RemoteGuard:
         finally:
             if not sent:
                 self._runs.pop(ticket, None)
-        return sent
+        return bool(sent)
 
     def _ask(self, name: str, *arguments: Any) -> Any:
         if isinstance(answer := self._wire.ask(name, *arguments).result(), Verdict):
