@@ -63,6 +63,9 @@ class Graph:
 
     def restart(self, name):
         self.bringup.stop(name)
+        if name == "guard":
+            time.sleep(0.2)  # for its last status
+            self.link._heard_at = -1e9
         self.bringup.start(name, self.parameters[name])
 
     def wait_until_ready(self):
