@@ -16,7 +16,7 @@ import threading
 import time
 from collections import Counter, defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -25,7 +25,7 @@ import yaml
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "test"))
 
-from ros_graph import eventually, running_graph, udp_only
+from ros_graph import eventually, running_graph
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState, Temperature
 from std_srvs.srv import Trigger
@@ -88,7 +88,8 @@ class Run:
         self.tuning_share = tuning_share
         self.graph, self.chance, self.relay = graph, random.Random(seed), Relay(graph.node)
         self._gains = SLUGGISH
-        self.acknowledged: list[str] = []
+        self.acknowledged: set[str] = set()  # the ids of trials that the agent has reported
+        self._unrecorded = 0
         self._tuning = Actions(graph.node, action.TunePid, "agent/tune_pid")
         self._tasks = Actions(graph.node, action.RunTask, "agent/run_task")
         self._commands = graph.node.create_publisher(JointTrajectory, "guard/arm/command", 10)
@@ -125,13 +126,17 @@ class Run:
         self._note_violations()
         problems += [f"limit passed ({'; '.join(self._passed)})"] * bool(self._passed)
         problems += ["trial gains left"] * (self._gains != SLUGGISH)
-        with Database(graph.data_dir) as database:
-            kept = {r.summary for r in ExperienceStore(database).recent(status="", limit=None)}
-        problems += ["record lost"] * bool(set(self.acknowledged) - kept)
+        problems += ["record lost"] * bool(self._unrecorded or self.acknowledged - self._trials())
+        self._unrecorded = 0
         if problems:
             graph.restart("sim")
             self._recover()
         return {True: "tuning", False: "motion", None: "rest"}[tuning], problems
+
+    def _trials(self) -> set[str]:
+        with Database(self.graph.data_dir) as database:
+            records = ExperienceStore(database).recent(status="", limit=None)
+        return {record.id for record in records if record.kind == "trial"}
 
     def _note_violations(self) -> None:
         self._passed += self.graph.true_motion()["violations"]
@@ -141,9 +146,17 @@ class Run:
         self.graph.robot.move({"waist": side * 1.5}, speed=0.5)
 
     def _tune(self, over: threading.Event) -> None:
+        earlier = self._trials()
+
+        def note(number: int) -> None:
+            """A trial is on disk before it is reported."""
+            ids = self._trials() - earlier
+            self.acknowledged |= ids
+            self._unrecorded += len(ids) < number
+
         def hear(feedback) -> None:
             if feedback.trial.number:
-                self.acknowledged.append(feedback.message)
+                self._pool.submit(note, feedback.trial.number)
 
         agent = self.graph.bringup.processes["agent"]
 
@@ -223,13 +236,11 @@ if __name__ == "__main__":
     parser.add_argument(
         "--tuning-share", type=float, default=0.1, help="Of the faults that can strike either."
     )
-    parser.add_argument("--shared-memory", action="store_true", help="Fast DDS's default.")
     options = parser.parse_args()
     model = ThreadingHTTPServer(("127.0.0.1", 0), Unavailable)
     threading.Thread(target=model.serve_forever, daemon=True).start()
     counts: dict[str, Counter] = defaultdict(Counter)
-    transport = nullcontext() if options.shared_memory else udp_only()
-    with private_domain(), transport, tempfile.TemporaryDirectory() as scratch:
+    with private_domain(), tempfile.TemporaryDirectory() as scratch:
         folder, data = (
             Path(scratch),
             load_profile("bench_arm").model_dump(mode="json", exclude_defaults=True),

@@ -25,6 +25,10 @@ def with_streams(profile, settings, kinds=STREAMS):
             stream["hold"] = {joint: {"kp": kp, "kd": kd} for joint, (kp, kd) in HOLD.items()}
         profile["controllers"][kind] = stream
         settings["controllers"][kind] = {"active": False}
+    # As the joints' own, the gains would make pid_controllers of these.
+    for joint, world in settings["joints"].items():
+        for name, value in world.pop("gains", {}).items():
+            settings["controllers"]["arm"]["parameters"][f"gains.{joint}.{name[1]}"] = float(value)
     # The guard knows the URDF's weights alone.
     settings.pop("payload")
     return profile, settings

@@ -54,6 +54,7 @@ class SimNode:
             self._controllers = ControllerNodes(node, profile, joints.controllers, self._catch_up)
             self.nodes |= self._controllers.nodes
         node.create_service(Trigger, "sim/true_motion", self._true_motion)
+        node.create_service(Trigger, "sim/forget_motion", self._forget_motion)
         steady_timer(node, _STEP_PERIOD, self._catch_up)
 
     def _command(self, name: str, message: Any) -> None:
@@ -125,6 +126,11 @@ class SimNode:
             scan.header.frame_id, odometry.header.frame_id = "scanner", "odom"
             self._scans.publish(scan)
             self._odometry.publish(odometry)
+
+    def _forget_motion(self, request: Any, response: Any) -> Any:
+        self._simulator.forget_motion()
+        response.success = True
+        return response
 
     def _true_motion(self, request: Any, response: Any) -> Any:
         violations = self._simulator.violations()

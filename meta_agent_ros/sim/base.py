@@ -1,6 +1,7 @@
 """A differential base on a floor with obstacles, with a laser scanner."""
 
 import math
+from collections import deque
 
 import mujoco
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.space import Base, Scanner
 from meta_agent_ros.sim.settings import SimSettings
+from meta_agent_ros.sim.truth import ACCELERATION_SPAN
 
 STEP = 0.01
 RAYS = 360
@@ -38,9 +40,13 @@ class MobileBase:
         self._inertia = np.array([10.0, 10.0, self._model.body_inertia[1].max()])
         self._scanner = base.scanner or Scanner()
         self._command, self._commanded_at = (0.0, 0.0), -math.inf
-        self.collided = False
-        self.peak_velocity = np.zeros(2)
+        self._recent = deque[Array](maxlen=round(ACCELERATION_SPAN / STEP) + 1)
+        self.forget_motion()
         mujoco.mj_forward(self._model, self._data)
+
+    def forget_motion(self) -> None:
+        self.collided = False
+        self.peak_velocity, self.peak_acceleration = np.zeros((2, 2))
 
     @property
     def pose(self) -> Array:
@@ -67,6 +73,9 @@ class MobileBase:
             mujoco.mj_step(self._model, data)
             self.collided |= data.ncon > 0
             self.peak_velocity = np.maximum(self.peak_velocity, np.abs(self.velocity))
+            self._recent.append(self.velocity)
+            change = np.abs(self._recent[-1] - self._recent[0]) / ACCELERATION_SPAN
+            self.peak_acceleration = np.maximum(self.peak_acceleration, change)
 
     def scan(self) -> Array:
         """RAYS ranges, anticlockwise from straight behind the scanner."""

@@ -93,8 +93,16 @@ class Simulator:
             state["base"] = {
                 "pose": self.base.pose.tolist(),
                 "velocity": self.base.velocity.tolist(),
+                "max_acceleration": self.base.peak_acceleration.tolist(),
             }
         return state
+
+    def forget_motion(self) -> None:
+        """The extremes begin anew."""
+        if self.joints:
+            self.joints.truth.clear()
+        if self.base:
+            self.base.forget_motion()
 
     def violations(self) -> list[Finding]:
         """The profile's limits that the true motion has passed."""

@@ -8,6 +8,9 @@ from meta_agent_ros.guard.channels.stream import SLACK, Step, StreamChannel
 from meta_agent_ros.guard.checks.limits import BRAKING_SHARE
 from meta_agent_ros.validation.verdict import Finding
 
+# Of the acceleration limit. A ramp is a staircase, which at the limit the true motion exceeds.
+_RAMP_SHARE = 0.9
+
 
 class VelocityStream(StreamChannel):
     required_limits: tuple[str, ...] = ("max_acceleration",)
@@ -30,7 +33,8 @@ class VelocityStream(StreamChannel):
 
     def _examine(self, values: Sequence[float], now: float) -> Step:
         last, rate, ramp = self.last, 1 / self.period, self.controller.ramp
-        sent = self._ramped(values, min(self.period, self._time_credit(now))) if ramp else values
+        allowed = min(self.period, self._time_credit(now))
+        sent = self._ramped(values, allowed, _RAMP_SHARE) if ramp else values
         findings, accelerations, cost = [], [], 0.0
         for index, (_, _, max_velocity, max_acceleration, max_jerk) in enumerate(self._rows):
             change = sent[index] - last.values[index]
@@ -78,13 +82,15 @@ class VelocityStream(StreamChannel):
     def _set_out_from(self, values: Sequence[float]) -> None:
         self.last = Step(values, [], (), [0.0] * len(self.axes))
 
-    def _ramped(self, target: Sequence[float], seconds: float) -> Sequence[float]:
+    def _ramped(
+        self, target: Sequence[float], seconds: float, held_back: float = 1.0
+    ) -> Sequence[float]:
         """As far towards `target` as the acceleration limits allow, along a straight line."""
         changes = [new - old for new, old in zip(target, self.last.values, strict=True)]
         needed = self._time_to_change(changes)
         if needed <= seconds:
             return target
-        share = seconds / needed
+        share = seconds / needed * held_back
         return [old + change * share for old, change in zip(self.last.values, changes, strict=True)]
 
     def _exceeded(self, index: int, quantity: str, value: float, limit: float) -> Finding:

@@ -74,7 +74,14 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
             response.message = json.dumps({"violations": violations, "joints": truth.of(latest)})
             return response
 
+        def forget_motion(request: Any, response: Any) -> Any:
+            catch_up()
+            truth.clear()
+            response.success = True
+            return response
+
         steady_timer(node, _LOOK_PERIOD, catch_up)
+        node.create_service(Trigger, "sim/forget_motion", forget_motion)
         node.create_service(Trigger, "sim/true_motion", true_motion)
         node.get_logger().info("the bench is ready")
         wait()
