@@ -163,7 +163,8 @@ class Channel(ABC):
             return held
         moves = np.array([self._stillness.moves(axis, now) for axis in self.axes])
         rests = np.array([self._stillness.rests(axis, now) for axis in self.axes])
-        return hold.give_way(held, np.array([state.position for state in states]), moves, rests)
+        measured = np.array([state.position for state in states])
+        return hold.give_way(held, measured, moves, rests, now)
 
     def forget_if_displaced(self, now: float) -> None:
         """Joints settle towards their command. Those that leave it have been moved by another."""

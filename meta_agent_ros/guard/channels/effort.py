@@ -33,7 +33,7 @@ class EffortStream(StreamChannel):
         self._max_efforts: list[float] = self.limits.effort.tolist()
         self._last_seen: dict[str, JointState] = {}  # a state that turns NaN leaves the senses
         self._position, self._velocity = np.zeros((2, len(self.axes)))  # of the reference
-        self._hold = Hold(self.limits, math.inf)
+        self._hold = Hold(self.limits, math.inf, integrates=False)
         self._was_blind = False
 
     def memory(self, now: float) -> Any:
@@ -86,7 +86,7 @@ class EffortStream(StreamChannel):
         ages = np.clip([now - state.time for state in states], 0, self._reaction)
         self._velocity = np.array([self._velocity_of(i, s, now) for i, s in enumerate(states)])
         self._position = np.array([state.position for state in states]) + self._velocity * ages
-        self._hold, self._was_blind = Hold(self.limits, math.inf), False
+        self._hold, self._was_blind = Hold(self.limits, math.inf, integrates=False), False
 
     def _next_braking_step(self, now: float, elapsed: float) -> Step:
         before = self._velocity

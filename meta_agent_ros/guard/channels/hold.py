@@ -1,9 +1,14 @@
 """Where stopped joints are held. The place gives way to a hand, so that nothing springs back."""
 
+import math
+
 import numpy as np
 
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.hardware.motion.trajectory import Array
+
+_LONGEST_STEP = 0.1
+_WIND_UP_MARGIN = 1.5  # we see the error only on ticks
 
 
 class Hold:
@@ -12,31 +17,50 @@ class Hold:
     That error carries its load. Holding the measured position instead would let it sink.
     """
 
-    def __init__(self, limits: Limits, first_slack: Array | float) -> None:
+    def __init__(self, limits: Limits, first_slack: Array | float, integrates: bool = True) -> None:
         """Until a joint has come to rest, its error may be as large as `first_slack`."""
-        self._limits = limits
-        self._most = np.broadcast_to(first_slack, limits.tolerance.shape).astype(float)
-        self._least = -self._most
+        self._limits, self._integrates = limits, integrates
+        self._slack = np.broadcast_to(first_slack, limits.tolerance.shape).astype(float)
+        self._least, self._most = -self._slack, self._slack
         self._sag = np.full_like(self._most, np.nan)
         self._dragged = np.zeros(len(self._most), bool)
+        self._wound_up = np.zeros(len(self._most))  # the integral of the error that a hand made
+        self._looked_at = math.inf
 
     @property
     def sag(self) -> Array:
         """Command - position, at rest."""
         return np.asarray(np.nan_to_num(self._sag))
 
-    def give_way(self, held: Array, measured: Array, moves: np.ndarray, rests: np.ndarray) -> Array:
+    def give_way(
+        self, held: Array, measured: Array, moves: np.ndarray, rests: np.ndarray, now: float
+    ) -> Array:
         """The positions to hold from now on, instead of `held`."""
         limits = self._limits
         error = limits.difference(held, measured)
         first_rest = rests & np.isnan(self._sag)
-        kept = np.clip(error, self._least, self._most)
-        self._dragged |= moves & (kept != error)
+        # An integrator that a hand has wound up pushes back once the hand lets go. Giving way to
+        # that push too would take the joint back to where it was.
+        least = np.where(self._wound_up > 0, -self._slack, self._least)
+        most = np.where(self._wound_up < 0, self._slack, self._most)
+        kept = np.clip(error, least, most)
+        self._dragged |= (moves | first_rest) & (kept != error)
         self._sag = np.where(first_rest, kept, self._sag)
-        self._dragged |= first_rest & (kept != error)
         self._least = np.where(first_rest, np.minimum(kept, 0) - limits.tolerance, self._least)
         self._most = np.where(first_rest, np.maximum(kept, 0) + limits.tolerance, self._most)
+        if self._integrates:
+            self._follow_integrator(error - self.sag, now)
         wanted = np.where(moves, kept, np.where(rests & self._dragged, self.sag, error))
         self._dragged &= ~rests
         low, high = np.minimum(limits.low, held), np.maximum(limits.high, held)
         return np.asarray(np.clip(held + (wanted - error), low, high))
+
+    def _follow_integrator(self, error: Array, now: float) -> None:
+        seconds, self._looked_at = min(max(now - self._looked_at, 0), _LONGEST_STEP), now
+        before, after = self._wound_up, self._wound_up + error * seconds * _WIND_UP_MARGIN
+        unwinds = before * error < 0
+        after = np.where(unwinds, before + error * seconds, after)
+        winds = self._dragged & ~unwinds
+        self._wound_up = np.where(
+            winds | (unwinds & (before * after > 0)), after, before * ~unwinds
+        )

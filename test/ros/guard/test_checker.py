@@ -137,8 +137,8 @@ def test_huge_streamed_command_is_refused_unread(graph):
 
 
 def test_hook_that_does_not_load_ends_the_guard_with_its_name(tmp_path):
-    with installed_hook(tmp_path, "HOOKS = [1]"), (tmp_path / "log").open("w") as log:
-        with Bringup(log=log) as nodes:
-            nodes.start("guard", {"profile": "bench_arm"})
-            assert eventually(nodes.exited) == {"guard": 2}
+    hook = installed_hook(tmp_path, "HOOKS = [1]")
+    with hook, (tmp_path / "log").open("w") as log, Bringup(log=log) as nodes:
+        nodes.start("guard", {"profile": "bench_arm"})
+        assert eventually(nodes.exited) == {"guard": 2}
     assert "own_hooks:HOOK_0) is not a Hook" in (tmp_path / "log").read_text()
