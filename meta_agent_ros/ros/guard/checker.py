@@ -22,6 +22,7 @@ from meta_agent_ros.ros.runtime import spinning
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding, Verdict
 
+_NICENESS = 5  # on a busy machine, a brake comes before a check
 _LAST_RESULTS = 0.2  # seconds in which they go out, before the process ends
 
 
@@ -79,6 +80,7 @@ def serve(parent: Parent, node: Any, hooks: HookChain) -> None:
 
 
 def main() -> None:
+    os.nice(_NICENESS)
     parent = Parent()
     try:
         hooks = _OneAtATime.installed()
