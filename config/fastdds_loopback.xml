@@ -4,6 +4,7 @@
   <transport_descriptors><transport_descriptor>
     <transport_id>loopback</transport_id><type>UDPv4</type>
     <interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>
+    <receiveBufferSize>8388608</receiveBufferSize>
     <maxInitialPeersRange>32</maxInitialPeersRange>
   </transport_descriptor></transport_descriptors>
   <participant profile_name="loopback" is_default_profile="true"><rtps>

@@ -162,7 +162,7 @@ def _controller_topic(node: Any, name: str, controller: Controller) -> Iterator[
 
 def _is_guard(node: Any, info: Any) -> bool:
     """By what it serves, since a launch file may have renamed it."""
-    name = info.node_name.removesuffix("_backup")
+    name = info.node_name.removesuffix("_backup").removesuffix("_sender")
     try:
         served = node.get_service_names_and_types_by_node(name, info.node_namespace)
     except RuntimeError:  # its node has gone, or it is plain DDS and has none

@@ -215,7 +215,7 @@ class RosRobot:
 
             def should_cancel() -> object:
                 # A guard that was replaced at once looks alive, but will never end this goal.
-                if time.monotonic() - heard_at > _FEEDBACK_SILENCE:
+                if time.monotonic() - heard_at > _FEEDBACK_SILENCE and not self.link.status.moving:
                     raise RobotError("the guard no longer reports on the motion; was it restarted?")
                 return look() or following.has_settled(self.now())
 

@@ -164,7 +164,9 @@ def test_effort_joint_whose_states_are_lost_is_braked_without_them():
 
 
 @pytest.mark.parametrize("parked_at", [1.0, 1.995])
-def test_reference_all_but_ceases_to_gain_speed_at_a_stop_wherever_another_joint_is_parked(parked_at):
+def test_reference_all_but_ceases_to_gain_speed_at_a_stop_wherever_another_joint_is_parked(
+    parked_at,
+):
     robot = arm("arm")
     assert robot.move({"elbow": parked_at}).completed
     robot.guard.move({"waist": 1.9}, 0.8)

@@ -52,6 +52,19 @@ class Setup:
         namespace = node.get_namespace()
         return cls(profile, shadow, latch_file, name, namespace, sim_time, arguments, os.getppid())
 
+    @contextmanager
+    def node(self, role: str, use_sim_time: bool = False) -> Iterator[Any]:
+        """Another node of the guard's, as a DDS participant of its own."""
+        name = f"{self.guard_name}_{role}"
+        with ros_context(self.arguments) as context:
+            yield Node(
+                name,
+                context=context,
+                cli_args=["--ros-args", "-r", f"__node:={name}", "-r", f"__ns:={self.namespace}"],
+                start_parameter_services=False,
+                parameter_overrides=[Parameter("use_sim_time", value=use_sim_time)],
+            )
+
 
 class Child:
     """The guard's side. All but `wait_until_ready` and `end` is for the spinning thread."""
@@ -114,7 +127,6 @@ class Child:
                 [sys.executable, "-m", module, str(number)],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[number],
-                env=os.environ | {"ROS_DOMAIN_ID": str(self._node.context.get_domain_id())},
             )
         self.wire, self._ping = Wire(ours, self.handlers, self.schedule), None
         self._greeting = self.wire.ask("setup", self._setup)
@@ -185,15 +197,7 @@ class Parent:
 
     @contextmanager
     def node(self, role: str, use_sim_time: bool) -> Iterator[Any]:
-        setup, name = self.setup, f"{self.setup.guard_name}_{role}"
-        with replaceable_transport() as joined, ros_context(setup.arguments) as context:
-            node = Node(
-                name,
-                context=context,
-                cli_args=["--ros-args", "-r", f"__node:={name}", "-r", f"__ns:={setup.namespace}"],
-                start_parameter_services=False,
-                parameter_overrides=[Parameter("use_sim_time", value=use_sim_time)],
-            )
+        with replaceable_transport() as joined, self.setup.node(role, use_sim_time) as node:
             joined()
             yield node
 

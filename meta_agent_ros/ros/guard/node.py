@@ -34,11 +34,15 @@ _SWITCH_INTERVAL = 0.001  # for which another thread may keep the spinning one w
 
 
 class _Watcher:
-    def __init__(self, node: Any, setup: Setup, children: list[Child], path: Path) -> None:
+    def __init__(
+        self, node: Any, setup: Setup, children: list[Child], path: Path, sender: Any
+    ) -> None:
         profile, self._node, self._children = setup.profile, node, children
         outputs = None
         if not setup.shadow:
-            outputs = RosOutputs(node, profile, lambda joint: guard.tunable_controller(joint))
+            outputs = RosOutputs(
+                node, profile, lambda joint: guard.tunable_controller(joint), sender
+            )
         guard: Guard = Guard(
             profile, clock_of(node), outputs, report=lambda *verdict: reports.verdict(*verdict)
         )
@@ -113,7 +117,12 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
             cleanup.callback(child.end)
         # rclpy's first log line inspects every module, which must not happen while the guard is on.
         node.get_logger().info(f"guarding {profile.name} ({profile.hash})")
-        watcher = _Watcher(node, setup, children, path)
+        sender = None
+        if not shadow and any(c.kind == "trajectory" for c in profile.controllers.values()):
+            # Over UDP, a long trajectory overflows the controller's socket. This node keeps shared
+            # memory, which is safe for one that only publishes. See transport.py.
+            sender = cleanup.enter_context(setup.node("sender"))
+        watcher = _Watcher(node, setup, children, path, sender)
         cleanup.callback(watcher.latch_file.close)
         # What is loaded by now stays for good. Left unfrozen, it makes each collection a stall.
         gc.freeze()

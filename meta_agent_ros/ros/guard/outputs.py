@@ -24,8 +24,12 @@ class RosOutputs:
         node: Any,
         profile: HardwareProfile,
         tunable_controller: Callable[[str], str] | None = None,
+        sender: Any = None,
     ) -> None:
-        """`tunable_controller` says whose gains a joint's are; by default the first with any."""
+        """`tunable_controller` says whose gains a joint's are; by default the first with any.
+
+        Trajectories go out through the node `sender`, if there is one.
+        """
         # Trajectories that the checker has serialized, which takes 40 µs for each point.
         self.packed: WeakKeyDictionary[Trajectory, Array] = WeakKeyDictionary()
         self.is_muted: Callable[[], bool] = bool  # another process is in charge
@@ -39,7 +43,8 @@ class RosOutputs:
         self._unanswered: list[tuple[Any, Any]] = []
         for name, controller in profile.controllers.items():
             message_type = message_class(controller.message_type)
-            self._publishers[name] = node.create_publisher(message_type, controller.topic, 10)
+            source = sender if sender and controller.kind == "trajectory" else node
+            self._publishers[name] = source.create_publisher(message_type, controller.topic, 10)
             self._builders[name] = command_builder(controller)
             if controller.gains:
                 for service, suffix in (

@@ -124,5 +124,5 @@ class Reports:
             own, infos = self._node.get_name(), self._node.get_publishers_info_by_topic(topic)
             names = [info.node_name for info in infos if info.node_name != f"{own}_backup"]
             if len(names) > 1:
-                others = ", ".join(sorted(set(names) - {own}) or names[:1])
+                others = ", ".join(sorted(set(names) - {own, f"{own}_sender"}) or [own])
                 yield f"{others} also publishes on {topic}, around the guard"

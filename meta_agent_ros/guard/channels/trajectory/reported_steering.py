@@ -24,6 +24,7 @@ from meta_agent_ros.validation.verdict import Finding, RejectionError
 SENDING_TIME = 1e-4  # for each point, to pack it and for the controller to unpack it
 _TRIES = 4  # the controller's subscription is best effort
 _LOST_AFTER = 0.1  # seconds; a copy that follows one that was only late starts the motion again
+_LONG_MESSAGE = 200_000  # bytes, about what a socket holds by default
 _PAUSED = 0.02  # a speed scaling below which the joints can be held at once
 _SATURATED = 0.95  # of the effort limit
 _FOREIGN_HORIZON = 60.0
@@ -241,7 +242,10 @@ class ReportedSteering(Steering):
             latest.overdue = now + latest.tries * self._patience(latest.trajectory, from_rest)
             return ""
         self._courses = [course for course in self._courses if course.seen]
-        return f"{node} did not take the trajectory: it was lost or refused; see its log"
+        hint = "see its log"
+        if latest.trajectory.values.size * 8 > _LONG_MESSAGE:
+            hint = "DDS drops so long a message unless its buffers are raised, so send fewer points"
+        return f"{node} did not take the trajectory: it was lost or refused; {hint}"
 
     def _explains(self, course: _Known, report: ControllerReport) -> bool:
         goes_on = report.elapsed >= course.elapsed or course.tries > 1
