@@ -72,12 +72,12 @@ class Trial:
         self.rig.recover()
         return self.rig.acceleration_share(truth)
 
-    def _begin(self, from_outside: bool = False) -> None:
+    def _begin(self, from_outside: bool = False, latest: float = 1.2) -> None:
         arguments = self.chance.random(), from_outside, self._over
         self._mover = threading.Thread(target=self.rig.move, args=arguments)
         self._mover.start()
         wait_until(lambda: self.rig.speed() > 0.1, 3)
-        self.rig.sleep(self.chance.uniform(0.0, 0.6))
+        self.rig.sleep(self.chance.uniform(0.1, latest))
         self.speed = self.rig.speed()
 
     def _press(self) -> None:
@@ -165,7 +165,7 @@ class Trial:
     def _strike_child(self, role: str) -> None:
         guard = psutil.Process(self.graph.bringup.processes["guard"].pid)
         (child,) = (each for each in guard.children() if each.cmdline()[2].endswith(role))
-        self._begin()
+        self._begin(latest=0.7)  # a freeze takes half a second to notice
         child.send_signal(self.chance.choice([signal.SIGKILL, signal.SIGSTOP]))
 
 

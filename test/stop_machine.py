@@ -10,7 +10,7 @@ from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.excitation import blend
 
 STREAMS = "position", "velocity", "effort"
-HOLD = {"waist": (100, 12), "shoulder": (120, 14), "elbow": (40, 4)}
+HOLD = {"waist": (40, 5), "shoulder": (120, 14), "elbow": (30, 3)}
 STEP = 0.01
 TO_REST = 2.5  # seconds after a stop
 AT_REST = 0.03

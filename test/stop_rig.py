@@ -30,7 +30,6 @@ BASE = {
     "max_linear_acceleration": 1.5,
     "max_angular_acceleration": 3.0,
 }
-SECONDS = 3.6  # of a motion that nothing stops
 
 
 def _described(kind):
@@ -125,18 +124,22 @@ class Rig:
         publisher, now = self._around if from_outside else self._through, self.graph.robot.now
         start = np.zeros(2) if self.kind == "base" else self._measured()[0]
         if self.kind == "base":
-            goal = np.array([1.8, 2.5]) * (0.5 + share / 2)
+            goal = np.array([1.4, 2.0]) * (0.5 + share / 2)
         else:
             goal = HANGING - np.sign(start - HANGING + 1e-9) * REACH * (0.6 + 0.4 * share)
+        seconds = 1.8 + 0.7 * np.abs(goal - start).max()
         if self.kind == "trajectory":
-            way = Trajectory.from_arrays(JOINTS, [SECONDS], [goal], [[0, 0, 0]], [[0, 0, 0]])
+            way = Trajectory.from_arrays(JOINTS, [seconds], [goal], [[0, 0, 0]], [[0, 0, 0]])
             publisher.publish(trajectory_message(way))
+            # A checker that has just been replaced may not have been discovered yet.
+            while not (from_outside or over.wait(0.3) or self.graph.link.status.moving):
+                publisher.publish(trajectory_message(way))
             return
         build, due = command_builder(self._controller), now()
-        for step in range(round(SECONDS / 0.01)):
+        for step in range(round(seconds / 0.01)):
             if over.is_set():
                 return
-            publisher.publish(build(self._values(smooth_way(start, goal, SECONDS, step * 0.01))))
+            publisher.publish(build(self._values(smooth_way(start, goal, seconds, step * 0.01))))
             due = max(due + 0.01, now() + 0.005)
             self.sleep(due - now())
 

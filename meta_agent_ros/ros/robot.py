@@ -215,7 +215,10 @@ class RosRobot:
 
             def should_cancel() -> object:
                 # A guard that was replaced at once looks alive, but will never end this goal.
-                if time.monotonic() - heard_at > _FEEDBACK_SILENCE and not self.link.status.moving:
+                nonlocal heard_at
+                if self.link.status.moving and not recorder.started:  # it is being delivered
+                    heard_at = time.monotonic()
+                if time.monotonic() - heard_at > _FEEDBACK_SILENCE:
                     raise RobotError("the guard no longer reports on the motion; was it restarted?")
                 return look() or following.has_settled(self.now())
 
