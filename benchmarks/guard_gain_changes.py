@@ -21,8 +21,8 @@ def change(joint: SeededJoint, folder: Path, ramped: bool) -> tuple[float, float
     robot = joint.robot(folder, Gains(old.kp, old.ki * (joint.seed % 2), old.kd))
     robot.wait(2)
     target = robot.state()["joint"].position - np.sign(joint.position) * 0.3
-    robot.move({"joint": target}, speed=0.3)
-    robot.wait(0.4)
+    run = robot.guard.move({"joint": target}, 0.3)
+    robot.wait(run.curve.duration + 0.4 if run.curve else 0.4)
     error, began, joints = (
         abs(robot.state()["joint"].position - target),
         robot.now(),
