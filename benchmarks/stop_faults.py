@@ -37,7 +37,7 @@ TO_REST, STAYING, AT_REST = 6.0, 0.4, 0.03
 class Trial:
     def __init__(self, rig: Rig, chance: random.Random) -> None:
         self.rig, self.graph, self.chance = rig, rig.graph, chance
-        self.speed, self.problems = 0.0, []
+        self.speed, self.share_before, self.problems = 0.0, 0.0, []
         self._over, self._mover = threading.Event(), None
 
     def faults(self) -> dict:
@@ -59,7 +59,7 @@ class Trial:
         return faults | ({"speed scaling": self._scale_speed} if self.rig.slider else {})
 
     def suffer(self, fault: str) -> float:
-        """The highest acceleration, as a share of its limit."""
+        """The highest acceleration from the fault on, as a share of its limit."""
         self.graph.read(Trigger, "sim/forget_motion")
         self.faults()[fault]()
         self._require_rest()
@@ -67,9 +67,14 @@ class Trial:
         self._mover.join()
         if not wait_until(lambda: self.graph.link.status.stop_reason, 5):
             self.problems.append("not latched")
-        truth = self.graph.true_motion()
-        self.problems += [each for each in truth["violations"] if "acceleration" not in each]
+        share = self._judge()
         self.rig.recover()
+        return share
+
+    def _judge(self) -> float:
+        truth = self.graph.true_motion()
+        self.graph.read(Trigger, "sim/forget_motion")
+        self.problems += [each for each in truth["violations"] if "acceleration" not in each]
         return self.rig.acceleration_share(truth)
 
     def _begin(self, from_outside: bool = False, latest: float = 1.2) -> None:
@@ -78,7 +83,7 @@ class Trial:
         self._mover.start()
         wait_until(lambda: self.rig.speed() > 0.1, 3)
         self.rig.sleep(self.chance.uniform(0.1, latest))
-        self.speed = self.rig.speed()
+        self.speed, self.share_before = self.rig.speed(), self._judge()
 
     def _press(self) -> None:
         for pressed in True, False:
@@ -192,10 +197,12 @@ def run(kind: str, options: argparse.Namespace) -> None:
             share = trial.suffer(fault)
             worst[fault] = max(worst[fault], share)
             seen = {"runs": 1, "moving": trial.speed > 0.1, "failed": bool(trial.problems)}
-            counts[fault].update(seen | {"over the acceleration limit": share > 1})
+            over = {"over before it": trial.share_before > 1, "over after it": share > 1}
+            counts[fault].update({key: int(n) for key, n in (seen | over).items()})
             outcome = "; ".join(trial.problems) or "ok"
             print(
-                f"  {kind} {seed}, {fault}, at {trial.speed:.2f}: {outcome}, {share:.2f} of the"
+                f"  {kind} {seed}, {fault}, at {trial.speed:.2f}: {outcome},"
+                f" {trial.share_before:.2f} and then {share:.2f} of the"
                 f" acceleration limit ({rig.last_reason[:60]})",
                 flush=True,
             )
