@@ -1,7 +1,7 @@
 """Seeded faults on each kind of controller, on real processes over DDS. Each ends in a stop.
 
-python benchmarks/stop_faults.py trajectory position velocity effort base
-python benchmarks/stop_faults.py --bench --count 30 trajectory position velocity effort
+python benchmarks/stop_faults.py trajectory scaled position velocity effort base
+python benchmarks/stop_faults.py --bench --count 24 trajectory scaled position velocity effort
 
 A fault strikes a robot that moves. The true motion must then come to rest and stay there, within
 the limits, and the latch must hold until it is reset. `--bench` needs ros2_control.
@@ -214,7 +214,7 @@ def run(kind: str, options: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="+", choices=KINDS)
-    parser.add_argument("--count", type=int, default=77, help="For each kind.")
+    parser.add_argument("--count", type=int, default=66, help="For each kind.")
     parser.add_argument("--first", type=int, default=0, help="The first seed.")
     parser.add_argument("--only", default="", help="Faults whose name has this in it.")
     parser.add_argument("--bench", action="store_true", help="On the real controllers.")

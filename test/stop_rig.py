@@ -21,7 +21,8 @@ from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.message_types import command_builder, message_class
 from meta_agent_ros.ros.runtime import any_publisher
 
-KINDS = "trajectory", "position", "velocity", "effort", "base"
+# A trajectory controller scales its speed only if it commands positions, as "scaled" does.
+KINDS = "trajectory", "scaled", "position", "velocity", "effort", "base"
 HANGING = np.array([0.0, math.pi / 2, 0.0])  # where it rests with no effort
 REACH = np.array([1.8, 0.35, 0.8])
 BASE = {
@@ -38,7 +39,7 @@ def _described(kind):
         controllers = {"arm": base | {"command_rate": 100}}
         return {"name": "base", "base": BASE, "controllers": controllers, "safety": {}}, {}
     profile, settings = described("effort" if kind == "trajectory" else "position")
-    if kind != "trajectory":
+    if kind not in ("trajectory", "scaled"):
         with_streams(profile, settings, [kind])
         profile["controllers"] = {"arm": profile["controllers"][kind]}
         settings["controllers"] = {}
@@ -67,6 +68,7 @@ def running_rig(folder, kind, bench=False):
 
 class Rig:
     def __init__(self, graph, kind, topic, type_name):
+        scales, kind = kind == "scaled", kind.replace("scaled", "trajectory")
         self.graph, self.kind, self.last_reason = graph, kind, ""
         self.command_loss, self.states_pass = 0.0, True
         node, chance = graph.node, random.Random(0)
@@ -91,7 +93,7 @@ class Rig:
         profile = graph.robot.profile
         self._controller = profile.controllers["arm"]
         self._body = profile.urdf and Body(profile, profile.urdf)
-        self.slider = speed_slider(graph) if kind == "trajectory" else None
+        self.slider = speed_slider(graph) if scales else None
         self.recover()
 
     def recover(self):
