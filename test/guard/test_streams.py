@@ -159,7 +159,7 @@ def test_base_without_a_scanner_hits_the_wall_which_the_simulator_notices():
 def test_ramp_slews_a_jump_but_never_lets_a_speed_past_its_limit():
     robot = SimulatedRobot.load("turtlebot3_burger")
     assert robot.guard.stream("base", [0.0, 2.8]).accepted
-    assert robot.sent[0][1] == pytest.approx([0.0, 3.2 / 20])
+    assert robot.sent[0][1] == pytest.approx([0.0, 0.9 * 3.2 / 20])
     assert "linear: velocity 0.3 m/s exceeds 0.22" in robot.guard.stream("base", [0.3, 0]).message
 
 

@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -54,12 +55,17 @@ def test_second_robot_beside_the_first_is_apart_and_ctrl_c_leaves_no_process(arm
             with ros_session("second") as node:
                 profile = call_service(node, srv.GetProfile, "guard/get_profile", timeout=60)
                 call_service(node, srv.GetStatus, "agent/get_status", timeout=60)
-                call_service(node, srv.Stop, "guard/stop")
+                call_service(node, srv.Stop, "guard/stop", srv.Stop.Request(reason="first"))
+                time.sleep(0.5)  # for the latch to reach the disk
+                started = psutil.Process(bringup.pid).children()
+                next(p for p in started if p.cmdline()[2].endswith("guard.node")).kill()
+                again = call_service(node, srv.Stop, "guard/stop", timeout=60, repeatable=True)
             children = psutil.Process(bringup.pid).children(recursive=True)
         finally:
             bringup.send_signal(signal.SIGINT)
+    assert again.stop_reason == "first"
     assert profile.name == "turtlebot3_burger" and not arm_graph.robot.stop_reason()
-    assert bringup.returncode == 0 and len(children) == 3
+    assert bringup.returncode == 0 and len(children) == 5
     assert not any(child.is_running() for child in children)
 
 

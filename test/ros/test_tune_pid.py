@@ -83,6 +83,8 @@ def test_a_guard_killed_in_mid_trial_does_not_leave_the_trial_gains(arm_graph):
     result = request_tuning(arm_graph.node, ELBOW, should_cancel=replace_the_guard_once)
     assert not result.success and "the starting gains are in force" in result.message
     assert replaced[0] != arm_graph.robot.gains("elbow") == SLUGGISH
+    assert "died" in arm_graph.robot.stop_reason()
+    arm_graph.reset()
 
 
 def test_killing_the_agent_in_mid_trial_stops_the_joint_and_restores_the_gains(arm_graph):
