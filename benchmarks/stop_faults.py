@@ -68,6 +68,9 @@ class Trial:
         if not wait_until(lambda: self.graph.link.status.stop_reason, 5):
             self.problems.append("not latched")
         share = self._judge()
+        if any("position" in problem for problem in self.problems):
+            self.graph.restart("bench" if "bench" in self.graph.bringup.processes else "sim")
+            self.graph.true_motion()
         self.rig.recover()
         return share
 

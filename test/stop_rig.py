@@ -134,7 +134,7 @@ class Rig:
             way = Trajectory.from_arrays(JOINTS, [seconds], [goal], [[0, 0, 0]], [[0, 0, 0]])
             publisher.publish(trajectory_message(way))
             # A checker that has just been replaced may not have been discovered yet.
-            while not (from_outside or over.wait(0.3) or self.graph.link.status.moving):
+            while not (from_outside or over.wait(0.6) or self.graph.link.status.moving):
                 publisher.publish(trajectory_message(way))
             return
         build, due = command_builder(self._controller), now()

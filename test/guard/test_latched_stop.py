@@ -163,6 +163,23 @@ def test_effort_joint_whose_states_are_lost_is_braked_without_them():
     assert "not heard" in robot.guard.supervisor.latch.unrest(robot.now())
 
 
+def test_effort_hold_does_not_oscillate_on_states_that_are_late_but_not_stale():
+    robot = arm("effort")
+    drive(robot, "effort")
+    update, late = robot.guard.senses.joints.update, []
+
+    def delay(*state):
+        late.append(state)
+        if robot.now() - late[0][-1] > 0.085:
+            update(*late.pop(0))
+
+    robot.guard.senses.joints.update = delay
+    robot.stop("test")
+    robot.wait(4)
+    assert np.abs(true(robot)[1]).max() < 0.05
+    assert {finding.quantity for finding in robot.simulator.violations()} <= {"acceleration"}
+
+
 @pytest.mark.parametrize("parked_at", [1.0, 1.995])
 def test_reference_all_but_ceases_to_gain_speed_at_a_stop_wherever_another_joint_is_parked(
     parked_at,

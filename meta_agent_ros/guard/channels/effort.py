@@ -114,7 +114,10 @@ class EffortStream(StreamChannel):
             position, velocity, _, time = np.array(states).T
             error = self.limits.difference(self._position, position + self._velocity * (now - time))
             efforts = self._feed_forward(position, acceleration)
-            efforts = efforts + self._kp * error + self._kd * (self._velocity - velocity)
+            # Feedback on late states oscillates, so the loop is slowed in step with their age.
+            pace = self._safety.latency / np.maximum(now - time, self._safety.latency)
+            efforts = efforts + pace**2 * self._kp * error
+            efforts = efforts + pace * self._kd * (self._velocity - velocity)
         return Step(np.clip(efforts, -self.limits.effort, self.limits.effort).tolist(), [])
 
     def _feed_forward(self, position: Array, acceleration: Array) -> Array:
