@@ -175,6 +175,8 @@ class Trial:
         (child,) = (each for each in guard.children() if each.cmdline()[2].endswith(role))
         self._begin(latest=0.7)  # a freeze takes half a second to notice
         child.send_signal(self.chance.choice([signal.SIGKILL, signal.SIGSTOP]))
+        if self.speed < AT_REST:  # an idle guard only replaces it
+            self._press()
 
 
 @contextmanager
