@@ -163,6 +163,24 @@ def test_effort_joint_whose_states_are_lost_is_braked_without_them():
     assert "not heard" in robot.guard.supervisor.latch.unrest(robot.now())
 
 
+def test_earlier_effort_hold_does_not_pull_back_a_joint_that_another_has_moved():
+    robot = arm("effort")
+    here = true(robot)
+    robot.stream("effort", [command_for("effort", robot.guard.body, here, here)], settle=1)
+    robot.simulator.joints.controllers.command, deliver = (
+        lambda *_: None,
+        robot.simulator.joints.controllers.command,
+    )
+    for step in range(130):
+        wanted = smooth_way(here[0], GOAL, 3.0, step * 0.01)
+        deliver("effort", command_for("effort", robot.guard.body, wanted, true(robot)))
+        robot.wait(0.01)
+    robot.simulator.joints.controllers.command, left_at = deliver, true(robot)[0, 0]
+    robot.stop("test")
+    assert_comes_to_rest(robot)
+    assert true(robot)[0, 0] > left_at > 0.4 and not robot.simulator.violations()
+
+
 def test_effort_hold_does_not_oscillate_on_states_that_are_late_but_not_stale():
     robot = arm("effort")
     drive(robot, "effort")

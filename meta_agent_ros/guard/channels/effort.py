@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent_ros.guard.channels.channel import Context
+from meta_agent_ros.guard.channels.channel import ASTRAY_TOLERANCES, Context
 from meta_agent_ros.guard.channels.hold import Hold
 from meta_agent_ros.guard.channels.stream import Step, StreamChannel
 from meta_agent_ros.hardware.motion.readings import JointState
@@ -97,7 +97,9 @@ class EffortStream(StreamChannel):
         return self._track(now, -before / needed if self.braking else 0 * before)
 
     def _next_holding_step(self, now: float) -> Step:
-        if self._is_latched and not self._was_blind:
+        if not self._was_blind:
+            # Without a latch it bears more load, but not a joint that another has taken away.
+            self._hold.tolerances = 1 if self._is_latched else ASTRAY_TOLERANCES
             self._position = self.give_way(self._hold, self._position, now)
         return self._track(now, 0 * self._position)
 

@@ -21,10 +21,10 @@ class Hold:
         """Until a joint has come to rest, its error may be as large as `first_slack`."""
         self._limits, self._integrates = limits, integrates
         self._slack = np.broadcast_to(first_slack, limits.tolerance.shape).astype(float)
-        self._least, self._most = -self._slack, self._slack
-        self._sag = np.full_like(self._most, np.nan)
-        self._dragged = np.zeros(len(self._most), bool)
-        self._wound_up = np.zeros(len(self._most))  # the integral of the error that a hand made
+        self.tolerances = 1  # by which a joint at rest may be pushed before the hold gives way
+        self._sag = np.full_like(self._slack, np.nan)
+        self._dragged = np.zeros(len(self._slack), bool)
+        self._wound_up = np.zeros(len(self._slack))  # the integral of the error that a hand made
         self._looked_at = math.inf
 
     @property
@@ -41,13 +41,13 @@ class Hold:
         first_rest = rests & np.isnan(self._sag)
         # An integrator that a hand has wound up pushes back once the hand lets go. Giving way to
         # that push too would take the joint back to where it was.
-        least = np.where(self._wound_up > 0, -self._slack, self._least)
-        most = np.where(self._wound_up < 0, self._slack, self._most)
+        unknown, margin = np.isnan(self._sag), self.tolerances * limits.tolerance
+        least, most = np.minimum(self.sag, 0) - margin, np.maximum(self.sag, 0) + margin
+        least = np.where(unknown | (self._wound_up > 0), -self._slack, least)
+        most = np.where(unknown | (self._wound_up < 0), self._slack, most)
         kept = np.clip(error, least, most)
         self._dragged |= (moves | first_rest) & (kept != error)
         self._sag = np.where(first_rest, kept, self._sag)
-        self._least = np.where(first_rest, np.minimum(kept, 0) - limits.tolerance, self._least)
-        self._most = np.where(first_rest, np.maximum(kept, 0) + limits.tolerance, self._most)
         if self._integrates:
             self._follow_integrator(error - self.sag, now)
         wanted = np.where(moves, kept, np.where(rests & self._dragged, self.sag, error))

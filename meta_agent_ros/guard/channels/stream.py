@@ -126,10 +126,12 @@ class StreamChannel(Channel):
             self._begin_braking(now)
 
     def enforce_stop(self, now: float) -> None:
-        self._is_latched = True
+        was_latched, self._is_latched = self._is_latched, True
         if self.braking:
             return
-        if self.running or (not self._is_holding(now) and self.seen_moving(now)):
+        # A hold from before the latch may be one that another commander has left behind.
+        is_held = was_latched and self._is_holding(now)
+        if self.running or (not is_held and self.seen_moving(now)):
             self._begin_braking(now)
         elif self._can_hold():
             self._repeat_until = now + self.repeat_time
