@@ -93,6 +93,20 @@ def test_stop_is_repeated_until_it_arrives(kind):
     assert true(robot)[0, 0] < 1.4
 
 
+@pytest.mark.parametrize("seconds", [0.06, 0.15])
+def test_position_stop_does_not_leap_after_its_first_commands_were_lost(seconds):
+    robot = arm("position")
+    drive(robot, "position", 1.5)
+    speed, controllers = true(robot)[1, 0], robot.simulator.joints.controllers
+    controllers._loss = 1.0
+    robot.stop("test")
+    robot.wait(seconds)
+    controllers._loss = 0.0
+    robot.simulator.forget_motion()
+    assert_comes_to_rest(robot)
+    assert robot.simulator.true_state()["joints"]["waist"]["max_velocity"] < speed
+
+
 @pytest.mark.parametrize("kind", ["arm", "velocity", "effort"])
 def test_motion_that_begins_while_latched_is_braked(kind):
     robot = arm(kind)
@@ -166,7 +180,9 @@ def test_effort_joint_whose_states_are_lost_is_braked_without_them():
 def test_earlier_effort_hold_does_not_pull_back_a_joint_that_another_has_moved():
     robot = arm("effort")
     here = true(robot)
-    robot.stream("effort", [command_for("effort", robot.guard.body, here, here)], settle=1)
+    robot.stream(
+        "effort", np.array([command_for("effort", robot.guard.body, here, here)]), settle=1
+    )
     robot.simulator.joints.controllers.command, deliver = (
         lambda *_: None,
         robot.simulator.joints.controllers.command,

@@ -19,6 +19,7 @@ class PositionStream(StreamChannel):
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
         self._hold = self._new_hold()
+        self._braked_from: Array | None = None  # (3, joints): command, its lead, and its velocity
 
     def reference(self, time: float) -> Array | None:
         return np.array(self.last.values) if len(self.last.values) else None
@@ -105,7 +106,7 @@ class PositionStream(StreamChannel):
         return Hold(self.limits, ASTRAY_TOLERANCES * self.limits.tolerance)
 
     def _prepare_brake(self, now: float) -> None:
-        self._hold = self._new_hold()
+        self._hold, self._braked_from = self._new_hold(), None
         if len(self.last.values):
             self.last = self._resting(self.last.values) if self._has_stalled(now) else self.last
             return
@@ -126,7 +127,25 @@ class PositionStream(StreamChannel):
         velocity = velocity * (max(1 - elapsed / needed, 0.0) if needed else 0.0)
         self.braking = bool(velocity.any())
         values = self._within_range(position, velocity * elapsed)
+        if states := self.fresh_states(now):
+            values = self._near_the_joints(np.array(values), np.array(states).T, now).tolist()
         return Step(values, [], velocity.tolist(), [0.0] * len(velocity))
+
+    def _near_the_joints(self, command: Array, states: Array, now: float) -> Array:
+        """Joints stall while commands are lost, and would leap at the next one that arrives.
+
+        So a stop leads them by no more than their speed explains, by the lead that it began with.
+        """
+        measured = states[0] + states[1] * (now - states[3])
+        if self._braked_from is None:
+            last = np.array(self.last.values)
+            lead = self.limits.difference(command, measured)
+            self._braked_from = np.array([last, lead, self.last.velocities])
+        first, lead, velocity = self._braked_from
+        way, speed = np.sign(velocity), np.maximum(np.abs(velocity), self.limits.rest_velocity)
+        allowed = np.abs(lead) * np.clip(way * states[1] / speed, 0, 1) + self.limits.tolerance
+        excess = way * self.limits.difference(command, measured) - allowed
+        return np.asarray(command - way * np.clip(excess, 0, way * (command - first)))
 
     def _next_holding_step(self, now: float) -> Step:
         if not self._is_latched:
