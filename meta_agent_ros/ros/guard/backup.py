@@ -55,6 +55,7 @@ class Backup:
         parent.serve(
             {
                 "beat": lambda changes: self._news.put(partial(self._take_beat, changes)),
+                "ping": lambda: tuple(filter(outputs.is_heard, profile.controllers)),
                 "resume": lambda: self._news.put(self._hand_back),
             }
         )

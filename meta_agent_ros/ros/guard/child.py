@@ -75,6 +75,7 @@ class Child:
         self.on_ready: Callable[[Any], object] = bool  # with what the child said of itself
         self.on_lost: Callable[[str], object] = bool
         self.is_ready = False
+        self.news: Any = ()  # its answer to the last ping
         self._node, self._setup = node, setup
         self._restart: threading.Timer | None = None
         self._ping: Future[Any] | None = None
@@ -132,7 +133,7 @@ class Child:
         self._greeting = self.wire.ask("setup", self._setup)
 
     def _replace(self, what_happened: str) -> None:
-        self.is_ready = False
+        self.is_ready, self.news = False, ()
         self.on_lost(f"the guard's {self.role} {what_happened}")
         self._process.kill()
 
@@ -149,6 +150,8 @@ class Child:
             return False
         self._pinged_at = time.monotonic()
         if self._ping is None or self._ping.done():
+            answer = self._ping.result() if self._ping else ()
+            self.news = () if isinstance(answer, Verdict) else answer
             self._ping, self._idle_periods = self.wire.ask("ping"), 0
             return False
         process = psutil.Process(self._process.pid)
@@ -183,7 +186,7 @@ class Parent:
 
         self._handlers: dict[str, Callable[..., Any]] = {
             "setup": take_setup,
-            "ping": bool,
+            "ping": tuple,
             "end": self._end,
         }
         connection = socket.socket(fileno=int(sys.argv[1]))

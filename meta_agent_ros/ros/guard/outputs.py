@@ -33,6 +33,7 @@ class RosOutputs:
         # Trajectories that the checker has serialized, which takes 40 µs for each point.
         self.packed: WeakKeyDictionary[Trajectory, Array] = WeakKeyDictionary()
         self.is_muted: Callable[[], bool] = bool  # another process is in charge
+        self.backup_is_heard: Callable[[str], bool] = lambda controller: True
         self.after_command: Callable[[], object] = bool
         self.before_gains: Callable[[], object] = bool
         self._profile = profile
@@ -56,7 +57,8 @@ class RosOutputs:
                     )
 
     def is_heard(self, controller: str) -> bool:
-        return bool(self._publishers[controller].get_subscription_count())
+        listeners = self._publishers[controller].get_subscription_count()
+        return bool(listeners) and self.backup_is_heard(controller)
 
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
         if not self.is_muted():

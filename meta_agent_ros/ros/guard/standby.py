@@ -29,6 +29,8 @@ class Standby:
         backup.on_ready = self._begin
         backup.handlers["handback"] = self._take_back
         outputs.is_muted, outputs.before_gains = self.is_overdue, self.beat
+        # Discovery can take seconds, and until it is over the backup could not brake.
+        outputs.backup_is_heard = lambda name: name in backup.news or not backup.is_ready
         outputs.after_command = self._tell_of_motion
 
     def is_overdue(self) -> bool:
