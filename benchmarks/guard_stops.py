@@ -76,7 +76,9 @@ def trial(seed, blind):
         point = tool(position)
         outside = max(outside, *(box["min"] - point), *(point - box["max"]))
         moved = robot.now() if np.abs(velocity).max() > 0.03 else moved
-    return 0.0 if seed % 2 else outside, bool(robot.simulator.violations()), moved - asked
+    if passed := [finding.message for finding in robot.simulator.violations()]:
+        print(f"  seed {seed}, {late * 1e3:.0f} of {latency * 1e3:.0f} ms late:", *passed)
+    return 0.0 if seed % 2 else outside, bool(passed), moved - asked
 
 
 if __name__ == "__main__":

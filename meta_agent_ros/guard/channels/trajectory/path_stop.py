@@ -7,6 +7,7 @@ from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 
 LONGEST_COAST = 0.03  # seconds
 _COASTING = 1e-3  # of the braking
+_EASING = 0.08  # seconds in which the braking builds up; a loop overshoots a sudden one
 _STEPS = 24  # that a stop has, about; sending one takes time for each point
 _SHORTEST = 0.02  # seconds
 _CREEPING = 1e-4  # of the squared pace
@@ -29,7 +30,8 @@ def slow_along(course: Course, start: float, braking: Array, coast: float = 0.0)
         speed, gain = np.maximum(np.abs(velocity), 1e-12), acceleration * np.sign(velocity)
         for index in range(2 * _STEPS):
             ends, square = slice(index, index + 2), squares[-1]
-            allowed = braking * (_COASTING if ahead[index] + step / 2 < start + coast else 1.0)
+            eased = (ahead[index] + step / 2 - start - coast) / (_EASING * scaling)
+            allowed = braking * min(max(eased, _COASTING), 1.0)
             slowing = _slowing(allowed, speed[ends], gain[ends] * square, scaling)
             lower = max(square - 2 * slowing * step, 0.0)
             slowing = min(slowing, _slowing(allowed, speed[ends], gain[ends] * lower, scaling))
