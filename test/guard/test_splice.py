@@ -112,6 +112,12 @@ def test_stop_or_replacement_keeps_to_the_limits_however_late_it_arrives(
     assert np.abs(arm.history()[2, -1]).max() < 0.03
 
 
+def test_planned_move_at_full_speed_leaves_room_for_the_loops_overshoot():
+    arm = Watched()
+    assert arm.robot.move({"waist": 1.0}, speed=1.0).completed
+    assert not arm.robot.simulator.violations()
+
+
 def test_stop_keeps_to_the_path_and_begins_within_the_latency():
     arm = Watched("position")
     times = np.linspace(0.02, 3, 150)

@@ -33,8 +33,8 @@ def plan_move(
     Moving joints will be somewhere else if it begins `latency` late, so the first point is far off.
     With None, it begins exactly at `start`.
     """
-    if start[1].any() and speed > BRAKING_SHARE:
-        # A real joint overshoots more when it turns back, as its friction changes sides.
+    if speed > BRAKING_SHARE:
+        # A real joint overshoots its reference's acceleration: on the bench, by a fifth.
         gentle = _fastest(limits, start, target, speed, BRAKING_SHARE, stop_time, latency)
         if not check_curve(
             Curve.through(gentle, start), start, limits, ASSUMED_RATE, may_recover=True
