@@ -147,6 +147,11 @@ class StreamChannel(Channel):
         self.running = self.braking = False
         self._repeat_until = -math.inf
 
+    def hear_another(self) -> None:
+        """Someone else commands the controller. Unless latched, a hold must not fight them."""
+        if not (self._is_latched or self.running or self.braking):
+            self.forget()
+
     def shift_clock(self, seconds: float) -> None:
         self._sent_at += seconds
         self._repeat_until += seconds

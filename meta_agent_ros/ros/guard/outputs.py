@@ -1,5 +1,6 @@
 """Publishes checked commands, and reads and writes gains as parameters."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from typing import Any
@@ -16,6 +17,7 @@ from meta_agent_ros.ros.message_types import command_builder, message_class
 
 _DOUBLE = ParameterType.PARAMETER_DOUBLE
 _MAX_UNANSWERED = 64
+_ECHOES_KEPT = 1000
 
 
 class RosOutputs:
@@ -25,10 +27,12 @@ class RosOutputs:
         profile: HardwareProfile,
         tunable_controller: Callable[[str], str] | None = None,
         sender: Any = None,
+        listened_to: bool = False,
     ) -> None:
         """`tunable_controller` says whose gains a joint's are; by default the first with any.
 
-        Trajectories go out through the node `sender`, if there is one.
+        Trajectories go out through the node `sender`, if there is one. If `listened_to`, one
+        subscriber of each effort controller's topic is the guard itself.
         """
         # Trajectories that the checker has serialized, which takes 40 µs for each point.
         self.packed: WeakKeyDictionary[Trajectory, Array] = WeakKeyDictionary()
@@ -40,6 +44,13 @@ class RosOutputs:
         self._tunable_controller = tunable_controller or profile.tunable_controller
         self._publishers = {}
         self._builders = {}
+        # The guard listens where it would go on holding, so that it can tell others' commands.
+        self._echoes = {
+            name: deque[tuple[float, ...]](maxlen=_ECHOES_KEPT)
+            for name, controller in profile.controllers.items()
+            if controller.kind == "effort"
+        }
+        self._is_listened_to = listened_to
         self._clients = {}
         self._unanswered: list[tuple[Any, Any]] = []
         for name, controller in profile.controllers.items():
@@ -58,7 +69,11 @@ class RosOutputs:
 
     def is_heard(self, controller: str) -> bool:
         listeners = self._publishers[controller].get_subscription_count()
-        return bool(listeners) and self.backup_is_heard(controller)
+        listeners -= self._is_listened_to and controller in self._echoes
+        return listeners > 0 and self.backup_is_heard(controller)
+
+    def has_sent(self, controller: str, values: Sequence[float]) -> bool:
+        return tuple(values) in self._echoes[controller]
 
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
         if not self.is_muted():
@@ -70,6 +85,8 @@ class RosOutputs:
     def send_values(self, controller: str, values: Sequence[float]) -> None:
         if not self.is_muted():
             self._publishers[controller].publish(self._builders[controller](values))
+            if controller in self._echoes:
+                self._echoes[controller].appendleft(tuple(values))
             self.after_command()
 
     def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:

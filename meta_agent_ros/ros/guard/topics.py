@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +12,13 @@ from sensor_msgs.msg import JointState, LaserScan
 from std_msgs.msg import Bool, String
 
 from meta_agent_ros.guard import inputs
+from meta_agent_ros.guard.channels.stream import StreamChannel
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.judging import Judging
+from meta_agent_ros.hardware.motion.messages import values_of
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.ros.guard.offload import Announcing, Offload, at_once
+from meta_agent_ros.ros.guard.outputs import RosOutputs
 from meta_agent_ros.ros.guard.reports import Reports
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import LATCHED, any_publisher
@@ -87,6 +91,23 @@ def subscribe_to_commands(
             node.create_subscription(kind, topic, callback, any_publisher(50), raw=True)
     callback = partial(_unpack, String, MAX_STREAMED_BYTES, take_heartbeat, bool)
     node.create_subscription(String, "guard/heartbeat", callback, 50, raw=True)
+
+
+def subscribe_to_other_commanders(node: Any, guard: Guard, outputs: RosOutputs) -> None:
+    """An effort controller's hold never ends by itself, so it must end when another takes over."""
+
+    def take(name: str, message: Any) -> None:
+        with suppress(RejectionError):
+            values = values_of(message, guard.profile.controllers[name])
+            channel = guard.channels.get(name)
+            if isinstance(channel, StreamChannel) and not outputs.has_sent(name, values):
+                channel.hear_another()
+
+    for name, controller in guard.profile.controllers.items():
+        if controller.kind == "effort":
+            kind = message_class(controller.message_type)
+            callback = partial(_unpack, kind, MAX_STREAMED_BYTES, partial(take, name), bool)
+            node.create_subscription(kind, controller.topic, callback, any_publisher(), raw=True)
 
 
 def subscribe_to_trajectories(
