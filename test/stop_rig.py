@@ -74,13 +74,14 @@ class Rig:
         node, chance = graph.node, random.Random(0)
         default = "trajectory_msgs/msg/JointTrajectory" if kind == "trajectory" else None
         command = message_class(type_name or default or "std_msgs/msg/Float64MultiArray")
-        self._around = node.create_publisher(command, topic, 10)
+        self._relayed = node.create_publisher(command, topic, 10)
+        self._outsider = node.create_publisher(command, "to_the_relay", 10)
         self._through = node.create_publisher(command, "guard/arm/command", 10)
         states = node.create_publisher(JointState, "relayed_states", 10)
 
         def pass_command(content):
             if chance.random() >= self.command_loss:
-                self._around.publish(content)
+                self._relayed.publish(content)
 
         def pass_state(content):
             if self.states_pass:
@@ -123,7 +124,10 @@ class Rig:
 
     def move(self, share, from_outside, over):
         """To the far side, until `over` is set. The controller is left with the last command."""
-        publisher, now = self._around if from_outside else self._through, self.graph.robot.now
+        publish, now = (
+            self.command_around if from_outside else self._through.publish,
+            self.graph.robot.now,
+        )
         start = np.zeros(2) if self.kind == "base" else self._measured()[0]
         if self.kind == "base":
             goal = np.array([1.4, 2.0]) * (0.5 + share / 2)
@@ -132,18 +136,22 @@ class Rig:
         seconds = 1.8 + 0.7 * np.abs(goal - start).max()
         if self.kind == "trajectory":
             way = Trajectory.from_arrays(JOINTS, [seconds], [goal], [[0, 0, 0]], [[0, 0, 0]])
-            publisher.publish(trajectory_message(way))
+            publish(trajectory_message(way))
             # A checker that has just been replaced may not have been discovered yet.
             while not (from_outside or over.wait(0.6) or self.graph.link.status.moving):
-                publisher.publish(trajectory_message(way))
+                publish(trajectory_message(way))
             return
         build, due = command_builder(self._controller), now()
         for step in range(round(seconds / 0.01)):
             if over.is_set():
                 return
-            publisher.publish(build(self._values(smooth_way(start, goal, seconds, step * 0.01))))
+            publish(build(self._values(smooth_way(start, goal, seconds, step * 0.01))))
             due = max(due + 0.01, now() + 0.005)
             self.sleep(due - now())
+
+    def command_around(self, message):
+        """On the topic that the guard takes for the controller's."""
+        self._outsider.publish(message)
 
     def command_once(self, share):
         """Around the guard: one that would move the robot on, or far."""
@@ -153,7 +161,7 @@ class Rig:
         here = np.zeros((2, 2)) if self.kind == "base" else self._measured()
         way = np.zeros_like(here)
         way[:, 0] = -np.sign(here[0, 0] + 1e-9) * np.array([0.005, 0.15 + 0.15 * share])
-        self._around.publish(command_builder(self._controller)(self._values(here + way)))
+        self.command_around(command_builder(self._controller)(self._values(here + way)))
 
     def _values(self, wanted):
         if self.kind == "base":

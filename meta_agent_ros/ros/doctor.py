@@ -136,7 +136,7 @@ def _joints(profile: HardwareProfile, states: list[Any]) -> Iterator[Check]:
 
 def _controller_topic(node: Any, name: str, controller: Controller) -> Iterator[Check]:
     topic, kind = node.resolve_topic_name(controller.topic), controller.message_type
-    listeners = node.get_subscriptions_info_by_topic(topic)
+    listeners = [i for i in node.get_subscriptions_info_by_topic(topic) if not _is_guard(node, i)]
     yield Check(name, bool(listeners), f"{len(listeners)} listening on {topic}", _CHECK_NAME)
     for info in listeners:
         if info.topic_type != kind:

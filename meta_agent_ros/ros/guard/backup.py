@@ -37,7 +37,9 @@ class Backup:
     def __init__(self, parent: Parent, node: Any) -> None:
         profile = parent.setup.profile
         self._parent, self._node = parent, node
-        outputs = RosOutputs(node, profile, lambda joint: self._guard.tunable_controller(joint))
+        outputs = RosOutputs(
+            node, profile, lambda joint: self._guard.tunable_controller(joint), listened_to=True
+        )
         outputs.is_muted = lambda: not self._in_charge
         self._guard: Guard = Guard(profile, clock_of(node), outputs)
         self._memory: Memory = {}

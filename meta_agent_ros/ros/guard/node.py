@@ -24,7 +24,11 @@ from meta_agent_ros.ros.guard.outputs import RosOutputs
 from meta_agent_ros.ros.guard.reports import Reports
 from meta_agent_ros.ros.guard.services import Services
 from meta_agent_ros.ros.guard.standby import Standby
-from meta_agent_ros.ros.guard.topics import subscribe_to_commands, subscribe_to_robot
+from meta_agent_ros.ros.guard.topics import (
+    subscribe_to_commands,
+    subscribe_to_other_commanders,
+    subscribe_to_robot,
+)
 from meta_agent_ros.ros.runtime import clock_of, declare, run_node, spinning, steady_timer
 
 STATUS_PERIOD = 0.1
@@ -41,7 +45,11 @@ class _Watcher:
         outputs = None
         if not setup.shadow:
             outputs = RosOutputs(
-                node, profile, lambda joint: guard.tunable_controller(joint), sender
+                node,
+                profile,
+                lambda joint: guard.tunable_controller(joint),
+                sender,
+                listened_to=True,
             )
         guard: Guard = Guard(
             profile, clock_of(node), outputs, report=lambda *verdict: reports.verdict(*verdict)
@@ -53,6 +61,8 @@ class _Watcher:
         estop = profile.safety.estop_topic
         self._estop_topic = estop and node.resolve_topic_name(estop)
         subscribe_to_robot(node, guard)
+        if outputs:
+            subscribe_to_other_commanders(node, guard, outputs)
         watch_controllers(node, guard)
         for child in children:
             child.on_lost = partial(self._lose, child.role)
@@ -138,7 +148,12 @@ def _watch_until_stopped(node: Any, guard: Guard, wait: Callable[[], object]) ->
         deadline = time.monotonic() + _SHUTDOWN_TIMEOUT
         while time.monotonic() < deadline:
             time.sleep(5 * TICK_PERIOD)
-            if stopping.done() and guard.supervisor.is_still():
+            # An effort controller keeps its last command, which must be one that holds at rest.
+            if (
+                stopping.done()
+                and guard.supervisor.is_still()
+                and not guard.supervisor.seen_moving()
+            ):
                 break
 
 

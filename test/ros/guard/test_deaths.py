@@ -5,13 +5,14 @@ import threading
 import time
 from contextlib import contextmanager
 
+import numpy as np
 import psutil
 import pytest
 
 pytest.importorskip("rclpy")
 
 from ros_graph import eventually, running_graph
-from std_msgs.msg import Bool
+from std_msgs.msg import Bool, Float64MultiArray
 from std_srvs.srv import Trigger
 from stop_rig import running_rig
 
@@ -122,6 +123,15 @@ def test_stop_command_says_whether_the_robot_came_to_rest(rig, cli):
     finally:
         rig.states_pass = True
     assert code == 1 and "NOT at rest" in error and "not heard: elbow" in error
+
+
+def test_effort_hold_goes_on_after_a_reset_until_another_commands(tmp_path):
+    with running_rig(tmp_path, "effort") as rig:
+        rig.graph.robot.stream("arm", np.zeros((5, 3)))
+        sent = rig.graph.listen(Float64MultiArray, "to_the_relay")
+        eventually(lambda: len(sent) > 50)
+        rig.command_around(Float64MultiArray(data=[0.001, 0.0, 0.0]))
+        eventually(lambda: (count := len(sent), time.sleep(0.5)) and len(sent) == count, 10)
 
 
 def test_backup_takes_back_trial_gains_and_ends_with_its_bringup(tmp_path):
