@@ -228,7 +228,7 @@ def test_reference_all_but_ceases_to_gain_speed_at_a_stop_wherever_another_joint
         robot.wait(0.002)
         speeds.append(robot.simulator.joints.controllers.loaded["arm"].reference[1, 0])
     # Going on for one latency would gain 0.19 rad/s.
-    assert speeds[3] > 0.3 and max(speeds) < speeds[3] + 0.03 and speeds[-1] == 0
+    assert speeds[3] > 0.3 and max(speeds) < speeds[3] + 0.04 and speeds[-1] == 0
 
 
 @pytest.mark.parametrize("stops", [False, True])

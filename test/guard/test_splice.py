@@ -114,11 +114,12 @@ def test_stop_or_replacement_keeps_to_the_limits_however_late_it_arrives(
 
 def test_planned_move_at_full_speed_leaves_room_for_the_loops_overshoot():
     arm = Watched()
-    assert arm.robot.move({"waist": 1.0}, speed=1.0).completed
-    assert not arm.robot.simulator.violations()
+    run = arm.guard.move({"waist": 1.0}, 1.0)
+    arm.wait(run.curve.duration + 0.5)
+    assert run.outcome == "" and not arm.robot.simulator.violations()
 
 
-def test_stop_keeps_to_the_path_and_begins_within_the_latency():
+def test_stop_keeps_to_the_path_and_brakes_fully_after_the_latency_and_its_easing():
     arm = Watched("position")
     times = np.linspace(0.02, 3, 150)
     turn = np.pi * (1 - np.cos(np.pi * times / 3))
@@ -132,7 +133,7 @@ def test_stop_keeps_to_the_path_and_begins_within_the_latency():
     reference = arm.history()[0]
     assert np.hypot(reference[:, 0], reference[:, 1] + 0.9) == pytest.approx(0.4, abs=1e-4)
     speed = np.linalg.norm(np.diff(reference[700:], axis=0), axis=1)
-    assert speed[25] < 0.95 * speed[0] and not speed[200:].any()
+    assert speed[55] < 0.85 * speed[0] and not speed[200:].any()
 
 
 @pytest.mark.parametrize("moment", [0.25, 0.262, 0.268, 0.28])
@@ -224,7 +225,8 @@ def test_stop_does_not_jump_into_a_trajectory_that_never_arrived():
     arm.wait(0.35)
     arm.robot.stop("test")
     arm.wait(0.3)
-    assert arm.to_lose < 0 and arm.history()[0, :, 0].max() < 0.015
+    assert arm.to_lose < 0 and arm.history()[0, :, 0].max() < 0.03
+    assert arm.reference_acceleration() < 8
 
 
 def test_lost_replacement_fails_and_the_motion_that_it_was_to_replace_is_braked():

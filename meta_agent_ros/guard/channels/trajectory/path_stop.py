@@ -31,10 +31,10 @@ def slow_along(course: Course, start: float, braking: Array, coast: float = 0.0)
         for index in range(2 * _STEPS):
             ends, square = slice(index, index + 2), squares[-1]
             eased = (ahead[index] + step / 2 - start - coast) / (_EASING * scaling)
-            allowed = braking * min(max(eased, _COASTING), 1.0)
-            slowing = _slowing(allowed, speed[ends], gain[ends] * square, scaling)
+            slowing = _slowing(braking, eased, speed[ends], gain[ends] * square, scaling)
             lower = max(square - 2 * slowing * step, 0.0)
-            slowing = min(slowing, _slowing(allowed, speed[ends], gain[ends] * lower, scaling))
+            at_its_end = _slowing(braking, eased, speed[ends], gain[ends] * lower, scaling)
+            slowing = min(slowing, at_its_end)
             if square - 2 * slowing * step < _CREEPING:
                 along.append(along[-1] + min(step, square / (2 * slowing)))
                 squares.append(0.0)
@@ -46,6 +46,11 @@ def slow_along(course: Course, start: float, braking: Array, coast: float = 0.0)
     return course.retimed(np.array(along), times, pace)
 
 
-def _slowing(braking: Array, speed: Array, gain: Array, scaling: float) -> float:
-    """How fast the pace may fall, in each second."""
-    return float(np.clip(((braking + gain) / speed).min(), 0.0, 1 / (_SHORTEST * scaling)))
+def _slowing(braking: Array, eased: float, speed: Array, gain: Array, scaling: float) -> float:
+    """How fast the pace may fall, in each second, `eased` of the way from coasting to braking."""
+    fastest, share = 1 / (_SHORTEST * scaling), min(max(eased, 0.0), 1.0)
+    coasting, full = (
+        min(max(float(((allowed + gain) / speed).min()), 0.0), fastest)
+        for allowed in (braking * _COASTING, braking)
+    )
+    return coasting + share * (full - coasting)

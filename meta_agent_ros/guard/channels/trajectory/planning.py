@@ -14,6 +14,7 @@ from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 _MARGIN = 0.98  # keeps a planned move clear of rounding at the limits
+_CRUISING_SHARE = 0.95  # of the velocity limit; a loop overshoots its reference by 4%
 _RAMP_TIME = 0.1  # the least time in which a planned move builds up its acceleration
 _SHORTEST_PHASE = 2e-3
 _SHORTEST_STOP = 0.02
@@ -35,7 +36,8 @@ def plan_move(
     """
     if speed > BRAKING_SHARE:
         # A real joint overshoots its reference's acceleration: on the bench, by a fifth.
-        gentle = _fastest(limits, start, target, speed, BRAKING_SHARE, stop_time, latency)
+        cruising = min(speed, _CRUISING_SHARE)
+        gentle = _fastest(limits, start, target, cruising, BRAKING_SHARE, stop_time, latency)
         if not check_curve(
             Curve.through(gentle, start), start, limits, ASSUMED_RATE, may_recover=True
         ):
