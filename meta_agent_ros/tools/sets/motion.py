@@ -1,20 +1,19 @@
-"""Move joints, drive and tune. These only propose: the guard checks every command."""
+"""Move joints and drive. These only propose: the guard checks every command."""
 
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from meta_agent_ros.errors import InputError, RobotError
+from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import Array
-from meta_agent_ros.robot.protocol import Motion, Robot
 from meta_agent_ros.robot.waiting import settle
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.quantities import Quantity, check_joints, read, read_positions, show
+from meta_agent_ros.tools.moving import moving, require_completed
+from meta_agent_ros.tools.quantities import Quantity, read, read_positions, show
+from meta_agent_ros.tools.sets.tuning import tune as tune  # its released place
 from meta_agent_ros.tools.tool import RejectedError, Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
@@ -33,13 +32,15 @@ def move_joints(
     """Move joints to positions, or by amounts if relative. Example: {"elbow": "45 deg"}"""
     profile = context.connected_robot.profile
     goals = read_positions(profile, targets)
-    with _moving(context, goals) as robot:
+    with moving(context, goals) as robot:
         if relative:
             states = robot.state()
             if stale := goals.keys() - states.keys():
                 raise RejectedError(f"{min(stale)} has no fresh state")
             goals = {name: states[name].position + amount for name, amount in goals.items()}
-        _check(robot.move(goals, speed=speed, watch=lambda _: context.cancellation.reason or None))
+        require_completed(
+            robot.move(goals, speed=speed, watch=lambda _: context.cancellation.reason or None)
+        )
         settle(robot, MAX_SETTLE_SECONDS, context.cancellation.cancelled)
         states = robot.state()
     measured = {name: states[name].position if name in states else math.nan for name in goals}
@@ -71,46 +72,11 @@ def drive(
     )
     limits = np.array([base.max_linear_acceleration, base.max_angular_acceleration])
     rows = drive_rows(amounts, speeds, limits * DRIVE_SHARE, controller.command_rate)
-    with _moving(context, [name]) as robot:
-        _check(robot.stream(name, rows, watch=lambda _: context.cancellation.reason or None))
-    return {"commanded_distance": show(amounts[0], "m"), "commanded_turn": show(amounts[1], "rad")}
-
-
-@tool(risk="low", timeout=1800, traced=True)
-def tune(
-    context: ToolContext,
-    joints: list[str],
-    max_overshoot: Annotated[Quantity | None, Field(description='Such as "5 %"')] = None,
-    max_settling_time: Quantity | None = None,
-) -> dict[str, Any]:
-    """Tune the joints' PID gains by experiment, within the profile's limits and gain bounds."""
-    from meta_agent_ros.tuning import run as tuner
-    from meta_agent_ros.tuning.request import TuneRequest
-
-    check_joints(context.connected_robot.profile, joints)
-    assert context.store is not None
-    settling = (
-        None if max_settling_time is None else read("max_settling_time", max_settling_time, "s")
-    )
-    overshoot = None if max_overshoot is None else read("max_overshoot", max_overshoot, "%") / 100
-    with _moving(context, joints) as robot:
-        result = tuner.tune(
-            robot,
-            TuneRequest(tuple(joints), max_overshoot=overshoot, max_settling_time=settling),
-            experience=context.store,
-            hooks=context.hooks,
-            emit=context.emit,
-            cancelled=context.cancellation.event,
-            approve=context.approve,
-            task_id=context.task_id,
+    with moving(context, [name]) as robot:
+        require_completed(
+            robot.stream(name, rows, watch=lambda _: context.cancellation.reason or None)
         )
-    if not result.success:
-        raise RejectedError(result.message)
-    if result.report_path:
-        context.trace.wrote(Path(result.report_path))
-    brief = ("joint", "changed", "trials", "before", "after")
-    found = [{key: joint.to_dict()[key] for key in brief} for joint in result.joints]
-    return {"message": result.message, "joints": found, "report": result.report_path}
+    return {"commanded_distance": show(amounts[0], "m"), "commanded_turn": show(amounts[1], "rad")}
 
 
 def drive_rows(amounts: Array, speeds: Array, accelerations: Array, rate: float) -> Array:
@@ -140,34 +106,12 @@ def _top_speed(name: str, given: str | float | None, limit: float, unit: str) ->
     return speed or limit * DRIVE_SHARE
 
 
-@contextmanager
-def _moving(context: ToolContext, names: Iterable[str]) -> Iterator[Robot]:
-    """The task keeps the joints until it ends, so that no other moves them between its steps."""
-    robot = context.connected_robot
-    if context.cancellation.cancelled():
-        raise RobotError(context.cancellation.reason)
-    context.until_task_ends.enter_context(
-        context.claims.claim(robot.profile, names, context.task_id)
-    )
-    with context.cancellation.on_cancel(robot.halt):
-        yield robot
-
-
-def _check(motion: Motion) -> None:
-    if not motion.verdict.accepted:
-        raise RejectedError(motion.verdict.message)
-    if not motion.completed:
-        raise RobotError(f"the motion was cut short: {motion.reason}")
-
-
 def _tools(context: ToolContext) -> Iterator[Tool]:
     controllers = context.robot.profile.controllers.values() if context.robot else ()
     if any(controller.joints for controller in controllers):
         yield move_joints
     if any(controller.kind == "base" for controller in controllers):
         yield drive
-    if context.store and any(controller.gains for controller in controllers):
-        yield tune
 
 
 TOOLSET = Toolset(_tools, (Mode.ROBOTICS, Mode.CAMPAIGN))
