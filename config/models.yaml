@@ -10,6 +10,7 @@ providers:
     model: deepseek-v4-pro
     thinking_switch: deepseek
     effort: max
+    images: false
   qwen:
     api: messages
     base_url: https://dashscope.aliyuncs.com/apps/anthropic
@@ -36,6 +37,20 @@ providers:
     key_variable: QWEN_API_KEY
     model: qwen3.7-plus
     thinking_switch: qwen
+  gemini:
+    api: chat
+    base_url: https://generativelanguage.googleapis.com/v1beta/openai
+    key_variable: GEMINI_API_KEY
+    model: gemini-3.8-flash
+    thinking_switch: gemini
+    thinking_styles: [adaptive]
+    context_window: 1000000
+  ollama:
+    api: chat
+    base_url: http://localhost:11434/v1
+    thinking_switch: ollama
+    context_window: 32768  # or less, once the server has said what it loaded the model with
+    max_output_tokens: 4096
   compatible:
     api: chat
     thinking_switch: template

@@ -36,11 +36,13 @@ class Provider(Section):
     base_url: str = ""
     key_variable: str = ""
     model: str = ""
-    thinking_switch: Literal["deepseek", "qwen", "template", "none"] = "none"  # on the chat API
+    # On the chat API. `gemini` and `ollama` bring those servers' other ways too.
+    thinking_switch: Literal["deepseek", "qwen", "template", "gemini", "ollama", "none"] = "none"
     thinking_styles: Styles = ("adaptive", "budget", "off")
     effort: Effort | None = None
     context_window: Tokens = 128_000
     max_output_tokens: Tokens = 32_000
+    images: bool = True
 
 
 class ModelFacts(Section):
@@ -49,6 +51,7 @@ class ModelFacts(Section):
     context_window: Tokens | None = None
     thinking_styles: Styles | None = None
     price: Price | None = None
+    images: bool | None = None
 
 
 class Catalog(Section):

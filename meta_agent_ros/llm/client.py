@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -21,6 +22,8 @@ from meta_agent_ros.llm.settings import Endpoint, ModelSettings, choose_endpoint
 from meta_agent_ros.llm.wire import Wire
 
 MAX_ERROR_LENGTH = 600
+MAX_IMAGES = 16  # in a request: the latest
+_ABOUT_IMAGES = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
 
 
 class ModelClient:
@@ -38,10 +41,13 @@ class ModelClient:
             model or ModelSettings(), fallback, table, environ
         )
         self._wires: dict[int, Wire] = {}
+        self._blind = {index for index, each in enumerate(self.endpoints) if not each.images}
 
     @property
     def input_limit(self) -> int:
-        return min(each.context_window - each.max_output_tokens for each in self.endpoints)
+        told = (getattr(wire, "context_window", None) for wire in list(self._wires.values()))
+        stated = (each.context_window - each.max_output_tokens for each in self.endpoints)
+        return min([*stated, *(window * 7 // 8 for window in told if window)])
 
     def complete(self, request: Request) -> Reply:
         failures: list[str] = []
@@ -49,7 +55,7 @@ class ModelClient:
             if failures:
                 request.on_warning(f"{failures[-1]}; falling back to {endpoint.model}")
             try:
-                return _priced(self._send(index, request), request, endpoint)
+                return _priced(self._send_what_it_takes(index, request), request, endpoint)
             except ModelError as error:
                 failures.append(self._without_keys(f"{endpoint.model}: {error}"))
                 if isinstance(error, ContextOverflowError):
@@ -57,6 +63,20 @@ class ModelClient:
             if request.abandoned():
                 break
         raise ModelError("; ".join(failures))
+
+    def _send_what_it_takes(self, index: int, request: Request) -> Reply:
+        """Whether a server's model takes images often shows only when it refuses one."""
+        if index not in self._blind:
+            try:
+                return self._send(index, _with_latest_images(request, MAX_IMAGES))
+            except ModelError as error:
+                sent = any(message.images for message in request.messages)
+                if not (sent and _ABOUT_IMAGES.search(str(error))):
+                    raise
+                request.on_warning(self._without_keys(f"{error}; asking again without images"))
+        reply = self._send(index, _with_latest_images(request, 0))
+        self._blind.add(index)
+        return reply
 
     def _send(self, index: int, request: Request) -> Reply:
         if index not in self._wires:
@@ -92,6 +112,18 @@ def _wire(endpoint: Endpoint) -> Wire:
     from meta_agent_ros.llm.chat_api import ChatApi
 
     return ChatApi(endpoint)
+
+
+def _with_latest_images(request: Request, room: int) -> Request:
+    why = "it is old" if room else "this model takes none"
+    messages = []
+    for message in reversed(request.messages):
+        room -= len(message.images)
+        if message.images and room < 0:
+            text = f"{message.text}\n[You are not shown the image: {why}]"
+            message = replace(message, text=text, images=())
+        messages.append(message)
+    return replace(request, messages=messages[::-1])
 
 
 def _priced(reply: Reply, request: Request, endpoint: Endpoint) -> Reply:

@@ -98,7 +98,11 @@ def _began_without_thinking(request: Request, origin: str) -> bool:
 
 def _blocks(message: Message, origin: str) -> list[Block]:
     if message.role == "tool":
-        result = {"tool_use_id": message.call_id, "content": message.text}
+        result: Block = {"tool_use_id": message.call_id, "content": message.text}
+        if message.images:
+            sources = ({"type": "base64", **vars(image)} for image in message.images)
+            images = [{"type": "image", "source": source} for source in sources]
+            result["content"] = [{"type": "text", "text": message.text}, *images]
         return [{"type": "tool_result", **result, "is_error": message.is_error}]
     if message.origin == origin and message.native:
         return list(message.native)
@@ -123,6 +127,7 @@ def _read(stream: Any, request: Request, origin: str) -> Reply:
             for key in event["delta"].keys() & {"text", "thinking", "signature", "partial_json"}:
                 pieces.setdefault((event["index"], key), []).append(event["delta"][key])
             request.on_text(event["delta"].get("text", ""))
+            request.on_reasoning(event["delta"].get("thinking", ""))
         elif event["type"] == "message_delta":
             reason = event["delta"].get("stop_reason") or reason
         whole = whole or event["type"] == "message_stop"

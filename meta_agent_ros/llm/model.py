@@ -1,5 +1,6 @@
 """What is sent to a model and what comes back, whoever the vendor is."""
 
+import base64
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from pydantic_core import from_json
 from meta_agent_ros.errors import MetaAgentError
 
 Stop = Literal["end", "length", "refusal", "pause"]
+IMAGE_TOKENS = 1400  # about the most that a vendor counts for 1024 by 1024 pixels
 
 
 class ModelError(MetaAgentError):
@@ -45,6 +47,20 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Image:
+    media_type: str  # image/png or image/jpeg
+    data: str = field(repr=False)  # in base64
+
+    @classmethod
+    def of(cls, content: bytes, media_type: str = "image/png") -> "Image":
+        return cls(media_type, base64.b64encode(content).decode())
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.data}"
+
+
+@dataclass(frozen=True)
 class Message:
     role: Literal["user", "assistant", "tool"]
     text: str = ""
@@ -53,20 +69,24 @@ class Message:
     is_error: bool = False
     native: Any = None  # the vendor's own form of the reply, with its thinking
     origin: str = ""  # `native` goes back only to where it came from
+    images: tuple[Image, ...] = ()  # of a tool message
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Message":
-        return cls(**{**data, "calls": tuple(ToolCall(**call) for call in data["calls"])})
+        calls = tuple(ToolCall(**call) for call in data["calls"])
+        images = tuple(Image(**image) for image in data.get("images", ()))
+        return cls(**{**data, "calls": calls, "images": images})
 
     def to_dict(self) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return plain | {"calls": [vars(call) for call in self.calls]}
+        return plain | {name: [vars(each) for each in plain[name]] for name in ("calls", "images")}
 
     @cached_property
     def tokens(self) -> int:
         visible = self.text + "".join(call.name + call.arguments for call in self.calls)
         native = json.dumps(self.native, ensure_ascii=False) if self.native else ""
-        return 8 + max(estimate_tokens(visible), estimate_tokens(native))
+        words = max(estimate_tokens(visible), estimate_tokens(native))
+        return 8 + words + IMAGE_TOKENS * len(self.images)
 
 
 @dataclass(frozen=True)
@@ -101,6 +121,7 @@ class Request:
     on_text: Callable[[str], None] = lambda text: None
     on_warning: Callable[[str], None] = lambda text: None
     abandoned: Callable[[], bool] = lambda: False  # nobody waits for the reply any more
+    on_reasoning: Callable[[str], None] = lambda text: None
 
     @property
     def tokens(self) -> int:

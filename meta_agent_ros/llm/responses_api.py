@@ -52,6 +52,8 @@ class ResponsesApi:
         for event in stream_events(stream, request):
             if event["type"] == "response.output_text.delta":
                 request.on_text(event["delta"])
+            elif event["type"].startswith("response.reasoning") and "delta" in event:
+                request.on_reasoning(event["delta"])
             elif event["type"] in ("response.completed", "response.incomplete"):
                 response = event["response"]
             elif event["type"] in ("response.failed", "error"):
@@ -62,7 +64,10 @@ class ResponsesApi:
 
     def _items(self, message: Message) -> list[dict[str, Any]]:
         if message.role == "tool":
-            output = {"call_id": message.call_id, "output": message.text}
+            output: dict[str, Any] = {"call_id": message.call_id, "output": message.text}
+            if message.images:
+                images = [{"type": "input_image", "image_url": each.url} for each in message.images]
+                output["output"] = [{"type": "input_text", "text": message.text}, *images]
             return [{"type": "function_call_output", **output}]
         if message.origin == self._origin and message.native:
             return list(message.native)

@@ -43,6 +43,7 @@ class ModelSettings(Section):
     context_window: Tokens | None = None
     max_output_tokens: Tokens | None = None
     retries: Annotated[int, Field(ge=0, le=10)] = 2
+    images: bool | None = None  # whether it takes them
 
     @field_validator("thinking", mode="before")
     @classmethod
@@ -70,6 +71,7 @@ class Endpoint:
     max_output_tokens: int
     retries: int
     price: Price | None
+    images: bool = True
 
 
 def choose_endpoints(
@@ -142,6 +144,7 @@ def _resolve(
         max_output_tokens=output,
         retries=settings.retries,
         price=facts.price,
+        images=next(s for s in (settings.images, facts.images, provider.images) if s is not None),
     )
 
 
@@ -153,7 +156,9 @@ def _provider_name(settings: ModelSettings, catalog: Catalog, environ: Mapping[s
             raise InputError(f"unknown provider {name!r}; expected {', '.join(catalog.providers)}")
         return name
     if settings.base_url:  # a vendor's key is never sent to an address that was not meant for it
-        return "compatible"
+        address = settings.base_url.rstrip("/").replace("//127.0.0.1:", "//localhost:")
+        known = (n for n in ("gemini", "ollama") if catalog.providers[n].base_url == address)
+        return next(known, "compatible")
     if settings.api_key:
         raise InputError("a key is set, but not whose it is: set a provider or a base URL too")
     for name, provider in catalog.providers.items():
