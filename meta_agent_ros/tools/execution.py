@@ -23,12 +23,16 @@ def execute(
     before = _run_hooks(Stage.BEFORE, tool, arguments, {}, context)
     if not before.accepted:
         return ToolResult("rejected", f"Rejected: {before.message}", verdicts=(before,))
-    if context.cancellation.cancelled():
+    if not context.cancellation.cancelled():
+        starting(tool)
+    if context.cancellation.cancelled():  # perhaps by a sink that could not take the start
         return ToolResult("interrupted", "Not run: the task was interrupted")
-    starting(tool)
     result = _run(tool, arguments, context)
     if result.status != "ok":
         return replace(result, text=_notes(before) + result.text, verdicts=(before,))
+    if misfit := tool.misfit(result.value):
+        text = f"It ran, but its result does not fit its schema: {misfit}\n{result.text}"
+        return replace(result, status="rejected", text=text, verdicts=(before,))
     outputs = result.value if isinstance(result.value, Mapping) else {"result": result.value}
     after = _run_hooks(Stage.AFTER, tool, arguments, outputs, context)
     result = replace(result, text=_notes(before, after) + result.text, verdicts=(before, after))

@@ -82,7 +82,8 @@ class Gateway:
             proceed = partial(_intercepted, interceptor, context, proceed)
         result = proceed(call)
         text = truncate(result.text, context.permissions().max_result_chars)
-        return replace(result, text=text, duration=time.monotonic() - began)
+        images = result.images or (tuple(context.trace.images) if result.status == "ok" else ())
+        return replace(result, text=text, images=images, duration=time.monotonic() - began)
 
     def _steered(
         self, call: ToolCall, context: ToolContext, proceed: Callable[[ToolCall], ToolResult]

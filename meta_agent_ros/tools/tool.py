@@ -2,20 +2,20 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.llm.model import ToolSpec
+from meta_agent_ros.llm.model import Image, ToolSpec
 from meta_agent_ros.tools.checks import Checks
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import RejectedError as RejectedError
 from meta_agent_ros.tools.permissions import Risk
-from meta_agent_ros.tools.text import as_data
+from meta_agent_ros.tools.text import as_data, as_text
 from meta_agent_ros.validation.hooks import Hook
 from meta_agent_ros.validation.verdict import Verdict
 
@@ -35,6 +35,7 @@ class ToolResult:
     ran: bool = False  # the function was entered, so it may have had its effect
     duration: float = 0.0
     provenance: str = ""  # the id of its record
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,16 +56,40 @@ class Tool:
     concern: Concern | None = None
     checks: tuple[Checks, ...] = ()
     hooks: tuple[Hook, ...] = ()
+    result_schema: Mapping[str, Any] | None = None  # a result that does not fit it is rejected
+    failures: tuple[str, ...] = ()  # how it typically fails, which the model is told
+    tags: tuple[str, ...] = ()  # words of the jobs that it is for, by which it is offered
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise InputError(f"tool name {self.name!r}: use up to 64 letters, digits, _ and -")
         if not self.timeout > 0:
             raise InputError(f"tool {self.name}: the timeout must be above zero")
+        if self.result_schema is not None:
+            from jsonschema import Draft202012Validator, SchemaError
+
+            try:
+                Draft202012Validator.check_schema(dict(self.result_schema))
+            except SchemaError as error:
+                raise InputError(f"tool {self.name}: result_schema: {error.message}") from None
 
     @cached_property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, self.schema)
+        lines = [self.description]
+        if self.result_schema is not None:
+            lines.append(f"It returns: {as_text(concise(self.result_schema))}")
+        if self.failures:
+            lines.append(f"Typical failures: {'; '.join(self.failures)}")
+        return ToolSpec(self.name, "\n".join(lines), concise(self.schema))
+
+    def misfit(self, result: Any) -> str:
+        """How a result differs from the schema that was declared for it, or empty."""
+        if self.result_schema is None:
+            return ""
+        from jsonschema import Draft202012Validator
+
+        errors = Draft202012Validator(self.result_schema).iter_errors(as_data(result))
+        return next((f"{error.json_path}: {error.message[:300]}" for error in errors), "")
 
     def stated(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments that differ from their defaults, as plain data."""
@@ -88,15 +113,24 @@ def tool(
     unconditional: bool = False,
     traced: bool = False,
     concern: Concern | None = None,
+    result_schema: Mapping[str, Any] | type | None = None,
+    failures: Iterable[str] = (),
+    tags: Iterable[str] = (),
 ) -> Callable[[Callable[..., Any]], Tool]:
-    """The function's annotations give the schema, and its docstring the description."""
+    """The function's annotations give the schema, and its docstring the description.
+
+    `result_schema` is a JSON schema, or a type that pydantic can make one of.
+    """
+    returns = result_schema
+    if not (returns is None or isinstance(returns, Mapping)):
+        returns = TypeAdapter(returns).json_schema(mode="serialization")
 
     def build(function: Callable[..., Any]) -> Tool:
         title = name or function.__name__
         if inspect.iscoroutinefunction(function):
             raise InputError(f"tool {title}: must be a plain function, not async")
         hints = get_type_hints(function, include_extras=True)
-        contexts = [key for key, hint in hints.items() if hint is ToolContext]
+        contexts = [key for key, hint in hints.items() if _is_context(hint)]
         fields: dict[str, Any] = {}
         for key, parameter in inspect.signature(function).parameters.items():
             named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
@@ -120,9 +154,33 @@ def tool(
             unconditional=unconditional,
             traced=traced,
             concern=concern,
+            result_schema=returns,
+            failures=(failures,) if isinstance(failures, str) else tuple(failures),
+            tags=tuple(tags.split() if isinstance(tags, str) else tags),
         )
 
     return build
+
+
+def _is_context(hint: Any) -> bool:
+    return ToolContext in getattr(hint, "__mro__", ())
+
+
+def concise(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """Without what costs tokens and tells a model nothing. Calls are still checked in full."""
+    said = dict(schema)
+    choices = [choice for choice in said.get("anyOf", ()) if choice != {"type": "null"}]
+    if len(choices) == 1 and said.get("default", ...) is None:
+        said = choices[0] | {key: value for key, value in said.items() if key != "anyOf"}
+    said.pop("title", None)
+    if said.get("default", ...) in (None, "", []):
+        del said["default"]
+    if said.get("additionalProperties") is False:
+        del said["additionalProperties"]
+    for key in "properties", "$defs":
+        if key in said:
+            said[key] = {n: concise(s) if isinstance(s, dict) else s for n, s in said[key].items()}
+    return said
 
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:
