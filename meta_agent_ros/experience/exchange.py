@@ -33,14 +33,14 @@ def export_records(store: ExperienceStore, path: Path, robot: str = "") -> int:
 
 def import_records(store: ExperienceStore, path: Path) -> int:
     """All or nothing. Returns how many records were new, or revised later than ours."""
-    records, changed = _read_records(path), 0
+    records, changed = read_records(path), 0
     with store.database.transaction():
         while batch := list(islice(records, _BATCH)):
             changed += store.merge(batch)
     return changed
 
 
-def _read_records(path: Path) -> Iterator[tuple[Record, Trace | None]]:
+def read_records(path: Path) -> Iterator[tuple[Record, Trace | None]]:
     documents = _read_lines(path)
     header = next(documents, Document(str(path), {}))
     if header.data.get("format") != FORMAT:

@@ -102,9 +102,19 @@ class ExperienceStore:
     def revisions(self, record_id: str) -> list[Record]:
         """Earlier versions, oldest first."""
         sql = "SELECT body FROM experience_revisions WHERE id = ? ORDER BY rowid"
-        return [
-            Record.model_validate_json(row[0]) for row in self.database.query(sql, (record_id,))
-        ]
+        found = (Record.model_validate_json(r[0]) for r in self.database.query(sql, (record_id,)))
+        return sorted(found, key=lambda version: version.revised)
+
+    def keep_earlier(self, version: Record) -> None:
+        """A version that lost to a later one, such as a teammate's edit of the same record."""
+        with self.database.transaction() as connection:
+            known = (self.get(version.id), *self.revisions(version.id))
+            if (body := version.model_dump_json()) not in {
+                each.model_dump_json() for each in known
+            }:
+                connection.execute(
+                    "INSERT INTO experience_revisions VALUES (?, ?)", (version.id, body)
+                )
 
     def recent(
         self,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from meta_agent_ros.cli.options import DataDir, Json
-from meta_agent_ros.cli.output import print_json, print_table, print_yaml
+from meta_agent_ros.cli.output import print_json, print_table, print_yaml, report_warning
 from meta_agent_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _HEADER = "id", "when", "kind", "robot", "outcome", "status", "summary"
 def register(app: typer.Typer) -> None:
     group = typer.Typer(help="What was tried, and how it went.", no_args_is_help=True)
     group.command("list")(list_records)
-    for command in show, search, approve, edit, retire, export:
+    for command in show, search, approve, edit, retire, export, sync:
         group.command()(command)
     group.command("import")(import_file)
     app.add_typer(group, name="experience")
@@ -131,6 +131,22 @@ def import_file(file: Path, data_dir: DataDir = None, json: Json = False) -> Non
 
     with _opened(data_dir) as store:
         (print_json if json else print_yaml)({"imported": import_records(store, file)})
+
+
+def sync(
+    repository: Annotated[str, typer.Argument(help="The team's git repository: URL or folder.")],
+    branch: Annotated[str, typer.Option(help="Default: the repository's own.")] = "",
+    data_dir: DataDir = None,
+    json: Json = False,
+) -> None:
+    """Take the team's records, and share ours, except those that wait for review."""
+    from meta_agent_ros.experience.sync import sync as sync_with
+
+    with _opened(data_dir) as store:
+        synced = sync_with(store, repository, branch)
+    for problem in synced.unreadable:
+        report_warning(f"left out: {problem}")
+    (print_json if json else print_yaml)(vars(synced))
 
 
 @contextmanager
