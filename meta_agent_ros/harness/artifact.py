@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from meta_agent_ros.experience.query import Query
 from meta_agent_ros.experience.record import Outcome, Record
-from meta_agent_ros.harness.routes import CHECK_OF_TOOL, route_of_tools
+from meta_agent_ros.harness.routes import BOOKKEEPING_TOOLS, CHECK_OF_TOOL, route_of_tools
 
 MAX_PROMPT = 500
 _COPIED = {"task_id", "task_type", "robot", "profile_hash", "workspace"}
@@ -17,6 +17,17 @@ class Call(NamedTuple):
     changes: bool = False
 
 
+def checks_passed(calls: Sequence[Call]) -> tuple[str, ...]:
+    """What was measured from the last change on. Nothing counts while an action stands failed."""
+    actions = {call.tool: (at, call.status) for at, call in enumerate(calls) if call.changes}
+    if any(status != "ok" for _, status in actions.values()):
+        return ()
+    changes = (at for tool, (at, _) in actions.items() if tool not in BOOKKEEPING_TOOLS)
+    since = calls[max(changes, default=0) :]
+    checks = (CHECK_OF_TOOL.get(call.tool) for call in since if call.status == "ok")
+    return tuple(dict.fromkeys(filter(None, checks)))
+
+
 def task_artifact(
     task: Query,
     outcome: Outcome,
@@ -24,11 +35,9 @@ def task_artifact(
     calls: Sequence[Call],
     metrics: dict[str, float] | None = None,
 ) -> Record:
-    """A success with nothing under `verified_by` is only the model's own word."""
-    last_change = max(
-        (at for at, c in enumerate(calls) if c.changes and c.status == "ok"), default=0
-    )
-    checks = (CHECK_OF_TOOL.get(call.tool) for call in calls[last_change:] if call.status == "ok")
+    """A success that no check bears out is only the model's word, and is kept as neutral."""
+    checks = checks_passed(calls)
+    outcome = "neutral" if outcome == "success" and not checks else outcome
     failed = dict.fromkeys(f"{call.tool} {call.status}" for call in calls if call.status != "ok")
     route = route_of_tools({call.tool for call in calls})
     return Record(
@@ -38,7 +47,7 @@ def task_artifact(
         failure_reason="; ".join([exit_reason, *failed][:6]) if outcome == "failure" else "",
         route=route,
         tags=tuple(filter(None, dict.fromkeys([*task.tags, route]))),
-        verified_by=tuple(dict.fromkeys(filter(None, checks))),
+        verified_by=checks,
         metrics=metrics or {},
         **task.model_dump(include=_COPIED),
     )

@@ -1,5 +1,6 @@
 """The harness's commands. Each is the model of its own input, and returns JSON values."""
 
+import json
 import os
 import time
 import uuid
@@ -7,9 +8,9 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BaseModel, Field
 
-from meta_agent_ros.documents import Section, load_document
+from meta_agent_ros.documents import Section, load_document, write_whole
 from meta_agent_ros.experience.exchange import write_records
 from meta_agent_ros.experience.memory import memory_of
 from meta_agent_ros.experience.query import Query
@@ -18,14 +19,23 @@ from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.profile.fields import AnyCase
 from meta_agent_ros.harness import search
 from meta_agent_ros.harness.evaluation import Objective, bench_for, summarise
-from meta_agent_ros.harness.fixtures import SPLITS, load_fixtures
+from meta_agent_ros.harness.fixtures import SPLITS, Fixtures, load_fixtures
 from meta_agent_ros.harness.packet import DEFAULT_BUDGET, prepare_packet
-from meta_agent_ros.harness.policy import load_policy
+from meta_agent_ros.harness.policy import Policy, load_policy
 
 SectionT = TypeVar("SectionT", bound=Section)
 Text = Annotated[str, Field(max_length=10_000)]
 # No shell has expanded a ~ inside the input.
 Place = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_SCHEMAS: dict[str, type[BaseModel]] = {
+    "fixtures": Fixtures,
+    "record": Record,
+    "policy": Policy,
+    "objective": Objective,
+    "candidates": search.Candidates,
+    "mutations": search.Mutations,
+}
 
 
 class Command(Section):
@@ -138,6 +148,9 @@ class BuildFixtureArtifacts(Command):
             path = self.output_dir / f"{split}.jsonl"
             records = ((r, None) for fixture in fixtures.of(split) for r in fixture.records())
             written[split] = {"path": str(path), "records": write_records(path, records)}
+        for name, model in _SCHEMAS.items():
+            with write_whole(self.output_dir / "schemas" / f"{name}.schema.json") as file:
+                json.dump({"$schema": _DIALECT, **model.model_json_schema()}, file, indent=2)
         return written
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from meta_agent_ros.experience.query import Hit, Query, Weights
 from meta_agent_ros.harness.policy import Policy
-from meta_agent_ros.harness.routes import BY_NAME, CHECKS, route_for_prompt
+from meta_agent_ros.harness.routes import BY_NAME, CHECKS, place_in, routes_for_prompt
 from meta_agent_ros.llm.model import estimate_tokens
 
 DEFAULT_BUDGET = 1000
@@ -18,6 +18,7 @@ _BRIEF = {"summary", "outcome", "failure_reason", "config"}
 _FULL = _BRIEF | {"kind", "subject", "route", "tags", "verified_by", "metrics"}
 _MAX_TEXT = 400
 _MAX_CHECKS = 8
+_VOTES = {"success": 2, "neutral": 1, "failure": -2}
 _TOPICAL = "text", "tag", "nearness", "task_memory"
 
 Retrieve = Callable[[Query, Weights], Sequence[Hit]]
@@ -30,10 +31,16 @@ class Packet:
     route: str
     route_source: str
     checklist: tuple[str, ...]
+    unclear: str = ""  # why the user should be asked first
 
     @property
     def guidance(self) -> str:
         lines = []
+        if self.unclear:
+            lines.append(
+                f"The request is unclear: {self.unclear}. Before you act, ask the user what is"
+                " meant, with `ask_user` or else in your answer."
+            )
         if route := BY_NAME.get(self.route):
             lines.append(f"Suggested route, from the {self.route_source}: {route.advice}.")
         if self.checklist:
@@ -54,6 +61,7 @@ class Packet:
             "route": self.route,
             "route_source": self.route_source,
             "checklist": self.checklist,
+            "unclear": self.unclear,
             "text": self.text,
             "tokens": estimate_tokens(self.text),
         }
@@ -66,17 +74,29 @@ def prepare_packet(
     hits = retrieve(query.model_copy(update={"limit": 20}), policy.weights) if retrieve else ()
     evidence: list[Hit] = []
     shown, budget = [], budget - estimate_tokens(HEADING)
-    for hit in sorted(filter(_is_on_topic, hits), key=lambda hit: not hit.warning):
+    order = policy.task_type_order
+
+    def precedence(hit: Hit) -> tuple[bool, int]:
+        return not hit.warning, place_in(order, hit.record.task_type.lower(), hit.record.route)
+
+    for hit in sorted(filter(_is_on_topic, hits), key=precedence):
         seen = digest(hit, policy.prompt_mode)
         cost = estimate_tokens(f"\n- {_line(seen)}") + 1
         if cost <= budget and len(evidence) < _RECORDS[policy.prompt_mode]:
             evidence.append(hit)
             shown.append(seen)
             budget -= cost
-    routes = {"prompt": route_for_prompt(query.text), "experience": _proven_route(evidence)}
+    fitting = routes_for_prompt(query.text, order)
+    routes = {"prompt": next(iter(fitting), ""), "experience": _proven_route(evidence)}
     source = next((source for source in policy.routing_order if routes[source]), "")
     route = routes.get(source, "")
-    return Packet(tuple(evidence), tuple(shown), route, source, _checklist(route, evidence, policy))
+    unclear = ""
+    if policy.clarify_unclear and not route:
+        unclear = "it names no kind of job that is known"
+    elif policy.clarify_unclear and source == "prompt" and fitting[1:] and route not in order:
+        unclear = f"it could be a job of any of the kinds {', '.join(fitting)}"
+    checklist = _checklist(route, evidence, policy)
+    return Packet(tuple(evidence), tuple(shown), route, source, checklist, unclear)
 
 
 def digest(hit: Hit, mode: str = "full") -> dict[str, Any]:
@@ -102,7 +122,7 @@ def _proven_route(evidence: list[Hit]) -> str:
     for hit in evidence:
         if hit.record.route in BY_NAME:
             weight = round(1000 * sum(hit.parts.get(part, 0) for part in _TOPICAL))
-            votes[hit.record.route] += -weight if hit.record.outcome == "failure" else weight
+            votes[hit.record.route] += weight * _VOTES[hit.record.outcome]
     return next((route for route, weight in votes.most_common(1) if weight > 0), "")
 
 

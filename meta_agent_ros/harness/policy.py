@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from meta_agent_ros.documents import Section, load_document
 from meta_agent_ros.experience.query import Weights
-from meta_agent_ros.hardware.profile.fields import AnyCase
+from meta_agent_ros.hardware.profile.fields import AnyCase, as_list
 
 Source = Annotated[Literal["prompt", "experience"], AnyCase]
 
@@ -29,6 +29,11 @@ class Policy(Section):
     routing_order: Annotated[tuple[Source, ...], Field(max_length=2)] = ("prompt", "experience")
     prompt_mode: Annotated[Literal["brief", "full"], AnyCase] = "full"
     verification: Verification = Verification()
+    # Routes, such as tune, or the task types of records. The earlier is preferred.
+    task_type_order: Annotated[
+        tuple[Annotated[str, AnyCase], ...], BeforeValidator(as_list), Field(max_length=32)
+    ] = ()
+    clarify_unclear: bool = False  # have the model ask, where no one route fits the prompt
 
 
 def load_policy(path: Path | None) -> Policy:

@@ -1,6 +1,7 @@
 """The approaches that a packet can suggest, each with the checks that show it worked."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 CHECKS = {
@@ -53,14 +54,14 @@ ROUTES = (
         "signals",
         "Measure it in a recording before changing anything",
         r"bag\b|jitter|oscillat|vibrat|\blag\b|noise|抖动|振荡|振动|延迟",
-        ("summarise_signal", "signal_lag"),
+        ("summarise_signal", "signal_lag", "run_experiment"),
         ("signal_figures",),
     ),
     Route(
         "move",
         "Move through the guard, slowly at first",
         r"\bmove|\bdrive|\bhome\b|\bturn\b|\bpark|移动|转到|回零",
-        ("move_joints", "drive"),
+        ("move_joints", "drive", "drive_to", "send_goal"),
         ("validate_command", "measured_state"),
         moves=True,
     ),
@@ -68,7 +69,7 @@ ROUTES = (
         "inspect",
         "Look at the profile and the running graph",
         r"\bwhy\b|\bwhich\b|topic|parameter|stale|为什么|话题|参数",
-        ("list_topics", "sample_topic", "list_nodes", "get_parameters"),
+        ("list_topics", "sample_topic", "list_nodes", "get_parameters", "find_faults"),
         ("live_graph",),
     ),
 )
@@ -84,11 +85,34 @@ CHECK_OF_TOOL = {
     "signal_lag": "signal_figures",
     "sample_topic": "live_graph",
     "get_parameters": "live_graph",
+    "find_faults": "live_graph",
+    "list_controllers": "live_graph",
+    "describe_topic": "live_graph",
+    "locate_frame": "measured_state",
+    "identify": "signal_figures",
+    # These measure their own outcome, and fail if it is not what was asked for.
+    "move_joints": "measured_state",
+    "drive_to": "measured_state",
+    "set_parameter": "live_graph",
+    "run_experiment": "signal_figures",
+    "workflow_advance": "tests",
 }
+# Actions that change nothing which a check before them had measured.
+BOOKKEEPING_TOOLS = ("record_experience", "config", "sleep")
+
+
+def routes_for_prompt(prompt: str, order: Sequence[str] = ()) -> list[str]:
+    """All that fit: first those in `order`, then the others."""
+    fitting = [route.name for route in ROUTES if re.search(route.words, prompt, re.I | re.A)]
+    return sorted(fitting, key=lambda name: place_in(order, name))
+
+
+def place_in(order: Sequence[str], *names: str) -> int:
+    return min((order.index(name) for name in names if name in order), default=len(order))
 
 
 def route_for_prompt(prompt: str) -> str:
-    return next((r.name for r in ROUTES if re.search(r.words, prompt, re.I | re.A)), "")
+    return next(iter(routes_for_prompt(prompt)), "")
 
 
 def route_of_tools(tools: set[str]) -> str:

@@ -18,7 +18,7 @@ _COMMANDS = {
     "evaluate-packet": "Score retrieval on against off: fixtures, split, policy, objective.",
     "run-candidate-search": "Search policies: fixtures, candidates, mutations, objective.",
     "export-candidate-policy": "Write a run's winner: run_dir, output and perhaps candidate.",
-    "build-fixture-artifacts": "Write the fixtures' histories, for import, into output_dir.",
+    "build-fixture-artifacts": "Write the fixtures' histories and JSON schemas into output_dir.",
 }
 
 
