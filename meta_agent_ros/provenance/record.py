@@ -33,6 +33,7 @@ class Provenance(BaseModel):
     wrote: dict[str, str] = {}
     workspace: str = ""
     commit: str = ""
+    dirty: bool | None = None  # tracked files differed from that commit; None is not known
     task_id: str = ""
     robot: str = ""
     duration: float = 0.0

@@ -123,7 +123,7 @@ class ProvenanceStore:
         sql = "SELECT origin FROM provenance_files WHERE path = ? AND hash = ?"
         if rows := self.database.query(sql, (path, hashed)):
             return str(rows[0][0])
-        where = reader.model_dump(include={"workspace", "commit", "created"})
+        where = reader.model_dump(include={"workspace", "commit", "dirty", "created"})
         return self.add(
             Provenance(tool=SOURCE, inputs={"path": path}, wrote={path: hashed}, **where)
         ).id

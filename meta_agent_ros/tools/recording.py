@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.provenance.fingerprints import workspace_commit
+from meta_agent_ros.provenance.fingerprints import has_uncommitted_changes, workspace_commit
 from meta_agent_ros.provenance.record import Provenance
 from meta_agent_ros.provenance.store import ProvenanceStore
 from meta_agent_ros.tools.context import ToolContext
@@ -41,6 +41,7 @@ def recorded(
             wrote=trace.files_written,
             workspace=str(context.workspace),
             commit=workspace_commit(context.workspace),
+            dirty=has_uncommitted_changes(context.workspace),
             task_id=context.task_id,
             robot=context.robot_name,
             duration=result.duration,

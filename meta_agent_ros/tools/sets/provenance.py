@@ -39,7 +39,7 @@ def find_duplicate(context: ToolContext, tool: str, arguments: dict[str, Any]) -
     if known := context.tools.get(tool):
         arguments = known.stated(known.parse(arguments))
     found = store.find_duplicate(tool, arguments, str(context.workspace))
-    shown = {"id", "created", "commit", "outputs"}
+    shown = {"id", "created", "commit", "dirty", "outputs"}
     return found.model_dump(include=shown) if found else "There is none"
 
 
