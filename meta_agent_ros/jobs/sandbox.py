@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,7 @@ _VARIABLES = (
     "ROS_AUTOMATIC_DISCOVERY_RANGE",
 )
 _ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,24 @@ def plain_environment() -> dict[str, str]:
 def sandbox_obstacle() -> str:
     """Why commands cannot be sandboxed on this machine, or empty."""
     return _probe(_program()) if _program() else "bubblewrap is not installed"
+
+
+def sandbox_remedy() -> str:
+    """What to do about `sandbox_obstacle`."""
+    if not _program():
+        return "install bubblewrap"
+    with suppress(OSError):
+        if _APPARMOR_SWITCH.read_text().strip() == "1":
+            profile = f"profile bwrap {Path(_program()).resolve()} flags=(unconfined) {{ userns, }}"
+            return (
+                "AppArmor keeps user namespaces from programs that have no profile, as on Ubuntu"
+                f" 24.04. Give bwrap one: echo 'abi <abi/4.0>, {profile}' | sudo tee"
+                " /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap"
+            )
+    return (
+        "allow unprivileged user namespaces: see the sysctls user.max_user_namespaces and"
+        " kernel.unprivileged_userns_clone, or a container's seccomp and AppArmor profiles"
+    )
 
 
 def _covers(paths: Iterable[Path]) -> Iterator[str]:

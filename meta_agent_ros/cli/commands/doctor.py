@@ -67,9 +67,9 @@ def _model(config: Path | None) -> Check:
 
 
 def _sandbox() -> Check:
-    from meta_agent_ros.jobs.sandbox import sandbox_obstacle
+    from meta_agent_ros.jobs.sandbox import sandbox_obstacle, sandbox_remedy
 
-    remedy = "install bubblewrap; until then a person must approve each shell command"
+    remedy = f"{sandbox_remedy()}; until then a person must approve each shell command"
     obstacle = sandbox_obstacle()
     return Check("sandbox", not obstacle, obstacle or "bubblewrap runs", remedy, False)
 
