@@ -20,6 +20,7 @@ def contract(state: TaskState) -> str:
         f"Goal: {request['prompt']}",
         _listed("Acceptance criteria", dict.fromkeys(criteria)),
         _listed("Constraints", dict.fromkeys(constraints)),
+        f"Context from the caller: {context}" if (context := request.get("context")) else "",
     )
 
 

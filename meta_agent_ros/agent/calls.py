@@ -86,6 +86,8 @@ def _finish(run: Run, thread: str, results: list[tuple[ToolCall, ToolResult]]) -
         }
         failed = result.status != "ok"
         line = f"{call.name[:64]} {arguments[:200]}: {result.text[:400] if failed else 'ok'}"
-        answer = Message("tool", result.text, call_id=call.id, is_error=failed)
+        answer = Message(
+            "tool", result.text, call_id=call.id, is_error=failed, images=result.images
+        )
         events += [Event("tool_finished", line, data), message_event(thread, answer)]
     run.record(*events)

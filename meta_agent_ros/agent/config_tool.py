@@ -3,18 +3,18 @@
 from typing import Any
 
 from meta_agent_ros.agent.config import TaskConfig
-from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.agent.context import TaskContext
 from meta_agent_ros.tools.tool import RejectedError, tool
 from meta_agent_ros.tools.toolset import Toolset
 
 _BUDGETS = ("max_turns", "max_steps", "max_step_turns", "max_corrections", "max_cost")
 _LOWER_IS_TIGHTER = (*_BUDGETS, "task_timeout", "allow_high_risk", "allow_dangerous")
-_HIGHER_IS_TIGHTER = ("plan_mode", "fail_on_hook_error", "audit")
+_HIGHER_IS_TIGHTER = ("plan_mode", "fail_on_hook_error", "fail_on_sink_error", "audit")
 _MORE_IS_TIGHTER = ("disabled_tools", "approval_tools")
 
 
 @tool(risk="low", idempotent=True)
-def config(context: ToolContext, changes: dict[str, Any] | None = None) -> dict[str, Any]:
+def config(context: TaskContext, changes: dict[str, Any] | None = None) -> dict[str, Any]:
     """Read this task's settings. Changes may lower a budget or give up a right, but no more."""
     run = context.run
     with run.lock:

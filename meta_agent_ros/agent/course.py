@@ -7,7 +7,7 @@ from meta_agent_ros.agent.loop import FINISH, Form, Loop
 from meta_agent_ros.agent.plan import Plan, Step, plan_problems
 from meta_agent_ros.agent.result import TaskStatus
 from meta_agent_ros.agent.review import only_looks, review_last_step
-from meta_agent_ros.agent.run import HookError, InterruptError, Run
+from meta_agent_ros.agent.run import HookError, InterruptError, Run, SinkError
 from meta_agent_ros.agent.state import MAIN
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.budget import BudgetError
@@ -21,6 +21,7 @@ class Ending:
     exit_reason: str
     answer: str
     resumable: bool = False
+    verified_by: tuple[str, ...] = ()
 
 
 def follow(run: Run) -> Ending:
@@ -34,6 +35,8 @@ def follow(run: Run) -> Ending:
         return cut_short(run, error.setting, str(error))
     except HookError as error:
         return cut_short(run, "hook", str(error))
+    except SinkError as error:
+        return cut_short(run, "sink_error", str(error))
     except ModelError as error:
         return cut_short(run, "model_error", str(error))
 
@@ -117,6 +120,8 @@ def _do_step(run: Run, step: Step) -> None:
         "step",
         offers=lambda tool: only_looks(tool) or tool.name in step.tools,
         max_turns=lambda: run.config.max_step_turns,
+        job=step.goal,
+        wanted=step.tools,
     )
     known = briefs.contract(state), briefs.experience(state), briefs.progress(state)
     outcome = loop.converse(

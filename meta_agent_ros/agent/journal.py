@@ -4,8 +4,9 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from meta_agent_ros.agent.result import ModelCallRecord
 from meta_agent_ros.errors import InputError
@@ -25,6 +26,7 @@ _MIGRATIONS = [
 
 
 SUB_SESSION = "sub:"
+_GLANCE = 0.1  # seconds; `is_busy` holds a free lock for a moment
 
 
 def sub_session(parent_task: str, name: str = "") -> str:
@@ -49,11 +51,11 @@ class Journal:
         with database.transaction() as connection:
             connection.executemany("INSERT INTO task_events VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
 
-    def events(self, session_id: str) -> list[Event]:
+    def events(self, session_id: str, task_id: str = "") -> list[Event]:
         rows = self._database.query(
             "SELECT kind, message, data, task_id, time FROM task_events"
-            " WHERE session_id = ? ORDER BY number",
-            (session_id,),
+            " WHERE session_id = ?1 AND ?2 IN ('', task_id) ORDER BY number",
+            (session_id, task_id),
         )
         return [Event(row[0], row[1], json.loads(row[2]), row[3], row[4]) for row in rows]
 
@@ -74,6 +76,23 @@ class Journal:
             raise InputError(f"{self._database.path} has no task {task_id!r}")
         return str(rows[0][0])
 
+    def request_of(self, task_id: str) -> dict[str, Any] | None:
+        rows = self._database.query(
+            "SELECT data FROM task_events WHERE kind = 'task_started' AND task_id = ?", (task_id,)
+        )
+        return dict(json.loads(rows[0][0])) if rows else None
+
+    def admitting(self) -> BaseFileLock:
+        """Held from looking for a caller's id until its task is on record."""
+        return FileLock(self._database.data_dir / "sessions" / "admitting.lock")
+
+    def is_busy(self, session_id: str) -> bool:
+        try:
+            with self._lock(session_id).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
     def latest(self) -> tuple[str, str]:
         """The session and the task that were last active."""
         rows = self._database.query(
@@ -88,10 +107,9 @@ class Journal:
     @contextmanager
     def exclusive(self, session_id: str) -> Iterator[None]:
         """One task at a time in a session, across processes. A killed process lets go."""
-        name = hashlib.sha256(session_id.encode()).hexdigest()[:16]
-        lock = FileLock(self._database.data_dir / "sessions" / f"{name}.lock", thread_local=False)
+        lock = self._lock(session_id)
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=_GLANCE)
         except Timeout:
             raise InputError(f"session {session_id} has a task that is still running") from None
         try:
@@ -101,6 +119,10 @@ class Journal:
         finally:
             self.unsynced = self._database
             lock.release()
+
+    def _lock(self, session_id: str) -> BaseFileLock:
+        name = hashlib.sha256(session_id.encode()).hexdigest()[:16]
+        return FileLock(self._database.data_dir / "sessions" / f"{name}.lock", thread_local=False)
 
 
 def _must_sync(event: Event) -> bool:

@@ -7,18 +7,28 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from meta_agent_ros.agent import shelf
 from meta_agent_ros.agent.calls import MAX_CALLS, message_event, run_next_calls
 from meta_agent_ros.agent.compaction import COMPACT_AT, compact
 from meta_agent_ros.agent.plan import Finish
+from meta_agent_ros.agent.prose import gives_up, prose_succeeds
 from meta_agent_ros.agent.run import Run
 from meta_agent_ros.agent.state import Thread
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.events import Event
-from meta_agent_ros.llm.model import ContextOverflowError, Message, Reply, Request, ToolSpec
+from meta_agent_ros.llm.model import (
+    ContextOverflowError,
+    Message,
+    Reply,
+    Request,
+    ToolCall,
+    ToolSpec,
+)
 from meta_agent_ros.tools.text import truncate
-from meta_agent_ros.tools.tool import Tool, schema_of, validated
+from meta_agent_ros.tools.tool import Tool, concise, schema_of, validated
 
 MAX_STRIKES = 3
+_MARGIN = 60  # tokens of a request that are in none of its parts
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,7 @@ class Form:
 
     @cached_property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, schema_of(self.model))
+        return ToolSpec(self.name, self.description, concise(schema_of(self.model)))
 
 
 FINISH = Form("finish", "End the work, and say whether its goal was met.", Finish)
@@ -48,6 +58,8 @@ class Loop:
     forms: tuple[Form, ...] = (FINISH,)
     offers: Callable[[Tool], bool] = lambda tool: True
     max_turns: Callable[[], float] = lambda: float("inf")
+    job: str = ""  # what tools are chosen for; by default the task's prompt
+    wanted: tuple[str, ...] = ()  # tools that are offered before any other
 
     @property
     def thread(self) -> Thread:
@@ -61,7 +73,9 @@ class Loop:
         while thread.outcome is None:
             run.check()
             tools = [tool for tool in run.gateway.enabled() if self.offers(tool)]
-            if thread.pending:
+            if thread.pending and thread.pending[0].name == shelf.LOAD:
+                self._load(thread.pending[0], tools)
+            elif thread.pending:
                 self._answer(frozenset(tool.name for tool in tools))
             elif thread.strikes >= MAX_STRIKES:
                 last = thread.messages[-1].text
@@ -72,9 +86,35 @@ class Loop:
             elif thread.turns >= self.max_turns():
                 run.record(self._failure("max_step_turns", f"not done in {thread.turns} turns"))
             else:
-                reply, call = self._ask([*(t.spec for t in tools), *(f.spec for f in self.forms)])
+                reply, call = self._ask(self._specs(tools))
                 run.record(call, *self._consequences(reply))
         return thread.outcome
+
+    def _specs(self, tools: Sequence[Tool]) -> list[ToolSpec]:
+        """The list changes only when a tool is loaded, so that the vendor's cache mostly hits."""
+        run, thread, forms = self.run, self.thread, [form.spec for form in self.forms]
+        rest = Request(run.system, [Message("user", thread.opening)], forms).tokens + _MARGIN
+        job, room = self.job or run.state.request["prompt"], run.config.first_request_tokens - rest
+        first = shelf.first_offer(tools, job, (*self.wanted, *run.own_tools), room)
+        shelved = {tool.name: tool for tool in tools if tool.name not in first}
+        return [
+            *(tool.spec for tool in tools if tool.name in first),
+            *([shelf.index(list(shelved.values()))] if shelved else []),
+            *forms,
+            *(shelved[name].spec for name in thread.loaded if name in shelved),
+        ]
+
+    def _load(self, call: ToolCall, tools: Sequence[Tool]) -> None:
+        asked = (call.parsed() or {}).get("names")
+        asked = asked.replace(",", " ").split() if isinstance(asked, str) else asked
+        words = [str(each) for each in asked[:MAX_CALLS]] if isinstance(asked, list) else []
+        found = shelf.find(tools, words)
+        known = " ".join(tool.name for tool in tools)
+        text = f"Loaded {', '.join(found)}" if found else f"`names` must list some of: {known}"
+        for name in set(words) & (self.run.gateway.tools.keys() - set(found)):
+            text += f"\n{name} is not available: {self.run.gateway.obstacle(name) or 'not here'}"
+        answer = Message("tool", truncate(text, 4000), call_id=call.id, is_error=not found)
+        self.run.record(self._event("loaded", names=found), message_event(self.name, answer))
 
     def _ask(self, tools: Sequence[ToolSpec]) -> tuple[Reply, Event]:
         def request() -> Request:
@@ -109,10 +149,10 @@ class Loop:
             return [said]
         if FINISH not in self.forms:
             return [said, *self._strike(Message("user", f"Call `{self.forms[0].name}`."))]
-        # Prose makes no claim of success, so the last call of each action decides.
-        last = {call.tool: call.status for call in self.thread.calls if call.changes}
-        success = all(s == "ok" for name, s in last.items() if name in self.run.gateway.tools)
-        success = success and (not last or "ok" in last.values())
+        tools, job = self.run.gateway.tools, self.job or self.run.state.request["prompt"]
+        success = prose_succeeds(
+            message.text, self.thread.calls, tools, job if "stop" in tools else ""
+        )
         return [said, self._event("outcome", form="prose", success=success, answer=message.text)]
 
     def _answer(self, offered: frozenset[str]) -> None:
@@ -134,9 +174,13 @@ class Loop:
             refusal = Message("tool", text, call_id=call.id, is_error=True)
             self.run.record(Event("error", text), *self._strike(refusal))
             return
+        outcome = submission.model_dump(mode="json")
+        # A weak model sets the flag whatever it writes. With no call made, its words decide.
+        if form is FINISH and not self.thread.calls and gives_up(outcome["answer"]):
+            outcome["success"] = False
         self.run.record(
             message_event(self.name, Message("tool", "Accepted", call_id=call.id)),
-            self._event("outcome", form=form.name, **submission.model_dump(mode="json")),
+            self._event("outcome", form=form.name, **outcome),
         )
 
     def _strike(self, message: Message) -> list[Event]:

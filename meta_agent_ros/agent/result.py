@@ -105,6 +105,8 @@ class TaskResult(_Part):
     started: float
     finished: float
     duration: float = 0.0  # without the time between an interruption and resuming
+    verified_by: tuple[str, ...] = ()  # checks that bear its success out; with none, it is a claim
+    metadata: dict[str, Any] = {}  # the caller's
 
     @property
     def success(self) -> bool:

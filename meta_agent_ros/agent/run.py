@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from meta_agent_ros.agent.config import TaskConfig
@@ -22,7 +23,7 @@ from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import Severity, Verdict
 
 OUT_OF_TIME = "the task's time is up"
-_BOOKKEEPING = frozenset({"opened", "message", "strike", "outcome", "reviewed"})
+_BOOKKEEPING = frozenset({"opened", "message", "strike", "outcome", "reviewed", "loaded"})
 
 
 class InterruptError(MetaAgentError):
@@ -31,6 +32,10 @@ class InterruptError(MetaAgentError):
 
 class HookError(MetaAgentError):
     """A hook said that the task must not go on."""
+
+
+class SinkError(MetaAgentError):
+    """An event could not be delivered, and the settings say that this ends the task."""
 
 
 @dataclass
@@ -51,6 +56,8 @@ class Run:
     before_ending: ExitStack = field(default_factory=ExitStack)  # such as ending its sub-agents
     gateway: Gateway = field(init=False)
     lock: threading.RLock = field(default_factory=threading.RLock)
+    own_tools: tuple[str, ...] = ()  # those given as `Agent.tools`
+    sink_failure: str = ""
     _alarm: threading.Timer | None = None
 
     def record(self, *events: Event) -> None:
@@ -85,6 +92,8 @@ class Run:
         return self.state.elapsed + max(0.0, self.clock() - self.state.updated)
 
     def check(self) -> None:
+        if self.sink_failure:
+            raise SinkError(self.sink_failure)
         if self.elapsed() >= self.config.task_timeout:
             self.cancellation.cancel(OUT_OF_TIME)
         if self.cancellation.reason == OUT_OF_TIME:
@@ -140,14 +149,15 @@ class Run:
         self.budget.take_turn()
         timeout, left, began = self.config.model_timeout, threading.Event(), self.clock()
 
-        def on_text(text: str) -> None:
+        def stream(kind: str, text: str) -> None:
             if text and not left.is_set():
-                self.emit(Event("text", data={"text": text, "purpose": request.purpose}))
+                self.emit(Event(kind, data={"text": text, "purpose": request.purpose}))
 
         sent = replace(
             request,
             timeout=timeout / 4,  # a silent server must leave time for the retries and a fallback
-            on_text=on_text,
+            on_text=partial(stream, "text"),
+            on_reasoning=partial(stream, "reasoning"),
             on_warning=lambda text: self.emit(Event("warning", text)),
             abandoned=left.is_set,
         )
@@ -173,5 +183,8 @@ class Run:
         for sink in self.sinks:
             try:
                 sink(event)
-            except Exception:  # a broken display must not abandon a robot in mid-task
+            except Exception as error:  # by default, a broken display does not end a task
                 logging.getLogger(__name__).exception("an event sink failed")
+                if self.config.fail_on_sink_error and not self.sink_failure:
+                    self.sink_failure = f"an event sink failed: {error!r}"
+                    self.cancellation.cancel(self.sink_failure)

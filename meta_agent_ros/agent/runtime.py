@@ -1,17 +1,20 @@
 """The agent, as a library. Each of its parts is a field, and can be replaced."""
 
+import json
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from meta_agent_ros.agent import briefs, config_tool, subagent_tools
+from meta_agent_ros.agent import briefs, config_tool, shelf, subagent_tools
 from meta_agent_ros.agent.config import AgentConfig
+from meta_agent_ros.agent.context import TaskContext
 from meta_agent_ros.agent.journal import SUB_SESSION, Journal
 from meta_agent_ros.agent.prompts import Prompts
+from meta_agent_ros.agent.repeat import Repeat
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.result import TaskResult
 from meta_agent_ros.agent.router import SessionRouter
@@ -21,7 +24,9 @@ from meta_agent_ros.agent.task import Task
 from meta_agent_ros.documents import lower_keys
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.events import Event, EventSink
+from meta_agent_ros.experience.query import Hit
 from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.harness.packet import digest
 from meta_agent_ros.harness.policy import load_policy
 from meta_agent_ros.llm.budget import Budget
 from meta_agent_ros.llm.model import Model
@@ -32,12 +37,13 @@ from meta_agent_ros.tools.cancellation import Cancellation
 from meta_agent_ros.tools.context import Ask, Graph, ToolContext
 from meta_agent_ros.tools.experience_source import ExperienceSource
 from meta_agent_ros.tools.gateway import Gateway, Interceptor
-from meta_agent_ros.tools.policy import BeforeToolCall, Policy
+from meta_agent_ros.tools.policy import BeforeToolCall, Policy, decide
+from meta_agent_ros.tools.text import as_data
 from meta_agent_ros.tools.tool import Tool
 from meta_agent_ros.tools.toolset import Mode, Toolset, gather, installed_toolsets
 from meta_agent_ros.validation.hooks import HookChain
 
-RESERVED_NAMES = frozenset({"finish", "submit_plan", "submit_review"})
+RESERVED_NAMES = frozenset({"finish", "submit_plan", "submit_review", shelf.LOAD})
 
 
 def default_toolsets() -> tuple[Toolset, ...]:
@@ -82,6 +88,49 @@ class Agent:
     ) -> Task:
         """Returns at once. A sub-agent is given its parent's cancellation and budget."""
         request = TaskRequest(request) if isinstance(request, str) else request
+        if not request.task_id or request.resume:
+            return self._begin(request, cancellation, budget)
+        journal = Journal(self.store.database)
+        with journal.admitting():
+            if (earlier := journal.request_of(request.task_id)) is None:
+                return self._begin(request, cancellation, budget)
+        if differing := [k for k, v in _contract(request).items() if earlier.get(k, "") != v]:
+            raise InputError(f"task_id {request.task_id} is taken, with another {differing[0]}")
+        resume = TaskRequest(resume=request.task_id)
+        config = self.config.patched(earlier["config"])
+        return Repeat(
+            request.task_id,
+            journal,
+            config,
+            lambda own: self._begin(resume, own, budget),
+            cancellation,
+        )
+
+    def sub_agent(
+        self,
+        parent: ToolContext,
+        name: str,
+        workspace: Path,
+        admits: Callable[[Tool], bool],
+        sink: EventSink,
+    ) -> "Agent":
+        """It has no robot. Its rights are looked up at each call, so it loses what we lose."""
+        readable = (*parent.settings.readable_paths, parent.workspace)
+        return replace(
+            self,
+            config=self.config.model_copy(update={"readable_paths": readable}),
+            robot=None,
+            workspace=workspace,
+            parent=parent,
+            admits=lambda tool: admits(tool) and self.admits(tool),
+            policy=lambda tool, given: decide(tool, given, parent.permissions(), self.policy),
+            sinks=[sink],
+            new_id=lambda: name,
+        )
+
+    def _begin(
+        self, request: TaskRequest, cancellation: Cancellation | None, budget: Budget | None
+    ) -> Task:
         if not self.workspace.is_dir():
             raise InputError(f"workspace {self.workspace} is not a folder")
         load_policy(self.config.experience_policy)  # refused before the task is on record
@@ -115,7 +164,7 @@ class Agent:
         self, request: TaskRequest, model: Model, parent: Budget | None, held: ExitStack
     ) -> tuple[Run, Event]:
         journal = Journal(self.store.database)
-        task_id = request.resume or self.new_id()
+        task_id = request.resume or request.task_id or self.new_id()
         session_id = journal.session_of(task_id) if request.resume else request.session_id
         session_id = session_id or task_id
         if session_id.startswith(SUB_SESSION) and not self.parent:
@@ -145,6 +194,7 @@ class Agent:
             sinks=self.sinks,
             clock=self.clock,
             hooks=self.hooks,
+            own_tools=tuple(tool.name for tool in self.tools),
         )
         if request.resume:
             return run, Event("task_resumed", f"task {task_id} resumes", {"config": overrides})
@@ -154,9 +204,9 @@ class Agent:
         router = SessionRouter(self.workspace, self.robot.profile if self.robot else None)
         route = router.route(request.prompt, request.mode)
         data = {
-            "prompt": request.prompt,
-            "acceptance_criteria": list(request.acceptance_criteria),
-            "constraints": list(request.constraints),
+            **_contract(request),
+            "metadata": json.loads(json.dumps(dict(request.metadata))),
+            "experience": [as_data(digest(Hit(record, {}))) for record in request.records()],
             "mode": route.mode.value,
             "session_id": run.session_id,
             "workspace": str(self.workspace.resolve()),
@@ -164,11 +214,11 @@ class Agent:
         }
         return Event("task_started", f"task {run.task_id}: {route.mode}, as {route.reason}", data)
 
-    def _context(self, run: Run, workspace: Path) -> ToolContext:
+    def _context(self, run: Run, workspace: Path) -> TaskContext:
         """A task that resumes keeps its workspace, wherever it is resumed from."""
         if not workspace.is_dir():
             raise InputError(f"the task's workspace {workspace} is no longer a folder")
-        return ToolContext(
+        return TaskContext(
             task_id=run.task_id,
             workspace=workspace,
             robot=self.robot,
@@ -190,3 +240,12 @@ class Agent:
             agent=self,
             run=run,
         )
+
+
+def _contract(request: TaskRequest) -> dict[str, Any]:
+    return {
+        "prompt": request.prompt,
+        "acceptance_criteria": list(request.acceptance_criteria),
+        "constraints": list(request.constraints),
+        "context": request.context_text,
+    }

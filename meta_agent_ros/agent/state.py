@@ -34,6 +34,7 @@ class Thread:
     halted: bool = False  # an action of this reply failed, so those after it must not run
     calls: list[ToolCallRecord] = field(default_factory=list)
     outcome: Mapping[str, Any] | None = None
+    loaded: dict[str, None] = field(default_factory=dict)  # tools asked for or called, in order
 
     def add(self, message: Message) -> None:
         self.messages.append(message)
@@ -41,6 +42,7 @@ class Thread:
         if message.role == "assistant":
             self.turns += 1
             self.pending, self.halted = list(message.calls), False
+            self.loaded |= dict.fromkeys(call.name for call in message.calls)
         elif message.role == "tool":
             del self.pending[0]
             self.started = False
@@ -98,7 +100,7 @@ class TaskState:
         """Where the session's next task begins."""
         state, main = TaskState(), self.threads[MAIN]
         thread = state.threads[MAIN] = Thread(
-            main.messages, main.tokens, pending=list(main.pending)
+            main.messages, main.tokens, pending=list(main.pending), loaded=main.loaded
         )
         for call in main.pending:
             text = "The task ended here. This call may not have run, or only in part"
@@ -113,6 +115,7 @@ class TaskState:
         if event.kind == "task_started":
             self.request, self.started = event.data, event.time
             self.overrides = dict(event.data["config"])
+            self.experience = {record["id"]: record for record in event.data.get("experience", ())}
         elif event.kind == "task_resumed":
             self.ending = None
             self.overrides |= event.data["config"]
@@ -132,6 +135,8 @@ class TaskState:
                 thread.add(Message("user", data["text"]))
             case "message":
                 thread.add(Message.from_dict(data))
+            case "loaded":
+                thread.loaded |= dict.fromkeys(data["names"])
             case "strike":
                 thread.strikes += 1
             case "compacted":

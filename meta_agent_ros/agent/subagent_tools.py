@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from meta_agent_ros.agent.context import TaskContext
 from meta_agent_ros.agent.subagents import KIND, dispatch, worktree_of
 from meta_agent_ros.agent.worktree import Worktree, own_programs, repository_of, uncommitted
 from meta_agent_ros.errors import InputError
@@ -39,7 +40,7 @@ def _concern(context: ToolContext, arguments: Mapping[str, Any]) -> str:
 
 @tool(risk="low", traced=True, concern=_concern, timeout=600)
 def dispatch_agent(
-    context: ToolContext, prompt: Prompt, read_only: bool = False, folder: Folder = "."
+    context: TaskContext, prompt: Prompt, read_only: bool = False, folder: Folder = "."
 ) -> dict[str, Any]:
     """Start a sub-agent, and go on at once. It spends your budget and cannot move the robot.
 

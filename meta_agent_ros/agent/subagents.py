@@ -2,29 +2,25 @@
 
 from collections.abc import Mapping
 from concurrent.futures import wait
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from meta_agent_ros.agent.briefs import paragraphs
+from meta_agent_ros.agent.context import RunsTasks, TaskContext
 from meta_agent_ros.agent.journal import sub_session
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.result import TaskResult
+from meta_agent_ros.agent.task import Task
 from meta_agent_ros.agent.worktree import Worktree
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.events import Event
 from meta_agent_ros.jobs.store import POLL, Job, Jobs, new_job_id
 from meta_agent_ros.tools.cancellation import Cancellation, start
-from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import Risk
-from meta_agent_ros.tools.policy import Decision, decide
 from meta_agent_ros.tools.sets import robot
 from meta_agent_ros.tools.tool import Tool
-
-if TYPE_CHECKING:
-    from meta_agent_ros.agent.runtime import Agent
-    from meta_agent_ros.agent.task import Task
 
 KIND = "agent"
 MAX_RUNNING = 8
@@ -33,7 +29,7 @@ _ACTIONS = ("write_file", "edit_file", "notebook_edit", "bash", "powershell", "s
 _PLACE = "Your workspace is a git worktree of your own; what you leave in it is handed back."
 
 
-def dispatch(context: ToolContext, prompt: str, repository: Path | None, folder: Path) -> str:
+def dispatch(context: TaskContext, prompt: str, repository: Path | None, folder: Path) -> str:
     """Returns the job's id at once. Without a repository, the sub-agent only reads."""
     if not folder.is_dir():
         raise InputError(f"folder: {context.files.shown(folder)} is not a folder")
@@ -78,13 +74,8 @@ def worktree_of(job: Job) -> Worktree | None:
     return Worktree(Path(known["repository"]), Path(known["path"]), known["name"], known["base"])
 
 
-def _child(context: ToolContext, name: str, workspace: Path, writes: bool) -> "Agent":
-    parent: Agent = context.agent
+def _child(context: TaskContext, name: str, workspace: Path, writes: bool) -> RunsTasks:
     jobs = Jobs(context.database)
-
-    def no_more_than_the_parent(tool: Tool, arguments: Mapping[str, Any]) -> Decision:
-        """Asked at each call, so that rights which the parent loses are lost here too."""
-        return decide(tool, arguments, context.permissions(), parent.policy)
 
     def forward(event: Event) -> None:
         if event.message and event.kind != "text":
@@ -93,24 +84,12 @@ def _child(context: ToolContext, name: str, workspace: Path, writes: bool) -> "A
             context.emit(Event("subagent", f"[{name}] {event.message}", data))
 
     def admits(tool: Tool) -> bool:
-        harmless = tool.risk is Risk.READ_ONLY or (writes and tool.name in _ACTIONS)
-        return harmless and parent.admits(tool)
+        return tool.risk is Risk.READ_ONLY or (writes and tool.name in _ACTIONS)
 
-    readable = (*context.settings.readable_paths, context.workspace)
-    return replace(
-        parent,
-        config=parent.config.model_copy(update={"readable_paths": readable}),
-        robot=None,
-        workspace=workspace,
-        parent=context,
-        admits=admits,
-        policy=no_more_than_the_parent,
-        sinks=[forward],
-        new_id=lambda: name,
-    )
+    return context.agent.sub_agent(context, name, workspace, admits, forward)
 
 
-def _request(context: ToolContext, prompt: str, name: str, writes: bool) -> TaskRequest:
+def _request(context: TaskContext, prompt: str, name: str, writes: bool) -> TaskRequest:
     asked = context.run.state.request
     place = f"{_PLACE} Files that git does not track can be read under {context.workspace}."
     limits = robot.TOOLSET.briefing(context) if context.robot else ""
@@ -123,7 +102,7 @@ def _request(context: ToolContext, prompt: str, name: str, writes: bool) -> Task
     )
 
 
-def _watched(task: "Task", jobs: Jobs) -> TaskResult:
+def _watched(task: Task, jobs: Jobs) -> TaskResult:
     """A cancel may come from another process, through the store."""
     ended = start(task.result)
     while not wait([ended], POLL).done:

@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Future
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from meta_agent_ros.agent.config import TaskConfig
 from meta_agent_ros.agent.course import Ending, cut_short, follow
 from meta_agent_ros.agent.result import Metrics, TaskResult
 from meta_agent_ros.agent.run import Run
-from meta_agent_ros.agent.state import MAIN
+from meta_agent_ros.agent.state import MAIN, TaskState
 from meta_agent_ros.events import Event
 from meta_agent_ros.experience.query import Query
 from meta_agent_ros.experience.record import Outcome
-from meta_agent_ros.harness.artifact import Call, task_artifact
+from meta_agent_ros.harness.artifact import Call, checks_passed, task_artifact
 from meta_agent_ros.harness.packet import prepare_packet
 from meta_agent_ros.harness.policy import load_policy
+from meta_agent_ros.llm.budget import Budget
 from meta_agent_ros.tools.cancellation import start
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.validation.hooks import Stage
@@ -26,7 +27,7 @@ _WAKE = 0.05  # a signal that another thread received is only handled when this 
 class Task:
     def __init__(self, run: Run, context: ToolContext) -> None:
         self.id, self.session_id = run.task_id, run.session_id
-        self._run, self._context = run, context
+        self._run, self._context, self._cancellation = run, context, run.cancellation
         self._situation = _situation(run, context)  # the guard may be gone later
         self._policy = load_policy(context.settings.experience_policy)
         self._future: Future[TaskResult] = Future()
@@ -40,7 +41,7 @@ class Task:
 
     def interrupt(self, reason: str = "interrupted") -> None:
         """Halts its motion and ends it, without waiting for the model. It can be resumed."""
-        self._run.cancellation.cancel(reason)
+        self._cancellation.cancel(reason)
 
     def update_config(self, patch: Mapping[str, Any]) -> TaskConfig:
         """All of the patch applies, or InputError says why none does."""
@@ -54,7 +55,7 @@ class Task:
             except TimeoutError:
                 pass
             except KeyboardInterrupt:
-                if self._run.cancellation.cancelled():
+                if self._cancellation.cancelled():
                     raise
                 self.interrupt("Ctrl-C")
         return self._future.result()
@@ -71,18 +72,34 @@ class Task:
                         ending = follow(run)
                 except Exception as error:
                     ending = cut_short(run, "internal_error", repr(error))
-                ending = self._verified(ending)
+                ending = self._delivered(self._verified(ending))
                 self._remember(ending)
-                line = f"{ending.status} ({ending.exit_reason})"
-                run.record(Event("task_finished", line, asdict(ending)))
-        return _result(run)
+                self._finish(ending)
+                if (amended := self._delivered(ending)) is not ending:
+                    self._finish(amended)
+        return result_of(run.task_id, run.session_id, run.state, run.budget)
+
+    def _finish(self, ending: Ending) -> None:
+        line = f"{ending.status} ({ending.exit_reason})"
+        self._run.record(Event("task_finished", line, asdict(ending)))
+
+    def _delivered(self, ending: Ending) -> Ending:
+        if (failure := self._run.sink_failure) and ending.status == "completed":
+            return Ending("failed", "sink_error", f"{ending.answer}\n\nStopped: {failure}.")
+        return ending
+
+    def _calls(self) -> list[Call]:
+        calls, known = self._run.state.tool_calls, self._run.gateway.tools
+        return [Call(c.tool, c.status, c.changes) for c in calls if c.tool in known]
 
     def _verified(self, ending: Ending) -> Ending:
         """A hook at the end can take back a success, but never turn a failure into one."""
         calls = [call.model_dump() for call in self._run.state.tool_calls]
         verdict = self._run.run_hooks(Stage.SESSION_END, **asdict(ending), tool_calls=calls)
-        if verdict.accepted or ending.status != "completed":
+        if ending.status != "completed":
             return ending
+        if verdict.accepted:
+            return replace(ending, verified_by=checks_passed(self._calls()))
         return Ending("failed", "hook", f"{ending.answer}\n\nFailed a check: {verdict.message}")
 
     def _recall(self) -> None:
@@ -104,8 +121,7 @@ class Task:
         # A sub-agent's prompt is a model's text, which must not reach later tasks unreviewed.
         if source is None or not run.config.experience or ending.resumable or self._context.parent:
             return
-        known = run.gateway.tools
-        calls = [Call(c.tool, c.status, c.changes) for c in run.state.tool_calls if c.tool in known]
+        calls = self._calls()
         outcome: Outcome = "success" if ending.status == "completed" else "failure"
         metrics = {"turns": run.budget.turns, "duration": run.elapsed()}
         try:
@@ -125,8 +141,7 @@ def _situation(run: Run, context: ToolContext) -> Query:
     )
 
 
-def _result(run: Run) -> TaskResult:
-    state, budget = run.state, run.budget
+def result_of(task_id: str, session_id: str, state: TaskState, budget: Budget) -> TaskResult:
     assert state.ending is not None
     metrics = Metrics(
         turns=budget.turns,
@@ -138,8 +153,8 @@ def _result(run: Run) -> TaskResult:
         **{f"{kind}_tokens": count for kind, count in budget.tokens.items()},
     )
     return TaskResult(
-        task_id=run.task_id,
-        session_id=run.session_id,
+        task_id=task_id,
+        session_id=session_id,
         prompt=state.request["prompt"],
         mode=state.request["mode"],
         status=state.ending["status"],
@@ -160,4 +175,6 @@ def _result(run: Run) -> TaskResult:
         started=state.started,
         finished=state.updated,
         duration=state.elapsed,
+        verified_by=state.ending.get("verified_by", ()),
+        metadata=state.request.get("metadata", {}),
     )

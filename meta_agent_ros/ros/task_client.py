@@ -23,6 +23,7 @@ class TaskClient:
     def __init__(self, node: Any) -> None:
         self._node = node
         self._actions = Actions(node, action.RunTask, "agent/run_task")
+        self._submissions = Actions(node, action.SubmitTask, "agent/submit_task")
 
     def run(
         self,
@@ -43,7 +44,17 @@ class TaskClient:
             if person and event.kind == "question":
                 start(lambda: self._relay(event, person))
 
-        goal = action.RunTask.Goal(
+        kind, actions, more = action.RunTask, self._actions, {}
+        if request.task_id or request.context or request.metadata or request.experience:
+            kind, actions = action.SubmitTask, self._submissions
+            more = {
+                "task_id": request.task_id,
+                "context": request.context_text,
+                "metadata": json.dumps(dict(request.metadata)),
+                "experience": json.dumps([record.model_dump() for record in request.records()]),
+            }
+        goal = kind.Goal(
+            **more,
             prompt=request.prompt,
             acceptance_criteria=list(request.acceptance_criteria),
             constraints=list(request.constraints),
@@ -53,7 +64,7 @@ class TaskClient:
             resume=request.resume,
             config=json.dumps(dict(request.config)),
         )
-        result = self._actions.call(goal, hear, should_cancel)
+        result = actions.call(goal, hear, should_cancel)
         if not result.result_json:
             raise RobotError("the agent node failed to run the task: see its log")
         return TaskResult.model_validate_json(result.result_json)

@@ -13,6 +13,7 @@ from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.jobs.store import Jobs
 from meta_agent_ros.llm.budget import Budget
+from meta_agent_ros.llm.model import Image
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.robot.claims import JointClaims
 from meta_agent_ros.robot.protocol import Robot
@@ -24,6 +25,8 @@ from meta_agent_ros.tools.permissions import Permissions
 from meta_agent_ros.tools.settings import ToolSettings
 from meta_agent_ros.tools.trace import Trace
 from meta_agent_ros.validation.hooks import HookChain
+
+MAX_IMAGES = 8
 
 Ask = Callable[[str, float], str | None]
 """Puts a question to a person, and waits so many seconds. None means no answer."""
@@ -71,8 +74,6 @@ class ToolContext:
     tools: Mapping[str, Any] = field(default_factory=dict)  # each Tool of the gateway, by name
     trace: Trace = field(default_factory=Trace)
     parent: "ToolContext | None" = None  # of the task that started this one as a sub-agent
-    agent: Any = None  # the Agent that runs this task, and its Run, for the tools in agent/
-    run: Any = None
 
     @property
     def project(self) -> Path:
@@ -111,6 +112,14 @@ class ToolContext:
         profile = self.robot.profile if self.robot else None
         robot = {"robot": profile.name, "profile_hash": profile.hash} if profile else {}
         return {"task_id": self.task_id, "workspace": str(self.project), **robot}
+
+    def show(self, image: Image | bytes) -> None:
+        """Add an image, or the content of an image file, to this call's result."""
+        from meta_agent_ros.tools.images import fitted
+
+        if len(self.trace.images) >= MAX_IMAGES:
+            raise MetaAgentError(f"a result holds at most {MAX_IMAGES} images")
+        self.trace.images.append(image if isinstance(image, Image) else fitted(image))
 
     def ask(self, question: str) -> str | None:
         """A person's answer, or None if there is none in time."""

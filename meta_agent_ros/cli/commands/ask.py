@@ -41,6 +41,14 @@ def ask(
     namespace: Namespace = "",
     data_dir: DataDir = None,
     as_json: Json = False,
+    task_id: Annotated[str, typer.Option(help="Your own id. Sent twice, a task runs once.")] = "",
+    context: Annotated[str, typer.Option(help="What the model should know besides.")] = "",
+    metadata: Annotated[
+        list[str] | None, typer.Option(help="KEY=VALUE, which comes back in the result.")
+    ] = None,
+    experience: Annotated[
+        list[str] | None, typer.Option(help="A lesson for the task to begin with.")
+    ] = None,
 ) -> None:
     """Give the agent a job. With --json, prints one event a line; the last is the result."""
     from meta_agent_ros.agent.request import TaskRequest
@@ -61,6 +69,15 @@ def ask(
     # A conversation fills in the prompt later, but its other fields are checked now.
     text = " ".join(prompt) if prompt else "" if resume else "..."
     request = TaskRequest(text, accept or (), constraint or (), mode, session, resume, patch)
+    if task_id and not (prompt or resume):
+        raise InputError("--task-id names one task, so it needs a prompt")
+    request = replace(
+        request,
+        task_id=task_id,
+        context=context,
+        metadata=dict(_pair("--metadata", each) for each in metadata or ()),
+        experience=experience or (),
+    )
     with ExitStack() as held:
         runner = TaskRunner(loaded, Terminal(as_json), workspace, data_dir, held)
         runner.prepare(simulate, namespace, use_node=not (chosen or config or data_dir))
@@ -99,11 +116,16 @@ def _patch(settings: list[str]) -> dict[str, Any]:
 
     patch: dict[str, Any] = {}
     for setting in settings:
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise InputError(f"--set {setting}: expected KEY=VALUE")
+        key, value = _pair("--set", setting)
         patch |= parse_patch(f"{key.strip().replace('-', '_')}: {value}")
     return patch
+
+
+def _pair(option: str, text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"{option} {text}: expected KEY=VALUE")
+    return key, value
 
 
 def _latest(data_dir: Path | None) -> tuple[str, str]:

@@ -1,20 +1,22 @@
-"""`agent/run_task` and `agent/update_config`."""
+"""`agent/run_task`, `agent/submit_task` and `agent/update_config`."""
 
 import itertools
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import meta_agent_ros.action as action
 import meta_agent_ros.srv as srv
 from meta_agent_ros.agent.config import load_config, parse_patch
+from meta_agent_ros.agent.repeat import Repeat
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.result import TaskResult
 from meta_agent_ros.agent.runtime import Agent
 from meta_agent_ros.agent.task import Task
+from meta_agent_ros.documents import parse_document
 from meta_agent_ros.errors import InputError, MetaAgentError, RobotError
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.settings import NoModelError
@@ -30,7 +32,8 @@ _GUARD_WAIT = 5.0  # after which a task goes ahead without a robot
 
 def attach(agent: AgentNode) -> None:
     endpoint = _Endpoint(agent)
-    agent.serve_action(action.RunTask, "agent/run_task", endpoint.run_task)
+    for kind, name in (action.RunTask, "run_task"), (action.SubmitTask, "submit_task"):
+        agent.serve_action(kind, f"agent/{name}", partial(endpoint.run_task, kind))
     agent.node.create_service(srv.UpdateConfig, "agent/update_config", endpoint.update_config)
 
 
@@ -43,7 +46,7 @@ class _Endpoint:
         self._graph = GraphView(node.node)
         self._tasks: dict[str, Task] = {}
 
-    def run_task(self, goal: Any, running: RunningTask) -> tuple[Any, bool]:
+    def run_task(self, kind: Any, goal: Any, running: RunningTask) -> tuple[Any, bool]:
         cancellation = Cancellation()
         start(running.cancelled.wait).add_done_callback(lambda _: cancellation.cancel("cancelled"))
         try:
@@ -55,18 +58,20 @@ class _Endpoint:
                 session_id=goal.session_id,
                 resume=goal.resume,
                 config=parse_patch(goal.config),
+                **(_callers_part(goal) if kind is action.SubmitTask else {}),
             )
-            task = self._agent(goal, running).start(request, cancellation=cancellation)
-            self._tasks[running.id] = task
+            task = self._agent(kind, goal, running).start(request, cancellation=cancellation)
+            if not isinstance(task, Repeat):
+                self._tasks[running.id] = task
             result = task.result()
         except MetaAgentError as error:
-            result = _not_run(goal, running.id, error)
+            result = _not_run(goal, getattr(goal, "task_id", "") or running.id, error)
         finally:
             self._tasks.pop(running.id, None)
             running.cancelled.set()  # ends the wait above, and any question left open
         fields = ("success", "status", "exit_reason", "answer", "task_id", "session_id")
         brief = {name: getattr(result, name) for name in fields}
-        return action.RunTask.Result(**brief, result_json=result.to_json()), result.success
+        return kind.Result(**brief, result_json=result.to_json()), result.success
 
     def update_config(self, request: Any, response: Any) -> Any:
         tasks = dict(self._tasks)
@@ -82,13 +87,14 @@ class _Endpoint:
         response.config_json = found[0].config.model_dump_json() if len(found) == 1 else ""
         return response
 
-    def _agent(self, goal: Any, running: RunningTask) -> Agent:
+    def _agent(self, kind: Any, goal: Any, running: RunningTask) -> Agent:
         node, model = self._node, self._model()
         stop_importing_from(workspace := Path(goal.workspace or ".").expanduser())
 
         def emit(event: Event) -> None:
-            running.feedback(action.RunTask.Feedback(event=event_message(event)))
-            if event.kind != "text":  # word by word, it would push the rest out of the queue
+            running.feedback(kind.Feedback(event=event_message(event)))
+            # Word by word, these would push the rest out of the queue.
+            if event.kind not in ("text", "reasoning"):
                 node.emit(event)
 
         wait_until(lambda: node.link.connected or running.cancelled.is_set(), _GUARD_WAIT)
@@ -110,6 +116,12 @@ class _Endpoint:
             sinks=[emit],
             new_id=_first(running.id),
         )
+
+
+def _callers_part(goal: Any) -> dict[str, Any]:
+    texts = {name: getattr(goal, name) for name in ("metadata", "experience")}
+    parsed = {name: parse_document(text, name).data for name, text in texts.items() if text.strip()}
+    return {"task_id": goal.task_id, "context": goal.context, **parsed}
 
 
 def _first(identity: str) -> Callable[[], str]:
