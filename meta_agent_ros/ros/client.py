@@ -18,6 +18,7 @@ from meta_agent_ros.ros.runtime import ros_context, spinning
 
 DISCOVERY_TIMEOUT = 15.0
 CALL_TIMEOUT = 10.0
+SESSION_PREFIX = "meta_agent_client_"
 _POLL = 0.02
 _REPEAT_AFTER = 1.0
 _POLLS_UNTIL_LOST = 50
@@ -28,7 +29,7 @@ def ros_session(namespace: str = "", arguments: list[str] | None = None) -> Iter
     """A short-lived node that is spinning in the background."""
     with ros_context(arguments) as context:
         try:
-            node = Node(f"meta_agent_client_{os.getpid()}", namespace=namespace, context=context)
+            node = Node(f"{SESSION_PREFIX}{os.getpid()}", namespace=namespace, context=context)
         except ValueError as error:
             raise InputError(f"--namespace: {error}") from error
         with spinning(node):
@@ -105,12 +106,25 @@ class Actions:
         timeout: float = DISCOVERY_TIMEOUT,
     ) -> Any:
         """The result. `should_cancel` is asked every 20 ms; Ctrl-C cancels too, and then waits."""
+        return self.pursue(goal, on_feedback, should_cancel, timeout).result
+
+    def pursue(
+        self,
+        goal: Any,
+        on_feedback: Callable[[Any], object],
+        should_cancel: Callable[[], object],
+        timeout: float = DISCOVERY_TIMEOUT,
+    ) -> Any:
+        """As `call`, but it gives the goal's `status` beside its `result`."""
         if not self._client.wait_for_server(timeout):
             raise RobotError(f"nothing serves {self._name}: is the node running?")
         accepted = self._request(
             lambda: self._client.send_goal_async(goal, lambda update: on_feedback(update.feedback))
         )
-        if not wait_for(accepted, timeout) or not (handle := accepted.result()).accepted:
+        if not wait_for(accepted, timeout):
+            # If it is accepted after all, nobody would be there to end it.
+            accepted.add_done_callback(_cancel_if_accepted)
+        if not accepted.done() or not (handle := accepted.result()).accepted:
             raise RobotError(f"{self._name} did not accept the goal")
         result, done = self._request(handle.get_result_async), threading.Event()
         result.add_done_callback(lambda _: done.set())
@@ -129,7 +143,7 @@ class Actions:
                 cancelled = True
             if absent > _POLLS_UNTIL_LOST:
                 raise RobotError(f"the node that served {self._name} is gone")
-        return result.result().result
+        return result.result()
 
     def _servers(self) -> set[bytes]:
         publishers = self._node.get_publishers_info_by_topic(f"{self._name}/_action/status")
@@ -150,6 +164,11 @@ class Actions:
             return sent.result(CALL_TIMEOUT)
         except TimeoutError:
             raise RobotError(f"{self._name} was not called: this node has stopped") from None
+
+
+def _cancel_if_accepted(sent: Any) -> None:
+    if (handle := sent.result()).accepted:
+        handle.cancel_goal_async()
 
 
 def call_action(

@@ -1,172 +1,222 @@
-"""A read-only view of the ROS graph, for the model's tools."""
+"""The running ROS system, as the tools see it."""
 
-import math
-import re
 import threading
 import time
-from array import array
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
-from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from meta_agent_ros.errors import InputError, RobotError
-from meta_agent_ros.hardware.motion.messages import seconds_of
-from meta_agent_ros.recordings.bag import field_value
+from meta_agent_ros.diagnosis.finding import listed, ranked
+from meta_agent_ros.diagnosis.names import resembles
+from meta_agent_ros.errors import InputError, MetaAgentError, RobotError
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.llm.model import Image
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.ros.client import call_service, wait_until
-from meta_agent_ros.ros.message_types import message_class
-from meta_agent_ros.ros.runtime import any_publisher
+from meta_agent_ros.ros.eyes.definitions import definition
+from meta_agent_ros.ros.eyes.history import History
+from meta_agent_ros.ros.eyes.states import read_states, reporting_controllers
+from meta_agent_ros.ros.eyes.topics import DISCOVERY, TopicReader
+from meta_agent_ros.ros.eyes.wiring import Channel, Wiring
+from meta_agent_ros.ros.eyes.wiring_faults import mismatches
+from meta_agent_ros.ros.hands import RosHands
+from meta_agent_ros.ros.message_data import MAX_ITEMS as MAX_ITEMS
+from meta_agent_ros.ros.message_data import is_secret
+from meta_agent_ros.ros.message_data import plain as plain
+from meta_agent_ros.tools.graph import Diagnosis, Hands
 
-MAX_ITEMS = 32
-_BACKLOG = 1000
-_DISCOVERY = 5.0  # Fast DDS announces a node every 3 s
+if TYPE_CHECKING:
+    from meta_agent_ros.diagnosis.description import Description
+    from meta_agent_ros.diagnosis.frames import FrameTree
+
 _SERVICE_TIMEOUT = 5.0
+_ACQUAINTANCE = 3.0  # seconds after which a new node has heard of the others
+_RECENT = 600.0  # seconds for which a logged error is still worth a mention
+_MAX_REPORTED = 8
+_IMAGES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
+_BOILERPLATE = "rcl_interfaces/", "type_description_interfaces/"  # services that every node has
 
 
 class GraphView:
+    """It keeps the log, the diagnostics and TF from its making on. Only its `hands` act."""
+
     def __init__(self, node: Any) -> None:
         self._node = node
         self._lock = threading.Lock()
+        self._reader, self._history = TopicReader(node), History(node)
+        self._best_rates: dict[str, float] = {}
+        self.hands: Hands = RosHands(node)
 
     def topics(self) -> Mapping[str, Sequence[str]]:
-        return dict(self._node.get_topic_names_and_types())
+        found = self._node.get_topic_names_and_types()
+        return {name: types for name, types in found if "/_action/" not in name}
 
     def nodes(self) -> Sequence[str]:
-        found = self._node.get_node_names_and_namespaces()
-        return sorted(f"{namespace.rstrip('/')}/{name}" for name, namespace in found)
+        return Wiring(self._node).nodes
 
     def parameters(self, node: str, prefix: str) -> Mapping[str, Any]:
-        node = self._node.resolve_topic_name(node)
-        if not wait_until(lambda: node in self.nodes(), _DISCOVERY):
-            raise InputError(f"there is no node {node}; nodes: {', '.join(self.nodes())}")
+        node = self._known_node(node)
         with self._lock:
-            listed = self._call(ListParameters, f"{node}/list_parameters").result.names
-            names = [name for name in listed if name.startswith(prefix)]
+            every = self._call(ListParameters, f"{node}/list_parameters").result.names
+            names = [name for name in every if name.startswith(prefix)]
             values = self._call(GetParameters, f"{node}/get_parameters", names=names).values
         return {
-            name: "[hidden]" if _is_secret(name) else plain(parameter_value_to_python(value))
+            name: "[hidden]" if is_secret(name) else plain(parameter_value_to_python(value))
             for name, value in zip(names, values, strict=False)
         }
 
     def sample(self, topic: str, count: int, timeout: float) -> Sequence[Any]:
-        heard: list[Any] = []
-
-        def take(message: Any) -> None:
-            if len(heard) < count:
-                heard.append(message)
-
-        with self._listening(topic, take, count):
-            wait_until(lambda: len(heard) >= count, timeout)
-        if not heard:
-            raise RobotError(f"no message came on {topic} within {timeout:g} s")
-        return [plain(message) for message in heard]
+        return [plain(message) for message in self._reader.next_messages(topic, count, timeout)]
 
     def record(
         self, names: Sequence[str], seconds: float, cancelled: Callable[[], bool]
     ) -> Sequence[Series]:
-        """Names and times are as in a bag: header stamps if all have them, else of arrival."""
-        signals = [_Signal(*self._split(name)) for name in names]
-        with ExitStack() as subscriptions:
-            for each in signals:
-                subscriptions.enter_context(self._listening(each.topic, each.take, _BACKLOG))
-            wait_until(lambda: cancelled() or any(each.error for each in signals), seconds)
-        for name, each in zip(names, signals, strict=True):
-            if each.error:
-                raise InputError(f"{each.topic}: {each.error}")
-            if not each.rows:
-                raise RobotError(f"no value came for {name} within {seconds:g} s")
-        tables = [np.array(each.rows[:]).reshape(-1, 3) for each in signals]
-        clock = int(all(table[:, 1].all() for table in tables))
-        return [Series(table[:, clock], table[:, 2]) for table in tables]
+        return self._reader.record(names, seconds, cancelled)
 
-    def _split(self, name: str) -> tuple[str, str]:
-        """The topic may be relative to our namespace."""
-        path = name if name[:1] == "/" else f"{self._node.get_namespace().rstrip('/')}/{name}"
+    def recording(
+        self, names: Sequence[str]
+    ) -> AbstractContextManager[Callable[[], Sequence[Series]]]:
+        return self._reader.recording(names)
 
-        def fitting() -> list[str]:
-            return [t for t in self.topics() if re.match(rf"{re.escape(t)}([/.:]|$)", path)]
+    def elements(self, signal: str) -> Sequence[str]:
+        return self._reader.elements(signal)
 
-        if not wait_until(fitting, _DISCOVERY):
-            raise InputError(f"no topic matches {name}")
-        topic = max(fitting(), key=len)
-        return topic, path[len(topic) + 1 :]
+    def topic(self, name: str) -> Mapping[str, Any]:
+        topics, name = self._wiring().topics, self._node.resolve_topic_name(name)
+        if name not in topics:
+            alike = listed(other for other in topics if resembles(name, other))
+            raise InputError(f"there is no topic {name}; similar ones: {alike or 'none'}")
+        return {
+            "publishers": [end.shown() for end in topics[name].providers],
+            "subscribers": [end.shown() for end in topics[name].users],
+            "mismatches": [asdict(finding) for finding in mismatches(name, topics[name])],
+        }
 
-    @contextmanager
-    def _listening(self, topic: str, take: Callable[[Any], object], depth: int) -> Iterator[None]:
-        node, topic = self._node, self._node.resolve_topic_name(topic)
-        if not wait_until(lambda: node.get_publishers_info_by_topic(topic), _DISCOVERY):
-            raise InputError(f"nothing publishes {topic}")
-        publishers = node.get_publishers_info_by_topic(topic)
-        kept = DurabilityPolicy.TRANSIENT_LOCAL
-        latched = all(each.qos_profile.durability == kept for each in publishers)
-        qos = QoSProfile(depth=depth, durability=kept) if latched else any_publisher(depth)
-        kind = message_class(publishers[0].topic_type)
-        subscription = node.create_subscription(kind, topic, take, qos)
-        try:
-            yield
-        finally:
-            node.destroy_subscription(subscription)
+    def node(self, name: str) -> Mapping[str, Any]:
+        name, wiring, shown = self._known_node(name), self._wiring(), {}
+        for channels, provides, uses in (
+            (wiring.topics, "publishes", "subscribes"),
+            (_own_services(wiring), "serves", "calls"),
+            (wiring.actions, "serves_actions", "sends_goals_to"),
+        ):
+            for role, side in (provides, "providers"), (uses, "users"):
+                ends = ((key, end) for key, each in channels.items() for end in getattr(each, side))
+                shown[role] = {key: end.type for key, end in ends if end.node == name}
+        return {role: found for role, found in shown.items() if found}
+
+    def services(self) -> Mapping[str, Any]:
+        wiring = self._wiring()
+        return {
+            kind: {
+                name: "; ".join(f"{end.type} by {end.node}" for end in channels[name].providers)
+                for name in sorted(channels)
+                if channels[name].providers
+            }
+            for kind, channels in (("actions", wiring.actions), ("services", _own_services(wiring)))
+        }
+
+    def definition(self, kind: str) -> str:
+        return definition(kind)
+
+    def log(self, level: str, node: str, text: str) -> Sequence[Any]:
+        self._get_acquainted()
+        return self._history.log(level, node, text)
+
+    def diagnostics(self) -> Sequence[Mapping[str, Any]]:
+        self._get_acquainted()
+        return self._history.diagnostics()
+
+    def controllers(self) -> Mapping[str, Any]:
+        wiring = self._wiring()
+        states = read_states(self._node, wiring)
+        unmanaged = reporting_controllers(self._node, wiring, states)
+        return states.shown() | ({"controllers_without_a_manager": unmanaged} if unmanaged else {})
+
+    def frames(self) -> "FrameTree":
+        from meta_agent_ros.diagnosis.frames import FrameTree
+
+        if not self._history.reads_transforms:
+            raise RobotError("TF cannot be read without the package tf2_msgs")
+        self._get_acquainted()
+        if not (tree := FrameTree(self._history.transforms())).frames:
+            raise RobotError("nothing has been sent on /tf or /tf_static")
+        return tree
+
+    def description(self) -> "Description | None":
+        from meta_agent_ros.diagnosis.description import Description
+
+        self._get_acquainted()
+        for topic in self._node.resolve_topic_name("robot_description"), "/robot_description":
+            if self._node.count_publishers(topic):
+                (message,) = self._reader.next_messages(topic, 1, _SERVICE_TIMEOUT)
+                return Description.parse(str(getattr(message, "data", "")), topic)
+        return None
+
+    def image(self, topic: str) -> tuple[Image, Mapping[str, Any]]:
+        from meta_agent_ros.tools.images import camera_image
+
+        topics = self._wiring().topics.items()
+        cameras = [name for name, each in topics if each.providers and each.types & _IMAGES]
+        originals = [name for name in cameras if name.rpartition("/")[0] not in cameras]
+        if topic or len(originals) == 1:
+            topic = self._node.resolve_topic_name(topic or originals[0])
+        if topic not in cameras:
+            raise InputError(
+                f"topic: name one that carries images: {listed(cameras, 30) or 'none'}"
+            )
+        (message,) = self._reader.next_messages(topic, 1, _SERVICE_TIMEOUT, whole=True)
+        image, facts = camera_image(message)
+        return image, {"topic": topic} | facts
+
+    def diagnose(
+        self, profile: HardwareProfile | None, seconds: float, cancelled: Callable[[], object]
+    ) -> Diagnosis:
+        from meta_agent_ros.ros.eyes.survey import Survey
+
+        description = None
+        with suppress(MetaAgentError):
+            description = self.description()
+        survey = Survey(self._node, self._history, profile, description, self._best_rates)
+        findings = ranked(survey.run(seconds, cancelled))
+        wiring = survey.wiring
+        others = [name for name in wiring.nodes if not wiring.only_looks(name)]
+        checked = f"{len(others)} nodes and {len(wiring.topics)} topics"
+        checked += f", of which {len(survey.taps)} were listened to for {seconds:g} s"
+        return Diagnosis(findings, self._troubles(), checked, survey.unchecked)
+
+    def _troubles(self) -> list[str]:
+        unwell = [each for each in self._history.diagnostics() if each["level"] != "ok"]
+        errors = [each for each in self._history.log("error") if each["seconds_ago"] < _RECENT]
+        return [
+            *(f"{e['name']} is {e['level']}: {e['message']}" for e in unwell[:_MAX_REPORTED]),
+            *(
+                f"{e['node']} logged {e['seconds_ago']:.0f} s ago: {e['text']}"
+                for e in errors[-_MAX_REPORTED:]
+            ),
+        ]
+
+    def _wiring(self) -> Wiring:
+        self._get_acquainted()
+        return Wiring(self._node)
+
+    def _get_acquainted(self) -> None:
+        time.sleep(max(0.0, self._history.began + _ACQUAINTANCE - time.monotonic()))
+
+    def _known_node(self, name: str) -> str:
+        name = self._node.resolve_topic_name(name)
+        if not wait_until(lambda: name in self.nodes(), DISCOVERY):
+            raise InputError(f"there is no node {name}; nodes: {', '.join(self.nodes())}")
+        return name
 
     def _call(self, service: Any, name: str, **fields: Any) -> Any:
         request = service.Request(**fields)
         return call_service(self._node, service, name, request, _SERVICE_TIMEOUT, repeatable=True)
 
 
-class _Signal:
-    def __init__(self, topic: str, field: str) -> None:
-        self.topic, self.field, self.error = topic, field, ""
-        self.rows = array("d")  # time of arrival, stamp and value, in turn
-
-    def take(self, message: Any) -> None:
-        stamp = getattr(getattr(message, "header", None), "stamp", None)
-        try:
-            if (value := field_value(_AsInBag(message), self.field)) is not None:
-                self.rows.extend((time.monotonic(), seconds_of(stamp) if stamp else 0.0, value))
-        except InputError as error:
-            self.error = str(error)
-
-
-class _AsInBag:
-    """Shows a live message in the form that the bag reader's field paths expect."""
-
-    def __init__(self, message: Any) -> None:
-        self._message = message
-        self.__dataclass_fields__ = message.get_fields_and_field_types()
-
-    def __getattr__(self, name: str) -> Any:
-        def shown(value: Any) -> Any:
-            if isinstance(value, list):
-                return [shown(item) for item in value]
-            if hasattr(value, "get_fields_and_field_types"):
-                return _AsInBag(value)
-            return np.asarray(value) if isinstance(value, array) else value
-
-        return shown(getattr(self._message, name))
-
-
-def plain(value: Any) -> Any:
-    """A message as data. A long array, such as an image or a scan, becomes its size and range."""
-    if hasattr(value, "get_fields_and_field_types"):
-        return {name: plain(getattr(value, name)) for name in value.get_fields_and_field_types()}
-    if isinstance(value, str | bytes) or not hasattr(value, "__len__"):
-        value = value.item() if isinstance(value, np.generic) else value
-        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-    if len(value) <= MAX_ITEMS:
-        return [plain(item) for item in value]
-    summary = {"length": len(value), "first": [plain(item) for item in value[:4]]}
-    if isinstance(value[0], int | float | np.number):
-        numbers = np.asarray(value)
-        if len(finite := numbers[np.isfinite(numbers)]):
-            summary |= {"min": finite.min().item(), "max": finite.max().item()}
-    return summary
-
-
-def _is_secret(name: str) -> bool:
-    """Whatever a tool returns goes to the model's vendor, and into the store."""
-    words = ("password", "passwd", "secret", "token", "api_key", "apikey", "credential")
-    return any(word in name.lower() for word in words)
+def _own_services(wiring: Wiring) -> dict[str, Channel]:
+    services = wiring.services.items()
+    return {name: each for name, each in services if not min(each.types).startswith(_BOILERPLATE)}

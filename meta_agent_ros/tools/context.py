@@ -1,11 +1,11 @@
 """What a tool may use: the task's surroundings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from meta_agent_ros.answers import is_yes
 from meta_agent_ros.errors import MetaAgentError, RobotError
@@ -14,13 +14,13 @@ from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.jobs.store import Jobs
 from meta_agent_ros.llm.budget import Budget
 from meta_agent_ros.llm.model import Image
-from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.robot.claims import JointClaims
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.experience_source import ExperienceSource
 from meta_agent_ros.tools.files import Files
+from meta_agent_ros.tools.graph import Graph as Graph
 from meta_agent_ros.tools.permissions import Permissions
 from meta_agent_ros.tools.settings import ToolSettings
 from meta_agent_ros.tools.trace import Trace
@@ -30,22 +30,6 @@ MAX_IMAGES = 8
 
 Ask = Callable[[str, float], str | None]
 """Puts a question to a person, and waits so many seconds. None means no answer."""
-
-
-class Graph(Protocol):
-    """A read-only view of the ROS graph."""
-
-    def topics(self) -> Mapping[str, Sequence[str]]: ...
-
-    def nodes(self) -> Sequence[str]: ...
-
-    def parameters(self, node: str, prefix: str) -> Mapping[str, Any]: ...
-
-    def sample(self, topic: str, count: int, timeout: float) -> Sequence[Any]: ...
-
-    def record(
-        self, names: Sequence[str], seconds: float, cancelled: Callable[[], bool]
-    ) -> Sequence[Series]: ...
 
 
 @dataclass(frozen=True)

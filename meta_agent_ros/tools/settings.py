@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr
 from meta_agent_ros.documents import Section
 from meta_agent_ros.hardware.profile.fields import AnyCase
 from meta_agent_ros.robot.protocol import Robot
+from meta_agent_ros.tools.allowed import AllowList
 from meta_agent_ros.tools.checks import Checks
 from meta_agent_ros.tools.permissions import Names
 
@@ -61,6 +62,7 @@ class ToolSettings(Section):
     skill_paths: Paths = ()
     private_hosts: Names = ()  # each a host, or host:port, that web_fetch may reach
     command_memory: Annotated[ByteSize, Field(ge=2**24)] | None = None  # None is 3/4 of all
+    allowed: Annotated[AllowList, BeforeValidator(lambda given: given or {})] = AllowList()
     search: Search | None = None
     mcp_servers: dict[str, McpServer] = {}
     checks: dict[str, Checks] = {}  # by tool

@@ -8,6 +8,7 @@ from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.report.charts import CONTRAST, MAIN, new_chart, plain, to_png
 from meta_agent_ros.tools.signals import Array, Spectrum, usable
 
+MAX_ROWS = 8
 _COLUMNS = 2000
 
 

@@ -13,7 +13,9 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.recordings.bag import is_bag, read_messages, read_series
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.recordings.table import read_columns
+from meta_agent_ros.tools import arrays
 from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.graph import RosSystem
 from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Toolset
 
@@ -42,7 +44,7 @@ def list_signals(context: ToolContext, bag: str) -> dict[str, Any]:
     return {"topics": _rounded(listed)}
 
 
-@tool(risk="read_only", timeout=TIMEOUT, traced=True)
+@tool(risk="read_only", timeout=TIMEOUT, traced=True, tags="rate hz plot noise frequency jitter")
 def summarise_signal(
     context: ToolContext,
     signals: Annotated[list[str], Field(min_length=1, max_length=8)],
@@ -54,11 +56,12 @@ def summarise_signal(
 ) -> dict[str, Any]:
     """Rate, gaps, statistics and dominant frequencies, in the signal's own unit.
 
-    A signal is a topic and a field, as /cmd_vel/angular.z or /joint_states/position[elbow], or
-    a CSV column. The plot is a PNG file for the user.
+    A signal is a topic and a field, as /cmd_vel/angular.z, /joint_states/position[elbow] or the
+    whole array /joint_states/position; or a CSV column. You see the plot, and the user gets a PNG.
     """
     from meta_agent_ros.tools.signals import spectrum, statistics, timing
 
+    signals = [name for signal in signals for name in _elements(context, signal, source)]
     series = _window(_load(context, signals, source, duration), start, end)
     spectra = [spectrum(each) for each in series]
     figures = {
@@ -67,13 +70,10 @@ def summarise_signal(
     }
     result = {"signals": _rounded(figures)}
     if plot:
-        from meta_agent_ros.tools.signal_plot import draw
+        from meta_agent_ros.tools.signal_plot import MAX_ROWS, draw
 
-        path = context.database.data_dir / "plots" / f"{context.trace.id}.png"
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(draw(signals, series, spectra))
-        context.trace.wrote(path)
-        result["plot"] = str(path)
+        picture = draw(signals[:MAX_ROWS], series[:MAX_ROWS], spectra[:MAX_ROWS])
+        result["plot"] = str(keep_plot(context, picture))
     return result
 
 
@@ -93,6 +93,23 @@ def signal_lag(
 
     one, two = _window(_load(context, [first, second], source, duration), start, end)
     return _rounded(lag(one, two, max_lag))
+
+
+def keep_plot(context: ToolContext, picture: bytes) -> Path:
+    """As a file for the user, and as an image for the model."""
+    path = context.database.data_dir / "plots" / f"{context.trace.id}.png"
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(picture)
+    context.trace.wrote(path)
+    context.show(picture)
+    return path
+
+
+def _elements(context: ToolContext, signal: str, source: str) -> Sequence[str]:
+    if source:
+        path = _opened(context, source)
+        return arrays.in_bag(signal, path) if is_bag(path) else arrays.in_table(signal, path)
+    return context.graph.elements(signal) if isinstance(context.graph, RosSystem) else [signal]
 
 
 def _opened(context: ToolContext, source: str) -> Path:

@@ -1,0 +1,176 @@
+"""Faults that show in a joint's motion: saturation, a wrong sign, and too little damping."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from meta_agent_ros.diagnosis.finding import Finding
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile import HardwareProfile
+
+POOR_DAMPING = 0.15  # a damping ratio; about 17 degrees of phase margin
+_SUSTAINED = 0.01  # a damping ratio that cannot be told from none
+_LEAST_SAMPLES = 20
+_AT_LIMIT = 0.97
+_SATURATED_FOR = 0.25  # seconds
+_OPPOSITE = -0.8  # a correlation
+_LEAST_TRAVEL = 3  # tolerances
+_LEAST_SWING = 0.03  # of the tolerance, from peak to trough
+_LEAST_TURNS = 4
+_IRREGULAR = 0.3  # the spread of the times between turns, as a share of their mean
+_COMMANDED_BELOW = 2.0  # Hz; with no reference to tell by, a slower swing may be meant
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What is known of a joint. The tolerance is how far off it may be through noise or sag."""
+
+    max_effort: float | None = None
+    low: float | None = None
+    high: float | None = None
+    tolerance: float = 0.01
+    unit: str = "rad"
+    effort_unit: str = "N*m"
+
+    @classmethod
+    def of(cls, profile: HardwareProfile, name: str) -> "Limits":
+        joint = profile.limits[name]
+        ends = joint.min_position, joint.max_position
+        units = joint.unit(), joint.unit("effort")
+        return cls(joint.max_effort, *ends, profile.position_tolerance(name), *units)
+
+
+@dataclass(frozen=True, eq=False)
+class JointMotion:
+    """What the hardware does not report is NaN, as is a reference that is not known."""
+
+    name: str
+    time: Array
+    position: Array
+    velocity: Array
+    effort: Array
+    reference: Array
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class Ringing:
+    frequency: float
+    amplitude: float
+    damping: float  # the ratio; below 0 it grows
+    cycles: float
+
+
+def joint_findings(motion: JointMotion) -> Iterator[Finding]:
+    if len(motion.time) < _LEAST_SAMPLES or not np.isfinite(motion.position).any():
+        return
+    if not np.isfinite(motion.position).all():
+        cause = "some of its positions are NaN or infinite"
+        yield Finding("joint_state_invalid", motion.name, cause, "check its encoder and driver")
+        return
+    yield from _range(motion)
+    reversed_, swinging = list(_reversal(motion)), list(_oscillation(motion))
+    yield from reversed_ + swinging
+    if not reversed_:
+        yield from _saturation(motion, bool(swinging))
+
+
+def ringing(time: Array, values: Array, least_swing: float) -> Ringing | None:
+    """A regular swing of at least a cycle and a half. Noise and a flickering count are none."""
+    from scipy.signal import find_peaks
+
+    levels = np.unique(values)
+    if len(time) < _LEAST_SAMPLES or len(levels) < 4:
+        return None
+    # Third differences hold the noise and hardly any of a motion that is well sampled.
+    noise = np.median(np.abs(np.diff(values, 3))) / 3
+    least = max(least_swing, 2.5 * np.diff(levels).min(), min(8 * noise, np.ptp(values) / 3))
+    turns = np.sort(np.concatenate([find_peaks(s * values, prominence=least)[0] for s in (1, -1)]))
+    if len(turns) < _LEAST_TURNS:
+        return None
+    halves, swings = np.diff(time[turns]), np.abs(np.diff(values[turns]))
+    if halves.std() > _IRREGULAR * halves.mean() or not swings.all():
+        return None
+    between = values[turns[0] : turns[-1] + 1]
+    if np.abs(np.diff(between)).sum() > 2 * swings.sum() or np.diff(turns).mean() < 2:
+        return None  # most of its travel is noise
+    decay = -np.polyfit(np.arange(len(swings)), np.log(swings), 1)[0]
+    damping = float(decay / math.hypot(decay, math.pi))
+    return Ringing(0.5 / halves.mean(), swings.max() / 2, damping, len(halves) / 2)
+
+
+def _range(motion: JointMotion) -> Iterator[Finding]:
+    limits, position = motion.limits, motion.position[-1]
+    for end, side in (limits.low, -1), (limits.high, 1):
+        if end is not None and side * (position - end) > limits.tolerance:
+            cause = f"it is at {position:.4g} {limits.unit}, past its limit of {end:.4g}"
+            remedy = "move it back in, or correct its limits or its encoder's zero"
+            yield Finding("joint_out_of_range", motion.name, cause, remedy)
+
+
+def _reversal(motion: JointMotion) -> Iterator[Finding]:
+    far = _LEAST_TRAVEL * motion.limits.tolerance
+    if np.ptp(motion.position) < far:
+        return
+    if np.ptp(motion.reference) >= far and _likeness(motion.position, motion.reference) < _OPPOSITE:
+        cause = "it moves the opposite way to its reference"
+        remedy = "flip the sign of its motor, its encoder or its transmission, or its URDF axis"
+        yield Finding("joint_reversed", motion.name, cause, remedy)
+    steps, expected = np.diff(motion.position), motion.velocity[1:] * np.diff(motion.time)
+    if (size := np.linalg.norm(steps) * np.linalg.norm(expected)) > 0 and (
+        steps @ expected / size < _OPPOSITE
+    ):
+        cause = "its reported velocity has the opposite sign to the change in its position"
+        remedy = "flip one of the two in its driver: a D term would drive the joint, not damp it"
+        yield Finding("joint_reversed", motion.name, cause, remedy)
+
+
+def _saturation(motion: JointMotion, swinging: bool) -> Iterator[Finding]:
+    limits, effort = motion.limits, np.abs(motion.effort)
+    error, durations = np.abs(motion.reference - motion.position), np.diff(motion.time)
+    off = f", {error[-1]:.3g} {limits.unit} from its reference" if error[-1] > 0 else ""
+    pinned = effort[1:] >= _AT_LIMIT * (limits.max_effort or math.inf)
+    last = motion.time >= motion.time[-1] - 1.0
+    stands_off = not np.ptp(motion.reference[last]) and error[last].min() > 3 * limits.tolerance
+    if durations[pinned].sum() >= _SATURATED_FOR:
+        share, limit = pinned.mean(), f"{limits.max_effort:g} {limits.effort_unit}"
+        cause = f"its effort is at its limit of {limit} for {share:.0%} of the time{off}"
+        remedy = "look for an overload or an obstacle; more gain will not help"
+        remedy = "its oscillation does this: cure that first" if swinging else remedy
+        yield Finding("joint_saturated", motion.name, cause, remedy)
+    elif stands_off and effort[-1] > 0 and np.ptp(effort[last]) < 1e-6 * effort[-1]:
+        cause = f"its effort is stuck at {effort[-1]:.4g} {limits.effort_unit}{off}"
+        remedy = "look at its controller's u_clamp and i_clamp, and its drive's current limit"
+        yield Finding("joint_saturated", motion.name, cause, remedy)
+    elif stands_off and np.ptp(motion.position[last]) < limits.tolerance:
+        remedy = "look for a low i gain or i_clamp, friction, a brake or an obstacle"
+        yield Finding("standing_error", motion.name, f"it stands still{off}", remedy, "warning")
+
+
+def _oscillation(motion: JointMotion) -> Iterator[Finding]:
+    """Only where the reference rests, since a joint that follows a swing does what it should."""
+    known = bool(np.isfinite(motion.reference).all())
+    changes = np.flatnonzero(np.abs(np.diff(motion.reference)) > 1e-9) + 1
+    rests = np.split(np.arange(len(motion.time)), changes)
+    least = _LEAST_SWING * motion.limits.tolerance
+    found = (ringing(motion.time[r], motion.position[r], least) for r in rests if len(r) > 1)
+    worst = min(filter(None, found), key=lambda each: each.damping, default=None)
+    if not worst or worst.damping > POOR_DAMPING:
+        return
+    if not known and worst.frequency < _COMMANDED_BELOW:
+        return
+    swing = f"at {worst.frequency:.3g} Hz, by up to {worst.amplitude:.2g} {motion.limits.unit}"
+    swing += ", while its reference rests" if known else "; its reference is not known"
+    if worst.damping < _SUSTAINED:
+        cause = f"it oscillates {swing}. It does not die away: the loop is unstable"
+    else:
+        damping = f"Its damping ratio is {worst.damping:.2f}"
+        cause = f"it rings {swing}. {damping}: the loop is close to instability"
+    remedy = "tune it. A slow swing means too much p or i for its d; a fast buzz, too much d"
+    yield Finding("loop_oscillates", motion.name, cause, remedy, "error" if known else "warning")
+
+
+def _likeness(one: Array, other: Array) -> float:
+    return float(np.corrcoef(one, other)[0, 1])

@@ -1,0 +1,36 @@
+"""The definitions of installed messages, services and actions, as their authors wrote them."""
+
+import re
+from pathlib import Path
+
+from ament_index_python import get_package_share_directory
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.ros.message_types import full_type_name
+
+_MAX_TYPES = 25
+_KNOWN_TO_ALL = "std_msgs/msg/Header", "builtin_interfaces/msg/Time"
+
+
+def definition(name: str) -> str:
+    """With its comments, which give the units; then, without theirs, the types that it holds."""
+    names, parts = [full_type_name(name)], []
+    for each in names:
+        text = _source(each)
+        fields = [bare for line in text.splitlines() if (bare := line.partition("#")[0].strip())]
+        parts.append(f"== {each}\n" + ("\n".join(fields) if parts else text.strip()))
+        for line in fields:
+            if held := re.match(r"(?:(\w+)/)?([A-Z]\w*)", line):
+                inner = f"{held[1] or each.partition('/')[0]}/msg/{held[2]}"
+                if inner not in (*names, *_KNOWN_TO_ALL) and len(names) < _MAX_TYPES:
+                    names.append(inner)
+    return "\n".join(parts)
+
+
+def _source(name: str) -> str:
+    package, kind, leaf = name.split("/")
+    try:
+        path = Path(get_package_share_directory(package), kind, f"{leaf}.{kind}")
+        return path.read_text(encoding="utf-8", errors="replace")
+    except (OSError, LookupError, ValueError):
+        raise InputError(f"the definition of {name} is not installed") from None
