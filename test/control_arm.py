@@ -120,3 +120,11 @@ def speed_slider(graph):
     publisher = graph.node.create_publisher(kind, "arm/speed_scaling_input", LATCHED)
     eventually(publisher.get_subscription_count)
     return lambda factor: publisher.publish(kind(factor=float(factor)))
+
+
+def with_gripper(profile, settings, **controller):
+    """The elbow stands in for a finger."""
+    hand = {"kind": "gripper", "topic": "hand/gripper_cmd", "joints": ["elbow"], "rate": 500}
+    profile["controllers"]["arm"]["joints"] = JOINTS[:2]
+    profile["controllers"]["hand"] = hand | controller
+    return profile, settings

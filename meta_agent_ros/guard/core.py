@@ -4,22 +4,27 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import TypeVar
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.channels.channel import Channel, Context
+from meta_agent_ros.guard.channels.gripper import GripperChannel
 from meta_agent_ros.guard.channels.kinds import CHANNELS
 from meta_agent_ros.guard.channels.stream import StreamChannel
 from meta_agent_ros.guard.channels.trajectory.brief import Brief
 from meta_agent_ros.guard.channels.trajectory.channel import TrajectoryChannel
 from meta_agent_ros.guard.channels.trajectory.run import Run, refused, verdict_of
+from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.gains.leases import Leases, Reply, check_gains
 from meta_agent_ros.guard.gains.ramp import ramp
 from meta_agent_ros.guard.judge import MOVED_ON, Judge, require_a_move
 from meta_agent_ros.guard.outputs import NoOutputs, Outputs
+from meta_agent_ros.guard.streams import Streams
 from meta_agent_ros.guard.watch.senses import Senses
 from meta_agent_ros.guard.watch.supervisor import Supervisor
+from meta_agent_ros.hardware.motion.grip import GripGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
@@ -44,8 +49,8 @@ class Guard:
         self.shadow = outputs is None
         self.senses = Senses(profile)
         hooks = hooks or HookChain()
-        self._judge = Judge(profile, hooks)
-        self.body = self._judge.body
+        self.judge = Judge(profile, hooks)
+        self.body = self.judge.body
         self.holdups: dict[str, str] = {}  # why nothing may move for now, by who says so
         context = Context(profile, self.senses, outputs or NoOutputs(), self.body)
         self.channels: dict[str, Channel] = {}
@@ -59,7 +64,15 @@ class Guard:
             others = [other for other in self.channels.values() if other is not channel]
             channel.rivals = list(filter(channel.shares_a_drive, others))
         self.clock = clock
-        self._stream_hooks = bool(hooks.select(Stage.BEFORE, "stream"))
+        self.streams = Streams(
+            self.channels,
+            profile.safety,
+            lambda name, now: self._open_channel(name, StreamChannel, None, now),  # type: ignore[type-abstract]
+            self.judge if hooks.select(Stage.BEFORE, "stream") else None,
+            clock,
+            report,
+            self.shadow,
+        )
         self.leases = Leases(context.outputs, profile.safety.max_lease, self._ramp)
         self.supervisor = Supervisor(
             context, self.channels, self.leases, hooks, clock, report, self.shadow
@@ -74,16 +87,22 @@ class Guard:
         hold_others: bool = False,
         commander: str = "",
         dry_run: bool = False,
+        exact: bool = False,
+        tolerances: Tolerances | None = None,
     ) -> Run:
-        """Check a trajectory whose stamp is `delay` s from now, and send it if it passes."""
-        return self._judge_here(
-            lambda: self.brief(
-                trajectory.joints, controller, None if dry_run else commander, len(trajectory.times)
-            ),
-            lambda brief, late: self._judge.trajectory(brief, trajectory, delay, hold_others, late),
-            controller,
-            None if dry_run else commander,
-        )
+        """Check a trajectory whose stamp is `delay` s from now, and send it if it passes.
+
+        If `exact`, it is never adapted.
+        """
+        sender = None if dry_run else commander
+
+        def judge(brief: Brief, late: Callable[[], bool]) -> Run:
+            run = self.judge.trajectory(brief, trajectory, delay, hold_others, late, exact)
+            run.tolerances = tolerances
+            return run
+
+        brief = partial(self.brief, trajectory.joints, controller, sender, len(trajectory.times))
+        return self._judge_here(brief, judge, controller, sender)
 
     def move(self, targets: Mapping[str, float], speed: float, commander: str = "") -> Run:
         """Plan a move to these positions, then treat it as any other trajectory."""
@@ -93,7 +112,7 @@ class Guard:
             return self.brief(tuple(targets), "", commander)
 
         return self._judge_here(
-            brief, lambda brief, late: self._judge.move(brief, targets, speed, late), "", commander
+            brief, lambda brief, late: self.judge.move(brief, targets, speed, late), "", commander
         )
 
     def brief(
@@ -136,36 +155,39 @@ class Guard:
         values: Sequence[float],
         dry_run: bool = False,
         vetted: Verdict = ACCEPTED,
+        exact: bool = False,
     ) -> Verdict:
         """Check one streamed command and send it. A rejected one brakes its controller.
 
-        `vetted` is what hooks that ran elsewhere made of it.
+        `vetted` is what hooks that ran elsewhere made of it. If `exact`, it is never adapted.
         """
-        now, step = self.clock(), None
-        try:
-            channel = self._open_channel(controller, StreamChannel, None, now)  # type: ignore[type-abstract]
-            step = channel.prepare(values, now)
-            verdict = Verdict(tuple(step.findings)) if step.findings else vetted
-            if self._stream_hooks and verdict.accepted:
-                verdict = self._judge.ask_hooks("stream", controller, values=tuple(step.values))
-        except Exception as error:
-            verdict = verdict_of(error)
-        if dry_run:
-            return verdict
-        # In shadow mode the robot gets its commands anyway, so the next follows on from this one.
-        if step and (self.shadow or verdict.accepted):
-            channel.send(step, now)
-        else:
-            self.refuse_stream(controller)
-        return verdict
+        return self.streams.take(controller, values, dry_run, vetted, exact)
 
-    def validate_stream(self, controller: str, values: Sequence[float]) -> Verdict:
-        return self.stream(controller, values, dry_run=True)
+    def validate_stream(
+        self, controller: str, values: Sequence[float], exact: bool = False
+    ) -> Verdict:
+        return self.stream(controller, values, dry_run=True, exact=exact)
 
     def refuse_stream(self, controller: str) -> None:
         """The last command must not stay in force when the one after it is refused."""
-        if isinstance(channel := self.channels.get(controller), StreamChannel):
-            channel.brake(self.clock(), "")
+        self.streams.refuse(controller)
+
+    def grip(self, controller: str, goal: GripGoal) -> Run:
+        """Check a gripper's goal, and send it if it passes. Stream hooks see it first."""
+        try:
+            now = self.clock()
+            channel = self._open_channel(controller, GripperChannel, None, now)
+            sent, verdict = channel.prepare(goal, now)
+            if verdict.accepted and not (hooked := self.streams.vet(controller, goal)).accepted:
+                verdict = hooked
+            run = Run(verdict, controller)
+            if verdict.accepted and not self.shadow:
+                channel.start(run, sent, now)
+            else:
+                run.end(self._unsent if verdict.accepted else verdict.message)
+        except Exception as error:
+            run = refused(error, controller)
+        return run
 
     def lease_gains(self, joint: str, gains: Gains, commander: str, reply: Reply) -> None:
         try:
@@ -193,7 +215,7 @@ class Guard:
                 raise RejectionError(Finding(cause, quantity="controller"))
         except RejectionError as error:
             return error.verdict
-        return self._judge.ask_hooks("gains", joint, **asdict(gains))
+        return self.judge.ask_hooks("gains", joint, **asdict(gains))
 
     def commit_gains(self, joint: str, commander: str) -> Verdict:
         return self.leases.commit(joint, commander)
@@ -229,7 +251,7 @@ class Guard:
             except RejectionError as error:
                 reasons.append(str(error))
         reasons += self.failures(within=_FAILURE_SHOWN)
-        if self.profile.base and self.profile.base.scanner and not self.senses.scan:
+        if self.profile.scanners and not all(self.senses.scans):
             reasons.append("no scan has arrived")
         return reasons
 

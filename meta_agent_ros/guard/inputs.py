@@ -1,5 +1,6 @@
 """Feeds state, sensor and command messages to a guard, whether live or from a bag."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.judging import Judging
 from meta_agent_ros.hardware.motion import messages
+from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.validation.verdict import ACCEPTED, RejectionError, Verdict
 
 
@@ -17,10 +19,9 @@ def take_sensor(guard: Guard, name: str, message: Any) -> None:
     guard.senses.sensors[name] = messages.reading_of(message, field, guard.clock())
 
 
-def take_scan(guard: Guard, message: Any) -> None:
-    assert guard.profile.base and guard.profile.base.scanner
-    guard.senses.scan = Scan.of(
-        guard.profile.base.scanner,
+def take_scan(guard: Guard, message: Any, scanner: int = 0) -> None:
+    guard.senses.scans[scanner] = Scan.of(
+        guard.profile.scanners[scanner],
         np.asarray(message.ranges, dtype=float),
         message.angle_min,
         message.angle_increment,
@@ -31,7 +32,7 @@ def take_scan(guard: Guard, message: Any) -> None:
 
 def take_odometry(guard: Guard, message: Any) -> None:
     twist, time = message.twist.twist, messages.measured_at(message.header, guard.clock())
-    guard.senses.take_odometry(twist.linear.x, twist.angular.z, time)
+    guard.senses.take_odometry(twist.linear.x, twist.angular.z, time, twist.linear.y)
 
 
 def take_trajectory(guard: Judging, message: Any, controller: str = "", **options: Any) -> Run:
@@ -43,13 +44,17 @@ def take_trajectory(guard: Judging, message: Any, controller: str = "", **option
     return guard.submit(trajectory, controller, delay=delay, **options)
 
 
+def streamed_values(profile: HardwareProfile, message: Any, controller: str) -> Sequence[float]:
+    return messages.values_of(message, profile.controllers[controller], profile.moves_sideways)
+
+
 def take_streamed(
-    guard: Guard, message: Any, controller: str, vetted: Verdict = ACCEPTED
+    guard: Guard, message: Any, controller: str, vetted: Verdict = ACCEPTED, exact: bool = False
 ) -> Verdict:
     try:
         messages.require_recent(message, guard.clock(), guard.profile.safety.command_timeout)
-        values = messages.values_of(message, guard.profile.controllers[controller])
+        values = streamed_values(guard.profile, message, controller)
     except RejectionError as error:
         guard.refuse_stream(controller)
         return error.verdict
-    return guard.stream(controller, values, vetted=vetted)
+    return guard.stream(controller, values, vetted=vetted, exact=exact)

@@ -1,8 +1,11 @@
 """Judges commands from a brief, with the users' hooks. It takes any time, and sends nothing."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from meta_agent_ros.guard.adapt.adaptation import Adaptation
 from meta_agent_ros.guard.channels.trajectory.brief import Brief
 from meta_agent_ros.guard.channels.trajectory.planning import starting_in
 from meta_agent_ros.guard.channels.trajectory.run import Run
@@ -38,15 +41,25 @@ class Judge:
         delay: float = 0.0,
         hold_others: bool = False,
         out_of_time: Callable[[], bool] = bool,
+        exact: bool = False,
     ) -> Run:
-        """Its stamp is `delay` s after the brief's time."""
+        """Its stamp is `delay` s after the brief's time. If `exact`, it is never adapted."""
         left_out = [name for name in brief.limits.names if name not in trajectory.joints]
         if left_out and not (hold_others or brief.allows_partial_goals):
             cause = f"left out, but {brief.controller} does not allow partial joint lists"
             raise RejectionError(Finding(cause, joint=left_out[0], quantity="joint"))
-        run = brief.examine(starting_in(trajectory, delay), self._checks, self.body, out_of_time)
+        examine = partial(
+            brief.examine, checks=self._checks, body=self.body, out_of_time=out_of_time
+        )
+        if exact:
+            run = examine(starting_in(trajectory, delay))
+        else:
+            adaptation = Adaptation(brief, self._profile.safety, examine)
+            run = adaptation.run(trajectory, delay, out_of_time)
         if run.verdict.accepted:
-            run.verdict = self.ask_hooks("trajectory", brief.controller, trajectory=run.trajectory)
+            hooked = self.ask_hooks("trajectory", brief.controller, trajectory=run.trajectory)
+            notes = run.verdict.findings if hooked.accepted else ()
+            run.verdict = replace(hooked, findings=(*notes, *hooked.findings))
         return run
 
     def move(
@@ -58,12 +71,12 @@ class Judge:
     ) -> Run:
         """Plan a move to these positions, then treat it as any other trajectory."""
         planned = brief.plan(targets, speed)
-        run = self.trajectory(brief, planned, out_of_time=out_of_time)
+        run = self.trajectory(brief, planned, out_of_time=out_of_time, exact=True)
         # The planner knows nothing of torque or tool speed.
         for margin in 1.0, 1.25:
             if run.verdict.slow_down:
                 planned = planned.slowed(run.verdict.slow_down * margin)
-                run = self.trajectory(brief, planned, out_of_time=out_of_time)
+                run = self.trajectory(brief, planned, out_of_time=out_of_time, exact=True)
         run.goal = dict(targets)
         return run
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from meta_agent_ros.guard.channels.trajectory.run import Run
+from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances
+from meta_agent_ros.hardware.motion.grip import GripGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.validation.verdict import Verdict
@@ -24,12 +26,18 @@ class Judging(Protocol):
         hold_others: bool = False,
         commander: str = "",
         dry_run: bool = False,
+        exact: bool = False,
+        tolerances: Tolerances | None = None,
     ) -> Run: ...
 
     def move(self, targets: Mapping[str, float], speed: float, commander: str = "") -> Run: ...
 
+    def grip(self, controller: str, goal: GripGoal) -> Run: ...
+
     def cancel(self, run: Run) -> None: ...
 
-    def validate_stream(self, controller: str, values: Sequence[float]) -> Verdict: ...
+    def validate_stream(
+        self, controller: str, values: Sequence[float], exact: bool = False
+    ) -> Verdict: ...
 
     def validate_gains(self, joint: str, gains: Gains) -> Verdict: ...

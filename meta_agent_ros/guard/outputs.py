@@ -3,8 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
+
+
+class Gripper(Protocol):
+    def send(self, goal: GripGoal, done: Callable[[Grip], None]) -> None: ...
+
+    def cancel(self) -> None:
+        """Every goal under way, whoever sent it."""
 
 
 class Outputs(Protocol):
@@ -16,11 +24,22 @@ class Outputs(Protocol):
 
     def send_values(self, controller: str, values: Sequence[float]) -> None: ...
 
+    def gripper(self, controller: str) -> Gripper:
+        """Raises RejectionError if there can be no way to it."""
+
     def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:
         """`done` gets the gains, or why they cannot be read."""
 
     def write_gains(self, joint: str, gains: Gains, done: Callable[[str], None]) -> None:
         """`done` gets why they were refused, or an empty string."""
+
+
+class _NoGripper:
+    def send(self, goal: GripGoal, done: Callable[[Grip], None]) -> None:
+        pass
+
+    def cancel(self) -> None:
+        pass
 
 
 class NoOutputs:
@@ -34,6 +53,9 @@ class NoOutputs:
 
     def send_values(self, controller: str, values: Sequence[float]) -> None:
         pass
+
+    def gripper(self, controller: str) -> Gripper:
+        return _NoGripper()
 
     def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:
         done("shadow mode changes no gains")

@@ -12,6 +12,7 @@ from typing import Protocol
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.motion.goal import is_shortfall
+from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
@@ -51,7 +52,10 @@ class Motion:
 
 
 class Robot(Protocol):
-    """Calls block until the motion is over. They raise RobotError if the guard is out of reach."""
+    """Calls block until the motion is over. They raise RobotError if the guard is out of reach.
+
+    An `exact` command is rejected rather than adapted, as an experiment's must be.
+    """
 
     @property
     def profile(self) -> HardwareProfile: ...
@@ -71,10 +75,15 @@ class Robot(Protocol):
     def stop_reason(self) -> str:
         """Why a stop is latched, or empty."""
 
-    def validate(self, trajectory: Trajectory) -> Verdict: ...
+    def validate(self, trajectory: Trajectory, *, exact: bool = False) -> Verdict: ...
 
     def execute(
-        self, trajectory: Trajectory, *, settle: float = 0.0, watch: Watch | None = None
+        self,
+        trajectory: Trajectory,
+        *,
+        settle: float = 0.0,
+        watch: Watch | None = None,
+        exact: bool = False,
     ) -> Motion:
         """Run a trajectory, the controller's other joints holding, until the joints arrive.
 
@@ -87,12 +96,23 @@ class Robot(Protocol):
         """Move to positions at a share of the limits, on a trajectory that the guard plans."""
 
     def stream(
-        self, controller: str, rows: Array, *, settle: float = 0.0, watch: Watch | None = None
+        self,
+        controller: str,
+        rows: Array,
+        *,
+        settle: float = 0.0,
+        watch: Watch | None = None,
+        exact: bool = False,
     ) -> Motion:
         """Send one row per period of the controller's `command_rate`, then halt it.
 
         A row holds a value for each of its joints, or a base's linear and angular velocity.
         """
+
+    def grip(
+        self, controller: str, goal: GripGoal, watch: Callable[[], str | None] | None = None
+    ) -> Grip:
+        """Move a gripper until it arrives or stalls, or until `watch` returns a reason to halt."""
 
     def gains(self, joint: str) -> Gains: ...
 
@@ -128,6 +148,6 @@ def fresh_values(robot: Robot, joints: Sequence[str], quantity: str) -> dict[str
 
 def stream_controller(profile: HardwareProfile, name: str) -> Controller:
     controller = profile.controllers.get(name)
-    if controller is None or controller.kind == "trajectory":
+    if controller is None or not controller.is_streamed:
         raise InputError(f"profile {profile.name} has no streamed controller named {name}")
     return controller

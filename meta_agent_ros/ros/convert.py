@@ -9,7 +9,7 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 import meta_agent_ros.msg as msg
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.validation.verdict import Finding, Severity, Verdict
+from meta_agent_ros.validation.verdict import ADAPT_WOULD_PASS, Finding, Severity, Verdict
 
 _NANO = 10**9
 
@@ -83,7 +83,8 @@ def verdict_of(message: Any) -> Verdict:
         )
         for violation in message.violations
     )
-    return Verdict(findings, message.slow_down or None)
+    adapt_would_pass = message.message.endswith(ADAPT_WOULD_PASS)
+    return Verdict(findings, message.slow_down or None, adapt_would_pass=adapt_would_pass)
 
 
 def _known(number: float) -> float | None:

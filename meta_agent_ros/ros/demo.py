@@ -87,7 +87,7 @@ def _use(robot: RosRobot, node: Any, emit: EventSink) -> DemoOutcome:
     target = robot.link.states.latest[JOINT].position + 1.0
     too_fast = Trajectory.from_arrays([JOINT], [0.2], [[target]], [[0.0]], [[0.0]])
     emit(Event("progress", f"Sending an unsafe command: turn the {JOINT} by 1 rad in 0.2 s"))
-    verdict = robot.execute(too_fast).verdict
+    verdict = robot.execute(too_fast, exact=True).verdict
     emit(Event("verdict", f"{'Accepted' if verdict.accepted else 'Refused'}: {verdict.message}"))
     emit(Event("progress", f"Calling agent/tune_pid for the {JOINT}"))
     tuning = request_tuning(node, TuneRequest((JOINT,)), emit)

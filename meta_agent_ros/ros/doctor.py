@@ -34,7 +34,7 @@ def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterat
     safety, now = profile.safety, clock_of(node)
     inputs = {t: (_STATES, safety.state_timeout) for t in safety.joint_states if profile.joints}
     inputs |= {sensor.topic: (sensor.type, sensor.timeout) for sensor in profile.sensors.values()}
-    if profile.base and (scanner := profile.base.scanner):
+    for scanner in profile.scanners:
         inputs[scanner.topic] = _SCAN, scanner.timeout
 
     def listen(kind: Any, topic: str, log: Heard) -> None:

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,14 @@ from std_msgs.msg import String
 import meta_agent_ros.action as action
 import meta_agent_ros.msg as msg
 import meta_agent_ros.srv as srv
-from meta_agent_ros.errors import RobotError
+from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.motion.messages import reading_of
 from meta_agent_ros.hardware.motion.readings import SensorReading
 from meta_agent_ros.hardware.motion.states import JointStates
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.robot.recorder import Recorder
 from meta_agent_ros.ros.client import DISCOVERY_TIMEOUT, Actions, call, wait_until
-from meta_agent_ros.ros.message_types import message_class
+from meta_agent_ros.ros.message_types import command_topic, message_class
 from meta_agent_ros.ros.runtime import LATCHED, any_publisher, clock_of, steady_timer
 
 GUARD_DIED = "the guard has died; was it restarted?"  # as the reason of a goal that it left
@@ -40,12 +41,20 @@ class GuardLink:
         self.states = JointStates((), 1.0)
         self.sensors: dict[str, SensorReading] = {}
         self.command_publishers: dict[str, Any] = {}
+        self.exact_publishers: dict[str, Any] = {}
         self.commanders: set[str] = set()
         self.recorders: set[Recorder] = set()
         self.verdict_listeners: set[Callable[[Any], None]] = set()
         self.execute = Actions(node, action.ExecuteTrajectory, "guard/execute_trajectory")
+        self.execute_exact = Actions(
+            node, action.ExecuteTrajectory, "guard/exact/execute_trajectory"
+        )
+        self.grippers: dict[str, Actions] = {}
         self.move = Actions(node, action.MoveJoints, "guard/move_joints")
         self.validate = node.create_client(srv.ValidateCommand, "guard/validate_command")
+        self.validate_exact = node.create_client(
+            srv.ValidateCommand, "guard/exact/validate_command"
+        )
         self.gains = node.create_client(srv.ManageGains, "guard/gains")
         self.halt = node.create_client(srv.Halt, "guard/halt")
         self.stop = node.create_client(srv.Stop, "guard/stop")
@@ -84,13 +93,14 @@ class GuardLink:
         for name, sensor in profile.sensors.items():
             callback = partial(self._take_sensor, name)
             self._subscribe(message_class(sensor.type), sensor.topic, callback, name)
-        self.command_publishers = {
-            name: self.node.create_publisher(
-                message_class(c.message_type), f"guard/{name}/command", 10
-            )
-            for name, c in profile.controllers.items()
-            if c.kind != "trajectory"
-        }
+        self.command_publishers = self.exact_publishers = self._publishers(profile, exact=False)
+        if profile.adapts:
+            self.exact_publishers = self._publishers(profile, exact=True)
+        for name, controller in profile.controllers.items():
+            if controller.kind == "gripper" and name not in self.grippers:
+                with suppress(InputError):  # without control_msgs
+                    kind = message_class(controller.message_type)
+                    self.grippers[name] = Actions(self.node, kind, f"guard/{name}/gripper_cmd")
         wanted = profile.commanded_joints
         wait_until(
             lambda: (
@@ -99,6 +109,14 @@ class GuardLink:
             ),
             _FIRST_STATE_TIMEOUT,
         )
+
+    def _publishers(self, profile: HardwareProfile, exact: bool) -> dict[str, Any]:
+        create = self.node.create_publisher
+        return {
+            name: create(message_class(controller.message_type), command_topic(name, exact), 10)
+            for name, controller in profile.controllers.items()
+            if controller.is_streamed
+        }
 
     def _subscribe(self, message_type: Any, topic: str, callback: Any, name: str = "") -> None:
         if (topic, name) not in self._subscribed:

@@ -10,11 +10,16 @@ from meta_agent_ros.hardware.profile.controller import Controller
 
 
 def message_class(name: str) -> Any:
-    package, _, message = name.split("/")
+    package, kind, message = name.split("/")
     try:
-        return getattr(importlib.import_module(f"{package}.msg"), message)
+        return getattr(importlib.import_module(f"{package}.{kind}"), message)
     except (ImportError, AttributeError) as error:
         raise InputError(f"the message type {name} is not installed") from error
+
+
+def command_topic(controller: str, exact: bool = False) -> str:
+    """Where the guard takes a controller's commands. Those on the exact one are never adapted."""
+    return f"guard/exact/{controller}/command" if exact else f"guard/{controller}/command"
 
 
 def command_builder(controller: Controller) -> Callable[[Sequence[float]], Any]:
@@ -33,7 +38,7 @@ def command_builder(controller: Controller) -> Callable[[Sequence[float]], Any]:
             message.data = float(values[0])
         else:
             twist = message.twist if name == "TwistStamped" else message
-            twist.linear.x, twist.angular.z = map(float, values)
+            twist.linear.x, twist.angular.z, twist.linear.y = map(float, [*values, 0.0][:3])
         return message
 
     return build

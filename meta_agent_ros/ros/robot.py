@@ -14,6 +14,7 @@ import meta_agent_ros.action as action
 import meta_agent_ros.srv as srv
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.messages import seconds_of, trajectory_of
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
@@ -25,12 +26,14 @@ from meta_agent_ros.robot.recorder import Recorder, stream_reference
 from meta_agent_ros.ros import convert
 from meta_agent_ros.ros.client import CALL_TIMEOUT, DISCOVERY_TIMEOUT, Actions, call, wait_until
 from meta_agent_ros.ros.controller_queries import read_settings
+from meta_agent_ros.ros.grip_messages import goal_message, grip_of
 from meta_agent_ros.ros.guard_link import GUARD_DIED, GuardLink
-from meta_agent_ros.ros.message_types import command_builder
+from meta_agent_ros.ros.message_types import command_builder, message_class
 from meta_agent_ros.validation.verdict import ACCEPTED, Verdict
 
 _Gains = srv.ManageGains.Request
 _FEEDBACK_SILENCE = 10.0  # seconds; it comes at 10 Hz, once the check is over
+_VERDICT_DELAY = 1.0
 _NEW_GUARD_READY = 5.0  # seconds in which it hears the joints
 
 
@@ -81,17 +84,24 @@ class RosRobot:
         self.link.profile()
         return str(self.link.status.stop_reason)
 
-    def validate(self, trajectory: Trajectory) -> Verdict:
+    def validate(self, trajectory: Trajectory, *, exact: bool = False) -> Verdict:
         message = convert.trajectory_message(trajectory)
         request = srv.ValidateCommand.Request(trajectory=message, hold_others=True)
-        return convert.verdict_of(call(self.link.validate, request).verdict)
+        service = self.link.validate_exact if exact else self.link.validate
+        return convert.verdict_of(call(service, request).verdict)
 
     def execute(
-        self, trajectory: Trajectory, *, settle: float = 0.0, watch: Watch | None = None
+        self,
+        trajectory: Trajectory,
+        *,
+        settle: float = 0.0,
+        watch: Watch | None = None,
+        exact: bool = False,
     ) -> Motion:
         message = convert.trajectory_message(trajectory)
         goal = action.ExecuteTrajectory.Goal(trajectory=message, hold_others=True)
-        return self._run(self.link.execute, goal, trajectory.joints, trajectory, settle, watch)
+        client = self.link.execute_exact if exact else self.link.execute
+        return self._run(client, goal, trajectory.joints, trajectory, settle, watch)
 
     def move(
         self, targets: Mapping[str, float], *, speed: float = 0.5, watch: Watch | None = None
@@ -101,10 +111,17 @@ class RosRobot:
         return self._run(self.link.move, goal, tuple(targets), None, 0.0, watch)
 
     def stream(
-        self, controller: str, rows: Array, *, settle: float = 0.0, watch: Watch | None = None
+        self,
+        controller: str,
+        rows: Array,
+        *,
+        settle: float = 0.0,
+        watch: Watch | None = None,
+        exact: bool = False,
     ) -> Motion:
         settings = stream_controller(self.profile, controller)
-        publisher, build = self.link.command_publishers[controller], command_builder(settings)
+        publishers = self.link.exact_publishers if exact else self.link.command_publishers
+        publisher, build = publishers[controller], command_builder(settings)
         if not wait_until(publisher.get_subscription_count, CALL_TIMEOUT):
             raise RobotError(f"the guard does not listen on {publisher.topic_name}")
         rejections: list[Verdict] = []
@@ -128,10 +145,41 @@ class RosRobot:
                 # Rows that are late stay late: a burst to catch up would be a jump.
                 due = max(due + period, self.now() + period / 2)
                 self._wait(due, look)
+            if settings.goes_on_to_target and not exact:
+                self._await_rest(controller, look)
             self._come_to_rest([controller])
             self._wait(self.now() + settle, look)
             verdict = rejections[0] if rejections else ACCEPTED
             return Motion(verdict, not self._halt_reason, self._halt_reason, recorder.recording())
+
+    def grip(
+        self, controller: str, goal: GripGoal, watch: Callable[[], str | None] | None = None
+    ) -> Grip:
+        settings = self.profile.controllers.get(controller)
+        if not settings or not (client := self.link.grippers.get(controller)):
+            raise RobotError(f"there is no gripper {controller}, or control_msgs is not installed")
+        reasons: list[str] = []
+
+        def hear(verdict: Any) -> None:
+            if verdict.controller == controller and (verdict.shadow or not verdict.accepted):
+                reasons.append(verdict.message if not verdict.accepted else "shadow mode")
+
+        def should_cancel() -> str:
+            if watch and (reason := watch()):
+                self.halt(reason)
+            return look()
+
+        with self._recording((), None, hear) as (_, look):
+            self._controllers = [controller]
+            message = goal_message(message_class(settings.message_type), settings.joints[0], goal)
+            grip = grip_of(client.call(message, lambda _: None, should_cancel), "")
+            if grip.reached_goal or grip.stalled:
+                return grip
+            # The result has no text, and the verdict or the stop may be a moment behind it.
+            wait_until(lambda: reasons or self._halt_reason or self.stop_reason(), _VERDICT_DELAY)
+            stopped = self.stop_reason() and f"stopped: {self.stop_reason()}"
+            reasons += [self._halt_reason, stopped, "the goal was ended before it was reached"]
+            return grip._replace(failure=next(filter(None, reasons)))
 
     def gains(self, joint: str) -> Gains:
         self.profile.tunable_controller(joint)
@@ -227,7 +275,8 @@ class RosRobot:
                 progress, heard_at = update.progress, time.monotonic()
                 started = seconds_of(progress.started)
                 if progress.joint_names and not recorder.started:
-                    sent = requested or trajectory_of(progress.planned)
+                    planned = progress.planned
+                    sent = trajectory_of(planned) if planned.points or not requested else requested
                     columns = [progress.joint_names.index(name) for name in sent.joints]
                     point = progress.start
                     start = np.array([point.positions, point.velocities, point.accelerations])
@@ -286,6 +335,11 @@ class RosRobot:
     def _wait(self, until: float, look: Callable[[], str]) -> None:
         while not look() and (left := until - self.now()) > 0:
             time.sleep(min(left, WATCH_PERIOD))
+
+    def _await_rest(self, controller: str, look: Callable[[], str]) -> None:
+        self._wait(self.now() + self.profile.safety.command_timeout, look)
+        while controller in self.link.status.moving and not look():
+            time.sleep(WATCH_PERIOD)
 
     def _come_to_rest(self, to_halt: list[str], also: str = "") -> None:
         request, watched = self._halt_request(to_halt), {*to_halt, also}

@@ -5,6 +5,7 @@ import math
 import time
 from array import array
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,11 +14,14 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState, LaserScan
 from std_srvs.srv import Trigger
 
+from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion import messages
+from meta_agent_ros.hardware.profile.space import Scanner
 from meta_agent_ros.ros.convert import time_message
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher, run_node, spinning, steady_timer
 from meta_agent_ros.ros.sim_controllers import ControllerNodes
+from meta_agent_ros.ros.sim_gripper import serve_gripper
 from meta_agent_ros.ros.sim_world import ConstantSensors, declare_world
 from meta_agent_ros.sim import base
 from meta_agent_ros.sim.simulator import REPORT_PERIOD, SCAN_PERIOD, Simulator
@@ -39,11 +43,19 @@ class SimNode:
         self._states = node.create_publisher(JointState, profile.safety.joint_states[0], 100)
         self._sensors = ConstantSensors(node, profile)
         if profile.base:
-            topic = profile.base.scanner.topic if profile.base.scanner else "scan"
-            self._scans = node.create_publisher(LaserScan, topic, 10)
+            self._scans = {
+                scanner: node.create_publisher(LaserScan, scanner.topic, 10)
+                for scanner in profile.scanners or [Scanner()]
+            }
             self._odometry = node.create_publisher(Odometry, profile.base.odometry, 10)
         self.nodes = {"": node}
         for name, controller in profile.controllers.items():
+            if controller.kind == "gripper":
+                assert self._simulator.joints
+                gripper = self._simulator.joints.controllers.gripper(name)
+                with suppress(InputError):  # the guard says that control_msgs is missing
+                    serve_gripper(node, profile, name, gripper, self._catch_up)
+                continue
             message_type, callback = (
                 message_class(controller.message_type),
                 partial(self._command, name),
@@ -62,7 +74,9 @@ class SimNode:
         controller, joints = self._profile.controllers[name], self._simulator.joints
         try:
             if controller.kind != "trajectory":
-                self._simulator.command(name, messages.values_of(message, controller))
+                self._simulator.command(
+                    name, messages.values_of(message, controller, self._profile.moves_sideways)
+                )
             elif joints:
                 delay = self._delay(message.header)
                 if refusal := joints.controllers.follow(
@@ -112,7 +126,6 @@ class SimNode:
             step = 2 * math.pi / base.RAYS
             scan = LaserScan(angle_min=-math.pi, angle_max=math.pi - step, angle_increment=step)
             scan.range_min, scan.range_max = base.RANGE_MIN, 100.0
-            scan.ranges = array("f", mobile.scan())
             odometry = Odometry(child_frame_id="base_link")
             pose, twist, (x, y, heading) = (
                 odometry.pose.pose,
@@ -121,10 +134,12 @@ class SimNode:
             )
             pose.position.x, pose.position.y = x, y
             pose.orientation.z, pose.orientation.w = math.sin(heading / 2), math.cos(heading / 2)
-            twist.linear.x, twist.angular.z = mobile.velocity.tolist()
+            twist.linear.x, twist.angular.z, twist.linear.y = [*mobile.velocity.tolist(), 0.0][:3]
             scan.header.stamp = odometry.header.stamp = stamp
             scan.header.frame_id, odometry.header.frame_id = "scanner", "odom"
-            self._scans.publish(scan)
+            for scanner, publisher in self._scans.items():
+                scan.ranges = array("f", mobile.scan(scanner))
+                publisher.publish(scan)
             self._odometry.publish(odometry)
 
     def _forget_motion(self, request: Any, response: Any) -> Any:

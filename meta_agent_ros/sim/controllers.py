@@ -12,12 +12,17 @@ from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.sim.arm import STEP, Arm
 from meta_agent_ros.sim.controller import SimulatedController
 from meta_agent_ros.sim.drives import Drives
+from meta_agent_ros.sim.gripper_controller import GripperController
 from meta_agent_ros.sim.parameters import controller_settings, has_pid
 from meta_agent_ros.sim.settings import SimController, SimSettings
 from meta_agent_ros.sim.stream_controller import StreamController
 from meta_agent_ros.sim.trajectory_controller import TrajectoryController
 
 DEFAULT_RATE = 500.0
+_KINDS: dict[str, type[SimulatedController]] = {
+    "trajectory": TrajectoryController,
+    "gripper": GripperController,
+}
 
 
 def control_period(profile: HardwareProfile) -> float:
@@ -44,7 +49,7 @@ class Controllers:
         self._arm = arm
         self._columns: dict[str, np.ndarray] = {}
         for name, controller in stated.items():
-            kind = TrajectoryController if controller.kind == "trajectory" else StreamController
+            kind = _KINDS.get(controller.kind, StreamController)
             own = controller_settings(name, controller, world)
             wraps = [profile.joints[joint].type == "continuous" for joint in controller.joints]
             closed = [has_pid(name, joint, own, world) for joint in controller.joints]
@@ -96,6 +101,11 @@ class Controllers:
         if usable and self._receives(name):
             self._take_over(name)
             controller.command(values)
+
+    def gripper(self, name: str) -> GripperController:
+        controller = self.loaded[name]
+        assert isinstance(controller, GripperController)
+        return controller
 
     def reports(self, stamp: float) -> dict[str, ControllerReport]:
         """Of the last cycle, from each trajectory controller that is active."""

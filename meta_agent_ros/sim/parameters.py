@@ -39,6 +39,14 @@ def controller_settings(
     if controller.kind == "trajectory":
         parameters = _trajectory_controller(controller, closes_a_loop)
         each = _PID | {"i_clamp": math.inf, "ff_velocity_scale": 0.0}
+    elif controller.kind == "gripper":
+        parameters = {
+            "joint": controller.joints[0],
+            "goal_tolerance": 0.01,
+            "allow_stalling": False,
+            "stall_velocity_threshold": 0.001,
+            "stall_timeout": 1.0,
+        }
     elif closes_a_loop:
         parameters = {
             "dof_names": list(controller.joints),

@@ -16,6 +16,7 @@ from meta_agent_ros.guard.gains.leases import Reply
 from meta_agent_ros.guard.watch.supervisor import TICK_PERIOD
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.motion.goal import is_shortfall
+from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
@@ -25,6 +26,7 @@ from meta_agent_ros.robot.protocol import WATCH_PERIOD, Motion, Watch, stream_co
 from meta_agent_ros.robot.recorder import Recorder, stream_reference
 from meta_agent_ros.sim import base
 from meta_agent_ros.sim.controller import SimulatedController
+from meta_agent_ros.sim.gripper_controller import GripperController
 from meta_agent_ros.sim.settings import SimSettings, load_sim_settings
 from meta_agent_ros.sim.simulator import REPORT_PERIOD, SCAN_PERIOD, Simulator
 from meta_agent_ros.validation.hooks import HookChain
@@ -53,6 +55,10 @@ class _Wiring:
     def send_values(self, controller: str, values: Sequence[float]) -> None:
         self.sent.append((controller, values))
         self._simulator.command(controller, values)
+
+    def gripper(self, controller: str) -> GripperController:
+        assert self._simulator.joints
+        return self._simulator.joints.controllers.gripper(controller)
 
     def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:
         joints = self._simulator.joints
@@ -125,15 +131,20 @@ class SimulatedRobot:
     def stop_reason(self) -> str:
         return self.guard.supervisor.stop_reason
 
-    def validate(self, trajectory: Trajectory) -> Verdict:
+    def validate(self, trajectory: Trajectory, *, exact: bool = False) -> Verdict:
         with self._lock:
-            return self._submit(trajectory, dry_run=True).verdict
+            return self._submit(trajectory, exact, dry_run=True).verdict
 
     def execute(
-        self, trajectory: Trajectory, *, settle: float = 0.0, watch: Watch | None = None
+        self,
+        trajectory: Trajectory,
+        *,
+        settle: float = 0.0,
+        watch: Watch | None = None,
+        exact: bool = False,
     ) -> Motion:
         return self._run(
-            lambda: self._submit(trajectory), trajectory.joints, trajectory, settle, watch
+            lambda: self._submit(trajectory, exact), trajectory.joints, trajectory, settle, watch
         )
 
     def move(
@@ -144,7 +155,13 @@ class SimulatedRobot:
         )
 
     def stream(
-        self, controller: str, rows: Array, *, settle: float = 0.0, watch: Watch | None = None
+        self,
+        controller: str,
+        rows: Array,
+        *,
+        settle: float = 0.0,
+        watch: Watch | None = None,
+        exact: bool = False,
     ) -> Motion:
         settings, origin = stream_controller(self.profile, controller), self.now()
         self._begin(settings.joints)
@@ -155,14 +172,29 @@ class SimulatedRobot:
             with self._lock:
                 if reason := self._halt_reason:
                     break
-                verdict = self.guard.stream(controller, row)
+                verdict = self.guard.stream(controller, row, exact=exact)
             sent_at.append(self.now() - origin)
             due = origin + index / settings.command_rate
             if reason := self._pass(due, watch) if verdict.accepted else verdict.message:
                 break
+        if settings.goes_on_to_target and not (exact or reason):
+            reason = self._follow(lambda: controller not in self.guard.supervisor.moving(), watch)
         with self._lock:
             self.guard.supervisor.halt(reason, controllers=(controller,))
         return self._finish(verdict, reason or self._pass(self.now() + settle, watch))
+
+    def grip(
+        self, controller: str, goal: GripGoal, watch: Callable[[], str | None] | None = None
+    ) -> Grip:
+        with self._lock:
+            self._begin(())
+            run = self.guard.grip(controller, goal)
+        while run.outcome is None:
+            self._cycle()
+            if watch and (reason := watch()):
+                self.halt(reason)
+        grip = run.feedback if isinstance(run.feedback, Grip) else Grip(math.nan, math.nan)
+        return grip._replace(failure=run.outcome)
 
     def gains(self, joint: str) -> Gains:
         self.profile.tunable_controller(joint)
@@ -210,9 +242,9 @@ class SimulatedRobot:
             self._cycle()
         return answers[0]
 
-    def _submit(self, trajectory: Trajectory, dry_run: bool = False) -> Run:
+    def _submit(self, trajectory: Trajectory, exact: bool, dry_run: bool = False) -> Run:
         return self.guard.submit(
-            trajectory, hold_others=True, commander=_COMMANDER, dry_run=dry_run
+            trajectory, hold_others=True, commander=_COMMANDER, dry_run=dry_run, exact=exact
         )
 
     def _begin(self, joints: Sequence[str]) -> None:
@@ -237,7 +269,7 @@ class SimulatedRobot:
         def is_over() -> bool:
             if not self._recorder.started and (run.under_way or run.outcome is not None):
                 assert run.trajectory and run.curve
-                sent = asked or run.trajectory
+                sent = run.trajectory if run.verdict.is_adapted or not asked else asked
                 start = run.curve.state(0)[:, [run.trajectory.joints.index(j) for j in sent.joints]]
                 following.begin(sent, start, run.started, run.trajectory.duration)
             if self._recorder.started and self.simulator.is_due(TICK_PERIOD):
@@ -292,13 +324,15 @@ class SimulatedRobot:
             if simulator.is_due(REPORT_PERIOD):
                 self._read_controllers(sampled_at)
                 if simulator.base:
-                    linear, angular = simulator.base.velocity.tolist()
-                    senses.take_odometry(linear, angular, self.now())
+                    linear, angular, *sideways = simulator.base.velocity.tolist()
+                    senses.take_odometry(linear, angular, self.now(), *sideways)
             if simulator.is_due(SCAN_PERIOD):
                 self._read_sensors()
             if simulator.is_due(TICK_PERIOD):
                 self.guard.supervisor.heartbeat(_COMMANDER)
                 self.guard.supervisor.tick()
+            if (period := self.guard.streams.period) and simulator.is_due(period):
+                self.guard.streams.smooth()
 
     def _read_controllers(self, stamp: float) -> None:
         if not self.simulator.joints:
@@ -313,8 +347,9 @@ class SimulatedRobot:
         senses, mobile = self.guard.senses, self.simulator.base
         for name, value in self.simulator.sensors.items():
             senses.sensors[name] = SensorReading(value, self.now())
-        if mobile and self.profile.base and (scanner := self.profile.base.scanner):
-            step = 2 * math.pi / base.RAYS
-            senses.scan = Scan.of(
-                scanner, mobile.scan(), -math.pi, step, base.RANGE_MIN, self.now()
+        for index, scanner in enumerate(self.profile.scanners):
+            assert mobile
+            step, ranges = 2 * math.pi / base.RAYS, mobile.scan(scanner)
+            senses.scans[index] = Scan.of(
+                scanner, ranges, -math.pi, step, base.RANGE_MIN, self.now()
             )

@@ -108,8 +108,8 @@ class Simulator:
         """The profile's limits that the true motion has passed."""
         found = self.joints.truth.violations(self.profile.limits) if self.joints else []
         if self.base and (stated := self.profile.base):
-            limits = {"linear": stated.max_linear_velocity, "angular": stated.max_angular_velocity}
-            for (axis, limit), peak in zip(limits.items(), self.base.peak_velocity, strict=True):
+            limits = map(max, stated.velocity_limits(1), stated.velocity_limits(-1))
+            for axis, limit, peak in zip(stated.axes, limits, self.base.peak_velocity, strict=True):
                 if peak > limit * (1 + 1e-3):
                     found.append(Finding(joint=axis, quantity="velocity", value=peak, limit=limit))
             if self.base.collided:

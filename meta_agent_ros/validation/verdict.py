@@ -1,7 +1,7 @@
 """What a check found, and what follows from it."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import IntEnum, StrEnum
 from typing import Any
 
@@ -21,6 +21,8 @@ class Response(StrEnum):
 
 
 _RESPONSES = dict(zip(Severity, Response, strict=True))
+_ADAPTED = "adapted"
+ADAPT_WOULD_PASS = "with `adapt: true` on the controller, the nearest safe command would be sent"
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,12 @@ class Finding:
             return subject + self.cause
         unit = f" {self.unit}" if self.unit else ""
         when = "" if self.time is None else f" at t = {self.time:.3g} s"
-        digits = next(
-            (n for n in range(3, 12) if f"{self.value:.{n}g}" != f"{self.limit:.{n}g}"), 3
+        # Enough digits that the rounding cannot be taken for the excess, or hide it.
+        gap = abs(self.value - self.limit)
+        shown = (
+            (n, float(f"{self.value:.{n}g}") - float(f"{self.limit:.{n}g}")) for n in range(3, 12)
         )
+        digits = next((n for n, rounded in shown if not abs(abs(rounded) - gap) > gap / 4), 3)
         relation = "is below" if self.value < self.limit else "exceeds"
         return (
             f"{subject}{self.quantity.replace('_', ' ')} {self.value:.{digits}g}{unit}{when}"
@@ -70,6 +75,16 @@ class Verdict:
     findings: tuple[Finding, ...] = ()
     slow_down: float | None = None  # stretching time by this much makes a trajectory pass
     approved: bool = False  # a person said to go on after a pause
+    adapt_would_pass: bool = False  # of a rejected command, on a controller without `adapt`
+
+    @property
+    def is_adapted(self) -> bool:
+        return any(finding.quantity == _ADAPTED for finding in self.findings)
+
+    def telling_of(self, *changes: str) -> "Verdict":
+        """With a note of each change that `adapt` made to the command."""
+        notes = (Finding(f"adapted: {each}", Severity.INFO, quantity=_ADAPTED) for each in changes)
+        return replace(self, findings=(*notes, *self.findings)) if changes else self
 
     @property
     def response(self) -> Response:
@@ -90,6 +105,8 @@ class Verdict:
         parts = [finding.message for finding in self.findings]
         if self.slow_down:
             parts.append(f"{self.slow_down:g} times slower would pass")
+        if self.adapt_would_pass:
+            parts.append(ADAPT_WOULD_PASS)
         return "; ".join(parts) or "accepted"
 
     def to_dict(self) -> dict[str, Any]:

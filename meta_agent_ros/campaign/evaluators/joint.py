@@ -75,7 +75,9 @@ class JointTest(Evaluator):
                 raise RefusedError(f"the guard refused the gains: {lease.message}")
             if self.on_robot:  # a simulation starts at rest
                 settle(robot, SETTLE_TIMEOUT, cancelled)
-            motion = _require(robot.execute(trajectory, settle=WATCH_PERIOD, watch=watch))
+            motion = _require(
+                robot.execute(trajectory, settle=WATCH_PERIOD, watch=watch, exact=True)
+            )
         finally:
             robot.release_gains(joint)
         trace = Trace.of(motion.recording, joint, LEAD_TIME, velocity_loop=False)

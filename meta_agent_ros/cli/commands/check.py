@@ -24,21 +24,27 @@ def check(
     json: Json = False,
 ) -> None:
     """Judge commands as the guard would, with no robot."""
-    from meta_agent_ros.guard.offline import check_bag, check_file
+    from meta_agent_ros.guard.offline import check_bag
+    from meta_agent_ros.guard.offline.recorded import JudgedRun, examine_file
+    from meta_agent_ros.hardware.motion.command_files import trajectory_document
     from meta_agent_ros.hardware.profile import load_profile
     from meta_agent_ros.recordings.bag import is_bag
     from meta_agent_ros.validation.hooks import HookChain
 
     loaded, hooks = load_profile(profile), HookChain.installed()
     if not is_bag(command):
-        judgements = check_file(loaded, command, state, controller, hooks)
+        judgements = examine_file(loaded, command, state, controller, hooks)
     elif state or controller:
         raise InputError("--state and --controller are for files; a bag has its own")
     else:
-        judgements = check_bag(loaded, command, hooks, report_warning)
+        judgements = (JudgedRun(j, None) for j in check_bag(loaded, command, hooks, report_warning))
     count, rejected, slow_down = 0, 0, None
     violations: list[dict[str, Any]] = []
-    for judged in judgements:
+    changes: list[str] = []
+    for each in judgements:
+        judged, run = each.judged, each.run
+        if judged.verdict.is_adapted and len(changes) < _MAX_LISTED:
+            changes.append(f"{judged.where}: {judged.verdict.message}")
         count, rejected = count + 1, rejected + (not judged.verdict.accepted)
         if judged.verdict.findings and rejected <= _MAX_LISTED:
             slow_down = judged.verdict.slow_down
@@ -50,10 +56,13 @@ def check(
     if not count:
         raise InputError(f"{command}: it holds no command")
     if json:
+        sent = run.trajectory if count == 1 and run and not rejected else None
         counts = {
             "commands": count,
             "rejected": rejected,
             "slow_down": slow_down if count == 1 else None,
+            "adapted": changes,
+            "sent": sent and trajectory_document(sent),
         }
         print_json({"accepted": not rejected, "violations": violations} | counts)
     else:

@@ -85,7 +85,9 @@ def _print(profile: "HardwareProfile", json: bool) -> None:
         ("sensor", "topic", "min", "max", "unit"): [
             (name, s.topic, s.min, s.max, s.unit) for name, s in profile.sensors.items()
         ],
-        ("base", "value"): list(profile.base.model_dump(exclude={"scanner"}).items())
+        ("base", "value"): list(
+            profile.base.model_dump(exclude={"scanner", "scanners"}, exclude_none=True).items()
+        )
         if profile.base
         else [],
     }

@@ -68,7 +68,7 @@ class EffortStream(StreamChannel):
             for index, (velocity, row) in enumerate(zip(velocities, self._rows, strict=True))
             if abs(velocity) > row[2]
         ]
-        lasting = self._reaction + self._braking_time(velocities) / 2
+        lasting = self.reaction + self._braking_time(velocities) / 2
         positions = [state.position for state in states]
         return findings or self._check_instant(positions, velocities, lasting, now)
 
@@ -83,7 +83,7 @@ class EffortStream(StreamChannel):
     def _prepare_brake(self, now: float) -> None:
         self._last_seen |= self._context.senses.joints.latest
         states = [self._last_seen[name] for name in self.axes]
-        ages = np.clip([now - state.time for state in states], 0, self._reaction)
+        ages = np.clip([now - state.time for state in states], 0, self.reaction)
         self._velocity = np.array([self._velocity_of(i, s, now) for i, s in enumerate(states)])
         self._position = np.array([state.position for state in states]) + self._velocity * ages
         self._hold, self._was_blind = Hold(self.limits, math.inf, integrates=False), False

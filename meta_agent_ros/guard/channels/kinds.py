@@ -5,6 +5,7 @@ from collections.abc import Callable
 from meta_agent_ros.guard.channels.base import BaseStream
 from meta_agent_ros.guard.channels.channel import Channel, Context
 from meta_agent_ros.guard.channels.effort import EffortStream
+from meta_agent_ros.guard.channels.gripper import GripperChannel
 from meta_agent_ros.guard.channels.position import PositionStream
 from meta_agent_ros.guard.channels.trajectory.channel import TrajectoryChannel
 from meta_agent_ros.guard.channels.velocity import VelocityStream
@@ -15,4 +16,5 @@ CHANNELS: dict[str, Callable[[str, Context], Channel]] = {
     "velocity": VelocityStream,
     "effort": EffortStream,
     "base": BaseStream,
+    "gripper": GripperChannel,
 }

@@ -24,6 +24,15 @@ class PositionStream(StreamChannel):
     def reference(self, time: float) -> Array | None:
         return np.array(self.last.values) if len(self.last.values) else None
 
+    def motion(self, now: float) -> Array:
+        """(3, joints): the command that the next one follows on from."""
+        states, last = self._context.senses.require(self.axes, now), self.last
+        if not len(last.values):
+            last = self._resting([state.position for state in states])
+        elif self._has_stalled(now) or not self.moving(now):
+            last = self._resting(last.values)
+        return np.array([last.values, last.velocities, last.accelerations or [0.0] * len(states)])
+
     def tick(self, now: float) -> Finding | None:
         if not self._is_latched:
             self.forget_if_displaced(now)

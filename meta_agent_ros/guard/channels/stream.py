@@ -36,16 +36,16 @@ class StreamChannel(Channel):
 
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
-        self.period = 1 / self.controller.command_rate
+        self.period = 1 / self.controller.command_rate  # or its smoother's, while that sends
+        self.interruptions = 0  # how often a stream was ended from outside
         self.running = False
         self.braking = False
         self.last = Step((), [])
         self._sent_at = self._repeat_until = -math.inf
         self._is_latched = False
         self._credit = 0.0
-        self._max_credit = self.period + self._safety.stream_jitter
         # The longest that a command stays in force after it should have been stopped.
-        self._reaction = self._safety.state_timeout + self._safety.latency
+        self.reaction = self._safety.state_timeout + self._safety.latency
         limits = self.limits
         columns = limits.low, limits.high, limits.velocity, limits.acceleration, limits.jerk
         self._rows: list[list[float]] = np.array(columns).T.tolist()
@@ -76,7 +76,10 @@ class StreamChannel(Channel):
         """Why the command in force may stay no longer."""
         return []
 
-    def prepare(self, values: Sequence[float], now: float) -> Step:
+    def with_all_axes(self, values: Sequence[float]) -> Sequence[float]:
+        return values
+
+    def require_usable(self, values: Sequence[float], now: float) -> None:
         if len(values) != len(self.axes):
             cause = f"{len(values)} values for the {len(self.axes)} of {self.name}"
             raise RejectionError(Finding(cause, quantity="format"))
@@ -86,6 +89,9 @@ class StreamChannel(Channel):
             raise RejectionError(Finding(cause, joint=self.axes[worst], quantity="format"))
         if self.is_switched_off:
             raise RejectionError(Finding(self.inactivity(now), quantity="controller"))
+
+    def prepare(self, values: Sequence[float], now: float) -> Step:
+        self.require_usable(values, now)
         step = self._examine(values, now)
         if step.cost > self._time_credit(now):
             cause = f"commands come faster than the command_rate of {1 / self.period:g} Hz"
@@ -107,7 +113,7 @@ class StreamChannel(Channel):
         if self.is_switched_off:
             self.forget()
         elif self.braking:
-            self._continue_braking(now, min(max(silence, 0), self._safety.latency))
+            self.go_on_braking(now)
         elif self._is_holding(now):
             self.last = self._next_holding_step(now)
             self._sent_at = now if self.braking else self._sent_at
@@ -122,8 +128,17 @@ class StreamChannel(Channel):
         return None
 
     def brake(self, now: float, reason: str) -> None:
+        self.interruptions += 1
+        self.hold_back(now)
+
+    def hold_back(self, now: float) -> None:
+        """Brake, but let the smoother take the stream up again."""
         if self.running:
             self._begin_braking(now)
+
+    def go_on_braking(self, now: float) -> None:
+        if self.braking and now != self._sent_at:
+            self._continue_braking(now, min(max(now - self._sent_at, 0), self._safety.latency))
 
     def enforce_stop(self, now: float) -> None:
         was_latched, self._is_latched = self._is_latched, True
@@ -145,6 +160,7 @@ class StreamChannel(Channel):
     def forget(self) -> None:
         super().forget()
         self.running = self.braking = False
+        self.interruptions += 1
         self._repeat_until = -math.inf
 
     def hear_another(self) -> None:
@@ -156,6 +172,10 @@ class StreamChannel(Channel):
         self._sent_at += seconds
         self._repeat_until += seconds
 
+    @property
+    def _max_credit(self) -> float:
+        return self.period + self._safety.stream_jitter
+
     def _is_holding(self, now: float) -> bool:
         return now < self._repeat_until
 
@@ -166,7 +186,7 @@ class StreamChannel(Channel):
         self._continue_braking(now, self._first_step_time(now))
 
     def _first_step_time(self, now: float) -> float:
-        return TICK_PERIOD
+        return min(TICK_PERIOD, self.period)
 
     def _continue_braking(self, now: float, elapsed: float) -> None:
         step = self._next_braking_step(now, elapsed)
@@ -183,12 +203,17 @@ class StreamChannel(Channel):
         """Commands that were delayed may catch up, but never run ahead of real time by more."""
         return min(self._credit + now - self._sent_at, self._max_credit)
 
-    def _time_to_change(self, changes: Sequence[float]) -> float:
-        return max([abs(change) / row[3] for change, row in zip(changes, self._rows, strict=True)])
+    def _rows_between(self, old: Sequence[float], new: Sequence[float]) -> list[list[float]]:
+        """Each axis's limits, for a change from one velocity to the other."""
+        return self._rows
+
+    def _time_to_change(self, old: Sequence[float], new: Sequence[float]) -> float:
+        rows = self._rows_between(old, new)
+        return max([abs(b - a) / row[3] for a, b, row in zip(old, new, rows, strict=True)])
 
     def _braking_time(self, velocities: Sequence[float]) -> float:
         """A stop slows all axes in step, so it lasts as long as the slowest needs."""
-        return self._time_to_change(velocities) / BRAKING_SHARE
+        return self._time_to_change(velocities, [0.0] * len(velocities)) / BRAKING_SHARE
 
     def _check_instant(
         self, positions: Sequence[float], velocities: Sequence[float], lasting: float, now: float
@@ -197,7 +222,7 @@ class StreamChannel(Channel):
         if not any(velocities):
             return []
         context = self._context
-        instant = Instant(now, self.limits, positions, velocities, lasting, context.senses.scan)
+        instant = Instant(now, self.limits, positions, velocities, lasting, context.senses.scans)
         findings = [finding for check in self._checks for finding in check.of_instant(instant)]
         if findings or not (self._sweeping_checks and context.body and positions):
             return findings

@@ -17,7 +17,10 @@ class VelocityStream(StreamChannel):
 
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
-        self.last = Step([0.0] * len(self.axes), [], (), [0.0] * len(self.axes))
+        self._set_out_from([0.0] * len(self.axes))
+
+    def positions(self, now: float) -> list[float]:
+        return [state.position for state in self._context.senses.require(self.axes, now)]
 
     def forget(self) -> None:
         super().forget()
@@ -34,12 +37,16 @@ class VelocityStream(StreamChannel):
     def _examine(self, values: Sequence[float], now: float) -> Step:
         last, rate, ramp = self.last, 1 / self.period, self.controller.ramp
         allowed = min(self.period, self._time_credit(now))
-        sent = self._ramped(values, allowed, _RAMP_SHARE) if ramp else values
+        sent = self.ramped(values, allowed, _RAMP_SHARE) if ramp else values
         findings, accelerations, cost = [], [], 0.0
-        for index, (_, _, max_velocity, max_acceleration, max_jerk) in enumerate(self._rows):
+        for index, (_, _, max_velocity, max_acceleration, max_jerk) in enumerate(
+            self._rows_between(last.values, sent)
+        ):
             change = sent[index] - last.values[index]
             acceleration = change * rate
             jerk = (acceleration - last.accelerations[index]) * rate
+            if ramp:
+                max_velocity = self._rows_between(last.values, values)[index][2]
             if abs(values[index]) > max_velocity * SLACK:
                 findings.append(self._exceeded(index, "velocity", values[index], max_velocity))
             elif abs(acceleration) > max_acceleration * SLACK:
@@ -58,16 +65,16 @@ class VelocityStream(StreamChannel):
         return self._room_findings(self.last.values, now)
 
     def _room_findings(self, velocities: Sequence[float], now: float) -> list[Finding]:
-        positions = [state.position for state in self._context.senses.require(self.axes, now)]
-        lasting = self._reaction + self._braking_time(velocities) / 2
-        return self._check_instant(positions, velocities, lasting, now)
+        lasting = self.reaction + self._braking_time(velocities) / 2
+        return self._check_instant(self.positions(now), velocities, lasting, now)
 
     def _prepare_brake(self, now: float) -> None:
         """An axis that is seen to do otherwise than it was told is braked from what it does."""
         values = list(self.last.values)
         for index, axis in enumerate(self.axes):
             if (state := self._stillness.fresh(axis, now)) and self._stillness.moves(axis, now):
-                _, _, max_velocity, max_acceleration, _ = self._rows[index]
+                seen = [state.velocity] * len(values)
+                _, _, max_velocity, max_acceleration, _ = self._rows_between(seen, seen)[index]
                 lag = max_acceleration * (self._safety.latency + now - state.time)
                 if not values[index] or abs(state.velocity - values[index]) > lag:
                     values[index] = min(max(state.velocity, -max_velocity), max_velocity)
@@ -75,23 +82,24 @@ class VelocityStream(StreamChannel):
 
     def _next_braking_step(self, now: float, elapsed: float) -> Step:
         zeros = [0.0] * len(self.axes)
-        values = self._ramped(zeros, elapsed * BRAKING_SHARE)
+        values = self.ramped(zeros, elapsed * BRAKING_SHARE)
         self.braking = any(values)
         return Step(values, [], (), zeros)
 
     def _set_out_from(self, values: Sequence[float]) -> None:
         self.last = Step(values, [], (), [0.0] * len(self.axes))
 
-    def _ramped(
+    def ramped(
         self, target: Sequence[float], seconds: float, held_back: float = 1.0
     ) -> Sequence[float]:
         """As far towards `target` as the acceleration limits allow, along a straight line."""
-        changes = [new - old for new, old in zip(target, self.last.values, strict=True)]
-        needed = self._time_to_change(changes)
+        needed = self._time_to_change(self.last.values, target)
         if needed <= seconds:
             return target
         share = seconds / needed * held_back
-        return [old + change * share for old, change in zip(self.last.values, changes, strict=True)]
+        return [
+            old + (new - old) * share for old, new in zip(self.last.values, target, strict=True)
+        ]
 
     def _exceeded(self, index: int, quantity: str, value: float, limit: float) -> Finding:
         return self.limits.exceeded(index, quantity, abs(value), limit)

@@ -47,9 +47,9 @@ class Instant(NamedTuple):
     time: float
     limits: Limits  # a base has no joints
     positions: Sequence[float]
-    velocities: Sequence[float]  # of a base: forward, and turning
+    velocities: Sequence[float]  # of a base: forward, turning, and perhaps sideways
     lasting: float  # the way to rest is as long as this many seconds at those velocities
-    scan: "Scan | None" = None
+    scans: Sequence["Scan | None"] = ()  # the last of each of the base's scanners
     sweep: Sweep | None = None
 
 

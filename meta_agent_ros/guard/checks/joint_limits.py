@@ -63,7 +63,9 @@ def _derivatives(
                 noise = limits.rest_velocity if order == 2 else 0.0
                 jumps = _jumps(below, below[0, :, 0] if start is None else start[order - 1], noise)
                 jumps[:, -1] *= ends
-                yield from _jump_excesses(jumps * rate, curve.knots, order, limit, limits)
+                yield from _jump_excesses(
+                    jumps * rate, curve.knots, order, limit, limits, curve.is_quintic
+                )
         below = control
 
 
@@ -93,7 +95,10 @@ def _rates(
     peaks = peaks_above(control, knots, limit) + peaks_above(-control, knots, limit)
     worst = {peak.joint: peak for peak in sorted(peaks, key=lambda peak: peak.value)}
     for joint, time, value in sorted(worst.values()):
-        finding = limits.exceeded(joint, QUANTITIES[order], value, limit[joint], time)
+        at_points = np.abs(control[[0, -1], joint]).max()
+        is_between = order == 1 and len(knots) > 2 and at_points <= limit[joint] * (1 + TOLERANCE)
+        cause = "between the points, on the controller's curve" if is_between else ""
+        finding = limits.exceeded(joint, QUANTITIES[order], value, limit[joint], time, cause)
         yield Excess(finding, (value / limit[joint]) ** (1 / order))
 
 
@@ -109,11 +114,15 @@ def _jumps(control: Array, before: Array, noise: Array | float) -> Array:
 
 
 def _jump_excesses(
-    jumps: Array, knots: Array, order: int, limit: Array, limits: Limits
+    jumps: Array, knots: Array, order: int, limit: Array, limits: Limits, gives_accelerations: bool
 ) -> Iterator[Excess]:
     for joint in np.flatnonzero(jumps.max(axis=1) > limit * (1 + TOLERANCE)).tolist():
         knot = jumps[joint].argmax()
         value, time = float(jumps[joint, knot]), float(knots[knot])
         cause = _JUMP_CAUSES[order] if knot else "a jump from the motion that it starts with"
+        if order == 3 and knot == len(knots) - 1 and gives_accelerations:
+            cause = "the last point's acceleration is not 0"
+        elif order == 3 and knot == 0 and gives_accelerations:
+            cause += "; the first point's acceleration is not the joint's"
         finding = limits.exceeded(joint, QUANTITIES[order], value, limit[joint], time, cause)
         yield Excess(finding, (value / limit[joint]) ** (1 / (order - 1)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from meta_agent_ros.hardware.motion.trajectory import Array
-from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile import METRES_PER_RADIAN, HardwareProfile
 from meta_agent_ros.hardware.profile.joint import LIMITS, Joint
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
@@ -81,6 +81,11 @@ class Limits:
         )
 
     passed = exceeded  # its released name
+
+    @property
+    def per_radian(self) -> Array:
+        """Turns a tolerance in radians into each joint's own unit."""
+        return np.array([METRES_PER_RADIAN if j.type == "prismatic" else 1.0 for j in self.joints])
 
     @property
     def crawl(self) -> Array:

@@ -18,6 +18,6 @@ def checks_for(profile: HardwareProfile) -> list[Check]:
             checks.append(ToolSpeed(workspace.max_tool_speed))
         if workspace.has_zones:
             checks.append(Zones(workspace))
-    if profile.base and profile.base.scanner:
-        checks.append(RoomToBrake(profile.base.scanner, profile.base.radius or 0.0))
+    if profile.base and profile.base.all_scanners:
+        checks.append(RoomToBrake(profile.base))
     return checks

@@ -1,5 +1,6 @@
-"""Whether a base has room to brake before what its laser scanner sees."""
+"""Whether a base has room to brake before what its laser scanners see."""
 
+import cmath
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ import numpy as np
 
 from meta_agent_ros.guard.checks.interface import Check, Instant
 from meta_agent_ros.hardware.motion.trajectory import Array
-from meta_agent_ros.hardware.profile.space import Scanner
+from meta_agent_ros.hardware.profile.space import Base, Scanner
 from meta_agent_ros.validation.verdict import Finding
 
 _ARC_SAMPLES = 24
@@ -16,7 +17,8 @@ _AHEAD = math.radians(30)  # to each side of the way of travel
 _BESIDE = math.radians(60)  # a blind sector counts up to here, as far as the scanner looks
 _VALID_SHARE = 0.5  # of the rays ahead, below which the base counts as blind
 _NEAR_FIELD = 1e-3
-_TURNING_ON_THE_SPOT = 1e-9  # m/s
+_STANDING = 1e-9  # m/s
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class Scan:
     points: np.ndarray  # complex x + iy in the base's frame
     sees_forward: bool
     sees_backward: bool
+    rays: tuple[Array, np.ndarray, float, float] | None = None  # as `_sees` takes them
 
     @classmethod
     def of(
@@ -53,22 +56,49 @@ class Scan:
             _sees(bearings - heading, valid, abs(angle_increment), scanner.max_gap)
             for heading in (0.0, math.pi)
         )
-        return cls(time, points[~own], forward, backward)
+        rays = bearings, valid, abs(angle_increment), scanner.max_gap
+        return cls(time, points[~own], forward, backward, rays)
+
+    def sees(self, heading: float) -> bool:
+        if heading in (0.0, math.pi) or self.rays is None:
+            return {0.0: self.sees_forward, math.pi: self.sees_backward}.get(heading, False)
+        bearings, valid, increment, max_gap = self.rays
+        return _sees(bearings - heading, valid, increment, max_gap)
 
     def free_way(self, way: float, curvature: float, radius: float) -> float:
         """How much of an arc of length `way` (negative: backwards) a circle can travel."""
-        points = self.points[np.abs(self.points) < 2 * abs(way) + radius]
+        return abs(way) * self.free_share(way, way * curvature, None, radius)
+
+    def free_share(
+        self, way: complex, turn: float, corners: np.ndarray | None, margin: float
+    ) -> float:
+        """How much of a steady motion keeps the polygon, or the centre, `margin` from all points.
+
+        `way` is as far forward and to the left as the base would go without its `turn`.
+        """
+        reach = 0.0 if corners is None else float(np.abs(corners).max())
+        points = self.points[np.abs(self.points) < 2 * abs(way) + reach * (1 + abs(turn)) + margin]
         if not len(points):
-            return abs(way)
-        along = np.linspace(0, way, _ARC_SAMPLES + 1)
-        turned = curvature * along
-        centres = along * np.sinc(turned / (2 * np.pi)) * np.exp(0.5j * turned)
-        gaps = np.abs(points - centres[:, None])
+            return 1.0
+        shares = np.linspace(0, 1, _ARC_SAMPLES + 1)[:, None]
+        turned = turn * shares
+        centres = way * shares * np.sinc(turned / (2 * np.pi)) * np.exp(0.5j * turned)
+        seen = (points - centres) * np.exp(-1j * turned)
+        gaps = np.abs(seen) if corners is None else _distance(corners, seen)
         # Widening by half a step covers the way between samples. What is already within the
-        # circle blocks only a motion that brings it nearer, so that the base can back away.
-        widened = radius + abs(way) / _ARC_SAMPLES / 2
-        blocked = (gaps[1:] < np.minimum(widened, gaps[0])).any(axis=1)
-        return float(abs(along[blocked.argmax()])) if blocked.any() else abs(way)
+        # margin blocks only a motion that brings it nearer, so that the base can back away.
+        widened = margin + (abs(way) + reach * abs(turn)) / _ARC_SAMPLES / 2
+        blocked = (gaps[1:] < np.minimum(widened, gaps[0] - _ROUNDING)).any(axis=1)
+        return float(shares[blocked.argmax(), 0]) if blocked.any() else 1.0
+
+
+def _distance(corners: np.ndarray, points: np.ndarray) -> Array:
+    """From a polygon, and negative inside it."""
+    edges, offsets = np.roll(corners, -1) - corners, points[..., None] - corners
+    along = (offsets * edges.conj()).real / np.maximum(np.abs(edges) ** 2, _ROUNDING)
+    distance = np.abs(offsets - np.clip(along, 0, 1) * edges).min(axis=-1)
+    winding = np.angle((offsets - edges) * offsets.conj()).sum(axis=-1)
+    return np.asarray(np.where(np.abs(winding) > np.pi, -distance, distance))
 
 
 def _sees(bearings: Array, valid: np.ndarray, increment: float, max_gap: float) -> bool:
@@ -85,27 +115,45 @@ def _sees(bearings: Array, valid: np.ndarray, increment: float, max_gap: float) 
 
 
 class RoomToBrake(Check):
-    def __init__(self, scanner: Scanner, radius: float) -> None:
-        self._scanner, self._radius = scanner, radius + scanner.clearance
+    def __init__(self, base: Base) -> None:
+        self._scanners = base.all_scanners
+        self._corners = np.array([complex(*c) for c in base.footprint]) if base.footprint else None
+        self._radius = 0.0 if base.footprint else base.outer_radius
+        self._corner_reach = base.outer_radius - self._radius
+        self._blind_velocity = min(scanner.max_blind_velocity for scanner in self._scanners)
 
     def of_instant(self, instant: Instant) -> Iterator[Finding]:
         if instant.limits.joints:
             return
-        scanner, scan, (speed, turn) = self._scanner, instant.scan, instant.velocities
-        if scan is None:
-            yield Finding("stale state: no scan has arrived", joint="scan", quantity="state_age")
-        elif (age := instant.time - scan.time) > scanner.timeout:
-            yield _finding("stale state", "scan", "state_age", age, scanner.timeout, "s")
-        elif abs(speed) > scanner.max_blind_velocity and not (
-            scan.sees_forward if speed > 0 else scan.sees_backward
-        ):
-            cause, limit = "the scanner does not see that way", scanner.max_blind_velocity
-            yield _finding(cause, "linear", "velocity", abs(speed), limit, "m/s")
-        elif abs(speed) > _TURNING_ON_THE_SPOT:
-            way = speed * (scanner.timeout + instant.lasting)
-            if (free := scan.free_way(way, turn / speed, self._radius)) < abs(way):
-                cause = "no room to brake before an obstacle"
-                yield _finding(cause, "linear", "stopping_distance", abs(way), free, "m")
+        scans = []
+        for scanner, scan in zip(self._scanners, instant.scans, strict=True):
+            name = scanner.topic if len(self._scanners) > 1 else "scan"
+            if scan is None:
+                yield Finding("stale state: no scan has arrived", joint=name, quantity="state_age")
+            elif (age := instant.time - scan.time) > scanner.timeout:
+                yield _finding("stale state", name, "state_age", age, scanner.timeout, "s")
+            else:
+                scans.append(scan)
+        if len(scans) == len(self._scanners):
+            yield from self._obstacles(scans, instant)
+
+    def _obstacles(self, scans: list[Scan], instant: Instant) -> Iterator[Finding]:
+        forward, turn, *sideways = instant.velocities
+        velocity = complex(forward, sum(sideways) + 0.0)
+        speed, heading = cmath.polar(velocity)
+        if speed > self._blind_velocity and not any(scan.sees(heading) for scan in scans):
+            cause = "the scanner does not see that way"
+            yield _finding(cause, "linear", "velocity", speed, self._blind_velocity, "m/s")
+            return
+        fastest = speed + abs(turn) * self._corner_reach
+        for scanner, scan in zip(self._scanners, scans, strict=True):
+            time, margin = scanner.timeout + instant.lasting, self._radius + scanner.clearance
+            if fastest > _STANDING and (
+                (share := scan.free_share(velocity * time, turn * time, self._corners, margin)) < 1
+            ):
+                cause, way = "no room to brake before an obstacle", fastest * time
+                yield _finding(cause, "linear", "stopping_distance", way, way * share, "m")
+                return
 
 
 def _finding(

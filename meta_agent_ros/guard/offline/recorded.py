@@ -1,6 +1,7 @@
 """Judges commands from files and bags, with no robot and no ROS."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from meta_agent_ros.documents import Document, parse_documents, read_bytes
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard import inputs
+from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.offline.replay import Replay
 from meta_agent_ros.hardware.motion import command_files
 from meta_agent_ros.hardware.motion.messages import seconds_of, start_delay
@@ -28,9 +30,21 @@ class Judged(NamedTuple):
     verdict: Verdict
 
 
+@dataclass(frozen=True)
+class JudgedRun:
+    judged: Judged
+    run: Run | None  # of a trajectory
+
+
 def check_file(
     profile: HardwareProfile, path: Path, state_path: Path | None, controller: str, hooks: HookChain
 ) -> Iterator[Judged]:
+    return (each.judged for each in examine_file(profile, path, state_path, controller, hooks))
+
+
+def examine_file(
+    profile: HardwareProfile, path: Path, state_path: Path | None, controller: str, hooks: HookChain
+) -> Iterator[JudgedRun]:
     """Each trajectory starts from the state. Streamed commands follow one another, from it."""
     replay, stamped_at = Replay(profile, hooks), 0.0
     if state_path:
@@ -39,17 +53,18 @@ def check_file(
         replay.pose = {name: s.position for name, s in replay.guard.senses.joints.latest.items()}
         replay.knows_pose, stamped_at = True, seconds_of(state.header.stamp)
     for document in _documents(path):
-        message = command_files.read_command(document)
+        message, run = command_files.read_command(document), None
         if isinstance(message, command_files.JointTrajectory):
             delay = start_delay(message.header, stamped_at) if stamped_at else 0.0
-            verdict = replay.lone_trajectory(message, bool(state_path), delay)
+            run = replay.lone_run(message, bool(state_path), delay)
+            verdict = run.verdict
         else:
             name = _streamed_controller(profile, controller, type(message).__name__, document)
             replay.time += 1 / profile.controllers[name].command_rate
             if isinstance(message, command_files.TwistStamped):
                 message = command_files.TwistStamped(twist=message.twist)
             verdict = replay.streamed(name, message, measured=False)
-        yield Judged(f"{path}:{document.lines[()]}", verdict)
+        yield JudgedRun(Judged(f"{path}:{document.lines[()]}", verdict), run)
 
 
 def check_bag(
@@ -73,8 +88,8 @@ def check_bag(
     sensors = {
         n: t for n, s in profile.sensors.items() if (t := find(s.topic, "it is not checked"))
     }
-    scanner = profile.base and profile.base.scanner
-    scans = find(scanner.topic, "obstacles are not checked") if scanner else None
+    scans = [t for s in profile.scanners if (t := find(s.topic, "obstacles are not checked"))]
+    scans = scans if len(scans) == len(profile.scanners) else []
     replay = Replay(profile, hooks, sensors, bool(scans))
     guard, measured = replay.guard, bool(states)
 
@@ -110,13 +125,13 @@ def check_bag(
     readers: list[tuple[str, Handler]] = [
         *((topic, lambda m: guard.senses.joints.take(m, replay.time)) for topic in states),
         *((topic, partial(inputs.take_sensor, guard, name)) for name, topic in sensors.items()),
-        *([(scans, partial(inputs.take_scan, guard))] if scans else []),
+        *((t, partial(inputs.take_scan, guard, scanner=index)) for index, t in enumerate(scans)),
         *commands.items(),
     ]
     offset = 0.0
     for topic, _, time, message in read_messages(path, {topic for topic, _ in readers}):
         try:
-            if topic in (*states, scans) and (stamp := seconds_of(message.header.stamp)):
+            if topic in (*states, *scans) and (stamp := seconds_of(message.header.stamp)):
                 offset = stamp - time if abs(stamp - time) > _OTHER_CLOCK else 0.0
             replay.time = time + offset
             verdicts = [handler(message) for wanted, handler in readers if wanted == topic]

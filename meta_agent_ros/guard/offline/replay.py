@@ -1,23 +1,24 @@
 """Judges recorded commands with a guard in shadow mode, whose clock the recording sets."""
 
+import math
 from collections.abc import Container
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from meta_agent_ros.guard import inputs
 from meta_agent_ros.guard.channels.stream import StreamChannel
-from meta_agent_ros.guard.channels.trajectory.planning import starting_in
+from meta_agent_ros.guard.channels.trajectory.brief import Brief
+from meta_agent_ros.guard.channels.trajectory.run import Run, refused
+from meta_agent_ros.guard.channels.trajectory.steering import Departure
 from meta_agent_ros.guard.channels.velocity import VelocityStream
 from meta_agent_ros.guard.checks.limits import Limits
-from meta_agent_ros.guard.checks.registry import checks_for
-from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.hardware.motion import messages
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE
-from meta_agent_ros.validation.hooks import Action, HookChain, Stage
+from meta_agent_ros.validation.hooks import HookChain
 from meta_agent_ros.validation.verdict import RejectionError, Verdict
 
 
@@ -33,37 +34,51 @@ class Replay:
         kept = {name: sensor for name, sensor in profile.sensors.items() if name in sensors}
         base = profile.base
         if base and not has_scans:
-            base = base.model_copy(update={"scanner": None})
+            base = base.model_copy(update={"scanner": None, "scanners": ()})
         self.time = 0.0
         self.profile = profile.model_copy(update={"sensors": kept, "base": base})
         self.guard = Guard(self.profile, lambda: self.time, hooks=hooks)
         self.pose = {name: joint.home() for name, joint in profile.limits.items()}
         self.knows_pose = False
-        self._hooks = hooks
         self._begun: set[str] = set()
 
     def lone_trajectory(self, message: Any, measured: bool, delay: float = 0.0) -> Verdict:
+        return self.lone_run(message, measured, delay).verdict
+
+    def lone_run(self, message: Any, measured: bool, delay: float = 0.0) -> Run:
         """From the measured state, or else from rest at its first point. It needs no controller."""
-        profile, senses, body = self.profile, self.guard.senses, self.guard.body
+        try:
+            trajectory = messages.trajectory_of(message)
+            return self.guard.judge.trajectory(self._brief(trajectory, measured), trajectory, delay)
+        except RejectionError as error:
+            return refused(error)
+
+    def _brief(self, trajectory: Trajectory, measured: bool) -> Brief:
+        profile, senses, joints = self.profile, self.guard.senses, trajectory.joints
         pose = {name: joint.home() for name, joint in profile.limits.items()}
         latest = senses.joints.latest.items()
         pose |= {name: state.position for name, state in latest if np.isfinite(state.position)}
-        try:
-            trajectory = starting_in(messages.trajectory_of(message), delay)
-            limits, starts = Limits.of(profile, trajectory.joints), []
-            if measured:
-                states = senses.require(trajectory.joints, self.time)
-                starts = [np.array([(s.position, s.velocity, 0.0) for s in states]).T]
-            rate = max(
-                (c.rate for c in profile.controllers.values() if c.rate), default=ASSUMED_RATE
-            )
-            sweep = partial(body.sweep, pose=pose) if body else None
-            check = TrajectoryCheck(limits, starts, rate, checks=checks_for(profile), sweep=sweep)
-            verdict = check.judge(trajectory)
-        except RejectionError as error:
-            return error.verdict
-        action = Action("trajectory", "", {"trajectory": trajectory}, profile=profile)
-        return self._hooks.run(Stage.BEFORE, action) if verdict.accepted else verdict
+        limits, starts, held = Limits.of(profile, joints), [], trajectory.values[0, :, 0]
+        if measured:
+            states = senses.require(joints, self.time)
+            starts = [np.array([(s.position, s.velocity, 0.0) for s in states]).T]
+        controllers = profile.controllers.values()
+        fitting = [c for c in controllers if c.kind == "trajectory" and {*joints} <= {*c.joints}]
+        return Brief(
+            controller="",
+            time=self.time,
+            limits=limits,
+            departure=Departure(starts, held, math.inf, 0),
+            measured=held,
+            pose=pose,
+            max_step=limits.tolerance,
+            rate=max((c.rate for c in controllers if c.rate), default=ASSUMED_RATE),
+            allows_partial_goals=True,
+            command_interfaces=(),
+            stop_time=profile.safety.stop_time,
+            lateness=None,
+            adapts=bool(fitting) and fitting[0].adapt,
+        )
 
     def streamed(self, name: str, message: Any, measured: bool) -> Verdict:
         """Where nothing is measured, the joints are taken to follow each command exactly."""
@@ -88,7 +103,7 @@ class Replay:
         """What came before a recording is unknown, so its first command is not taken for a jump."""
         controller, channel = self.profile.controllers[name], self.guard.channels.get(name)
         try:
-            values = messages.values_of(message, controller)
+            values = inputs.streamed_values(self.profile, message, name)
         except RejectionError:
             return
         if not isinstance(channel, StreamChannel) or len(values) != len(channel.axes):

@@ -21,9 +21,10 @@ class Senses:
     def __init__(self, profile: HardwareProfile) -> None:
         self.joints = JointStates.of(profile)
         self.sensors: dict[str, SensorReading] = {}
-        self.scan: Scan | None = None
+        # The last of each of the base's scanners. The first has its place even without a scanner.
+        self.scans: list[Scan | None] = [None] * max(len(profile.scanners), 1)
         self.controllers = {name: ControllerStatus(c) for name, c in profile.controllers.items()}
-        self.odometry: dict[str, JointState] = {}  # a velocity for each of BASE_AXES
+        self.odometry: dict[str, JointState] = {}  # a velocity for each of the base's axes
         safety, limits = profile.safety, profile.limits
         speeds = {n: _speeds(profile.rest_velocity(n), j.max_velocity) for n, j in limits.items()}
         self.stillness = Stillness(self.joints.latest, speeds, safety.state_timeout)
@@ -33,13 +34,26 @@ class Senses:
                 "linear": _speeds(safety.rest_velocity * _TURNING_RADIUS, base.max_linear_velocity),
                 "angular": _speeds(safety.rest_velocity, base.max_angular_velocity),
             }
+            if base.max_sideways_velocity:
+                speeds["sideways"] = _speeds(speeds["linear"][0], base.max_sideways_velocity)
         timeout = max(_ODOMETRY_TIMEOUT, safety.state_timeout)
         self.base_stillness = Stillness(self.odometry, speeds, timeout)
         self._profile = profile
 
-    def take_odometry(self, linear: float, angular: float, time: float) -> None:
-        if math.isfinite(linear + angular):
-            for axis, velocity in zip(BASE_AXES, (linear, angular), strict=True):
+    @property
+    def scan(self) -> Scan | None:
+        return self.scans[0]
+
+    @scan.setter
+    def scan(self, scan: Scan | None) -> None:
+        self.scans[0] = scan
+
+    def take_odometry(
+        self, linear: float, angular: float, time: float, sideways: float = 0.0
+    ) -> None:
+        if math.isfinite(linear + angular + sideways):
+            axes = self._profile.base.axes if self._profile.base else BASE_AXES
+            for axis, velocity in zip(axes, (linear, angular, sideways), strict=False):
                 self.odometry[axis] = JointState(math.nan, velocity, math.nan, time)
 
     def observe(self) -> None:
@@ -53,7 +67,7 @@ class Senses:
         axes = [(name, self.stillness, name) for name in sorted(profile.commanded_joints)]
         if profile.base and any(c.kind == "base" for c in profile.controllers.values()):
             shown = f"the base (by {profile.base.odometry})"
-            axes += [(shown, self.base_stillness, axis) for axis in BASE_AXES]
+            axes += [(shown, self.base_stillness, axis) for axis in profile.base.axes]
         for cause, names in (
             ("seen to move", [shown for shown, sense, axis in axes if sense.moves(axis, now)]),
             ("not heard", [shown for shown, sense, axis in axes if not sense.rests(axis, now)]),
@@ -105,7 +119,7 @@ class Senses:
         self.joints.clear()
         self.sensors.clear()
         self.odometry.clear()
-        self.scan = None
+        self.scans = [None] * len(self.scans)
         for status in self.controllers.values():
             status.forget_report()
 

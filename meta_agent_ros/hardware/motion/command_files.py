@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from meta_agent_ros.documents import Document, FieldError, Section, lower_keys
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 
 _NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf, "infinity": math.inf}
 
@@ -54,6 +55,18 @@ class JointTrajectory(Section):
     header: Header = Header()
     joint_names: Names = []
     points: Annotated[list[TrajectoryPoint], Whole] = []
+
+
+class TrajectoryGoal(Section):
+    """FollowJointTrajectory's. Its tolerances say nothing of the motion."""
+
+    trajectory: JointTrajectory
+    multi_dof_trajectory: Any = None
+    path_tolerance: Any = None
+    component_path_tolerance: Any = None
+    goal_tolerance: Any = None
+    component_goal_tolerance: Any = None
+    goal_time_tolerance: Any = None
 
 
 class JointState(Section):
@@ -115,8 +128,20 @@ _BY_KEY: dict[str, type[Section]] = {
 }
 
 
+def trajectory_document(trajectory: Trajectory) -> dict[str, Any]:
+    """What `read_command` reads as this trajectory."""
+    points = []
+    for point in trajectory.points():
+        sec, nanosec = divmod(round(point.time * 1e9), 10**9)
+        fields = {key: row for key, row in point._asdict().items() if key != "time" and len(row)}
+        points.append(fields | {"time_from_start": {"sec": sec, "nanosec": nanosec}})
+    return {"joint_names": list(trajectory.joints), "points": points}
+
+
 def read_command(document: Document) -> Section:
     """The message, whose type is told from its keys and is the name of its class."""
+    if "trajectory" in lower_keys(document.data):
+        return document.validate(TrajectoryGoal).trajectory
     for key, value in lower_keys(document.data).items():
         if model := _BY_KEY.get(key):
             single = model is Float64MultiArray and not isinstance(value, list)

@@ -42,6 +42,7 @@ class Curve:
     joints: tuple[str, ...]
     knots: Array  # (segments + 1,) seconds from the start
     coefficients: Array  # (6, joints, segments), lowest power first, over s from 0 to 1
+    is_quintic: bool = False  # every point gave accelerations
 
     @classmethod
     def through(cls, trajectory: Trajectory, start: Array) -> "Curve":
@@ -64,7 +65,7 @@ class Curve:
                 start, values[:, :, block], spans[block], shared[block]
             )
             start = values[:, :, block][:, :, -1]
-        return cls(trajectory.joints, times, coefficients)
+        return cls(trajectory.joints, times, coefficients, bool(shared.min() == 3))
 
     def blocks(self) -> list["Curve"]:
         """Parts that overlap by a segment, so that each knot lies inside one of them."""
@@ -73,6 +74,7 @@ class Curve:
                 self.joints,
                 self.knots[first : first + BLOCK + 2],
                 self.coefficients[:, :, first : first + BLOCK + 1],
+                self.is_quintic,
             )
             for first in range(0, max(len(self.knots) - 2, 1), BLOCK)
         ]

@@ -36,7 +36,7 @@ def trajectory_of(message: Any) -> Trajectory:
     return Trajectory.from_points(list(message.joint_names), points)
 
 
-def values_of(message: Any, controller: Controller) -> Sequence[float]:
+def values_of(message: Any, controller: Controller, sideways: bool = False) -> Sequence[float]:
     """A streamed command's values, in the controller's order. Raises RejectionError."""
     name = controller.message_type.rpartition("/")[2]
     if name == "Float64MultiArray":
@@ -53,9 +53,13 @@ def values_of(message: Any, controller: Controller) -> Sequence[float]:
         return [float(message.values[names.index(joint)]) for joint in controller.joints]
     twist = message.twist if name == "TwistStamped" else message
     linear, angular = twist.linear, twist.angular
-    if linear.y or linear.z or angular.x or angular.y:
-        raise malformed("a differential base takes only linear.x and angular.z")
-    return [linear.x, angular.z]
+    if linear.z or angular.x or angular.y:
+        raise malformed(
+            f"a base takes only linear.x{', linear.y' if sideways else ''} and angular.z"
+        )
+    if linear.y and not sideways:
+        raise malformed("a base without max_sideways_velocity takes only linear.x and angular.z")
+    return [linear.x, angular.z, linear.y] if sideways else [linear.x, angular.z]
 
 
 def require_recent(message: Any, now: float, timeout: float) -> None:

@@ -9,7 +9,7 @@ from meta_agent_ros.documents import FieldError, Section
 from meta_agent_ros.hardware.profile.fields import (
     AnyCase,
     Hertz,
-    MessageType,
+    InterfaceType,
     NotNegative,
     Number,
     Positive,
@@ -17,7 +17,7 @@ from meta_agent_ros.hardware.profile.fields import (
     in_unit,
 )
 
-Kind = Literal["trajectory", "position", "velocity", "effort", "base"]
+Kind = Literal["trajectory", "position", "velocity", "effort", "base", "gripper"]
 GAIN_NAMES = ("kp", "ki", "kd")
 # A jump is worse the faster the controller runs, so an unstated rate is taken to be high.
 ASSUMED_RATE = 1000.0
@@ -33,7 +33,9 @@ MESSAGE_TYPES: dict[str, tuple[str, ...]] = {
     "velocity": _ARRAYS,
     "effort": _ARRAYS,
     "base": ("geometry_msgs/msg/TwistStamped", "geometry_msgs/msg/Twist"),
+    "gripper": ("control_msgs/action/GripperCommand", "control_msgs/action/ParallelGripperCommand"),
 }
+STREAMED_KINDS = ("position", "velocity", "effort", "base")
 
 
 @dataclass(frozen=True)
@@ -90,14 +92,15 @@ class HoldGains(Section):
 
 class Controller(Section):
     kind: Annotated[Kind, AnyCase]
-    topic: RosName
-    type: MessageType | None = None
+    topic: RosName  # of a gripper: its action
+    type: InterfaceType | None = None
     joints: tuple[str, ...] = ()
     node: RosName | None = None
     manager: RosName | None = None  # its controller_manager
     rate: Hertz | None = None  # of the control loop
     command_rate: Hertz = 100.0  # at which streamed commands are sent
-    ramp: bool = False  # slew a streamed velocity that jumps, instead of rejecting it
+    ramp: bool = False  # slew a streamed velocity or position that jumps, instead of rejecting it
+    adapt: bool = False  # pass the nearest safe command, instead of rejecting
     allow_partial_joints_goal: bool = False
     interpolate_from_desired_state: bool = False
     gains: dict[str, GainBounds] = {}  # by joint; no other joint's gains can be changed
@@ -115,6 +118,8 @@ class Controller(Section):
             raise FieldError(("joints",), "a base has none" if self.joints else "required")
         if self.type == "std_msgs/msg/Float64" and len(self.joints) > 1:
             raise FieldError(("joints",), "a Float64 commands one joint")
+        if self.kind == "gripper" and len(self.joints) > 1:
+            raise FieldError(("joints",), "a gripper commands one joint")
         if len(set(self.joints)) < len(self.joints):
             raise FieldError(("joints",), "a joint is repeated")
         for section in "gains", "hold":
@@ -124,6 +129,15 @@ class Controller(Section):
         if self.gains and not self.node_name:
             raise FieldError(("node",), "required: the node whose parameters are the gains")
         return self
+
+    @property
+    def is_streamed(self) -> bool:
+        return self.kind in STREAMED_KINDS
+
+    @property
+    def goes_on_to_target(self) -> bool:
+        """The guard takes the joints to a stream's last position, however far behind they are."""
+        return self.kind == "position" and (self.adapt or self.ramp)
 
     @property
     def message_type(self) -> str:

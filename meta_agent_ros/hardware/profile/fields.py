@@ -34,6 +34,12 @@ def _message_type(name: str) -> str:
     return f"{match[1]}/msg/{match[2]}"
 
 
+def _interface_type(name: str) -> str:
+    if match := re.fullmatch(r"(\w+)/(?:action/)?(\w*GripperCommand)", name, re.ASCII):
+        return f"{match[1]}/action/{match[2]}"
+    return _message_type(name)
+
+
 AnyCase = BeforeValidator(_lower)
 Positive = Field(gt=0)
 NotNegative = Field(ge=0)
@@ -47,3 +53,4 @@ Point = tuple[Metres, Metres, Metres]
 Words = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 RosName = Annotated[str, AfterValidator(_topic)]
 MessageType = Annotated[str, AfterValidator(_message_type)]
+InterfaceType = Annotated[str, AfterValidator(_interface_type)]

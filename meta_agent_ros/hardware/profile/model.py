@@ -10,10 +10,10 @@ from meta_agent_ros.documents import FieldError, Section, load_document
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import MAX_JOINTS
 from meta_agent_ros.hardware.profile.controller import Controller
-from meta_agent_ros.hardware.profile.fields import NotNegative, RosName, Seconds, in_unit
+from meta_agent_ros.hardware.profile.fields import NotNegative, Positive, RosName, Seconds, in_unit
 from meta_agent_ros.hardware.profile.joint import Actuator, Joint
 from meta_agent_ros.hardware.profile.sensor import Sensor
-from meta_agent_ros.hardware.profile.space import Base, Workspace
+from meta_agent_ros.hardware.profile.space import Base, Scanner, Workspace
 from meta_agent_ros.share import share_dir
 
 # A prismatic joint gets this many metres for each radian of the tolerances below.
@@ -33,6 +33,7 @@ class Safety(Section):
     stop_time: Seconds = 0.2  # of a joint that has no acceleration limit
     arrival_timeout: Seconds = 3.0  # for which joints may come no nearer to a trajectory's end
     position_tolerance: Angle = 0.01
+    path_tolerance: Annotated[Angle, Positive] = 0.002  # by which `adapt` may leave a path
     rest_velocity: AngularSpeed = 0.03
     joint_states: Annotated[tuple[RosName, ...], Field(min_length=1)] = ("joint_states",)
     estop_topic: RosName | None = None
@@ -111,6 +112,19 @@ class HardwareProfile(Section):
         """Changes with any value, but not with spelling, comments, notes or the file's place."""
         content = self.model_dump_json(exclude={"notes", "urdf"}, exclude_defaults=True)
         return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    @property
+    def scanners(self) -> tuple[Scanner, ...]:
+        return self.base.all_scanners if self.base else ()
+
+    @property
+    def moves_sideways(self) -> bool:
+        return bool(self.base and self.base.max_sideways_velocity)
+
+    @property
+    def adapts(self) -> bool:
+        """Some controller may be sent another command than was asked for."""
+        return any(c.adapt or c.goes_on_to_target for c in self.controllers.values())
 
     def missing_limits(self) -> list[str]:
         return [

@@ -1,9 +1,10 @@
 """Limits in space: a mobile base, and the workspace of an arm's tool."""
 
+import json
 import math
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from meta_agent_ros.documents import FieldError, Section
 from meta_agent_ros.hardware.profile.fields import (
@@ -16,6 +17,15 @@ from meta_agent_ros.hardware.profile.fields import (
     Speed,
     in_unit,
 )
+
+_MAX_SCANNERS = 8
+Acceleration = Annotated[float, in_unit("m/s^2"), Positive]
+Polygon = Annotated[tuple[tuple[Metres, Metres], ...], Field(min_length=3, max_length=64)]
+
+
+def _corners(footprint: Any) -> Any:
+    """Nav2's files give the list as text."""
+    return json.loads(footprint[:10_000]) if isinstance(footprint, str) else footprint
 
 
 class Scanner(Section):
@@ -37,23 +47,81 @@ class Scanner(Section):
 
 
 class Base(Section):
+    """A limit for slowing down or for reversing that is not stated is the one for going forward."""
+
     max_linear_velocity: Speed
     max_angular_velocity: Annotated[float, in_unit("rad/s"), Positive]
-    max_linear_acceleration: Annotated[float, in_unit("m/s^2"), Positive]
+    max_linear_acceleration: Acceleration
     max_angular_acceleration: Annotated[float, in_unit("rad/s^2"), Positive]
+    max_linear_deceleration: Acceleration | None = None
+    max_reverse_velocity: Annotated[float, in_unit("m/s"), NotNegative] | None = None
+    max_reverse_acceleration: Acceleration | None = None
+    max_reverse_deceleration: Acceleration | None = None
+    max_sideways_velocity: Speed | None = None  # without it, the base does not move sideways
+    max_sideways_acceleration: Acceleration | None = None
+    wheelbase: Annotated[Metres, Positive] | None = None  # of a car-like base
+    max_steering_angle: Annotated[float, in_unit("rad"), Field(gt=0, le=math.pi / 2)] | None = None
     radius: Annotated[Metres, Positive] | None = None  # of a circle round the turning centre
+    footprint: Annotated[Polygon, BeforeValidator(_corners)] | None = None  # instead of the circle
     scanner: Scanner | None = None
+    scanners: Annotated[tuple[Scanner, ...], Field(max_length=_MAX_SCANNERS)] = ()
     odometry: RosName = "odom"  # by which a stop sees the base move
 
     @model_validator(mode="after")
-    def _scanner_needs_radius(self) -> Self:
-        if self.scanner and self.radius is None:
-            raise FieldError(("radius",), "required with a scanner")
-        if self.scanner and self.radius and self.scanner.own_radius > self.radius:
-            raise FieldError(
-                ("scanner", "own_radius"), f"is above the base's radius {self.radius:g}"
-            )
+    def _keys_go_together(self) -> Self:
+        for pair in (
+            ("max_sideways_velocity", "max_sideways_acceleration"),
+            ("wheelbase", "max_steering_angle"),
+        ):
+            for key, other in pair, pair[::-1]:
+                if getattr(self, key) is None and getattr(self, other) is not None:
+                    raise FieldError((key,), f"required with {other}")
+        if self.all_scanners and not self.outer_radius:
+            raise FieldError(("radius",), "required with a scanner, unless there is a footprint")
+        if any(scanner.own_radius > self.outer_radius for scanner in self.all_scanners):
+            where = ("scanner", "own_radius") if self.scanner else ("scanners",)
+            raise FieldError(where, f"is above the base's radius {self.outer_radius:g}")
+        if len({scanner.topic for scanner in self.all_scanners}) < len(self.all_scanners):
+            raise FieldError(("scanners",), "each needs a topic of its own")
         return self
+
+    @property
+    def all_scanners(self) -> tuple[Scanner, ...]:
+        return (self.scanner, *self.scanners) if self.scanner else self.scanners
+
+    @property
+    def outer_radius(self) -> float:
+        return max(math.hypot(*corner) for corner in self.footprint or [(self.radius or 0.0, 0.0)])
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        return ("linear", "angular", "sideways")[: 3 if self.max_sideways_velocity else 2]
+
+    @property
+    def max_curvature(self) -> float | None:
+        if self.wheelbase and self.max_steering_angle:
+            return math.tan(self.max_steering_angle) / self.wheelbase
+        return None
+
+    def velocity_limits(self, speed: float) -> list[float]:
+        """For each of `axes`, while the base goes forward or back as `speed` does."""
+        reverse = self.max_reverse_velocity
+        linear = reverse if speed < 0 and reverse is not None else self.max_linear_velocity
+        sideways = [self.max_sideways_velocity] if self.max_sideways_velocity else []
+        return [linear, self.max_angular_velocity, *sideways]
+
+    def acceleration_limits(self, old_speed: float, new_speed: float) -> list[float]:
+        """For each of `axes`, while the forward speed changes from one to the other."""
+        forward = self.max_linear_acceleration
+        slowing = self.max_linear_deceleration or forward
+        if new_speed > old_speed:
+            reverse_slowing = self.max_reverse_deceleration or slowing
+            linear = [forward] * (new_speed > 0) + [reverse_slowing] * (old_speed < 0)
+        else:
+            reverse = self.max_reverse_acceleration or forward
+            linear = [slowing] * (old_speed > 0) + [reverse] * (new_speed < 0)
+        sideways = [self.max_sideways_acceleration] if self.max_sideways_acceleration else []
+        return [min(linear, default=forward), self.max_angular_acceleration, *sideways]
 
 
 class Box(Section):

@@ -62,6 +62,12 @@ def _plugin(name: str, controller: Controller, settings: ControllerSettings) -> 
     if controller.kind == "trajectory":
         plugin, topic = "joint_trajectory_controller/JointTrajectoryController", "joint_trajectory"
         message = "trajectory_msgs/msg/JointTrajectory"
+    elif controller.message_type == "control_msgs/action/GripperCommand":
+        plugin, topic = "position_controllers/GripperActionController", "gripper_cmd"
+        message = controller.message_type
+    elif controller.kind == "gripper":
+        plugin, topic = "parallel_gripper_action_controller/GripperActionController", "gripper_cmd"
+        message = controller.message_type
     elif settings.command_interfaces:
         plugin, topic = "pid_controller/PidController", "reference"
         message = "control_msgs/msg/MultiDOFCommand"

@@ -16,6 +16,7 @@ from meta_agent_ros.ros.guard.actions import MotionActions
 from meta_agent_ros.ros.guard.child import Parent
 from meta_agent_ros.ros.guard.remote import RemoteGuard
 from meta_agent_ros.ros.guard.services import serve_validation
+from meta_agent_ros.ros.guard.standard_actions import serve_standard_actions
 from meta_agent_ros.ros.guard.topics import subscribe_to_trajectories
 from meta_agent_ros.ros.guard_link import GUARD_DIED
 from meta_agent_ros.ros.runtime import spinning
@@ -71,7 +72,7 @@ def serve(parent: Parent, node: Any, hooks: HookChain) -> None:
     # A client that finds these takes the guard to be ready for it.
     opened.wait()
     subscribe_to_trajectories(node, profile, guard, guard, guard.offload)
-    MotionActions(node, guard, guard, guard.offload)
+    serve_standard_actions(node, profile, guard, MotionActions(node, guard, guard, guard.offload))
     serve_validation(node, guard, guard, guard.offload)
     with spinning(node):
         parent.has_ended.wait()

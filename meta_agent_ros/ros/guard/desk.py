@@ -11,7 +11,7 @@ from meta_agent_ros.guard import inputs
 from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.gains.leases import Reply
-from meta_agent_ros.hardware.motion import messages
+from meta_agent_ros.hardware.motion.grip import GripGoal
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.guard.child import Child
@@ -41,6 +41,7 @@ class Desk:
             "now": guard.clock,
             "brief": guard.brief,
             "dispatch": self._dispatch,
+            "grip": self._grip,
             "cancel": self._cancel,
             "verdict": self._announce,
             "validate_stream": guard.validate_stream,
@@ -53,14 +54,14 @@ class Desk:
         for ticket, run in list(self._runs.items()):
             self._tell_progress(ticket, run)
 
-    def take_streamed(self, controller: str, message: Any) -> None:
+    def take_streamed(self, controller: str, message: Any, exact: bool = False) -> None:
         if "stream" not in self._hooked:
-            self._stream(controller, message, ACCEPTED)
+            self._stream(controller, message, exact, ACCEPTED)
             return
         try:
-            self._ask_stream_hooks(controller, message)
+            self._ask_stream_hooks(controller, message, exact)
         except RejectionError as error:
-            self._stream(controller, message, error.verdict)
+            self._stream(controller, message, exact, error.verdict)
 
     def lease_gains(self, joint: str, gains: Gains, commander: str, reply: Reply) -> None:
         guard, key = self._guard, (joint, commander)
@@ -109,10 +110,22 @@ class Desk:
             self._outputs.packed[run.parcel.trajectory] = content
         if not self._guard.dispatch(run, commander):
             return False
+        self._follow(ticket, run)
+        return True
+
+    def _grip(
+        self, ticket: int, controller: str, goal: GripGoal, arrived_at: float
+    ) -> tuple[Verdict]:
+        """The verdict comes in a tuple, since a bare one means that the question failed."""
+        if halt := self._halt_since(arrived_at, controller, ""):
+            raise RejectionError(*halt.findings)
+        self._follow(ticket, run := self._guard.grip(controller, goal))
+        return (run.verdict,)
+
+    def _follow(self, ticket: int, run: Run) -> None:
         self._runs[ticket] = run
         run.on_end = run.on_milestone = partial(self._tell_progress, ticket, run)
         self._tell_progress(ticket, run)
-        return True
 
     def _note_halt(self, reason: str, commander: str, controllers: tuple[str, ...]) -> None:
         self._halts.append((time.monotonic(), reason, commander, controllers))
@@ -130,7 +143,7 @@ class Desk:
         if run.outcome is not None:
             self._runs.pop(ticket, None)
             run.on_end = run.on_milestone = bool
-        progress = run.started, run.elapsed, run.under_way, run.outcome
+        progress = run.started, run.elapsed, run.under_way, run.outcome, run.feedback
         self._checker.wire.tell("progress", ticket, *progress)
 
     def _cancel(self, ticket: int) -> None:
@@ -146,9 +159,9 @@ class Desk:
             take = partial(self._guard.supervisor.take_review, action.name)
             self._ask(take, "review", action.name, action.inputs, action.outputs)
 
-    def _ask_stream_hooks(self, controller: str, message: Any) -> None:
+    def _ask_stream_hooks(self, controller: str, message: Any, exact: bool) -> None:
         profile, arrived_at = self._guard.profile, time.monotonic()
-        values = tuple(messages.values_of(message, profile.controllers[controller]))
+        values = tuple(inputs.streamed_values(profile, message, controller))
         if self._awaiting_hooks[controller] >= _MAX_AWAITING_HOOKS:
             raise RejectionError(Finding("the hooks are slower than the stream", quantity="hook"))
 
@@ -160,14 +173,14 @@ class Desk:
                 late = Finding(cause, quantity="command_age", value=age, limit=timeout, unit="s")
                 verdict = Verdict((late,))
             self._stream(
-                controller, message, self._halt_since(arrived_at, controller, "") or verdict
+                controller, message, exact, self._halt_since(arrived_at, controller, "") or verdict
             )
 
         self._awaiting_hooks[controller] += 1
         self._ask(vetted, "hooks", "stream", controller, {"values": values})
 
-    def _stream(self, controller: str, message: Any, vetted: Verdict) -> None:
-        verdict = inputs.take_streamed(self._guard, message, controller, vetted)
+    def _stream(self, controller: str, message: Any, exact: bool, vetted: Verdict) -> None:
+        verdict = inputs.take_streamed(self._guard, message, controller, vetted, exact)
         self._reports.stream_verdict(controller, verdict)
 
 

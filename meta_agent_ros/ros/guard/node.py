@@ -75,6 +75,8 @@ class _Watcher:
             guard.supervisor.stop_reason = self.latch_file.read()
         self._look_at_the_estop()
         steady_timer(node, TICK_PERIOD, self._tick)
+        period = guard.streams.period
+        self._smoothing: Any = period and steady_timer(node, period, self._smooth)
         steady_timer(node, STATUS_PERIOD, self._report)
         steady_timer(node, 1.0, reports.diagnostics)
 
@@ -84,6 +86,8 @@ class _Watcher:
             self._standby.regain_charge()
             return
         supervisor.tick()
+        if self._smoothing and self._smoothing.is_canceled() and self.guard.streams.smooth():
+            self._smoothing.reset()
         self._look_at_the_estop()
         for child in self._children:
             child.look()
@@ -91,6 +95,10 @@ class _Watcher:
             self._standby.beat()
             if supervisor.stop_reason != _SHUTTING_DOWN:
                 self.latch_file.keep(supervisor.stop_reason)
+
+    def _smooth(self) -> None:
+        if not self.guard.streams.smooth():
+            self._smoothing.cancel()  # up to 1,000 idle calls a second would cost a tenth of a core
 
     def _look_at_the_estop(self) -> None:
         if self._estop_topic:

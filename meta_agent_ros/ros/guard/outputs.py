@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import astuple
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,11 +10,14 @@ from weakref import WeakKeyDictionary
 from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
 from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 
+from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import trajectory_message
+from meta_agent_ros.ros.guard.gripper_client import GripperClient
 from meta_agent_ros.ros.message_types import command_builder, message_class
+from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 _DOUBLE = ParameterType.PARAMETER_DOUBLE
 _MAX_UNANSWERED = 64
@@ -52,8 +56,13 @@ class RosOutputs:
         }
         self._is_listened_to = listened_to
         self._clients = {}
+        self._grippers: dict[str, GripperClient] = {}
         self._unanswered: list[tuple[Any, Any]] = []
         for name, controller in profile.controllers.items():
+            if controller.kind == "gripper":
+                with suppress(InputError):  # `gripper` says so
+                    self._grippers[name] = GripperClient(node, controller, lambda: self.is_muted())
+                continue
             message_type = message_class(controller.message_type)
             source = sender if sender and controller.kind == "trajectory" else node
             self._publishers[name] = source.create_publisher(message_type, controller.topic, 10)
@@ -68,9 +77,18 @@ class RosOutputs:
                     )
 
     def is_heard(self, controller: str) -> bool:
+        if controller not in self._publishers:
+            gripper = self._grippers.get(controller)
+            return bool(gripper and gripper.is_heard()) and self.backup_is_heard(controller)
         listeners = self._publishers[controller].get_subscription_count()
         listeners -= self._is_listened_to and controller in self._echoes
         return listeners > 0 and self.backup_is_heard(controller)
+
+    def gripper(self, controller: str) -> GripperClient:
+        if controller not in self._grippers:
+            cause = f"gripper {controller} cannot be used until control_msgs is installed"
+            raise RejectionError(Finding(cause, quantity="controller"))
+        return self._grippers[controller]
 
     def has_sent(self, controller: str, values: Sequence[float]) -> bool:
         return tuple(values) in self._echoes[controller]

@@ -13,7 +13,9 @@ from rclpy.serialization import serialize_message
 
 from meta_agent_ros.guard.channels.trajectory.brief import Brief
 from meta_agent_ros.guard.channels.trajectory.run import Run, refused
+from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances
 from meta_agent_ros.guard.judge import MOVED_ON, Judge, require_a_move
+from meta_agent_ros.hardware.motion.grip import GripGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import trajectory_message, verdict_message
@@ -63,11 +65,16 @@ class RemoteGuard:
         hold_others: bool = False,
         commander: str = "",
         dry_run: bool = False,
+        exact: bool = False,
+        tolerances: Tolerances | None = None,
     ) -> Run:
         due = delay and self.clock() + delay
 
         def judge(brief: Brief) -> Run:
-            return self._judge.trajectory(brief, trajectory, due and due - brief.time, hold_others)
+            left = due and due - brief.time
+            run = self._judge.trajectory(brief, trajectory, left, hold_others, exact=exact)
+            run.tolerances = tolerances
+            return run
 
         sender = None if dry_run else commander
         return self._attempt(judge, trajectory.joints, controller, sender, len(trajectory.times))
@@ -81,14 +88,31 @@ class RemoteGuard:
             lambda brief: self._judge.move(brief, targets, speed), tuple(targets), "", commander
         )
 
+    def grip(self, controller: str, goal: GripGoal) -> Run:
+        ticket, run = next(self._tickets), Run(Verdict(), controller)
+        try:
+            hooked = self._judge.ask_hooks("stream", controller, values=tuple(goal))
+            if not hooked.accepted:
+                raise RejectionError(*hooked.findings)
+            self._runs[ticket] = run
+            (run.verdict,) = self._ask("grip", ticket, controller, goal, self._arrived_at)
+        except Exception as error:
+            self._runs.pop(ticket, None)
+            return refused(error, controller)
+        return run
+
     def cancel(self, run: Run) -> None:
         for ticket in [ticket for ticket, each in list(self._runs.items()) if each is run]:
             self._wire.tell("cancel", ticket)
 
-    def validate_stream(self, controller: str, values: Sequence[float]) -> Verdict:
-        own: Verdict = self._wire.ask("validate_stream", controller, values).result()
-        hooks = self._judge.ask_hooks
-        return hooks("stream", controller, values=tuple(values)) if own.accepted else own
+    def validate_stream(
+        self, controller: str, values: Sequence[float], exact: bool = False
+    ) -> Verdict:
+        own: Verdict = self._wire.ask("validate_stream", controller, values, exact).result()
+        if not own.accepted:
+            return own
+        hooked = self._judge.ask_hooks("stream", controller, values=tuple(values))
+        return hooked if hooked.findings else own
 
     def validate_gains(self, joint: str, gains: Gains) -> Verdict:
         own: Verdict = self._wire.ask("validate_gains", joint, gains).result()
@@ -103,10 +127,17 @@ class RemoteGuard:
         return verdict_message(verdict, controller, self.clock(), self._shadow)
 
     def take_progress(
-        self, ticket: int, started: float, elapsed: float, under_way: bool, outcome: str | None
+        self,
+        ticket: int,
+        started: float,
+        elapsed: float,
+        under_way: bool,
+        outcome: str | None,
+        feedback: Any,
     ) -> None:
         if run := self._runs.get(ticket):
             run.started, run.elapsed, run.under_way = started, elapsed, under_way
+            run.feedback = feedback
             if outcome is None:
                 run.on_milestone()
             else:

@@ -12,7 +12,7 @@ from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.watch.latch_file import LatchFile
 from meta_agent_ros.ros.convert import time_message, verdict_message
 from meta_agent_ros.ros.runtime import LATCHED
-from meta_agent_ros.validation.verdict import Verdict
+from meta_agent_ros.validation.verdict import Response, Verdict
 
 # A stream's verdicts go out when they change, and otherwise no more often than this.
 _REJECTION_PERIOD = 0.02
@@ -31,7 +31,7 @@ class Reports:
         self._status = node.create_publisher(msg.GuardStatus, "guard/status", LATCHED)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._last_status: object = None
-        self._last_stream: dict[str, tuple[bool, float]] = {}
+        self._last_stream: dict[str, tuple[object, float]] = {}
         self._logged_at = -math.inf
         self._unready = ["starting"]
         self._warned: set[str] = set()
@@ -44,7 +44,7 @@ class Reports:
         """Publish a verdict, and return its message."""
         self._counts[verdict.accepted] += 1
         self._verdicts.publish(message := self.message(controller, verdict))
-        if verdict.findings and (
+        if verdict.response is not Response.CONTINUE and (
             not controller or time.monotonic() - self._logged_at > _LOG_PERIOD
         ):
             self._logged_at = time.monotonic()
@@ -54,12 +54,13 @@ class Reports:
 
     def stream_verdict(self, controller: str, verdict: Verdict) -> None:
         now, accepted = time.monotonic(), verdict.accepted
-        was_accepted, told_at = self._last_stream.get(controller, (False, -math.inf))
+        kind = accepted, verdict.is_adapted
+        last_kind, told_at = self._last_stream.get(controller, (None, -math.inf))
         period = _ACCEPTANCE_PERIOD if accepted else _REJECTION_PERIOD
-        if accepted == was_accepted and now - told_at < period:
+        if kind == last_kind and now - told_at < period:
             self._counts[accepted] += 1
         else:
-            self._last_stream[controller] = accepted, now
+            self._last_stream[controller] = kind, now
             self.verdict(controller, verdict)
 
     def status(self, even_if_unchanged: bool = False) -> None:

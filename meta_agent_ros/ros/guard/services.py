@@ -27,7 +27,7 @@ _LONGEST_REASON = 2000  # characters; it is repeated in every status
 def serve_validation(
     node: Any, guard: Judging, reports: Announcing, offload: Offload = at_once
 ) -> None:
-    def validate(request: Any) -> Any:
+    def validate(request: Any, exact: bool) -> Any:
         controller = request.controller
         if request.gain_joint:
             verdict = guard.validate_gains(request.gain_joint, gains_of(request.gains))
@@ -35,24 +35,24 @@ def serve_validation(
             count = len(request.values)
             verdict = Verdict((Finding(quantity="values", value=count, limit=MAX_JOINTS),))
         elif request.values:
-            verdict = guard.validate_stream(controller, request.values.tolist())
+            verdict = guard.validate_stream(controller, request.values.tolist(), exact)
         else:
-            run = inputs.take_trajectory(
-                guard, request.trajectory, controller, hold_others=request.hold_others, dry_run=True
-            )
+            options = {"hold_others": request.hold_others, "dry_run": True, "exact": exact}
+            run = inputs.take_trajectory(guard, request.trajectory, controller, **options)
             verdict, controller = run.verdict, run.controller
         return answer(controller, verdict)
 
     def answer(controller: str, verdict: Verdict) -> Any:
         return srv.ValidateCommand.Response(verdict=reports.message(controller, verdict))
 
-    def begin(request: Any) -> Future[Any]:
+    def begin(exact: bool, request: Any) -> Future[Any]:
         try:
-            return offload(partial(validate, request))
+            return offload(partial(validate, request, exact))
         except RejectionError as error:
             return at_once(partial(answer, request.controller, error.verdict))
 
-    serve_later(node, srv.ValidateCommand, "guard/validate_command", begin)
+    serve_later(node, srv.ValidateCommand, "guard/validate_command", partial(begin, False))
+    serve_later(node, srv.ValidateCommand, "guard/exact/validate_command", partial(begin, True))
 
 
 class Services:

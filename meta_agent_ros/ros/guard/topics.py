@@ -20,7 +20,7 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.ros.guard.offload import Announcing, Offload, at_once
 from meta_agent_ros.ros.guard.outputs import RosOutputs
 from meta_agent_ros.ros.guard.reports import Reports
-from meta_agent_ros.ros.message_types import message_class
+from meta_agent_ros.ros.message_types import command_topic, message_class
 from meta_agent_ros.ros.runtime import LATCHED, any_publisher
 from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict
 
@@ -58,8 +58,9 @@ def subscribe_to_robot(node: Any, guard: Guard) -> None:
         )
     if base := profile.base:
         subscribe(Odometry, base.odometry, partial(inputs.take_odometry, guard), 1, MAX_STATE_BYTES)
-    if base and (scanner := base.scanner):
-        subscribe(LaserScan, scanner.topic, partial(inputs.take_scan, guard), 1, MAX_SCAN_BYTES)
+    for index, scanner in enumerate(profile.scanners):
+        take_scan = partial(inputs.take_scan, guard, scanner=index)
+        subscribe(LaserScan, scanner.topic, take_scan, 1, MAX_SCAN_BYTES)
     if topic := profile.safety.estop_topic or "":
         # The second hears a latched message that was sent before the guard started.
         for qos in any_publisher(), LATCHED:
@@ -71,8 +72,9 @@ def subscribe_to_commands(
 ) -> None:
     """With a `desk`, trajectories and the hooks are left to the checker."""
 
-    def take_streamed(controller: str, message: Any) -> None:
-        reports.stream_verdict(controller, inputs.take_streamed(guard, message, controller))
+    def take_streamed(controller: str, message: Any, exact: bool = False) -> None:
+        verdict = inputs.take_streamed(guard, message, controller, exact=exact)
+        reports.stream_verdict(controller, verdict)
 
     def refuse(controller: str, verdict: Verdict) -> None:
         guard.refuse_stream(controller)
@@ -84,9 +86,11 @@ def subscribe_to_commands(
     if desk is None:
         subscribe_to_trajectories(node, guard.profile, guard, reports)
     for name, controller in guard.profile.controllers.items():
-        if controller.kind != "trajectory":
-            topic, kind = f"guard/{name}/command", message_class(controller.message_type)
-            take = partial(desk.take_streamed if desk else take_streamed, name)
+        if not controller.is_streamed:
+            continue
+        for exact in {False, guard.profile.adapts}:
+            topic, kind = command_topic(name, exact), message_class(controller.message_type)
+            take = partial(desk.take_streamed if desk else take_streamed, name, exact=exact)
             callback = partial(_unpack, kind, MAX_STREAMED_BYTES, take, partial(refuse, name))
             node.create_subscription(kind, topic, callback, any_publisher(50), raw=True)
     callback = partial(_unpack, String, MAX_STREAMED_BYTES, take_heartbeat, bool)
@@ -142,7 +146,7 @@ def subscribe_to_trajectories(
 
     for name, controller in profile.controllers.items():
         if controller.kind == "trajectory":
-            topic, kind = f"guard/{name}/command", message_class(controller.message_type)
+            topic, kind = command_topic(name), message_class(controller.message_type)
             node.create_subscription(kind, topic, partial(arrive, name, kind), 1, raw=True)
 
 

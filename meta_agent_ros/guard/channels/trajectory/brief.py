@@ -1,12 +1,13 @@
 """All that judging a trajectory needs to know of the robot, so that it can be done elsewhere."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from meta_agent_ros.guard.adapt.targets import Targets
 from meta_agent_ros.guard.channels.trajectory import planning
 from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.channels.trajectory.steering import Departure
@@ -34,6 +35,19 @@ class Brief:
     command_interfaces: Sequence[str]
     stop_time: float
     lateness: float | None  # by which the start may slip; None if it is spliced
+    adapts: bool = False
+    targets: Targets = field(default_factory=Targets)
+
+    def start_of(self, trajectory: Trajectory) -> Array:
+        """With no state to start from, the joints rest at the first point."""
+        if self.departure.starts:
+            return self.departure.starts[0]
+        first = trajectory.values[0, :, 0]
+        return np.array([first, 0 * first, 0 * first])
+
+    def with_all_joints(self, trajectory: Trajectory) -> Trajectory:
+        start, held = self.start_of(trajectory), self.departure.held
+        return planning.with_all_joints(trajectory, self.limits.names, start, held)
 
     def examine(
         self,
@@ -47,7 +61,7 @@ class Brief:
         if trajectory.efforts is not None and interfaces and "effort" not in interfaces:
             cause = f"it gives efforts, but the controller commands {' and '.join(interfaces)}"
             raise RejectionError(Finding(cause, quantity="effort"))
-        whole = planning.with_all_joints(trajectory, names, departure.starts[0], departure.held)
+        whole = self.with_all_joints(trajectory)
         sweep = partial(body.sweep, pose=self.pose, out_of_time=out_of_time) if body else None
         check = TrajectoryCheck(
             self.limits, departure.starts, self.rate, self.max_step, checks=checks, sweep=sweep

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from meta_agent_ros.guard.adapt.targets import Targets
 from meta_agent_ros.guard.channels.channel import SETTLE_TIME, Channel, Context
 from meta_agent_ros.guard.channels.trajectory.arrival import Arrival
 from meta_agent_ros.guard.channels.trajectory.assumed_steering import AssumedSteering
 from meta_agent_ros.guard.channels.trajectory.brief import Brief
 from meta_agent_ros.guard.channels.trajectory.reported_steering import ReportedSteering
-from meta_agent_ros.guard.channels.trajectory.run import Run
+from meta_agent_ros.guard.channels.trajectory.run import REPLACED, Run
 from meta_agent_ros.guard.channels.trajectory.steering import Departure, Steering
+from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances, Tracking
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE
 from meta_agent_ros.validation.verdict import Finding, RejectionError
@@ -20,6 +22,7 @@ from meta_agent_ros.validation.verdict import Finding, RejectionError
 __all__ = ["LONGEST_DELAY", "Run", "TrajectoryChannel"]
 
 LONGEST_DELAY = 0.0  # for which a stop may wait. None does; the name is a released one
+_SLOPE_TIME = 1e-3
 _PLANNED_POINTS = 8  # for each joint of a planned move
 _UNREPORTED_MOTION = 0.5  # seconds, after which a stop does without the controller's reports
 
@@ -32,6 +35,7 @@ class TrajectoryChannel(Channel):
         self._arrival: Arrival | None = None
         self._sent_at = -math.inf
         self._unreported_since = math.inf
+        self._targets = Targets()
         self._assumed = AssumedSteering(self, context)
         self._reported = ReportedSteering(self, context)
 
@@ -71,6 +75,8 @@ class TrajectoryChannel(Channel):
             self.status.settings.command_interfaces,
             self._safety.stop_time,
             None if self.status.is_followed else self._safety.latency,
+            self.controller.adapt,
+            self._targets,
         )
 
     def prepare(
@@ -102,13 +108,14 @@ class TrajectoryChannel(Channel):
         parcel = run.parcel or run.departure.pack(run.trajectory, run.curve, clock())
         self._steering.send(parcel, run.departure, clock)
         self.take_joints(clock())
-        previous, self.run, self._arrival = self.run, run, Arrival(self._context.profile, run.goal)
+        previous, self.run = self.run, run
+        self._arrival = Arrival(self._context.profile, run.goal, run.tolerances)
         self._sent_at = run.started = now = clock()
-        self.failure = ""
+        self.failure, self._targets = "", run.targets or Targets()
         self._note_progress(run, now)
         self.watch(now, now + SETTLE_TIME)
         if previous:
-            previous.end("replaced by a newer trajectory")
+            previous.end(REPLACED)
 
     def moving(self, now: float) -> bool:
         return self._steering.moving(now)
@@ -126,6 +133,8 @@ class TrajectoryChannel(Channel):
         elif trouble:
             self.failure, self.failed_at = trouble, now
             self._end(trouble, brake=self._steering.course is not None, now=now)
+        elif run.tolerances and (violation := self._track(run, run.tolerances, now)):
+            self.brake(now, violation)
         else:
             self._note_progress(run, now)
             states = self._context.senses.joints.fresh(now)
@@ -134,6 +143,7 @@ class TrajectoryChannel(Channel):
         return Finding(run.outcome, quantity="controller") if run.outcome else None
 
     def brake(self, now: float, reason: str) -> None:
+        self._targets = Targets()
         self._end(reason, brake=True, now=now)
 
     def enforce_stop(self, now: float) -> None:
@@ -183,6 +193,20 @@ class TrajectoryChannel(Channel):
         finally:
             if run:
                 run.end(outcome)
+
+    def _track(self, run: Run, tolerances: Tolerances, now: float) -> str:
+        """Note the run's feedback. Returns which of its path tolerances is violated, if any."""
+        if not run.under_way or not (states := self.fresh_states(now)):
+            return ""
+        position, velocity, _, times = np.array(states).T
+        time = float(times.min())
+        then, before = self.reference(time), self.reference(time - _SLOPE_TIME)
+        if then is None or before is None:
+            return ""
+        desired = np.array([then, (then - before) / _SLOPE_TIME])
+        error = np.array([self.limits.difference(then, position), desired[1] - velocity])
+        run.feedback = tracking = Tracking(time, desired, np.array([position, velocity]), error)
+        return "" if run.is_over else tolerances.off_the_path(self.limits.names, tracking)
 
     def _note_progress(self, run: Run, now: float) -> None:
         if progress := self._steering.progress(now):

@@ -13,6 +13,7 @@ from meta_agent_ros.hardware.motion.trajectory import MAX_DURATION, MIN_STEP, Ar
 from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
+ENDED_BY_ITS_STAMP = "by its stamp, the trajectory ended"
 _MARGIN = 0.98  # keeps a planned move clear of rounding at the limits
 _CRUISING_SHARE = 0.95  # of the velocity limit; a loop overshoots its reference by 4%
 _RAMP_TIME = 0.1  # the least time in which a planned move builds up its acceleration
@@ -156,7 +157,7 @@ def starting_in(trajectory: Trajectory, delay: float) -> Trajectory:
     if times[0] > _SHORTEST_PHASE:
         return replace(trajectory, times=times)
     if times[-1] <= _SHORTEST_PHASE:
-        cause = f"by its stamp, the trajectory ended {-times[-1]:.3g} s ago"
+        cause = f"{ENDED_BY_ITS_STAMP} {-times[-1]:.3g} s ago"
         raise RejectionError(Finding(cause, quantity="time"))
     # The controller would jump into the curve at the present moment.
     return from_moment(trajectory, -delay, _SHORTEST_PHASE)

@@ -4,15 +4,20 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from meta_agent_ros.guard.adapt.targets import Targets
 from meta_agent_ros.guard.channels.trajectory.steering import Departure, Parcel
+from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances, Tracking
 from meta_agent_ros.hardware.motion.curve import Curve
+from meta_agent_ros.hardware.motion.grip import Grip
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict
+
+REPLACED = "replaced by a newer trajectory"
 
 
 @dataclass(eq=False)
 class Run:
-    """A trajectory that was asked for, and what became of it."""
+    """A trajectory or a grip that was asked for, and what became of it."""
 
     verdict: Verdict
     controller: str = ""
@@ -30,6 +35,9 @@ class Run:
     elapsed: float = 0.0  # along the trajectory, which speed scaling slows
     on_milestone: Callable[[], object] = bool  # it has begun, or the reference has reached its end
     parcel: Parcel | None = None  # what is sent, once it is accepted
+    targets: Targets | None = None  # the stream of targets that this one ends, with `adapt`
+    tolerances: Tolerances | None = None  # of a FollowJointTrajectory goal
+    feedback: Tracking | Grip | None = None  # for a standard action
 
     @property
     def is_over(self) -> bool:

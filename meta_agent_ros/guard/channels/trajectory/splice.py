@@ -33,6 +33,10 @@ class Splice(Departure):
     acceleration: Array  # also for joints that state no limit
     period: float  # of the controller
 
+    @property
+    def wait(self) -> float:
+        return self.delay
+
     def still_holds(self, present: Departure, now: float, limits: Limits) -> bool:
         if not isinstance(present, Splice) or not super().still_holds(present, now, limits):
             return False

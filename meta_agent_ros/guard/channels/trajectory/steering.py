@@ -35,6 +35,11 @@ class Departure:
     commands: int  # how often the controller's course had changed
 
     @property
+    def wait(self) -> float:
+        """Seconds from when it was taken until the new trajectory sets out."""
+        return 0.0
+
+    @property
     def expires(self) -> bool:
         return self.valid_until < np.inf
 

@@ -1,0 +1,83 @@
+"""Stands between a sender and a streamed controller, and sends steps at the controller's rate."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from meta_agent_ros.guard.channels.stream import StreamChannel
+from meta_agent_ros.hardware.profile import Safety
+from meta_agent_ros.validation.verdict import Finding
+
+_LEAST_RATE, _MOST_RATE = 100.0, 1000.0
+_CATCHING_UP = 0.02  # seconds of steps that may go out together; older ones are dropped
+_PAUSE = 0.05  # seconds of braking after a step that did not pass
+_RECOVERY = 1.0  # shares of the velocity limits that are regained in a second after that
+_SHOWN = 0.5  # seconds for which verdicts tell of that step
+
+
+class Smoother(ABC):
+    """Its channel checks each step as it would a sender's own, and brakes where one fails."""
+
+    def __init__(self, channel: StreamChannel, safety: Safety) -> None:
+        controller = channel.controller
+        rate = max(controller.rate or 0.0, controller.command_rate)
+        self.period = 1 / min(max(rate, _LEAST_RATE), _MOST_RATE)
+        self.channel, self._safety = channel, safety
+        self._interruptions = -1  # the channel's count when the stream began
+        self._due = self._heard_at = self._held_at = -math.inf
+        self._obstacle = Finding()
+        self._held_speed = 1.0
+
+    @property
+    def is_active(self) -> bool:
+        return self._interruptions == self.channel.interruptions
+
+    @abstractmethod
+    def changes(self, values: Sequence[float], now: float) -> list[str]:
+        """How this command will be changed. Raises RejectionError if none can be made of it."""
+
+    @abstractmethod
+    def _aim_at(self, values: Sequence[float], now: float, is_first: bool) -> None: ...
+
+    @abstractmethod
+    def _next_values(self, now: float, speed_share: float) -> Sequence[float]: ...
+
+    @abstractmethod
+    def _speed_share(self, now: float) -> float:
+        """Of the velocity limits, that the fastest axis has now."""
+
+    def _is_done(self, now: float) -> bool:
+        return now - self._heard_at > self._safety.command_timeout
+
+    def obstacles(self, now: float) -> list[str]:
+        is_recent = self.is_active and now - self._held_at < _SHOWN
+        return [f"it is held back: {self._obstacle.message}"] if is_recent else []
+
+    def take(self, values: Sequence[float], now: float) -> None:
+        if is_first := not self.is_active:
+            self._interruptions, self._due = self.channel.interruptions, now
+            self._held_at = -math.inf
+        self._heard_at = now
+        self._aim_at(values, now, is_first)
+
+    def advance(self, now: float) -> None:
+        """Send the steps that are due."""
+        channel = self.channel
+        if self._is_done(now):
+            channel.brake(now, "")
+            return
+        if now - self._held_at < _PAUSE:
+            self._due, self._held_speed = now, self._speed_share(now)
+            channel.go_on_braking(now)
+            return
+        self._due = max(self._due, now - _CATCHING_UP)
+        speed_share = min(self._held_speed + (now - self._held_at - _PAUSE) * _RECOVERY, 1.0)
+        while self._due <= now + self.period / 2:
+            channel.period = self.period
+            step = channel.prepare(self._next_values(self._due, speed_share), now)
+            if step.findings:
+                self._obstacle, self._held_at = step.findings[0], now
+                channel.hold_back(now)
+                return
+            channel.send(step, now)
+            self._due += self.period

@@ -1,0 +1,106 @@
+"""A gripper's action controller. It takes one goal at a time, and says itself when that is done."""
+
+import math
+from functools import partial
+from typing import Any
+
+from meta_agent_ros.guard.channels.channel import Channel, Context
+from meta_agent_ros.guard.channels.trajectory.run import Run
+from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
+from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError, Verdict
+
+REPLACED = "replaced by a newer goal"
+_CANCEL_PERIOD = 0.1  # while it is seen to move under a latched stop
+
+
+class GripperChannel(Channel):
+    """A stop cancels a goal under way. It leaves a grip alone, which may be holding something."""
+
+    required_limits = ("max_effort",)
+
+    def __init__(self, name: str, context: Context) -> None:
+        super().__init__(name, context)
+        self._gripper = context.outputs.gripper(name)
+        self._has_a_goal = False
+        self._cancelled_at = -math.inf
+
+    def prepare(self, goal: GripGoal, now: float) -> tuple[GripGoal, Verdict]:
+        """The goal as it would be sent. Raises RejectionError."""
+        limits, joint = self.limits, self.limits.joints[0]
+        if not math.isfinite(sum(goal)):
+            cause = f"the goal {tuple(goal)} is not made of usable numbers"
+            raise RejectionError(Finding(cause, joint=self.axes[0], quantity="format"))
+        self._context.senses.require(self.axes, now)
+        self.require_ready(now)
+        most = float(limits.effort[0]), float(limits.velocity[0])
+        rates = (min(x, top) if x > 0 else top for x, top in zip(goal[1:], most, strict=True))
+        sent = GripGoal(joint.nearest(goal.position), *rates)
+        excesses = [
+            limits.exceeded(0, quantity, asked, allowed)
+            for quantity, asked, allowed in zip(
+                ("position", "effort", "velocity"), goal, sent, strict=True
+            )
+            if asked != allowed and (quantity == "position" or asked > 0)
+        ]
+        if excesses and not self.controller.adapt:
+            return sent, Verdict(tuple(excesses), adapt_would_pass=True)
+        return sent, ACCEPTED.telling_of(*(f"{f.message}, so the limit is sent" for f in excesses))
+
+    def start(self, run: Run, goal: GripGoal, now: float) -> None:
+        previous, self.run, self._has_a_goal = self.run, run, True
+        run.started, run.under_way = now, True
+        self.take_joints(now)
+        self._note_state(run, now)
+        if previous:
+            previous.end(REPLACED)
+        self._gripper.send(goal, partial(self._take_result, run))
+
+    def moving(self, now: float) -> bool:
+        return self._has_a_goal
+
+    def tick(self, now: float) -> Finding | None:
+        if not (run := self.run):
+            return None
+        try:
+            self._context.senses.require(self.axes, now)
+            self.require_ready(now)
+        except RejectionError as error:
+            self.brake(now, str(error))
+            return error.verdict.findings[0]
+        self._note_state(run, now)
+        return None
+
+    def brake(self, now: float, reason: str) -> None:
+        run, self.run = self.run, None
+        try:
+            if self._has_a_goal:
+                self._cancel(now)
+        finally:
+            if run:
+                run.end(reason)
+
+    def enforce_stop(self, now: float) -> None:
+        if self.seen_moving(now) and abs(now - self._cancelled_at) >= _CANCEL_PERIOD:
+            self._cancel(now)
+
+    def memory(self, now: float) -> Any:
+        return self.commanded_at, self._has_a_goal
+
+    def recall(self, memory: Any) -> None:
+        self.commanded_at, self._has_a_goal = memory
+
+    def shift_clock(self, seconds: float) -> None:
+        self._cancelled_at += seconds
+
+    def _cancel(self, now: float) -> None:
+        self._has_a_goal, self._cancelled_at = False, now
+        self._gripper.cancel()
+
+    def _note_state(self, run: Run, now: float) -> None:
+        if states := self.fresh_states(now):
+            run.feedback = Grip(states[0].position, states[0].effort)
+
+    def _take_result(self, run: Run, grip: Grip) -> None:
+        if run is self.run:
+            self.run, self._has_a_goal, run.feedback = None, False, grip
+            run.end(grip.failure)

@@ -1,0 +1,85 @@
+"""control_msgs' goals and result codes, read by their fields alone."""
+
+import math
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from typing import Any
+
+from meta_agent_ros.guard import inputs
+from meta_agent_ros.guard.channels.trajectory.planning import ENDED_BY_ITS_STAMP
+from meta_agent_ros.guard.channels.trajectory.run import REPLACED, Run, refused
+from meta_agent_ros.guard.channels.trajectory.tolerances import GOAL_VIOLATED, Tolerance, Tolerances
+from meta_agent_ros.guard.judging import Judging
+from meta_agent_ros.hardware.motion.goal import is_shortfall
+from meta_agent_ros.hardware.motion.grip import GripGoal
+from meta_agent_ros.hardware.motion.messages import seconds_of
+from meta_agent_ros.hardware.motion.trajectory import malformed
+from meta_agent_ros.validation.verdict import Finding, RejectionError
+
+_NO_TOLERANCE = -1.0
+
+
+class ResultCode(IntEnum):
+    """FollowJointTrajectory's."""
+
+    SUCCESSFUL = 0
+    INVALID_GOAL = -1
+    INVALID_JOINTS = -2
+    OLD_HEADER_TIMESTAMP = -3
+    PATH_TOLERANCE_VIOLATED = -4
+    GOAL_TOLERANCE_VIOLATED = -5
+
+
+def follow(guard: Judging, controller: str, joints: Sequence[str], goal: Any) -> Run:
+    """Take a FollowJointTrajectory goal for the controller, which has these joints."""
+    try:
+        if goal.multi_dof_trajectory.points:
+            raise malformed("multi_dof_trajectory cannot be checked; leave it empty")
+        named = [each.name for each in (*goal.path_tolerance, *goal.goal_tolerance)]
+        for name in (*goal.trajectory.joint_names, *named):
+            if name not in joints:
+                cause = f"not one of {controller}'s joints"
+                raise RejectionError(Finding(cause, joint=name[:100], quantity="joint"))
+        if (goal_time := seconds_of(goal.goal_time_tolerance)) < 0:
+            goal_time = 0.0
+        own = Tolerances(_read(goal.path_tolerance), _read(goal.goal_tolerance), goal_time)
+    except RejectionError as error:
+        return refused(error, controller)
+    return inputs.take_trajectory(guard, goal.trajectory, controller, tolerances=own)
+
+
+def result_code(run: Run) -> ResultCode:
+    """As joint_trajectory_controller gives them. It too calls a cancelled goal successful."""
+    findings = run.verdict.violations
+    if any(finding.quantity == "joint" for finding in findings):
+        return ResultCode.INVALID_JOINTS
+    if any(finding.cause.startswith(ENDED_BY_ITS_STAMP) for finding in findings):
+        return ResultCode.OLD_HEADER_TIMESTAMP
+    if not run.outcome or run.outcome == "cancelled":
+        return ResultCode.SUCCESSFUL
+    if math.isnan(run.started) or run.outcome == REPLACED:
+        return ResultCode.INVALID_GOAL
+    if is_shortfall(run.outcome) or run.outcome.startswith(GOAL_VIOLATED):
+        return ResultCode.GOAL_TOLERANCE_VIOLATED
+    return ResultCode.PATH_TOLERANCE_VIOLATED
+
+
+def grip_goal(goal: Any, joint: str) -> GripGoal:
+    """Of a GripperCommand or a ParallelGripperCommand. Raises RejectionError."""
+    command = goal.command
+    if hasattr(command, "max_effort"):
+        return GripGoal(command.position, command.max_effort)
+    if list(command.name) not in ([], [joint]) or len(command.position) != 1:
+        raise malformed(f"give one position, for {joint}")
+    effort, velocity = (next(iter(values), 0.0) for values in (command.effort, command.velocity))
+    return GripGoal(command.position[0], effort, velocity)
+
+
+def _read(tolerances: Iterable[Any]) -> dict[str, Tolerance]:
+    read = {}
+    for each in tolerances:
+        values = [math.inf if v == _NO_TOLERANCE else v for v in (each.position, each.velocity)]
+        if not all(value >= 0 for value in values):
+            raise malformed(f"the tolerance of {each.name} must be above 0, or 0 or -1")
+        read[each.name] = Tolerance(*values)
+    return read
