@@ -39,7 +39,7 @@ def features_of(record: Record) -> Features:
         flags.append("hidden")
     elif record.status == "pending":
         # Until it is reviewed, what a model wrote is shown to its own task alone.
-        flags += ["hidden", *[f"shown=task:{record.task_id}"] * bool(record.task_id)]
+        flags += ["hidden", f"shown=task:{record.task_id}"] if record.task_id else ["hidden"]
     elif name := SCOPE_FIELDS.get(record.scope):
         flags += ["hidden", f"shown={record.scope}:{getattr(record, name)}"]
     if record.scope == "task":

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import psutil
 
+from meta_agent_ros.callbacks import ignore, never
 from meta_agent_ros.errors import MetaAgentError
 
 KEPT_BYTES = 2**16  # of each end of the output
@@ -41,8 +42,8 @@ class Exit:
 def run(
     command: Command,
     timeout: float,
-    cancelled: Callable[[], object] = bool,
-    on_output: Callable[[bytes], object] = bool,
+    cancelled: Callable[[], object] = never,
+    on_output: Callable[[bytes], object] = ignore,
     max_output: int = MAX_OUTPUT,
 ) -> Exit:
     mark, deadline, kept = secrets.token_hex(8), time.monotonic() + timeout, _Ends()

@@ -148,7 +148,7 @@ def _read(stream: Any, request: Request, origin: str) -> Reply:
     kinds = ("input", "output", "cache_read_input", "cache_creation_input")
     return Reply(
         Message(
-            "assistant", text, tuple(calls), native=native * bool(text or calls), origin=origin
+            "assistant", text, tuple(calls), native=native if text or calls else [], origin=origin
         ),
         _STOPS.get(reason, "length"),
         Usage(*(counts.get(f"{kind}_tokens", 0) for kind in kinds)),

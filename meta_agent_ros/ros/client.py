@@ -13,6 +13,7 @@ from typing import Any
 from rclpy.action import ActionClient
 from rclpy.node import Node
 
+from meta_agent_ros.callbacks import ignore, never
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.ros.runtime import ros_context, spinning
 
@@ -101,8 +102,8 @@ class Actions:
     def call(
         self,
         goal: Any,
-        on_feedback: Callable[[Any], object] = bool,
-        should_cancel: Callable[[], object] = bool,
+        on_feedback: Callable[[Any], object] = ignore,
+        should_cancel: Callable[[], object] = never,
         timeout: float = DISCOVERY_TIMEOUT,
     ) -> Any:
         """The result. `should_cancel` is asked every 20 ms; Ctrl-C cancels too, and then waits."""
@@ -176,7 +177,7 @@ def call_action(
     action_type: Any,
     name: str,
     goal: Any,
-    on_feedback: Callable[[Any], object] = bool,
-    should_cancel: Callable[[], object] = bool,
+    on_feedback: Callable[[Any], object] = ignore,
+    should_cancel: Callable[[], object] = never,
 ) -> Any:
     return Actions(node, action_type, name).call(goal, on_feedback, should_cancel)

@@ -9,6 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import DurabilityPolicy
 
 import meta_agent_ros.srv as srv
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.checkup import Check
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.motion import messages
@@ -17,13 +18,15 @@ from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.ros.client import call_service, wait_until
 from meta_agent_ros.ros.control_types import controller_state_class
 from meta_agent_ros.ros.controller_doctor import examine_controllers
+from meta_agent_ros.ros.eyes.wiring import NEVER
+from meta_agent_ros.ros.graph_view import GraphView
 from meta_agent_ros.ros.guard.reports import FAILURE_KEY
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher, clock_of
+from meta_agent_ros.tools.cancellation import start
 
 _PATIENCE = 3.0
 _DISCOVERY = 10.0  # Fast DDS announces a node every 3 s, and an announcement can be missed
-_NEVER = 10**18  # ns; each middleware reports "no deadline" as a huge number of its own
 _STATES, _SCAN = "sensor_msgs/msg/JointState", "sensor_msgs/msg/LaserScan"
 _CHECK_NAME = "start its node, or correct the topic in the profile, or --namespace"
 
@@ -34,7 +37,7 @@ def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterat
     safety, now = profile.safety, clock_of(node)
     inputs = {t: (_STATES, safety.state_timeout) for t in safety.joint_states if profile.joints}
     inputs |= {sensor.topic: (sensor.type, sensor.timeout) for sensor in profile.sensors.values()}
-    if profile.base and (scanner := profile.base.scanner):
+    for scanner in profile.scanners:
         inputs[scanner.topic] = _SCAN, scanner.timeout
 
     def listen(kind: Any, topic: str, log: Heard) -> None:
@@ -80,6 +83,20 @@ def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterat
     yield from examine_controllers(node, profile, latest)
     yield guard
     yield from _guard_troubles(node, diagnostics)
+
+
+def examine_system(node: Any, profile: HardwareProfile | None, seconds: float) -> Iterator[Check]:
+    """The profile against the graph, if there is one, and the faults of the whole graph."""
+    view = GraphView(node)
+    # Both listen, so they do it over the same seconds.
+    surveyed = start(lambda: view.diagnose(profile, seconds, never))
+    checks = list(examine_graph(node, profile, seconds)) if profile else []
+    diagnosis, told = surveyed.result(), {check.finding for check in checks}
+    yield from checks
+    yield from (each.check() for each in diagnosis.findings if each.cause not in told)
+    yield from (Check("a node reports", False, each, "", False) for each in diagnosis.reported)
+    yield from (Check("not checked", False, each, "", False) for each in diagnosis.unchecked)
+    yield Check("graph", True, f"checked {diagnosis.checked}")
 
 
 def _clock(now: float) -> Iterator[Check]:
@@ -145,7 +162,7 @@ def _controller_topic(node: Any, name: str, controller: Controller) -> Iterator[
         qos = info.qos_profile
         if (
             qos.durability == DurabilityPolicy.TRANSIENT_LOCAL
-            or 0 < qos.deadline.nanoseconds < _NEVER
+            or 0 < qos.deadline.nanoseconds < NEVER
         ):
             remedy = "let it subscribe as volatile, with no deadline"
             yield Check(name, False, f"{info.node_name}'s QoS does not match the guard's", remedy)

@@ -18,7 +18,7 @@ from meta_agent_ros.ros.eyes.states import read_states
 from meta_agent_ros.ros.eyes.wiring import Channel, Wiring
 from meta_agent_ros.ros.eyes.wiring_faults import bypasses
 from meta_agent_ros.ros.message_data import filled, is_secret, plain
-from meta_agent_ros.ros.message_types import interface_class
+from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.tools.graph import Target
 from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.text import as_text
@@ -85,7 +85,7 @@ class RosHands:
 
     def call(self, name: str, kind: str, request: Mapping[str, Any], timeout: float) -> Any:
         sent = _message(kind, request)
-        response = plain(call_service(self._node, interface_class(kind), name, sent, timeout))
+        response = plain(call_service(self._node, message_class(kind), name, sent, timeout))
         if any(response.get(flag) is False for flag in ("success", "ok")):
             raise RobotError(f"{name} answered that it failed: {as_text(response)}")
         return response
@@ -99,7 +99,7 @@ class RosHands:
         why_cancel: Callable[[], str],
     ) -> Any:
         if (name, kind) not in self._actions:
-            self._actions[name, kind] = Actions(self._node, interface_class(kind), name)
+            self._actions[name, kind] = Actions(self._node, message_class(kind), name)
         reason, deadline = "", math.inf
 
         def should_cancel() -> str:
@@ -156,6 +156,9 @@ class RosHands:
         for topic in topics.values():
             if any(e.node in wiring.guards and e.type in _COMMANDS for e in topic.providers):
                 controllers |= {end.node for end in topic.users}
+        for action in wiring.actions.values():
+            if any(end.node in wiring.guards for end in action.users):
+                controllers |= {end.node for end in action.providers}
         for controller in profile.controllers.values() if profile else ():
             topic_name = self._node.resolve_topic_name(controller.topic)
             ends = topics.get(topic_name, Channel()).users
@@ -175,7 +178,7 @@ def _never(name: str, reason: str) -> RejectedError:
 
 
 def _message(kind: str, fields: Mapping[str, Any]) -> Any:
-    interface = interface_class(kind)
+    interface = message_class(kind)
     return filled(interface.Goal if "/action/" in kind else interface.Request, fields)
 
 

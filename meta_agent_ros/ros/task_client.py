@@ -9,6 +9,7 @@ import meta_agent_ros.action as action
 import meta_agent_ros.srv as srv
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.result import TaskResult
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.events import Event, EventSink, ignore_event
 from meta_agent_ros.hardware.motion.messages import seconds_of
@@ -32,7 +33,7 @@ class TaskClient:
         workspace: Path | None = None,
         emit: EventSink = ignore_event,
         person: Ask | None = None,
-        should_cancel: Callable[[], object] = bool,
+        should_cancel: Callable[[], object] = never,
     ) -> TaskResult:
         """Ctrl-C cancels the task, and returns its result."""
 

@@ -95,7 +95,8 @@ def judge(expected: Mapping[str, Expect], values: Any, required: bool = True) ->
         if value is None and required:
             yield Finding(f"{name} is missing")
         value = value.tolist() if hasattr(value, "tolist") else value
-        for each in value if isinstance(value, list | tuple) else [value] * (value is not None):
+        single = [] if value is None else [value]
+        for each in value if isinstance(value, list | tuple) else single:
             if found := next(expect.findings(name, each), None):
                 yield found
                 break

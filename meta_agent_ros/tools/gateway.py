@@ -53,7 +53,7 @@ class Gateway:
         self._context = replace(context, tools=self.tools)
         self._policy = policy
         self._enabled: tuple[object, list[Tool]] = None, []  # under these permissions
-        self._interceptors = tuple(interceptors)
+        self._interceptors = [self._steered, *interceptors] if before_tool_call else [*interceptors]
 
     def enabled(self) -> list[Tool]:
         if (permissions := self._context.permissions()) is not self._enabled[0]:
@@ -76,9 +76,8 @@ class Gateway:
         proceed: Callable[[ToolCall], ToolResult] = partial(
             self._checked, context=context, caller=caller or Caller()
         )
-        wrappers = (*[self._steered] * bool(self._before_tool_call), *self._interceptors)
         unconditional = call.name in self.tools and self.tools[call.name].unconditional
-        for interceptor in () if unconditional else reversed(wrappers):
+        for interceptor in () if unconditional else reversed(self._interceptors):
             proceed = partial(_intercepted, interceptor, context, proceed)
         result = proceed(call)
         text = truncate(result.text, context.permissions().max_result_chars)

@@ -19,6 +19,9 @@ def register(app: typer.Typer) -> None:
 
 def doctor(
     profile: Annotated[str, typer.Option(help="Hold this profile against the live graph.")] = "",
+    graph: Annotated[
+        bool, typer.Option("--graph", help="Check the graph with no profile.")
+    ] = False,
     seconds: Annotated[float, typer.Option(min=0.5, max=60, help="How long to listen.")] = 4.0,
     use_sim_time: Annotated[bool, typer.Option("--use-sim-time", help="Follow /clock.")] = False,
     config: Annotated[Path | None, typer.Option(help="The agent's settings.")] = None,
@@ -27,7 +30,7 @@ def doctor(
     json: Json = False,
 ) -> None:
     """Check the robot, the model, the sandbox and the store. It moves nothing."""
-    robot = _robot(profile, namespace, seconds, use_sim_time) if profile else ()
+    robot = _robot(profile, namespace, seconds, use_sim_time) if profile or graph else ()
     checks = [*robot, _model(config), _sandbox(), _store(data_dir)]
     raise typer.Exit(0 if print_checks(checks, json) else 1)
 
@@ -36,22 +39,19 @@ def _robot(name: str, namespace: str, seconds: float, use_sim_time: bool) -> Ite
     from meta_agent_ros.guard.core import Guard
     from meta_agent_ros.hardware.profile import load_profile
 
-    profile = load_profile(name)
-    remedy = "list them under controllers in the profile"
-    yield Check(
-        "profile", bool(profile.controllers), f"{len(profile.controllers)} controllers", remedy
-    )
-    for controller, verdict in Guard(profile, float).unusable.items():
-        yield Check(controller, False, verdict.message, "add it to the profile")
+    if profile := load_profile(name) if name else None:
+        count, remedy = len(profile.controllers), "list them under controllers in the profile"
+        yield Check("profile", bool(count), f"{count} controllers", remedy)
+        for controller, verdict in Guard(profile, float).unusable.items():
+            yield Check(controller, False, verdict.message, "add it to the profile")
     try:
         require_ros()
         from meta_agent_ros.ros.client import ros_session
-        from meta_agent_ros.ros.doctor import examine_graph
+        from meta_agent_ros.ros.doctor import examine_system
 
-        with ros_session(
-            namespace, ["--ros-args", "-p", "use_sim_time:=true"] * use_sim_time
-        ) as node:
-            yield from examine_graph(node, profile, seconds)
+        arguments = ["--ros-args", "-p", "use_sim_time:=true"] if use_sim_time else []
+        with ros_session(namespace, arguments) as node:
+            yield from examine_system(node, profile, seconds)
     except MetaAgentError as error:
         yield Check("ROS", False, str(error), "see docs/your-robot.md")
 

@@ -84,7 +84,8 @@ def search(
         print_json({"records": [hit.to_dict() for hit in hits]})
     else:
         rows = (
-            (*_row(h.record), h.explanation + "; other profile" * h.other_profile) for h in hits
+            (*_row(h.record), h.explanation + ("; other profile" if h.other_profile else ""))
+            for h in hits
         )
         print_table((*_HEADER, "score"), rows)
 

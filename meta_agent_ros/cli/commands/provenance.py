@@ -100,7 +100,7 @@ def _print_all(records: Sequence["Provenance"], as_json: bool) -> None:
             record.status,
             ", ".join(f"{key}={value!r}"[:100] for key, value in record.inputs.items())[:200],
             " ".join(parent[:8] for parent in record.parents[:4])
-            + " ..." * bool(record.parents[4:]),
+            + (" ..." if record.parents[4:] else ""),
         )
         for record in records
     ]

@@ -3,10 +3,9 @@
 import re
 from pathlib import Path
 
-from ament_index_python import get_package_share_directory
+from ament_index_python import get_package_share_directory, get_resource, has_resource
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.ros.message_types import full_type_name
 
 _MAX_TYPES = 25
 _KNOWN_TO_ALL = "std_msgs/msg/Header", "builtin_interfaces/msg/Time"
@@ -14,7 +13,7 @@ _KNOWN_TO_ALL = "std_msgs/msg/Header", "builtin_interfaces/msg/Time"
 
 def definition(name: str) -> str:
     """With its comments, which give the units; then, without theirs, the types that it holds."""
-    names, parts = [full_type_name(name)], []
+    names, parts = [_full_name(name)], []
     for each in names:
         text = _source(each)
         fields = [bare for line in text.splitlines() if (bare := line.partition("#")[0].strip())]
@@ -25,6 +24,20 @@ def definition(name: str) -> str:
                 if inner not in (*names, *_KNOWN_TO_ALL) and len(names) < _MAX_TYPES:
                     names.append(inner)
     return "\n".join(parts)
+
+
+def _full_name(name: str) -> str:
+    """`std_srvs/Trigger` is `std_srvs/srv/Trigger`. It must be of a package of ROS interfaces."""
+    match = re.fullmatch(r"(\w+)/(?:(msg|srv|action)/)?(\w+)", name.strip(), re.ASCII)
+    if not match:
+        raise InputError(f"{name[:80]!r} is not a type such as std_msgs/msg/Float64")
+    package, kinds = match[1], [match[2]] if match[2] else ["msg", "srv", "action"]
+    if has_resource("rosidl_interfaces", package):
+        files = get_resource("rosidl_interfaces", package)[0].split()
+        for kind in kinds:
+            if f"{kind}/{match[3]}.idl" in files:
+                return f"{package}/{kind}/{match[3]}"
+    raise InputError(f"the type {name} is not installed")
 
 
 def _source(name: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.diagnosis.control import Hardware, LoadedController, Manager
 from meta_agent_ros.diagnosis.finding import Finding
 from meta_agent_ros.errors import MetaAgentError
@@ -12,7 +13,7 @@ from meta_agent_ros.ros.client import call_service
 from meta_agent_ros.ros.control_types import CONTROLLER_STATE
 from meta_agent_ros.ros.eyes.listening import listen
 from meta_agent_ros.ros.eyes.wiring import Wiring
-from meta_agent_ros.ros.message_types import interface_class
+from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.tools.cancellation import start
 
 REPORTS = {CONTROLLER_STATE, "meta_agent_ros/msg/ControllerState"}
@@ -80,12 +81,12 @@ def reporting_controllers(node: Any, wiring: Wiring, states: States) -> dict[str
         for end in topic.providers
         if end.type in REPORTS and name.rpartition("/")[0] not in states.controller_nodes
     }
-    taps = listen(node, reports, 0.0, lambda: False).items()
+    taps = listen(node, reports, 0.0, never).items()
     return {name.rpartition("/")[0]: "active" if tap.rows else "inactive" for name, tap in taps}
 
 
 def _ask(node: Any, kind: str, name: str) -> Any:
-    return call_service(node, interface_class(kind), name, timeout=_PATIENCE, repeatable=True)
+    return call_service(node, message_class(kind), name, timeout=_PATIENCE, repeatable=True)
 
 
 def _manager(node: Any, name: str, prefix: str) -> Manager:

@@ -126,8 +126,7 @@ class Survey:
             return
         resolve, remedy = self.node.resolve_topic_name, "start its node, or correct the profile"
         inputs = [*self._profile_topics(), *(resolve(s.topic) for s in profile.sensors.values())]
-        if profile.base and profile.base.scanner:
-            inputs.append(resolve(profile.base.scanner.topic))
+        inputs += [resolve(scanner.topic) for scanner in profile.scanners]
         for topic in inputs:
             if not self._senders(topic):
                 cause = "the profile needs it, and nothing publishes it"

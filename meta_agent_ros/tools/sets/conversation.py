@@ -53,5 +53,5 @@ def sleep(context: ToolContext, seconds: Annotated[float, Field(gt=0, le=MAX_SLE
 
 
 TOOLSET = Toolset(
-    lambda context: [*[ask_user] * bool(context.person), send_message, todo_write, sleep]
+    lambda context: [*([ask_user] if context.person else []), send_message, todo_write, sleep]
 )

@@ -22,7 +22,7 @@ class _Tools:
 
     def list_mcp_tools(self, context: ToolContext, server: str, name: str = "") -> list[Any]:
         """List an MCP server's tools. Give a tool's name to get its argument schema too."""
-        shown = {"name", "description", *["input_schema"] * bool(name)}
+        shown = {"name", "description", "input_schema"} if name else {"name", "description"}
         tools = self._listed(context, server, "tools")
         return [each.model_dump(include=shown) for each in tools if name in ("", each.name)]
 

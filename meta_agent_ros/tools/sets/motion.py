@@ -1,7 +1,7 @@
 """Move joints and drive. These only propose: the guard checks every command."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,9 +9,11 @@ from pydantic import Field
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.space import Base
 from meta_agent_ros.robot.waiting import settle
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.moving import moving, require_completed
+from meta_agent_ros.tools.odometry import approach, base_pose
 from meta_agent_ros.tools.quantities import Quantity, read, read_positions, show
 from meta_agent_ros.tools.sets.tuning import tune as tune  # its released place
 from meta_agent_ros.tools.tool import RejectedError, Tool, tool
@@ -22,7 +24,7 @@ MAX_SETTLE_SECONDS = 2.0
 DRIVE_SHARE = 0.5  # of the base's limits
 
 
-@tool(risk="low", timeout=300, traced=True)
+@tool(risk="low", timeout=300, traced=True, tags="rotate bend raise lower home")
 def move_joints(
     context: ToolContext,
     targets: dict[str, Quantity],
@@ -57,26 +59,61 @@ def drive(
 ) -> dict[str, str]:
     """Drive the base, then halt. Forward and left are positive; both at once make an arc.
 
-    The velocities are top speeds, by default half of the limits. There is no position feedback.
+    The velocities are top speeds, by default half of the limits. For feedback, use drive_to.
     """
-    profile = context.connected_robot.profile
-    base = profile.base
-    name, controller = next((n, c) for n, c in profile.controllers.items() if c.kind == "base")
-    assert base is not None
+    base = _base(context)
     amounts = np.array([read("distance", distance, "m"), read("turn", turn, "rad")])
-    speeds = np.array(
-        [
-            _top_speed("linear_velocity", linear_velocity, base.max_linear_velocity, "m/s"),
-            _top_speed("angular_velocity", angular_velocity, base.max_angular_velocity, "rad/s"),
-        ]
-    )
-    limits = np.array([base.max_linear_acceleration, base.max_angular_acceleration])
-    rows = drive_rows(amounts, speeds, limits * DRIVE_SHARE, controller.command_rate)
-    with moving(context, [name]) as robot:
-        require_completed(
-            robot.stream(name, rows, watch=lambda _: context.cancellation.reason or None)
-        )
+    fastest = base.velocity_limits(amounts[0])
+    if not fastest[0]:
+        raise RejectedError("this base does not reverse")
+    speeds = [
+        _top_speed("linear_velocity", linear_velocity, fastest[0], "m/s"),
+        _top_speed("angular_velocity", angular_velocity, fastest[1], "rad/s"),
+    ]
+    _drive(context, amounts, speeds)
     return {"commanded_distance": show(amounts[0], "m"), "commanded_turn": show(amounts[1], "rad")}
+
+
+@tool(risk="low", timeout=900, traced=True, tags="go pose position odometry return origin")
+def drive_to(
+    context: ToolContext, x: Quantity, y: Quantity, heading: Quantity | None = None
+) -> dict[str, str]:
+    """Drive the base to a pose in the odometry frame: it turns, drives straight, and corrects.
+
+    It plans no path round obstacles; the guard stops it before one.
+    """
+    base, goal = _base(context), complex(read("x", x, "m"), read("y", y, "m"))
+    facing = None if heading is None else read("heading", heading, "rad")
+    if base.max_curvature:
+        raise RejectedError("a car-like base cannot turn on the spot: use `drive` for arcs")
+    speeds = [limit * DRIVE_SHARE for limit in base.velocity_limits(1.0)[:2]]
+    place, angle = approach(
+        goal,
+        facing,
+        lambda: base_pose(context),
+        lambda distance, turn: _drive(context, np.array([distance, turn]), speeds),
+    )
+    return {"x": show(place.real, "m"), "y": show(place.imag, "m"), "heading": show(angle, "rad")}
+
+
+def _base(context: ToolContext) -> Base:
+    base = context.connected_robot.profile.base
+    assert base is not None
+    return base
+
+
+def _drive(context: ToolContext, amounts: Array, speeds: Sequence[float]) -> None:
+    base, controllers = _base(context), context.connected_robot.profile.controllers
+    name, controller = next((n, c) for n, c in controllers.items() if c.kind == "base")
+    way = math.copysign(1, amounts[0])
+    limits = np.minimum(base.acceleration_limits(0, way), base.acceleration_limits(way, 0))[:2]
+    rows = drive_rows(amounts, np.array(speeds), limits * DRIVE_SHARE, controller.command_rate)
+    with moving(context, [name]) as robot:
+        # Exact: a command that the guard slowed would cover less ground than it says.
+        motion = robot.stream(
+            name, rows, watch=lambda _: context.cancellation.reason or None, exact=True
+        )
+        require_completed(motion)
 
 
 def drive_rows(amounts: Array, speeds: Array, accelerations: Array, rate: float) -> Array:
@@ -111,7 +148,7 @@ def _tools(context: ToolContext) -> Iterator[Tool]:
     if any(controller.joints for controller in controllers):
         yield move_joints
     if any(controller.kind == "base" for controller in controllers):
-        yield drive
+        yield from (drive, drive_to)
 
 
 TOOLSET = Toolset(_tools, (Mode.ROBOTICS, Mode.CAMPAIGN))

@@ -54,7 +54,7 @@ def get_lineage(context: ToolContext, id: str, descendants: bool = False) -> dic
 
 TOOLSET = Toolset(
     lambda context: (
-        [get_provenance, list_recent, find_duplicate, get_lineage] * bool(context.store)
+        [get_provenance, list_recent, find_duplicate, get_lineage] if context.store else []
     ),
     briefing=lambda context: "Cite the provenance id of each figure that you report.",
 )

@@ -69,4 +69,6 @@ def web_search(
         raise MetaAgentError(f"{search.service} at {search.url}: {type(error).__name__}") from None
 
 
-TOOLSET = Toolset(lambda context: [web_fetch, *[web_search] * bool(context.settings.search)])
+TOOLSET = Toolset(
+    lambda context: [web_fetch, web_search] if context.settings.search else [web_fetch]
+)
