@@ -128,6 +128,11 @@ class SimulatedRobot:
     def sensors(self) -> dict[str, SensorReading]:
         return dict(self.guard.senses.sensors)
 
+    def base_pose(self) -> list[float]:
+        """x, y and heading, as its odometry would give them."""
+        assert self.simulator.base
+        return list(self.simulator.base.pose.tolist())
+
     def stop_reason(self) -> str:
         return self.guard.supervisor.stop_reason
 
