@@ -207,7 +207,7 @@ class GraphView:
         time.sleep(max(0.0, self._history.began + _ACQUAINTANCE - time.monotonic()))
 
     def _known_node(self, name: str) -> str:
-        name = self._node.resolve_topic_name(name)
+        name = str(self._node.resolve_topic_name(name))
         if not wait_until(lambda: name in self.nodes(), DISCOVERY):
             raise InputError(f"there is no node {name}; nodes: {', '.join(self.nodes())}")
         return name

@@ -72,8 +72,8 @@ class RosHands:
         for start, reason in _NEVER_BY_TYPE.items() if target != "node" else ():
             if servers[0].type.startswith(start):
                 raise _never(name, reason)
-        if reason := self._protected(wiring, profile, target).get(servers[0].node):
-            raise _never(name, f"{servers[0].node} is {reason}")
+        if role := self._protected(wiring, profile, target).get(servers[0].node):
+            raise _never(name, f"{servers[0].node} is {role}")
         if target == "action" and profile:
             for finding in bypasses(wiring, profile, self._node.resolve_topic_name):
                 cause = f"{finding.cause}, so this goal might move the robot unchecked"

@@ -67,6 +67,8 @@ def _value(slot: Any, given: Any, path: str) -> Any:
         return float(given)
     if name in (*idl.INTEGER_TYPES, "octet") and type(given) is int:
         return bytes([given]) if name == "octet" else given
-    if type(given) is {"boolean": bool, "string": str}.get(name):
-        return given.encode().decode() if name == "string" else given
+    if name == "boolean" and isinstance(given, bool):
+        return given
+    if name == "string" and isinstance(given, str):
+        return given.encode().decode()  # which refuses half of a surrogate pair
     raise InputError(f"{path}: expected a {name}, not {str(given)[:40]!r}")

@@ -13,7 +13,8 @@ _KNOWN_TO_ALL = "std_msgs/msg/Header", "builtin_interfaces/msg/Time"
 
 def definition(name: str) -> str:
     """With its comments, which give the units; then, without theirs, the types that it holds."""
-    names, parts = [_full_name(name)], []
+    names = [_full_name(name)]
+    parts: list[str] = []
     for each in names:
         text = _source(each)
         fields = [bare for line in text.splitlines() if (bare := line.partition("#")[0].strip())]

@@ -63,7 +63,7 @@ def read_states(node: Any, wiring: Wiring, lifecycle: bool = True) -> States:
     for name, answer in (managers | answers).items():
         try:
             if name in answers:
-                states.lifecycle[name] = answer.result().current_state.label
+                states.lifecycle[name] = answers[name].result().current_state.label
             else:
                 states.managers.append(answer.result())
         except MetaAgentError as error:

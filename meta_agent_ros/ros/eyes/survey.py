@@ -99,7 +99,8 @@ class Survey:
         return listed(end.node for end in self._topics.get(topic, Channel()).providers)
 
     def _controllers(self, states: States) -> Iterator[Finding]:
-        ours, commanded = self.wiring.guards, defaultdict(set)
+        ours = self.wiring.guards
+        commanded: dict[str, set[str]] = defaultdict(set)
         for name, topic in self._topics.items():
             owner = name.rpartition("/")[0]
             if any(end.node == owner for end in topic.users):
@@ -111,10 +112,10 @@ class Survey:
         guarded = {self.node.resolve_topic_name(c.node_name) for c in controllers if c.node_name}
         for manager in states.managers:
             yield from control_findings(manager, commanded, guarded)
-        for topic, tap in self.taps.items():
-            owner = topic.rpartition("/")[0]
-            if self._is_report(topic) and not tap.rows and owner not in states.controller_nodes:
-                cause = f"it sends nothing on {topic}, as a controller does while it is inactive"
+        for name, tap in self.taps.items():
+            owner = name.rpartition("/")[0]
+            if self._is_report(name) and not tap.rows and owner not in states.controller_nodes:
+                cause = f"it sends nothing on {name}, as a controller does while it is inactive"
                 yield Finding("controller_inactive", owner, cause, "activate it")
 
     def _is_report(self, topic: str) -> bool:
