@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from meta_agent_ros.campaign.evaluators.base import Evaluator
 from meta_agent_ros.campaign.values import Point
@@ -66,7 +66,7 @@ class Study(Section):
     version: Literal[1] = 1
     plugin: str = "doe"
     name: Label
-    notes: str = ""
+    notes: Annotated[str, BeforeValidator(lambda notes: "" if notes is None else notes)] = ""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
     @abstractmethod

@@ -15,9 +15,14 @@ Point = dict[str, Value]
 
 
 def in_si(written: object) -> tuple[float, str]:
-    """The size in SI, and that unit. A bare number has none."""
+    """The size in SI, and that unit. A bare number has none. Kelvin and Celsius both stay."""
     number, unit = split_quantity(written)
-    return (parse_quantity(written, ros_unit(unit)), ros_unit(unit)) if unit else (number, "")
+    if not unit:
+        return number, ""
+    si = ros_unit(unit)
+    if si == "degC" and not parse_quantity(f"0 {unit}", "K"):
+        si = "K"
+    return parse_quantity(written, si), si
 
 
 def read_value(written: object) -> tuple[Value, str]:
