@@ -99,6 +99,16 @@ class ExperienceStore:
         rows = self.database.query("SELECT trace FROM experience_traces WHERE id = ?", (record_id,))
         return dict(json.loads(zlib.decompress(rows[0][0]))) if rows else None
 
+    def prune_traces(self, before: float, dry_run: bool = False) -> tuple[int, int]:
+        """Of the records made before then, which stay. Returns how many, and their bytes."""
+        old = "FROM experience_traces WHERE id IN (SELECT id FROM experience WHERE created < ?)"
+        with self.database.transaction() as connection:
+            sql = f"SELECT count(*), total(length(trace)) {old}"
+            count, size = connection.execute(sql, (before,)).fetchone()
+            if not dry_run:
+                connection.execute(f"DELETE {old}", (before,))
+        return count, int(size)
+
     def revisions(self, record_id: str) -> list[Record]:
         """Earlier versions, oldest first."""
         sql = "SELECT body FROM experience_revisions WHERE id = ? ORDER BY rowid"
@@ -109,9 +119,8 @@ class ExperienceStore:
         """A version that lost to a later one, such as a teammate's edit of the same record."""
         with self.database.transaction() as connection:
             known = (self.get(version.id), *self.revisions(version.id))
-            if (body := version.model_dump_json()) not in {
-                each.model_dump_json() for each in known
-            }:
+            body = version.model_dump_json()
+            if all(each.model_dump_json() != body for each in known):
                 connection.execute(
                     "INSERT INTO experience_revisions VALUES (?, ?)", (version.id, body)
                 )
