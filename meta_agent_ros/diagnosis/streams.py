@@ -25,10 +25,8 @@ class Stream:
 
     topic: str
     publisher: str
-    sent: Array  # wall time at the publisher
     heard: Array  # our wall time
     stamps: Array  # 0 where a message has none
-    numbers: Array  # the publisher's own count, by which our losses are not blamed on it
     until: float  # our wall time when we stopped listening
     claimed_rate: float = 0.0  # what its messages, its QoS or an earlier look say it should be
     claim: str = ""
@@ -40,8 +38,7 @@ class Stream:
     @cached_property
     def periods(self) -> Array:
         """On the publisher's clock where it stamps, so that a slow simulator is no fault."""
-        steps = np.diff(self.stamps if self.is_stamped else self.sent)
-        return np.asarray(steps / np.maximum(np.diff(self.numbers), 1))
+        return np.diff(self.stamps if self.is_stamped else self.heard)
 
     @property
     def rate(self) -> float:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
 
 from meta_agent_ros.diagnosis.streams import Stream
@@ -16,6 +17,7 @@ from meta_agent_ros.ros.eyes.history import byte_order, read_string
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher
 
+HEAVY = {f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "PointCloud2")}
 _BACKLOG = 1000
 _FIRST_MESSAGE = 1.5  # seconds for which the start waits until every topic is heard
 _HEAD = 512  # bytes that hold a header
@@ -29,20 +31,18 @@ class Tap:
     def __init__(self, topic: str, kind: Any) -> None:
         self.topic, self.kind = topic, kind
         self._has_header = next(iter(kind.get_fields_and_field_types()), "") == "header"
-        self.rows: list[tuple[float, float, int, bytes]] = []
+        self.rows: list[tuple[float, bytes]] = []  # each with our wall time
         self._last = b""
         self.until = 0.0
 
-    def take(self, raw: bytes, info: Mapping[str, Any]) -> None:
+    def take(self, raw: bytes) -> None:
         if len(self.rows) < _MAX_MESSAGES:
-            sent, number = info["source_timestamp"] / 1e9, info["publication_sequence_number"] or 0
-            heard = info["received_timestamp"] / 1e9 or time.time()
-            self.rows.append((sent, heard, number, raw if len(raw) <= _SMALL else raw[:_HEAD]))
+            self.rows.append((time.time(), raw if len(raw) <= _SMALL else raw[:_HEAD]))
             self._last = raw
 
     def messages(self) -> Iterator[Any]:
         """Each one, if they are small."""
-        for *_, raw in self.rows if len(self._last) <= _SMALL else ():
+        for _, raw in self.rows if len(self._last) <= _SMALL else ():
             with suppress(RuntimeError):  # a large one among them
                 yield deserialize_message(raw, self.kind)
 
@@ -56,12 +56,10 @@ class Tap:
         return read_string(self._last, 12)[0].decode(errors="replace")[:200]
 
     def stream(self, publisher: str, claimed_rate: float = 0.0, claim: str = "") -> Stream:
-        sent, heard, numbers = np.array([row[:3] for row in self.rows]).reshape(-1, 3).T
-        stamps = np.array([self._stamp(row[3]) for row in self.rows])
+        heard = np.array([at for at, _ in self.rows])
+        stamps = np.array([self._stamp(raw) for _, raw in self.rows])
         until = self.until if len(self.rows) < _MAX_MESSAGES else heard[-1]
-        return Stream(
-            self.topic, publisher, sent, heard, stamps, numbers, until, claimed_rate, claim
-        )
+        return Stream(self.topic, publisher, heard, stamps, until, claimed_rate, claim)
 
     def _stamp(self, raw: bytes) -> float:
         if not self._has_header:
@@ -79,7 +77,7 @@ def listen(
         for topic, kind in types.items():
             with suppress(InputError):
                 tap = taps[topic] = Tap(topic, message_class(kind))
-                qos = any_publisher(_BACKLOG if "Image" not in kind and "Cloud" not in kind else 10)
+                qos = _suiting(node, topic) if kind in HEAVY else any_publisher(_BACKLOG)
                 subscriptions.append(
                     node.create_subscription(tap.kind, topic, tap.take, qos, raw=True)
                 )
@@ -92,3 +90,9 @@ def listen(
     for tap in taps.values():
         tap.until, tap.rows = until, tap.rows[:]
     return taps
+
+
+def _suiting(node: Any, topic: str) -> Any:
+    """Reliable where that matches: best effort loses large messages, which would look slow."""
+    offers = {each.qos_profile.reliability for each in node.get_publishers_info_by_topic(topic)}
+    return QoSProfile(depth=10) if offers == {ReliabilityPolicy.RELIABLE} else any_publisher(10)

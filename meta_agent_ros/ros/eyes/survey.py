@@ -18,7 +18,7 @@ from meta_agent_ros.diagnosis.streams import SimulatedTime, clock_findings, rate
 from meta_agent_ros.hardware.motion.messages import seconds_of
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.ros.eyes.history import History
-from meta_agent_ros.ros.eyes.listening import Tap, listen
+from meta_agent_ros.ros.eyes.listening import HEAVY, Tap, listen
 from meta_agent_ros.ros.eyes.states import REPORTS, States, read_states
 from meta_agent_ros.ros.eyes.wiring import Channel, Wiring
 from meta_agent_ros.ros.eyes.wiring_faults import bypasses, wiring_findings
@@ -28,8 +28,6 @@ CLOCK = "/clock"
 _JOINT_STATES = "sensor_msgs/msg/JointState"
 _SENSORS = {f"sensor_msgs/msg/{name}" for name in ("Imu", "LaserScan", "Range", "NavSatFix")}
 _SENSORS |= {"nav_msgs/msg/Odometry", "geometry_msgs/msg/WrenchStamped"}
-# Listening can make a driver begin to produce these, so they are heard only if they are in use.
-_HEAVY = {f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "PointCloud2")}
 _TF_HELPER = "transform_listener_impl"
 
 
@@ -73,7 +71,8 @@ class Survey:
             kinds = {end.type for end in topic.providers}
             latched = DurabilityPolicy.TRANSIENT_LOCAL
             flows = any(end.qos.durability != latched for end in topic.providers)
-            sensed = kinds <= _SENSORS or (kinds <= _HEAVY and topic.users)
+            # Listening can set a driver to work on a heavy topic that nobody wanted.
+            sensed = kinds <= _SENSORS or (kinds <= HEAVY and topic.users)
             needed = name in (CLOCK, *joints) or kinds <= REPORTS
             if len(kinds) == 1 and (needed or (flows and sensed)):
                 wanted[name] = (not needed, kinds.pop())
@@ -215,7 +214,7 @@ class Survey:
         if not (tap := self.taps.get(topic)):
             return
         rows = defaultdict(list)
-        for (_, heard, *_), message in zip(tap.rows, tap.messages(), strict=False):
+        for (heard, _), message in zip(tap.rows, tap.messages(), strict=False):
             moment, tables = seconds_of(message.header.stamp) or heard, _tables(message)
             for index, name in enumerate(message.name):
                 rows[name].append((moment, *(table[index] for table in tables)))

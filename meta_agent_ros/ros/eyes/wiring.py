@@ -44,10 +44,10 @@ class Channel:
 
 
 class Wiring:
-    """Those that only look, such as this node and `ros2 topic echo`, are no topic's users."""
+    """Neither this node nor one that only looks, as `ros2 topic echo` does, is a topic's user."""
 
     def __init__(self, node: Any) -> None:
-        self._node = node
+        self._node, self._own = node, node.get_fully_qualified_name()
         self._places = node.get_node_names_and_namespaces()
         self.nodes = sorted(_full_name(*place) for place in self._places)
 
@@ -72,7 +72,7 @@ class Wiring:
         for name, end in self._by_node(self._node.get_service_names_and_types_by_node):
             found[name].providers.append(end)
         for name, end in self._by_node(self._node.get_client_names_and_types_by_node):
-            if not self.only_looks(end.node):
+            if self._counts(end):
                 found[name].users.append(end)
         return {name: each for name, each in found.items() if "/_action/" not in name}
 
@@ -88,8 +88,10 @@ class Wiring:
         return {name: end for name, each in services for end in each.providers if end.type == kind}
 
     def only_looks(self, node: str) -> bool:
-        own = node == self._node.get_fully_qualified_name()
-        return own or node.rpartition("/")[2].startswith(("_ros2cli", SESSION_PREFIX))
+        return node.rpartition("/")[2].startswith(("_ros2cli", SESSION_PREFIX))
+
+    def _counts(self, user: End) -> bool:
+        return not (self.only_looks(user.node) or user.node == self._own)
 
     @cached_property
     def _all_topics(self) -> dict[str, Channel]:
@@ -98,7 +100,7 @@ class Wiring:
             publishers = list(map(_end, node.get_publishers_info_by_topic(name)))
             subscribers = map(_end, node.get_subscriptions_info_by_topic(name))
             found[name] = Channel(
-                publishers, [e for e in subscribers if not self.only_looks(e.node)]
+                publishers, [e for e in subscribers if self._counts(e)]
             )
         return found
 

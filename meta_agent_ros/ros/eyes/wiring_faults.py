@@ -27,7 +27,7 @@ def wiring_findings(wiring: Wiring) -> Iterator[Finding]:
             yield from mismatches(name, channel, kind)
         yield from _near_misses(kind, channels)
     for name, count in Counter(wiring.nodes).items():
-        if count > 1 and _UNKNOWN not in name:
+        if count > 1 and not wiring.only_looks(name):
             cause = f"{count} nodes have this name, so calls and parameters reach either"
             remedy = "end one, or rename it. One that was just killed stays listed for some 20 s"
             yield Finding("duplicate_node", name, cause, remedy)

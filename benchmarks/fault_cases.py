@@ -1,0 +1,405 @@
+"""The healthy graphs, and the faults that planted_faults.py plants in them."""
+
+import copy
+import json
+import random
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import control_arm
+import devices
+import numpy as np
+import yaml
+from devices import HAS_TF, after, broadcast, lidar, listen, scan, stream, transform
+from geometry_msgs.msg import Twist, TwistStamped
+from patient_arm import patient_graph
+from rcl_interfaces.srv import SetParameters
+from rclpy.action import ActionClient
+from rclpy.clock import Clock
+from rclpy.duration import Duration
+from rclpy.lifecycle import LifecycleNode
+from rclpy.parameter import Parameter
+from rclpy.qos import QoSProfile, qos_profile_sensor_data
+from ros_graph import running_graph
+from sensor_msgs.msg import Image, Imu, JointState, LaserScan
+from std_msgs.msg import String
+from std_srvs.srv import SetBool, Trigger
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from meta_agent_ros.ros.runtime import LATCHED
+from meta_agent_ros.tools.cancellation import start
+
+SENSOR = qos_profile_sensor_data
+PATIENT = {"state_timeout": 4, "commander_timeout": 4, "latency": 0.2}
+
+
+@dataclass
+class Scene:
+    graph: object
+    sim_time: bool = False
+    held: ExitStack = None  # ends what a case has started
+
+    def node(self, name, namespace=None, sim_time=None, **more):
+        place = self.graph.namespace if namespace is None else namespace
+        clock = self.sim_time if sim_time is None else sim_time
+        return self.held.enter_context(devices.node_named(place, name, clock, **more))
+
+    def set(self, node, **values):
+        given = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+        answer = self.graph.call(SetParameters, f"{node}/set_parameters", parameters=given)
+        assert all(result.successful for result in answer.results), answer
+
+    def manager(self, service, kind, **fields):
+        from controller_manager_msgs import srv
+
+        return self.graph.call(getattr(srv, kind), f"controller_manager/{service}", **fields)
+
+    def meanwhile(self, work, delay=1.0):
+        """Begins while the tool listens, and is over before the next case."""
+        self.held.callback(start(lambda: (time.sleep(delay), work())).result, 120)
+
+
+@dataclass(frozen=True)
+class Case:
+    setting: Callable
+    name: str
+    kind: str  # of the finding that names the cause; empty for a healthy graph
+    words: tuple[str, ...]  # that it must hold
+    plant: Callable
+
+
+CASES = []
+
+
+def case(setting, name, kind="", *words):
+    return lambda plant: CASES.append(Case(setting, name, kind, words, plant))
+
+
+def healthy_devices(scene):
+    """With what looks like a fault and is none: sibling names, unused topics and mixed QoS."""
+    sensors, user = scene.node("sensors"), scene.node("mapper")
+    lidar(sensors, "front/scan", make=lambda: scan(scan_time=0.05))
+    for number in 1, 2:
+        devices.camera(sensors, np.zeros((48, 64, 3)), f"camera{number}/image_raw")
+    sensors.create_publisher(String, "map_name", LATCHED).publish(String(data="lab"))
+    for kind, topic in (LaserScan, "front/scan"), (LaserScan, "rear/scan"), (String, "map_name"):
+        listen(user, kind, topic, SENSOR)
+    listen(user, Image, "camera1/image_raw", SENSOR)
+    listen(user, Image, "camera3/image_raw", SENSOR)
+    managed = scene.node("planner", kind=LifecycleNode)
+    managed.trigger_configure()
+    managed.trigger_activate()
+    if HAS_TF:
+        mounts = [transform(sensors, "base_link", name, 0.1) for name in ("laser", "camera")]
+        broadcast(sensors, lambda: mounts, static=True)
+        broadcast(sensors, lambda: [transform(sensors, "odom", "base_link")])
+
+
+@contextmanager
+def with_devices(graph, sim_time=False):
+    with ExitStack() as held:
+        healthy_devices(scene := Scene(graph, sim_time, held))
+        yield scene
+
+
+@contextmanager
+def simulator(folder):
+    with patient_graph(folder) as graph, with_devices(graph) as scene:
+        yield scene
+
+
+@contextmanager
+def bench(folder, gains=control_arm.GOOD, payload=0.5):
+    """The real controllers, with a spare one loaded that the guard does not know."""
+    profile, world = control_arm.described(gains=gains, **PATIENT)
+    world["payload"]["mass"] = payload
+    (folder / "guarded.yaml").write_text(json.dumps(profile))
+    profile = copy.deepcopy(profile)
+    spare = {"kind": "position", "topic": "teach/commands", "joints": control_arm.JOINTS}
+    profile["controllers"]["teach"] = spare
+    world["controllers"]["teach"] = {"active": False}
+    (folder / "arm.yaml").write_text(json.dumps(profile))
+    (folder / "arm.sim.yaml").write_text(yaml.safe_dump(world))
+    nodes = {name: {"use_sim_time": True} for name in ("bench", "guard", "agent")}
+    nodes["guard"]["profile"] = folder / "guarded.yaml"
+    with (
+        running_graph(folder, folder / "arm.yaml", tuple(nodes), **nodes) as graph,
+        with_devices(graph, True) as scene,
+    ):
+        yield scene
+
+
+def overloaded_bench(folder):
+    return bench(folder, payload=25)
+
+
+@contextmanager
+def bare_simulator(folder):
+    """No guard, and the true states on a topic of their own, for a faulty driver to pass on."""
+    profile, world = control_arm.described(joint_states=["raw_states"])
+    with control_arm.running(folder, profile, world, ("sim",), use_sim_time=False) as graph:
+        yield Scene(graph)
+
+
+def there_and_back(scene, joint="elbow", by=0.6):
+    robot = scene.graph.robot
+    home = robot.state()[joint].position
+    for target in home + by, home:
+        assert (motion := robot.move({joint: target})).completed, motion.reason
+
+
+for setting in simulator, bench:
+    case(setting, "healthy, at rest")(lambda scene: None)
+    case(setting, "healthy, moving")(lambda scene: scene.meanwhile(lambda: there_and_back(scene)))
+
+
+@case(simulator, "a reliable reader of a best-effort lidar", "qos_mismatch", "costmap", "effort")
+def _(scene):
+    listen(scene.node("costmap"), LaserScan, "front/scan")
+
+
+@case(simulator, "a latched reader of a volatile map", "qos_mismatch", "/map", "olatile")
+def _(scene):
+    scene.node("map_server").create_publisher(String, "map", 1)
+    listen(scene.node("amcl"), String, "map", LATCHED)
+
+
+@case(simulator, "a deadline that is not offered", "qos_mismatch", "watchdog", "deadline")
+def _(scene):
+    qos = QoSProfile(depth=1, deadline=Duration(seconds=0.1))
+    listen(scene.node("watchdog"), JointState, "joint_states", qos)
+
+
+@case(simulator, "Twist sent to TwistStamped", "type_mismatch", "cmd_vel", "TwistStamped")
+def _(scene):
+    scene.node("teleop").create_publisher(Twist, "cmd_vel", 1)
+    listen(scene.node("wheels"), TwistStamped, "cmd_vel")
+
+
+@case(simulator, "a misspelt topic", "near_miss_name", "/joint_state,", "logger")
+def _(scene):
+    listen(scene.node("logger"), JointState, "joint_state")
+
+
+@case(simulator, "a node outside its namespace", "near_miss_name", "/slam subscribes to /front")
+def _(scene):
+    listen(scene.node("slam", "/"), LaserScan, "front/scan", SENSOR)
+
+
+@case(simulator, "a misspelt service", "near_miss_name", "clear_costmpa")
+def _(scene):
+    scene.node("costmap").create_service(Trigger, "clear_costmap", lambda _, answer: answer)
+    scene.node("mission").create_client(Trigger, "clear_costmpa")
+
+
+@case(simulator, "two nodes of one name", "duplicate_node", "mapper")
+def _(scene):
+    scene.node("mapper")
+
+
+@case(simulator, "a lifecycle node left unconfigured", "lifecycle_inactive", "amcl", "unconfigured")
+def _(scene):
+    scene.node("amcl", kind=LifecycleNode)
+
+
+@case(simulator, "a lidar that slows down", "rate_dropping", "top/scan", "fell")
+def _(scene):
+    slow, turns = after(2.0), iter(range(10**6))
+    lidar(scene.node("top"), "top/scan", 40, lambda: None if slow() and next(turns) % 6 else scan())
+
+
+@case(simulator, "a lidar slower than its scan_time", "rate_dropping", "top/scan", "scan_time")
+def _(scene):
+    lidar(scene.node("top"), "top/scan", 4, lambda: scan(scan_time=0.1))
+
+
+@case(simulator, "an IMU that loses half its samples", "rate_dropping", "imu")
+def _(scene):
+    rng, state = random.Random(1), {"on": True}
+
+    def sample():
+        state["on"] ^= rng.random() < 0.2
+        return Imu() if state["on"] else None
+
+    stream(scene.node("imu_driver"), Imu, "imu", 100, sample)
+
+
+@case(simulator, "a camera that sends nothing", "topic_silent", "camera3")
+def _(scene):
+    scene.node("camera3_driver").create_publisher(Image, "camera3/image_raw", 1)
+
+
+@case(simulator, "a machine whose clock is 8 s behind", "mixed_clocks", "top/scan", "old")
+def _(scene):
+    lidar(scene.node("top"), "top/scan", stamp=lambda: Clock().now() - Duration(seconds=8))
+
+
+@case(simulator, "use_sim_time with no /clock", "mixed_clocks", "amcl", "no publisher")
+def _(scene):
+    scene.node("amcl", sim_time=True)
+
+
+@case(simulator, "a second source of joint states", "rival_publishers", "joint_state_publisher")
+def _(scene):
+    zeros = JointState(name=control_arm.JOINTS, position=[0.0] * 3)
+    stream(scene.node("joint_state_publisher"), JointState, "joint_states", 10, lambda: zeros)
+    scene.held.callback(time.sleep, 0.5)
+
+
+@case(simulator, "a simulated controller that is inactive", "controller_inactive", "arm_controller")
+def _(scene):
+    scene.graph.call(SetBool, "sim/arm/set_active", data=False)
+    scene.held.callback(scene.graph.call, SetBool, "sim/arm/set_active", data=True)
+
+
+@case(simulator, "TF in two trees", "tf_disconnected", "map", "odom")
+def _(scene):
+    node = scene.node("localiser")
+    broadcast(node, lambda: [transform(node, "map", "odometry")])
+
+
+@case(simulator, "TF that stopped", "tf_stale", "map -> odom")
+def _(scene):
+    node, dead = scene.node("localiser"), after(1.5)
+    broadcast(node, lambda: [] if dead() else [transform(node, "map", "odom")])
+
+
+@case(simulator, "TF with two parents", "tf_two_parents", "base_link", "map")
+def _(scene):
+    node = scene.node("localiser")
+    broadcast(node, lambda: [transform(node, "map", "base_link")])
+
+
+@case(simulator, "TF with a zero quaternion", "tf_invalid", "gripper")
+def _(scene):
+    node = scene.node("mounts")
+    broadcast(node, lambda: [transform(node, "base_link", "gripper", w=0.0)], static=True)
+
+
+@case(simulator, "a frame that TF lacks", "tf_unknown_frame", "lazer")
+def _(scene):
+    lidar(scene.node("top"), "top/scan", make=lambda: scan("lazer"))
+
+
+def faulty_driver(scene, flipped):
+    driver = scene.node("driver")
+    states = driver.create_publisher(JointState, "joint_states", 10)
+    commands = scene.graph.publisher(JointTrajectory, "arm/joint_trajectory")
+    scene.held.callback(scene.graph.node.destroy_publisher, commands)
+
+    def relay(message):
+        for field in flipped:
+            getattr(message, field)[message.name.index("waist")] *= -1
+        states.publish(message)
+
+    driver.create_subscription(JointState, "raw_states", relay, SENSOR)
+    points = [
+        JointTrajectoryPoint(
+            positions=[waist, *control_arm.HOME[1:]],
+            velocities=[0.0] * 3,
+            time_from_start=Duration(seconds=at).to_msg(),
+        )
+        for at, waist in ((1.5, 0.5), (3, 0.0))
+    ]
+    sent = JointTrajectory(joint_names=control_arm.JOINTS, points=points)
+    scene.meanwhile(lambda: commands.publish(sent), 1.5)
+
+
+@case(bare_simulator, "a driver that flips a joint", "joint_reversed", "waist", "reference")
+def _(scene):
+    faulty_driver(scene, ("position", "velocity"))
+
+
+@case(bare_simulator, "a driver that flips a velocity", "joint_reversed", "waist", "velocity")
+def _(scene):
+    faulty_driver(scene, ("velocity",))
+
+
+@case(bench, "wall-time stamps under /clock", "mixed_clocks", "top/scan", "wall time")
+def _(scene):
+    lidar(scene.node("top", sim_time=False), "top/scan")
+
+
+@case(bench, "a client of the controller's own action", "around_the_guard", "move_group")
+def _(scene):
+    from control_msgs.action import FollowJointTrajectory
+
+    client = ActionClient(
+        scene.node("move_group"), FollowJointTrajectory, "arm/follow_joint_trajectory"
+    )
+    scene.held.callback(client.server_is_ready)
+
+
+@case(bench, "a controller with a wrong joint", "interface_missing", "wrist/position")
+def _(scene):
+    kind = {"hand.type": "forward_command_controller/ForwardCommandController"}
+    scene.set("controller_manager", **kind)
+    assert scene.manager("load_controller", "LoadController", name="hand").ok
+    scene.held.callback(scene.manager, "unload_controller", "UnloadController", name="hand")
+    scene.set("hand", joints=["wrist"], interface_name="position")
+    assert scene.manager("configure_controller", "ConfigureController", name="hand").ok
+
+
+@case(bench, "a broadcaster that is inactive", "controller_inactive", "joint_state_broadcaster")
+def _(scene):
+    control_arm.switch(scene.graph, deactivate=["joint_state_broadcaster"])
+    scene.held.callback(control_arm.switch, scene.graph, ["joint_state_broadcaster"])
+
+
+def elbow_gains(scene, **gains):
+    scene.set("arm", **{f"gains.elbow.{name}": float(value) for name, value in gains.items()})
+
+
+@case(bench, "a loop with hardly any damping", "loop_oscillates", "elbow", "close to instability")
+def _(scene):
+    scene.held.callback(elbow_gains, scene, p=150, i=600, d=8)
+    elbow_gains(scene, p=150, i=0, d=0.7)
+    robot = scene.graph.robot
+    scene.meanwhile(lambda: robot.move({"elbow": robot.state()["elbow"].position - 0.4}, speed=0.9))
+
+
+@case(bench, "a loop with too much d", "loop_oscillates", "elbow", "unstable")
+def _(scene):
+    scene.held.callback(time.sleep, 2)
+    scene.held.callback(elbow_gains, scene, d=8)
+    elbow_gains(scene, d=60)
+    time.sleep(1)
+
+
+@case(bench, "an output clamp below the load", "joint_saturated", "shoulder")
+def _(scene):
+    def clamp(size):
+        scene.set(
+            "arm", **{"gains.shoulder.u_clamp_max": size, "gains.shoulder.u_clamp_min": -size}
+        )
+
+    scene.held.callback(clamp, float("inf"))
+    clamp(8.0)
+    time.sleep(4)
+
+
+@case(bench, "interfaces claimed by another controller", "interface_claimed", "/arm", "teach")
+def _(scene):
+    control_arm.switch(scene.graph, ["teach"], ["arm"])
+    scene.held.callback(control_arm.switch, scene.graph, ["arm"], ["teach"])
+
+
+@case(bench, "the arm's controller inactive", "controller_inactive", "/arm")
+def _(scene):
+    control_arm.switch(scene.graph, deactivate=["arm"])
+
+
+@case(bench, "hardware that is inactive", "hardware_inactive", "bench")
+def _(scene):
+    from lifecycle_msgs.msg import State
+
+    inactive = State(id=State.PRIMARY_STATE_INACTIVE, label="inactive")
+    kind = "SetHardwareComponentState"
+    assert scene.manager(
+        "set_hardware_component_state", kind, name="bench", target_state=inactive
+    ).ok
+
+
+case(overloaded_bench, "a payload too heavy to hold", "joint_saturated", "limit")(lambda _: None)
