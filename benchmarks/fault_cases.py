@@ -1,7 +1,5 @@
 """The healthy graphs, and the faults that planted_faults.py plants in them."""
 
-import copy
-import json
 import random
 import time
 from collections.abc import Callable
@@ -11,7 +9,6 @@ from dataclasses import dataclass
 import control_arm
 import devices
 import numpy as np
-import yaml
 from devices import HAS_TF, after, broadcast, lidar, listen, scan, stream, transform
 from geometry_msgs.msg import Twist, TwistStamped
 from patient_arm import patient_graph
@@ -22,7 +19,6 @@ from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, qos_profile_sensor_data
-from ros_graph import running_graph
 from sensor_msgs.msg import Image, Imu, JointState, LaserScan
 from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
@@ -56,7 +52,15 @@ class Scene:
 
         return self.graph.call(getattr(srv, kind), f"controller_manager/{service}", **fields)
 
-    def meanwhile(self, work, delay=1.0):
+    def load(self, name, joints):
+        """A position controller, configured and inactive."""
+        kind = "forward_command_controller/ForwardCommandController"
+        self.set("controller_manager", **{f"{name}.type": kind})
+        assert self.manager("load_controller", "LoadController", name=name).ok
+        self.set(name, joints=list(joints), interface_name="position")
+        assert self.manager("configure_controller", "ConfigureController", name=name).ok
+
+    def meanwhile(self, work, delay=2.5):
         """Begins while the tool listens, and is over before the next case."""
         self.held.callback(start(lambda: (time.sleep(delay), work())).result, 120)
 
@@ -115,19 +119,11 @@ def bench(folder, gains=control_arm.GOOD, payload=0.5):
     """The real controllers, with a spare one loaded that the guard does not know."""
     profile, world = control_arm.described(gains=gains, **PATIENT)
     world["payload"]["mass"] = payload
-    (folder / "guarded.yaml").write_text(json.dumps(profile))
-    profile = copy.deepcopy(profile)
-    spare = {"kind": "position", "topic": "teach/commands", "joints": control_arm.JOINTS}
-    profile["controllers"]["teach"] = spare
-    world["controllers"]["teach"] = {"active": False}
-    (folder / "arm.yaml").write_text(json.dumps(profile))
-    (folder / "arm.sim.yaml").write_text(yaml.safe_dump(world))
-    nodes = {name: {"use_sim_time": True} for name in ("bench", "guard", "agent")}
-    nodes["guard"]["profile"] = folder / "guarded.yaml"
     with (
-        running_graph(folder, folder / "arm.yaml", tuple(nodes), **nodes) as graph,
+        control_arm.running(folder, profile, world, ("bench", "guard", "agent")) as graph,
         with_devices(graph, True) as scene,
     ):
+        scene.load("teach", control_arm.JOINTS)
         yield scene
 
 
@@ -206,7 +202,7 @@ def _(scene):
 
 @case(simulator, "a lidar that slows down", "rate_dropping", "top/scan", "fell")
 def _(scene):
-    slow, turns = after(2.0), iter(range(10**6))
+    slow, turns = after(3.8), iter(range(10**6))
     lidar(scene.node("top"), "top/scan", 40, lambda: None if slow() and next(turns) % 6 else scan())
 
 
@@ -304,7 +300,7 @@ def faulty_driver(scene, flipped):
         for at, waist in ((1.5, 0.5), (3, 0.0))
     ]
     sent = JointTrajectory(joint_names=control_arm.JOINTS, points=points)
-    scene.meanwhile(lambda: commands.publish(sent), 1.5)
+    scene.meanwhile(lambda: commands.publish(sent), 2.5)
 
 
 @case(bare_simulator, "a driver that flips a joint", "joint_reversed", "waist", "reference")
@@ -334,12 +330,8 @@ def _(scene):
 
 @case(bench, "a controller with a wrong joint", "interface_missing", "wrist/position")
 def _(scene):
-    kind = {"hand.type": "forward_command_controller/ForwardCommandController"}
-    scene.set("controller_manager", **kind)
-    assert scene.manager("load_controller", "LoadController", name="hand").ok
+    scene.load("hand", ["wrist"])
     scene.held.callback(scene.manager, "unload_controller", "UnloadController", name="hand")
-    scene.set("hand", joints=["wrist"], interface_name="position")
-    assert scene.manager("configure_controller", "ConfigureController", name="hand").ok
 
 
 @case(bench, "a broadcaster that is inactive", "controller_inactive", "joint_state_broadcaster")
@@ -357,7 +349,7 @@ def _(scene):
     scene.held.callback(elbow_gains, scene, p=150, i=600, d=8)
     elbow_gains(scene, p=150, i=0, d=0.7)
     robot = scene.graph.robot
-    scene.meanwhile(lambda: robot.move({"elbow": robot.state()["elbow"].position - 0.4}, speed=0.9))
+    scene.meanwhile(lambda: robot.move({"elbow": robot.state()["elbow"].position - 1.0}, speed=0.3))
 
 
 @case(bench, "a loop with too much d", "loop_oscillates", "elbow", "unstable")

@@ -5,6 +5,7 @@
 The faults of TF need tf2_msgs, and those on the bench need ros2_control; without, they are skipped.
 """
 
+import gc
 import importlib.util
 import json
 import sys
@@ -21,6 +22,8 @@ from meta_agent_ros.ros.interfaces import require_interfaces
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.gateway import Gateway
 from meta_agent_ros.tools.sets.faults import find_faults
+
+DISCOVERY = 2.0  # seconds from planting a fault to asking
 
 
 def look(scene, case):
@@ -39,6 +42,7 @@ def look(scene, case):
             robot.wait_until_ready(60)
         time.sleep(3)
         case.plant(scene)
+        time.sleep(DISCOVERY)
         began = time.monotonic()
         gateway = Gateway([find_faults], ToolContext(robot=robot, graph=view))
         result = gateway.call(ToolCall("1", "find_faults", "{}"))
@@ -73,6 +77,7 @@ def main(wanted):
         ):
             for case in chosen:
                 findings, seconds = look(scene, case)
+                gc.collect()  # a lifecycle node stays in the graph until it is collected
                 right, others = judge(case, findings)
                 rows.append((case, right, others, seconds))
                 print(f"{'ok  ' if right else 'MISS'} {setting.__name__}: {case.name}", flush=True)

@@ -8,12 +8,16 @@ from contextlib import contextmanager
 
 import numpy as np
 from geometry_msgs.msg import TransformStamped
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
+from rclpy.task import Future
 from sensor_msgs.msg import Image, LaserScan
 
 from meta_agent_ros.ros.runtime import LATCHED, ros_context, spinning
+from meta_agent_ros.tools.cancellation import start
 
 HAS_TF = importlib.util.find_spec("tf2_msgs") is not None
 
@@ -83,6 +87,21 @@ def broadcast(node, make, static=False):
         publisher = node.create_publisher(TFMessage, "/tf_static", LATCHED)
         return publisher.publish(TFMessage(transforms=make()))
     return stream(node, TFMessage, "/tf", 20, lambda: TFMessage(transforms=make()))
+
+
+def serve_goals(node, kind, name, work):
+    """`work(handle)` runs on a thread of its own, and ends the goal."""
+
+    async def execute(handle):
+        done = Future(executor=node.executor)
+        start(lambda: work(handle)).add_done_callback(
+            lambda _: (done.set_result(None), node.executor.wake())
+        )
+        await done
+        return kind.Result()
+
+    group, accept = ReentrantCallbackGroup(), lambda _: CancelResponse.ACCEPT
+    return ActionServer(node, kind, name, execute, callback_group=group, cancel_callback=accept)
 
 
 def after(seconds):

@@ -16,6 +16,8 @@ VENDORS = {
     "qwen-openai": "qwen3.7-plus",
     "openai": "gpt-6-luna",
     "compatible": "local",
+    "gemini": "gemini-3.8-flash",
+    "ollama": "qwen3",
 }
 
 
@@ -51,6 +53,7 @@ class VendorServer:
     def __init__(self, script=()):
         self.script = script if callable(script) else list(script)
         self.requests, self.keys, self.refusals, self.issued = [], [], [], {}
+        self.loaded_context = None  # as Ollama tells it
         self.hanging, self.closing = threading.Event(), threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
@@ -78,6 +81,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+    def do_GET(self):
+        loaded = {"name": "qwen3:latest", "context_length": self.server.owner.loaded_context}
+        data = json.dumps({"models": [loaded]}).encode()
+        self.send_response(200 if self.path.endswith("/api/ps") else 404)
+        self.send_header("content-length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
 
     def do_POST(self):
         server, vendor = self.server.owner, self.path.split("/")[1]
@@ -233,8 +244,17 @@ def _check_chat(vendor, body, issued):
             model, thought = issued.get(waiting[0], ("", None))
             expected = thought if model == body["model"] and thought else ""
             assert message.get("reasoning_content") == expected, "reasoning_content must come back"
+        if vendor == "gemini" and waiting:
+            model, thought = issued.get(waiting[0], ("", None))
+            expected = thought if model == body["model"] else "skip_thought_signature_validator"
+            signed = message["tool_calls"][0].get("extra_content")
+            assert signed == _signature(expected), "function call is missing a thought_signature"
     assert not waiting, "call without a result"
-    return thinks
+    return thinks or vendor == "gemini"
+
+
+def _signature(thought):
+    return {"google": {"thought_signature": thought}}
 
 
 def _is_object(text):
@@ -248,10 +268,18 @@ def _stream_chat(turn, calls, thought, body):
     def chunk(reason=None, **delta):
         return {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
 
-    yield chunk(role="assistant", content=None, reasoning_content=thought)
+    gemini = "gemini" in body["model"]
+    yield chunk(role="assistant", content=None, reasoning_content=None if gemini else thought)
     for part in turn.text[:3], turn.text[3:]:
         yield chunk(content=part)
     for index, (call_id, name, arguments) in enumerate(calls):
+        if gemini:  # each call whole, with no index, and only the first signed
+            whole = {"id": call_id, "function": {"name": name, "arguments": arguments}}
+            yield chunk(
+                tool_calls=[whole | ({} if index else {"extra_content": _signature(thought)})]
+            )
+            yield _MID_CALL
+            continue
         function = {"name": name, "arguments": arguments[:-3]}
         yield chunk(tool_calls=[{"index": index, "id": call_id, "function": function}])
         yield _MID_CALL

@@ -49,6 +49,7 @@ class FrameTree:
         ordered = sorted(self.transforms, key=lambda each: -(each.silence or 0.0))
         self.above = {each.child: each for each in ordered if each.is_valid}
         self.frames = {name for each in self.above.values() for name in (each.parent, each.child)}
+        self.mentioned = {name for each in ordered for name in (each.parent, each.child)}
 
     def chain(self, frame: str) -> list[Transform]:
         """From the frame up to its root, or until it would go round a loop again."""
@@ -120,7 +121,7 @@ def frame_findings(
         yield Finding("tf_stale", listed(each.child for each in stale), cause, remedy)
     yield from _shape(tree, urdf_joints)
     for topic, frame in stamped_in.items():
-        if tree.frames and frame and frame not in tree.frames:
+        if tree.frames and frame and frame not in tree.mentioned:
             alike = listed(name for name in tree.frames if resembles(frame, name))
             remedy = f"was {alike} meant?" if alike else "send a transform for it, or correct it"
             cause = f"its frame_id {frame} is not in the TF tree"

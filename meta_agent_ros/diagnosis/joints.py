@@ -20,6 +20,10 @@ _LEAST_TRAVEL = 3  # tolerances
 _LEAST_SWING = 0.03  # of the tolerance, from peak to trough
 _LEAST_TURNS = 4
 _IRREGULAR = 0.3  # the spread of the times between turns, as a share of their mean
+_LEAST_CYCLES_IN_MOTION = 3  # the changes of a move's acceleration alone make up to two
+_AT_REST = 1e-9  # a reference's change between samples
+_SMOOTH = 0.05  # of a reference's top speed, by which it may waver
+_RETUNE = "tune it. A slow swing means too much p or i for its d; a fast buzz, too much d"
 _COMMANDED_BELOW = 2.0  # Hz; with no reference to tell by, a slower swing may be meant
 
 
@@ -71,7 +75,8 @@ def joint_findings(motion: JointMotion) -> Iterator[Finding]:
         yield Finding("joint_state_invalid", motion.name, cause, "check its encoder and driver")
         return
     yield from _range(motion)
-    reversed_, swinging = list(_reversal(motion)), list(_oscillation(motion))
+    reversed_ = list(_reversal(motion))
+    swinging = list(_oscillation(motion)) or list(_ringing_in_motion(motion))
     yield from reversed_ + swinging
     if not reversed_:
         yield from _saturation(motion, bool(swinging))
@@ -152,7 +157,7 @@ def _saturation(motion: JointMotion, swinging: bool) -> Iterator[Finding]:
 def _oscillation(motion: JointMotion) -> Iterator[Finding]:
     """Only where the reference rests, since a joint that follows a swing does what it should."""
     known = bool(np.isfinite(motion.reference).all())
-    changes = np.flatnonzero(np.abs(np.diff(motion.reference)) > 1e-9) + 1
+    changes = np.flatnonzero(np.abs(np.diff(motion.reference)) > _AT_REST) + 1
     rests = np.split(np.arange(len(motion.time)), changes)
     least = _LEAST_SWING * motion.limits.tolerance
     found = (ringing(motion.time[r], motion.position[r], least) for r in rests if len(r) > 1)
@@ -168,8 +173,31 @@ def _oscillation(motion: JointMotion) -> Iterator[Finding]:
     else:
         damping = f"Its damping ratio is {worst.damping:.2f}"
         cause = f"it rings {swing}. {damping}: the loop is close to instability"
-    remedy = "tune it. A slow swing means too much p or i for its d; a fast buzz, too much d"
-    yield Finding("loop_oscillates", motion.name, cause, remedy, "error" if known else "warning")
+    yield Finding("loop_oscillates", motion.name, cause, _RETUNE, "error" if known else "warning")
+
+
+def _ringing_in_motion(motion: JointMotion) -> Iterator[Finding]:
+    """Dry friction can hide a poorly damped loop at rest, but not while the joint slides."""
+    from scipy.signal import find_peaks
+
+    steps = np.diff(motion.reference)
+    ways = np.sign(steps) * (np.abs(steps) > _AT_REST)
+    for part in np.split(np.arange(len(steps)), np.flatnonzero(np.diff(ways)) + 1):
+        if len(part) < _LEAST_SAMPLES or abs(ways[part[0]]) != 1:
+            continue
+        time, error = motion.time[part], (motion.reference - motion.position)[part]
+        speed = np.abs(steps[part]) / np.maximum(motion.time[part + 1] - time, 1e-9)
+        if len(find_peaks(speed, prominence=_SMOOTH * speed.max())[0]) > 1:
+            continue  # the reference itself wavers
+        error = error - np.polynomial.Polynomial.fit(time, error, 3)(time)
+        found = ringing(time, error, _LEAST_SWING * motion.limits.tolerance)
+        if found and found.cycles >= _LEAST_CYCLES_IN_MOTION and found.damping < POOR_DAMPING:
+            swing = f"{found.frequency:.3g} Hz, by up to {found.amplitude:.2g} {motion.limits.unit}"
+            cause = f"while it follows a smooth move, its error rings at {swing}"
+            cause += ": the loop is close to instability, unless this is a gear's ripple"
+            remedy = f"a ripple's frequency changes with speed. If this one does not, {_RETUNE}"
+            yield Finding("loop_oscillates", motion.name, cause, remedy, "warning")
+            return
 
 
 def _likeness(one: Array, other: Array) -> float:

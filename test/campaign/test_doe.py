@@ -164,3 +164,13 @@ def test_stage_that_is_invalid_is_not_also_called_missing(campaign):
     with pytest.raises(InputError, match=r"stages\.0\.design") as error:
         campaign(stages=[{"design": "magic"}])
     assert "at least 1" not in str(error.value)
+
+
+def test_kelvin_stays_kelvin_and_notes_may_be_empty(cli, tmp_path):
+    for ends, best in ("[300 K, 400 K]", "has y 300"), ("[40 degC, 50 degC]", "has y 40"):
+        (study := tmp_path / "study.yaml").write_text(
+            f"name: k\nnotes:\nfactors: {{T: {ends}}}\nobjectives: {{y: minimize}}\n"
+            "evaluator: {kind: formula, outputs: {y: T}}\nstages: [{design: factorial, levels: 2}]"
+        )
+        code, out, err = cli("campaign", "run", study, "--workers", 1, "--data-dir", tmp_path)
+        assert code == 0 and best in out + err

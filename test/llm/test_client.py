@@ -53,7 +53,7 @@ def test_thinking_is_on_and_carried_across_tool_turns(vendor, run, server, pushe
     assert [e.data["text"] for e in events if e.kind == "text"] == ["Pus", "hing", "All", " done"]
     if vendor == "compatible":
         assert server.requests[0]["chat_template_kwargs"] == {"enable_thinking": True}
-    else:
+    elif vendor != "ollama":
         assert all(f"thought {n}" in json.dumps(server.requests[-1]) for n in (1, 2))
     metrics = result.metrics
     assert (metrics.input_tokens, metrics.cache_read_tokens, metrics.output_tokens) == (

@@ -85,3 +85,14 @@ def test_commit_is_found_from_a_subfolder(tmp_path):
     assert workspace_commit(inner) == ""
     commit = repo.index.commit("first")
     assert workspace_commit(inner) == commit.hexsha
+
+
+def test_uncommitted_changes_are_flagged(tmp_path):
+    from tool_bench import Bench
+
+    bench = Bench(tmp_path)
+    bench("read_file", path=bench.put("a", "1").name)
+    bench.commit(a="1")
+    bench("read_file", path="a")
+    bench("read_file", path=bench.put("a", "2").name)
+    assert [each.dirty for each in bench.provenance.recent(tool="read_file")] == [True, False, None]

@@ -4,10 +4,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from rclpy.qos import DurabilityPolicy
+from scipy.interpolate import PchipInterpolator
 
 from meta_agent_ros.diagnosis.control import control_findings
 from meta_agent_ros.diagnosis.description import Description
@@ -49,9 +51,11 @@ class Survey:
         self._topics = self.wiring.topics
 
     def run(self, seconds: float, cancelled: Callable[[], object]) -> Iterator[Finding]:
-        self.taps = listen(self.node, self._wanted(), seconds, cancelled)
+        self.taps = listen(self.node, dict(islice(self._wanted(), MAX_STREAMS)), seconds, cancelled)
         # Again, since the ends that were found last may have had no node's name yet.
         self._read_wiring()
+        if unheard := [name for name, _ in self._wanted() if name not in self.taps]:
+            self.unchecked.append(f"the messages of {listed(unheard)}, which were not listened to")
         wiring, states = self.wiring, read_states(self.node, self.wiring)
         yield from wiring_findings(wiring)
         if self.profile:
@@ -65,7 +69,8 @@ class Survey:
         for topic in self._joint_topics():
             yield from self._joints(topic)
 
-    def _wanted(self) -> dict[str, str]:
+    def _wanted(self) -> list[tuple[str, str]]:
+        """The topics to listen to, with their types; the robot's own come first."""
         wanted, joints = {}, self._joint_topics()
         for name, topic in self._topics.items():
             kinds = {end.type for end in topic.providers}
@@ -76,10 +81,7 @@ class Survey:
             needed = name in (CLOCK, *joints) or kinds <= REPORTS
             if len(kinds) == 1 and (needed or (flows and sensed)):
                 wanted[name] = (not needed, kinds.pop())
-        ordered = sorted(wanted, key=wanted.__getitem__)
-        if rest := ordered[MAX_STREAMS:]:
-            self.unchecked.append(f"the rates of {listed(rest)}: too many topics")
-        return {name: wanted[name][1] for name in ordered[:MAX_STREAMS]}
+        return [(name, wanted[name][1]) for name in sorted(wanted, key=wanted.__getitem__)]
 
     def _profile_topics(self) -> list[str]:
         joints = self.profile.safety.joint_states if self.profile and self.profile.joints else ()
@@ -224,9 +226,10 @@ class Survey:
             if len(self._topics[topic].providers) > 1 and _jumps_to_and_fro(position):
                 rivalled.append(name)
                 continue
-            known = references.get(name)
-            reference = np.interp(times, *np.array(known).T) if known else times * np.nan
-            limits = self._limits(topic, name)
+            reference, limits = (
+                _resampled(references.get(name, []), times),
+                self._limits(topic, name),
+            )
             yield from joint_findings(
                 JointMotion(name, times, position, velocity, effort, reference, limits)
             )
@@ -256,6 +259,16 @@ class Survey:
         if self.profile and topic in self._profile_topics() and name in self.profile.joints:
             return Limits.of(self.profile, name)
         return Limits(self.description.max_effort(name) if self.description else None)
+
+
+def _resampled(samples: list[tuple[float, float]], times: Any) -> Any:
+    """Smoothly, since the corners of straight lines would look like a vibration."""
+    known = np.array(samples).reshape(-1, 2)
+    known = known[np.isfinite(known).all(axis=1)]
+    stamps, first = np.unique(known[:, 0], return_index=True)
+    if len(stamps) < 2 or stamps[0] > times[-1] or stamps[-1] < times[0]:
+        return times * np.nan
+    return PchipInterpolator(stamps, known[first, 1])(np.clip(times, stamps[0], stamps[-1]))
 
 
 def _tables(message: Any) -> list[Any]:

@@ -99,9 +99,7 @@ class Wiring:
         for name, _ in node.get_topic_names_and_types():
             publishers = list(map(_end, node.get_publishers_info_by_topic(name)))
             subscribers = map(_end, node.get_subscriptions_info_by_topic(name))
-            found[name] = Channel(
-                publishers, [e for e in subscribers if self._counts(e)]
-            )
+            found[name] = Channel(publishers, [e for e in subscribers if self._counts(e)])
         return found
 
     def _by_node(self, ask: Any) -> Iterator[tuple[str, End]]:
