@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import control_arm
 import devices
@@ -24,6 +25,7 @@ from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from meta_agent_ros.ros.client import call_service
 from meta_agent_ros.ros.runtime import LATCHED
 from meta_agent_ros.tools.cancellation import start
 
@@ -36,6 +38,7 @@ class Scene:
     graph: object
     sim_time: bool = False
     held: ExitStack = None  # ends what a case has started
+    workspace: Path = None
 
     def node(self, name, namespace=None, sim_time=None, **more):
         place = self.graph.namespace if namespace is None else namespace
@@ -50,7 +53,9 @@ class Scene:
     def manager(self, service, kind, **fields):
         from controller_manager_msgs import srv
 
-        return self.graph.call(getattr(srv, kind), f"controller_manager/{service}", **fields)
+        request = getattr(srv, kind).Request(**fields)
+        name = f"controller_manager/{service}"
+        return call_service(self.graph.node, getattr(srv, kind), name, request, 60)
 
     def load(self, name, joints):
         """A position controller, configured and inactive."""
