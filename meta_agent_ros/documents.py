@@ -173,10 +173,15 @@ def parse_document(content: bytes | str, source: str) -> Document:
     return documents[0]
 
 
-def parse_documents(content: bytes | str, source: str) -> list[Document]:
-    """Every document that is not empty, and at least one."""
+def parse_documents(
+    content: bytes | str, source: str, merge_repeats: bool = False
+) -> list[Document]:
+    """Every document that is not empty, and at least one.
+
+    With `merge_repeats`, a repeated key adds to the first or replaces it, as in a parameter file.
+    """
     try:
-        documents = list(_Builder(_as_yaml(content), source).documents())
+        documents = list(_Builder(_as_yaml(content), source, merge_repeats).documents())
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         tabs = " (a tab? Indent with spaces)" if "cannot start any" in str(error.problem) else ""
@@ -198,10 +203,17 @@ def _as_yaml(content: bytes | str) -> bytes:
     return _JSON_ONLY.sub(escaped, raw) if _JSON_START.match(raw) else raw
 
 
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    return new
+
+
 class _Builder:
     """Builds values from parser events, so that limits apply before memory is spent."""
 
-    def __init__(self, content: bytes, source: str) -> None:
+    def __init__(self, content: bytes, source: str, merge_repeats: bool) -> None:
+        self._merge_repeats = merge_repeats
         self._events = yaml.parse(content, Loader=yaml.CSafeLoader)
         self._document = Document(source, None)
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # value, size, height
@@ -258,9 +270,9 @@ class _Builder:
                 raise self._document.error(at, "a key must be plain text")
             here, first = (*at, event.value), lines.get((*at, event.value))
             lines[here] = event.start_mark.line + 1 if event.start_mark else 0
-            if event.value in own:
+            if event.value in own and not self._merge_repeats:
                 raise self._document.error(here, f"repeated key, first on line {first}")
-            own[event.value] = self._value(next(self._events), here)
+            own[event.value] = _merged(own.get(event.value), self._value(next(self._events), here))
         merged = own.pop("<<", [])
         for parent in merged if isinstance(merged, list) else [merged]:
             if not isinstance(parent, dict):

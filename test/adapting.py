@@ -46,7 +46,7 @@ def servo_point(target, rate):
 
 
 def play(robot, stream, rate):
-    """The verdicts, and rows of the time and the measured positions."""
+    """The verdicts, and rows of the time and the controller's reference."""
     began, verdicts, rows = robot.now(), [], []
     for due, target in stream:
         robot.wait(began + due - robot.now())
@@ -54,13 +54,12 @@ def play(robot, stream, rate):
             verdicts.append(robot.guard.submit(servo_point(target, rate), "arm").verdict)
         else:
             verdicts.append(robot.guard.stream("arm", target.tolist()))
-        state = robot.state()
-        rows.append([state[JOINTS[0]].time - began, *(state[name].position for name in JOINTS)])
+        rows.append([robot.now() - began, *robot.guard.channels["arm"].reference(robot.now())])
     return verdicts, np.array(rows)
 
 
 def lag_of(rows, motion):
-    """The delay that best explains the measured positions."""
+    """The delay that best explains the rows."""
     lags = np.arange(-0.05, 0.4, 0.001)
     errors = [np.square(motion(rows[:, 0] - lag) - rows[:, 1:]).mean() for lag in lags]
     return float(lags[np.argmin(errors)])

@@ -1,6 +1,6 @@
 """Asks running controllers and their manager how they are set up. Nothing here changes them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -14,14 +14,16 @@ from meta_agent_ros.ros.client import call_service
 from meta_agent_ros.ros.control_types import CONTROLLER_STATE
 
 
-def read_settings(node: Any, controller_node: str, timeout: float) -> ControllerSettings:
-    """All of a node's parameters. This waits, so not on the spinning thread."""
+def read_settings(
+    node: Any, controller_node: str, timeout: float, wanted: Callable[[str], bool] | None = None
+) -> ControllerSettings:
+    """All of a node's parameters, or those `wanted`. This waits, so not on the spinning thread."""
 
     def ask(service: Any, name: str, **fields: Any) -> Any:
         name, request = f"{controller_node}/{name}", service.Request(**fields)
         return call_service(node, service, name, request, timeout, repeatable=True)
 
-    names = list(ask(ListParameters, "list_parameters").result.names)
+    names = list(filter(wanted, ask(ListParameters, "list_parameters").result.names))
     values = ask(GetParameters, "get_parameters", names=names).values
     return ControllerSettings(
         dict(zip(names, map(parameter_value_to_python, values), strict=False))

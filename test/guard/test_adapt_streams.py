@@ -14,7 +14,7 @@ def test_a_jittery_stream_is_followed_a_period_and_a_little_behind(rate):
     robot = adapting_robot("position")
     verdicts, rows = play(robot, arrivals(wave, 4, rate, jitter=0.02), rate)
     assert {verdict.message for verdict in verdicts} == {"accepted"}
-    assert lag_of(rows, wave) <= 1 / rate + 0.03
+    assert lag_of(rows, wave) <= 1 / rate + 0.03  # with the jitter's own 10 ms
     assert len(robot.sent) > 3.8 * 500 and not robot.simulator.violations()
 
 
@@ -62,7 +62,7 @@ def test_an_exact_stream_is_checked_at_its_own_rate():
     robot = adapting_robot("position")
     assert not robot.stream("arm", np.array([[1.5, 0, 0]]), exact=True).completed
     assert robot.stream("arm", np.array([[0.2, -0.5, 1]])).completed
-    rows = wave(np.arange(100) / 100) + [0.2, 0, 0]
+    rows = wave(np.arange(100) / 100) + np.array([0.2, 0, 0])
     assert robot.stream("arm", rows, exact=True).completed
 
 

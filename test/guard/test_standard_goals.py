@@ -35,7 +35,7 @@ def send(bench, to=0.5, joints=("a", "b"), stamp=0, path=(), goal=(), goal_time=
         ({"path": [("a", math.nan, 0)]}, 0, "INVALID_GOAL"),
         ({"stamp": 50}, 0, "OLD_HEADER_TIMESTAMP"),
         ({"path": [("a", 0.1, 0)]}, 0.4, "PATH_TOLERANCE_VIOLATED"),
-        ({"path": [("a", -1, 0.2)]}, 0.2, "PATH_TOLERANCE_VIOLATED"),
+        ({"path": [("a", -1, 0.2)]}, 0.12, "PATH_TOLERANCE_VIOLATED"),
         ({}, 4.1, "GOAL_TOLERANCE_VIOLATED"),
         ({"goal_time": 1}, 2.1, "GOAL_TOLERANCE_VIOLATED"),
         ({"goal": [("a", 0.6, 0)]}, 1.1, "SUCCESSFUL"),

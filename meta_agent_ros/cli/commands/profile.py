@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meta_agent_ros.cli.options import Json
+from meta_agent_ros.cli.options import Json, Namespace
 from meta_agent_ros.cli.output import print_json, print_table, report_warning
+from meta_agent_ros.cli.ros_setup import require_ros
 from meta_agent_ros.errors import InputError
 
 if TYPE_CHECKING:
     from meta_agent_ros.hardware.profile import HardwareProfile
-
-_HEADING = "# Bare numbers are SI. Units such as `170 deg` or `40 Nm` may be written too.\n"
+    from meta_agent_ros.ros.live_import import LiveRobot
 
 
 def register(app: typer.Typer) -> None:
@@ -36,33 +36,74 @@ def show(
 
 
 def import_files(
-    urdf: Annotated[Path, typer.Option(help="A URDF or xacro file.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The profile to write.")],
+    urdf: Annotated[Path | None, typer.Option(help="A URDF or xacro file.")] = None,
+    live: Annotated[bool, typer.Option("--live", help="Read the running robot instead.")] = False,
     limits: Annotated[list[Path] | None, typer.Option(help="A joint_limits.yaml.")] = None,
-    controllers: Annotated[Path | None, typer.Option(help="ros2_control's YAML.")] = None,
+    controllers: Annotated[list[Path] | None, typer.Option(help="ros2_control's YAML.")] = None,
+    srdf: Annotated[Path | None, typer.Option(help="MoveIt's SRDF: check collisions.")] = None,
+    package: Annotated[list[str] | None, typer.Option(help="NAME=DIR, for package://.")] = None,
     xacro_arg: Annotated[list[str] | None, typer.Option(help="NAME:=VALUE, for xacro.")] = None,
+    var: Annotated[list[str] | None, typer.Option(help="NAME=VALUE, for $(var NAME).")] = None,
+    namespace: Namespace = "",
     json: Json = False,
 ) -> None:
     """Draft a profile from a robot's files. A profile already at the output is kept as .bak."""
-    import yaml
-
-    from meta_agent_ros.documents import write_keeping_old
+    from meta_agent_ros.documents import Document, write_keeping_old
+    from meta_agent_ros.hardware.importing.draft_files import profile_text, simulator_text
     from meta_agent_ros.hardware.importing.importer import import_profile
 
-    if any(":=" not in argument for argument in xacro_arg or ()):
-        raise InputError("--xacro-arg: expected NAME:=VALUE")
-    arguments = {name: value for name, _, value in (a.partition(":=") for a in xacro_arg or ())}
-    draft = import_profile(urdf, output, limits or (), controllers, arguments)
-    data = draft.profile.model_dump(mode="json", exclude_defaults=True)
-    for name, joint in draft.profile.joints.items():
-        blanks = dict.fromkeys(() if joint.mimic else joint.missing_limits())
-        data["joints"][name] = {"type": joint.type} | blanks | data["joints"][name]
-    text = _HEADING + yaml.safe_dump({"version": 1} | data, sort_keys=False, allow_unicode=True)
-    if kept := write_keeping_old(output, text):
-        report_warning(f"{output} existed; it is kept as {kept}")
-    for warning in draft.warnings + draft.profile.missing_limits():
+    def write(path: Path, text: str) -> Path:
+        if kept := write_keeping_old(path, text):
+            report_warning(f"{path} existed; it is kept as {kept}")
+        return path
+
+    if live == bool(urdf):
+        raise InputError("give either --urdf or --live")
+    all_limits: list[Path | Document] = [*(limits or ())]
+    all_controllers: list[Path | Document] = [*(controllers or ())]
+    warnings = []
+    if urdf is None:
+        robot = _running_robot(namespace)
+        urdf = write(output.with_suffix(".live.urdf"), robot.urdf)
+        if robot.srdf and not srdf:
+            srdf = write(output.with_suffix(".live.srdf"), robot.srdf)
+        all_limits += robot.limits
+        all_controllers += robot.controllers
+        warnings = robot.warnings
+    draft = import_profile(
+        urdf,
+        output,
+        all_limits,
+        all_controllers,
+        _pairs("--xacro-arg", xacro_arg, ":="),
+        variables=_pairs("--var", var, "="),
+        packages={
+            name: Path(at).expanduser() for name, at in _pairs("--package", package, "=").items()
+        },
+        srdf=srdf,
+    )
+    write(output, profile_text(draft))
+    if draft.profile.urdf and not (simulator := output.with_suffix(".sim.yaml")).exists():
+        write(simulator, simulator_text(draft))
+    for warning in warnings + draft.warnings + draft.profile.missing_limits():
         report_warning(warning)
     _print(draft.profile, json)
+
+
+def _pairs(option: str, given: list[str] | None, sign: str) -> dict[str, str]:
+    if any(sign not in pair for pair in given or ()):
+        raise InputError(f"{option}: expected NAME{sign}VALUE")
+    return {name.rstrip(":"): value for name, _, value in (p.partition(sign) for p in given or ())}
+
+
+def _running_robot(namespace: str) -> "LiveRobot":
+    require_ros()
+    from meta_agent_ros.ros.client import ros_session
+    from meta_agent_ros.ros.live_import import read_robot
+
+    with ros_session(namespace) as node:
+        return read_robot(node)
 
 
 def _print(profile: "HardwareProfile", json: bool) -> None:

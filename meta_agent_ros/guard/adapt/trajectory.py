@@ -148,9 +148,8 @@ class Adapter:
 
     def _joined(self, asked: Trajectory, start: Array, retiming: Retiming) -> Trajectory | None:
         names, is_due = self.limits.names, asked.times[0] == 0
-        if self.lateness is not None or not (
-            self._is_on_the_way(asked.values[0, :, 0], start) or not is_due
-        ):
+        is_far = is_due and not self._is_on_the_way(asked.values[0, :, 0], start)
+        if is_far or self.lateness is not None:
             return None
         if len(asked.times) == 1:
             goal = _resting(asked.values[0, :, 0])

@@ -1,120 +1,161 @@
-"""Reads the controllers of a ros2_control parameter file into sections of a profile."""
+"""Turns ros2_control's controllers into sections of a profile, or says what each one lacks."""
 
-import math
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from meta_agent_ros.documents import Document
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.importing.base_controllers import (
+    BASE_TOPICS,
+    base_limits,
+    steering_joints,
+)
+from meta_agent_ros.hardware.importing.parameter_files import FoundController, find_controllers
+from meta_agent_ros.hardware.profile.joint import Joint
 
 _FORWARD_TYPES = {
     "JointGroupPositionController": "position",
     "JointGroupVelocityController": "velocity",
     "JointGroupEffortController": "effort",
 }
-_TRAJECTORY_FLAGS = "allow_partial_joints_goal", "interpolate_from_desired_state"
+
+
+@dataclass
+class ControllerDraft:
+    sections: dict[str, Any] = field(default_factory=lambda: {"controllers": {}})
+    unfinished: dict[str, Any] = field(default_factory=dict)  # sections with blanks, as None
+    warnings: list[str] = field(default_factory=list)
+
+
+class _SkippedError(Exception):
+    """Says why a controller is left out."""
 
 
 def read_controllers(
     document: Document, joints: Container[str], warnings: list[str]
 ) -> dict[str, Any]:
-    nodes = dict(_nodes(document.data, ""))
-    if "controller_manager" not in nodes:
-        raise document.error((), "there is no controller_manager with ros__parameters")
-    manager, sections = nodes["controller_manager"], dict[str, Any](controllers={})
-    for key, plugin in manager.items():
-        name, _, leaf = key.rpartition(".")
-        if leaf != "type" or "Broadcaster" in str(plugin):
+    draft = draft_controllers(find_controllers([document]), joints)
+    warnings += draft.warnings
+    return draft.sections
+
+
+def draft_controllers(found: Iterable[FoundController], joints: Container[str]) -> ControllerDraft:
+    """`joints` are the URDF's. If it maps them to their limits, a steering range is read there."""
+    draft = ControllerDraft()
+    for each in found:
+        name, plugin = each.node.lstrip("/"), each.plugin.rpartition("/")[2]
+        if "Broadcaster" in plugin:
             continue
-        own = nodes.get(name, {})
-        controller = _controller(name, str(plugin).rpartition("/")[2], own)
-        named = controller.get("joints", []) if controller else []
-        if not isinstance(named, list):
-            raise document.error((name, "ros__parameters", "joints"), "expected a list")
-        if controller is None:
-            warnings.append(f"{name}: the guard has no checks for {plugin} as set up; skipped")
-        elif unknown := [str(joint) for joint in named if str(joint) not in joints]:
-            warnings.append(f"{name}: {', '.join(unknown)} is not in the URDF; skipped")
-        elif controller["kind"] == "base" and (missing := _add_base(own, sections)):
-            warnings.append(f"{name}: no {', '.join(missing)} is stated; skipped")
-        else:
-            rate = own.get("update_rate") or manager.get("update_rate")
-            sections["controllers"][name] = controller | {"rate": rate}
-            if controller["kind"] == "effort":
-                warnings.append(f"{name}: add its hold gains; until then it will not move")
-            if any(key.startswith("gains.") for key in own):
-                warnings.append(f"{name}: add bounds under gains for the joints that may be tuned")
-    return sections
+        try:
+            if plugin in BASE_TOPICS:
+                controller = _add_base(each, plugin, joints, draft)
+            else:
+                controller = _joint_controller(each, plugin)
+                controller["joints"] = _joints(each, controller["joints"], joints)
+        except _SkippedError as cause:
+            draft.warnings.append(f"{name}: {cause}; skipped")
+            continue
+        draft.sections["controllers"][name] = controller | {"rate": each.rate, "adapt": True}
+        draft.warnings += (f"{name}: {task}" for task in _tasks(each, controller, joints))
+    return draft
 
 
-def _controller(name: str, plugin: str, own: dict[str, Any]) -> dict[str, Any] | None:
-    if plugin.endswith("JointTrajectoryController"):
-        # A scaled controller runs the same path, only slower.
-        flags = {flag: own.get(flag, False) for flag in _TRAJECTORY_FLAGS}
-        flags["interpolate_from_desired_state"] = flags[
-            "interpolate_from_desired_state"
-        ] or own.get("open_loop_control", False)
-        if own.get("interpolation_method", "splines") != "splines":
-            return None
+def _joint_controller(found: FoundController, plugin: str) -> dict[str, Any]:
+    node, own = found.node, found.parameters
+    if plugin.endswith("JointTrajectoryController"):  # a scaled one runs the same path, slower
+        if (method := own.get("interpolation_method", "splines")) != "splines":
+            raise _SkippedError(f"set its interpolation_method to splines, since {method} jumps")
+        from_command = own.get("interpolate_from_desired_state") or own.get("open_loop_control")
         return {
             "kind": "trajectory",
-            "topic": f"{name}/joint_trajectory",
-            "joints": own.get("joints", []),
-            **flags,
+            "topic": f"{node}/joint_trajectory",
+            "joints": own.get("joints"),
+            "allow_partial_joints_goal": own.get("allow_partial_joints_goal", False),
+            "interpolate_from_desired_state": bool(from_command),
         }
-    if plugin == "DiffDriveController":
-        return {
-            "kind": "base",
-            "topic": f"{name}/cmd_vel",
-            "type": "geometry_msgs/msg/TwistStamped",
-        }
+    if plugin == "GripperActionController":
+        action = "ParallelGripperCommand" if "parallel" in found.plugin else "GripperCommand"
+        gripper = {"kind": "gripper", "topic": f"{node}/gripper_cmd"}
+        joints = [own["joint"]] if own.get("joint") else None
+        return gripper | {"type": f"control_msgs/action/{action}", "joints": joints}
     if plugin == "PidController":
-        interfaces = own.get("reference_and_state_interfaces")
+        key, interfaces = (
+            "reference_and_state_interfaces",
+            own.get("reference_and_state_interfaces"),
+        )
         kind = interfaces[0] if isinstance(interfaces, list) and interfaces else None
         controller = {
-            "topic": f"{name}/reference",
+            "topic": f"{node}/reference",
             "type": "control_msgs/msg/MultiDOFCommand",
-            "joints": own.get("dof_names", []),
+            "joints": own.get("reference_and_state_dof_names") or own.get("dof_names"),
         }
+    elif plugin == "ForwardCommandController" or plugin in _FORWARD_TYPES:
+        key, kind = "interface_name", _FORWARD_TYPES.get(plugin, own.get("interface_name"))
+        controller = {"topic": f"{node}/commands", "joints": own.get("joints")}
     else:
-        kind = (
-            own.get("interface_name")
-            if plugin == "ForwardCommandController"
-            else _FORWARD_TYPES.get(plugin)
+        raise _SkippedError(f"the guard has no checks for {found.plugin}")
+    if kind is None:
+        raise _SkippedError(f"give the file that sets its {key}")
+    if kind not in _FORWARD_TYPES.values():
+        raise _SkippedError(f"its {key} is {kind}; the guard needs position, velocity or effort")
+    return {"kind": kind, **controller}
+
+
+def _joints(found: FoundController, named: Any, known: Container[str]) -> list[str]:
+    if not named:
+        raise _SkippedError("give the file that names its joints")
+    if not isinstance(named, list):
+        raise InputError(f"{found.source}: {found.node}.ros__parameters.joints: expected a list")
+    # A chained controller names a joint through the controllers after it.
+    names = [name if name in known else name.rpartition("/")[2] for name in map(str, named)]
+    if unknown := [name for name in names if name not in known]:
+        remedy = "".join(f"; give --var {variable}=VALUE" for variable in found.unset)
+        raise _SkippedError(f"{', '.join(unknown)} is not in the URDF{remedy}")
+    if isinstance(known, Mapping) and (mimics := [name for name in names if known[name].mimic]):
+        raise _SkippedError(f"{', '.join(mimics)} is a mimic joint; list only its leader")
+    return names
+
+
+def _add_base(
+    found: FoundController, plugin: str, joints: Container[str], draft: ControllerDraft
+) -> dict[str, Any]:
+    commands, odometry = BASE_TOPICS[plugin]
+    if found.plugin.startswith("clearpath_"):
+        commands, odometry = "reference", "odom"
+    message = "geometry_msgs/msg/TwistStamped"
+    controller = {"kind": "base", "topic": f"{found.node}/{commands}", "type": message}
+    steered = [j for j in _limits_of(steering_joints(found.parameters), joints) if j.max_position]
+    ranges = [min(abs(j.min_position or 0), abs(j.max_position or 0)) for j in steered]
+    base = base_limits(plugin, found.parameters, min(ranges, default=None))
+    base["odometry"] = f"{found.node}/{odometry}"
+    if "base" in draft.sections:
+        raise _SkippedError("a profile has one base; import this one's file on its own")
+    if missing := [key for key, value in base.items() if value is None]:
+        draft.unfinished |= {
+            "base": base,
+            "controllers": {found.node.lstrip("/"): controller | {"adapt": True}},
+        }
+        raise _SkippedError(
+            f"no {', '.join(missing)} is stated: fill in the comment at the profile's end"
         )
-        controller = {"topic": f"{name}/commands", "joints": own.get("joints", [])}
-    return {"kind": kind, **controller} if kind in _FORWARD_TYPES.values() else None
+    draft.sections["base"] = base
+    return controller
 
 
-def _add_base(own: dict[str, Any], sections: dict[str, Any]) -> list[str]:
-    """Returns the limits that are missing. Of forward and reverse limits, the tighter holds."""
-    base = {}
-    for axis, prefix in ("linear", "linear.x."), ("angular", "angular.z."):
-        for quantity, stem in ("velocity", "velocity"), ("acceleration", "celeration"):
-            sizes = [
-                abs(value)
-                for key, value in own.items()
-                if key.startswith((f"{prefix}max_", f"{prefix}min_")) and stem in key
-                if isinstance(value, int | float) and value and math.isfinite(value)
-                if own.get(f"{prefix}has_{quantity}_limits", True)
-            ]
-            base[f"max_{axis}_{quantity}"] = min(sizes, default=None)
-    if not (missing := [name for name, value in base.items() if value is None]):
-        sections["base"] = base
-    return missing
+def _limits_of(names: list[str], joints: Container[str]) -> list[Joint]:
+    return [joints[name] for name in names if name in joints] if isinstance(joints, Mapping) else []
 
 
-def _nodes(data: Any, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each node's parameters, flattened to dotted names, whatever namespace it is under."""
-    for key, value in data.items() if isinstance(data, dict) else ():
-        if key == "ros__parameters":
-            yield name.rpartition("/")[2], dict(_flattened(value, ""))
-        else:
-            yield from _nodes(value, key)
-
-
-def _flattened(data: Any, name: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(data, dict):
-        for key, value in data.items():
-            yield from _flattened(value, f"{name}.{key}" if name else key)
-    else:
-        yield name, data
+def _tasks(found: FoundController, controller: dict[str, Any], joints: Container[str]) -> list[str]:
+    """What is left for the user to do."""
+    kind, tasks = controller["kind"], []
+    needed = {"velocity": ["max_acceleration"], "effort": ["max_acceleration", "max_effort"]}
+    for limit in (needed | {"gripper": ["max_effort"]}).get(kind, []):
+        if any(getattr(joint, limit) is None for joint in _limits_of(controller["joints"], joints)):
+            tasks.append(f"give its joints a {limit}; until then it will not move")
+    if kind == "effort":
+        tasks.append("add its hold gains; until then it will not move")
+    if any(key.startswith("gains.") for key in found.parameters) and kind != "gripper":
+        tasks.append("add bounds under gains for the joints that may be tuned")
+    return tasks

@@ -3,15 +3,18 @@
 import math
 import os
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, tostring
 
-from meta_agent_ros.documents import Document, load_document, lower_keys
+from meta_agent_ros.documents import Document, load_document, lower_keys, write_keeping_old
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.importing import urdf
-from meta_agent_ros.hardware.importing.controller_files import read_controllers
+from meta_agent_ros.hardware.importing.controller_files import ControllerDraft, draft_controllers
+from meta_agent_ros.hardware.importing.parameter_files import find_controllers, load_parameters
+from meta_agent_ros.hardware.importing.srdf import named_pose
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.joint import Joint, Mimic
 from meta_agent_ros.units import parse_quantity
@@ -35,45 +38,127 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 class Draft:
     profile: HardwareProfile
     warnings: list[str] = field(default_factory=list)
+    unfinished: dict[str, Any] = field(default_factory=dict)  # sections with blanks to fill in
+    start: dict[str, float] = field(default_factory=dict)  # the pose that the files begin with
 
 
 def import_profile(
     urdf_path: Path,
     output: Path,
-    limits: Sequence[Path] = (),
-    controllers: Path | None = None,
+    limits: Sequence[Path | Document] = (),
+    controllers: Path | Sequence[Path | Document] | None = None,
     xacro_arguments: dict[str, str] | None = None,
+    *,
+    variables: Mapping[str, str] | None = None,
+    packages: Mapping[str, Path] | None = None,
+    srdf: Path | None = None,
 ) -> Draft:
-    robot = urdf.read_urdf(urdf_path, xacro_arguments)
+    """A xacro file that needs arguments or packages is written out beside `output`."""
+    robot = urdf.read_urdf(urdf_path, xacro_arguments, packages)
     warnings: list[str] = []
-    joints: dict[str, Joint] = {}
-    for element in urdf.moving_joints(robot):
-        name = element.get("name", "")
-        if name in joints or not name:
-            raise InputError(f"{urdf_path}: joint {name!r} is {'repeated' if name else 'unnamed'}")
-        joints[name] = _from_urdf(element, urdf_path)
-    for element in robot.findall("ros2_control/joint"):
-        if (name := element.get("name", "")) in joints:
-            joints[name] = _narrowed_by_interfaces(joints[name], element, urdf_path)
-    for path in limits:
-        warnings += _apply_limits(load_document(path), joints)
-    for name, (leader, multiplier, offset) in urdf.mimics(robot, urdf_path).items():
-        mimic = Mimic(joint=leader, multiplier=multiplier, offset=offset)
-        joints[name] = joints[name].model_copy(update={"mimic": mimic})
-
-    sources = ", ".join(path.name for path in (urdf_path, *limits, controllers) if path)
+    joints = _read_joints(robot, urdf_path, limits, warnings)
+    files = [controllers] if isinstance(controllers, Path) else list(controllers or ())
+    names = (f.name if isinstance(f, Path) else f.source for f in (urdf_path, *limits, *files))
+    sources = ", ".join(names)
     data: dict[str, Any] = {
         "name": robot.get("name") or urdf_path.stem,
         "notes": f"Imported from {sources}.",
         "joints": {name: joint.model_dump() for name, joint in joints.items()},
     }
-    if _suits_dynamics(robot, urdf_path) and not xacro_arguments:
-        data["urdf"] = os.path.relpath(urdf_path.resolve(), output.resolve().parent)
-    else:
+    drafted = _read_controllers(files, variables or {}, joints) if files else ControllerDraft()
+    warnings += drafted.warnings
+    Document(sources, data := data | drafted.sections).validate(HardwareProfile)
+
+    def beside(path: Path) -> str:
+        return os.path.relpath(path.resolve(), output.resolve().parent)
+
+    if not _suits_dynamics(robot, urdf_path):
         warnings.append("the profile names no urdf, so torque and workspace are not checked")
-    if controllers:
-        data |= read_controllers(load_document(controllers), joints, warnings)
-    return Draft(Document(sources, data).validate(HardwareProfile), warnings)
+    elif xacro_arguments or (packages and urdf_path.suffix == ".xacro"):
+        data["urdf"] = beside(_written_out(robot, urdf_path, output.with_suffix(".expanded.urdf")))
+    else:
+        data["urdf"] = beside(urdf_path)
+    if srdf and srdf.suffix == ".xacro":
+        semantics = urdf.read_urdf(srdf, xacro_arguments, packages)
+        srdf = _written_out(semantics, srdf, output.with_suffix(".expanded.srdf"))
+    if srdf or (packages and "urdf" in data and robot.find("link/collision") is not None):
+        folders = {name: beside(folder) for name, folder in (packages or {}).items()}
+        data["collision"] = {"srdf": srdf and beside(srdf), "packages": folders}
+    start = (named_pose(srdf) if srdf else {}) | _initial_positions(robot)
+    profile = Document(sources, data).validate(HardwareProfile)
+    return Draft(profile, warnings, drafted.unfinished, start)
+
+
+def _read_joints(
+    robot: Element, path: Path, limits: Sequence[Path | Document], warnings: list[str]
+) -> dict[str, Joint]:
+    joints: dict[str, Joint] = {}
+    for element in urdf.moving_joints(robot):
+        name = element.get("name", "")
+        if name in joints or not name:
+            raise InputError(f"{path}: joint {name!r} is {'repeated' if name else 'unnamed'}")
+        joints[name] = _from_urdf(element, path)
+    for element in robot.findall("ros2_control/joint"):
+        if (name := element.get("name", "")) in joints:
+            joints[name] = _narrowed_by_interfaces(joints[name], element, path)
+    for file in limits:
+        warnings += _apply_limits(load_document(file) if isinstance(file, Path) else file, joints)
+    leaders = dict(joints)
+    for name, (leader, multiplier, offset) in urdf.mimics(robot, path).items():
+        mimic = Mimic(joint=leader, multiplier=multiplier, offset=offset)
+        joints[name] = joints[name].model_copy(update={"mimic": mimic})
+        if leader not in leaders:
+            continue  # the profile's own check names it
+        both = leaders[leader].narrowed_by_follower(joints[name])
+        low, high = both.min_position, both.max_position
+        if low is None or high is None or low < high:
+            leaders[leader] = both
+        else:
+            warnings.append(f"{name}: its range contradicts that of {leader}, which alone holds")
+            joints[name] = joints[name].model_copy(
+                update={"min_position": None, "max_position": None}
+            )
+    return joints
+
+
+def _read_controllers(
+    files: Sequence[Path | Document], variables: Mapping[str, str], joints: Mapping[str, Joint]
+) -> ControllerDraft:
+    documents: list[Document] = []
+    unset: dict[str, None] = {}
+    for file in files:
+        own, names = load_parameters(file, variables) if isinstance(file, Path) else ([file], [])
+        documents, unset = documents + own, unset | dict.fromkeys(names)
+    found = find_controllers(documents, list(unset))
+    draft = draft_controllers(found, joints)
+    draft.warnings += (
+        f"{name} was taken to be empty; --var {name}=VALUE sets it" for name in unset
+    )
+    if not found:
+        draft.warnings.append(
+            "no controller has a type in these files; add the one that gives them"
+        )
+    return draft
+
+
+def _written_out(robot: Element, source: Path, path: Path) -> Path:
+    for mesh in robot.iter("mesh"):
+        if "://" not in (name := mesh.get("filename", "://")):
+            mesh.set("filename", os.path.relpath(source.parent / name, path.parent))
+    text = tostring(robot, encoding="unicode")
+    if not path.exists() or path.read_bytes() != text.encode():
+        write_keeping_old(path, text)
+    return path
+
+
+def _initial_positions(robot: Element) -> dict[str, float]:
+    positions = {}
+    for joint in robot.findall("ros2_control/joint"):
+        stated = joint.findtext("state_interface[@name='position']/param[@name='initial_value']")
+        with suppress(ValueError):
+            if math.isfinite(position := float(stated or "")):
+                positions[joint.get("name", "")] = position
+    return positions
 
 
 def _suits_dynamics(robot: Element, path: Path) -> bool:

@@ -1,6 +1,7 @@
-"""Reads a URDF or xacro file. Meshes are never opened."""
+"""Reads a URDF or xacro file."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, SubElement, tostring
@@ -16,12 +17,16 @@ MAX_LINKS = 1000
 _XACRO_MARK = b"xmlns:xacro"
 
 
-def read_urdf(path: Path, xacro_arguments: dict[str, str] | None = None) -> Element:
+def read_urdf(
+    path: Path,
+    xacro_arguments: dict[str, str] | None = None,
+    packages: Mapping[str, Path] | None = None,
+) -> Element:
     content = read_bytes(path)
     robot = _parse(content, path)
     has_macros = any("xacro" in element.tag for element in robot.iter())
     if has_macros or (_XACRO_MARK in content and path.suffix == ".xacro"):
-        robot = _parse(expand(path, xacro_arguments or {}, MAX_BYTES), path)
+        robot = _parse(expand(path, xacro_arguments or {}, MAX_BYTES, packages), path)
     if robot.tag != "robot":
         raise InputError(f"{path}: expected <robot> at the top, found <{robot.tag}>")
     for tag in "link", "joint":

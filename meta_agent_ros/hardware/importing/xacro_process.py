@@ -5,8 +5,10 @@ import resource
 import signal
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 from meta_agent_ros.errors import InputError, import_extra
 
@@ -15,9 +17,15 @@ MAX_MEMORY = 2**30
 _MAX_WAIT = 120  # for one that uses no CPU, as when it includes a pipe
 
 
-def expand(path: Path, arguments: dict[str, str], max_bytes: int) -> bytes:
+def expand(
+    path: Path,
+    arguments: dict[str, str],
+    max_bytes: int,
+    packages: Mapping[str, Path] | None = None,
+) -> bytes:
     import_extra("xacro", "xacro")
-    order = json.dumps([str(path), arguments, max_bytes, MAX_CPU_SECONDS]).encode()
+    folders = {name: str(folder.resolve()) for name, folder in (packages or {}).items()}
+    order = json.dumps([str(path), arguments, max_bytes, MAX_CPU_SECONDS, folders]).encode()
     try:
         done = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
@@ -35,9 +43,23 @@ def expand(path: Path, arguments: dict[str, str], max_bytes: int) -> bytes:
     return done.stdout
 
 
-def _serve(path: str, arguments: dict[str, str], max_bytes: int, seconds: int) -> int:
+def _serve(
+    path: str, arguments: dict[str, str], max_bytes: int, seconds: int, packages: dict[str, str]
+) -> int:
     """Prints the URDF, or else why there is none."""
     xacro = import_extra("xacro", "xacro")
+    finder = import_extra("xacro.substitution_args", "xacro")
+    find_in_ros = finder._eval_find
+
+    def find(package: str) -> Any:
+        try:
+            return packages.get(package) or find_in_ros(package)
+        except (ImportError, LookupError, OSError):
+            raise InputError(
+                f"package {package} is unknown; give --package {package}=DIR"
+            ) from None
+
+    finder._eval_find = finder._eval_dict["find"] = find  # xacro has no option for this
     try:
         resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))

@@ -54,9 +54,7 @@ def values_of(message: Any, controller: Controller, sideways: bool = False) -> S
     twist = message.twist if name == "TwistStamped" else message
     linear, angular = twist.linear, twist.angular
     if linear.z or angular.x or angular.y:
-        raise malformed(
-            f"a base takes only linear.x{', linear.y' if sideways else ''} and angular.z"
-        )
+        raise malformed("a base moves in the plane: linear.z, angular.x and angular.y must be 0")
     if linear.y and not sideways:
         raise malformed("a base without max_sideways_velocity takes only linear.x and angular.z")
     return [linear.x, angular.z, linear.y] if sideways else [linear.x, angular.z]

@@ -2,13 +2,14 @@
 
 import hashlib
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from meta_agent_ros.documents import FieldError, Section, load_document
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import MAX_JOINTS
+from meta_agent_ros.hardware.profile.collision import Collision
 from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.hardware.profile.fields import NotNegative, Positive, RosName, Seconds, in_unit
 from meta_agent_ros.hardware.profile.joint import Actuator, Joint
@@ -59,14 +60,16 @@ class HardwareProfile(Section):
     controllers: dict[RosName, Controller] = {}
     base: Base | None = None
     workspace: Workspace | None = None
+    collision: Collision | None = None
     safety: Safety = Safety()
 
     @model_validator(mode="after")
     def _references_resolve(self) -> Self:
         if not self.joints and not self.base:
             raise FieldError(("joints",), "a profile needs joints or a base")
-        if self.workspace and not self.urdf:
-            raise FieldError(("workspace",), "needs the profile's urdf")
+        for section in "workspace", "collision":
+            if getattr(self, section) and not self.urdf:
+                raise FieldError((section,), "needs the profile's urdf")
         uses = [(("actuators", name, "joint"), a.joint) for name, a in self.actuators.items()]
         uses += [(("joints", n, "mimic"), j.mimic.joint) for n, j in self.joints.items() if j.mimic]
         for name, controller in self.controllers.items():
@@ -110,7 +113,8 @@ class HardwareProfile(Section):
     @property
     def hash(self) -> str:
         """Changes with any value, but not with spelling, comments, notes or the file's place."""
-        content = self.model_dump_json(exclude={"notes", "urdf"}, exclude_defaults=True)
+        places: Any = {"notes": True, "urdf": True, "collision": {"srdf", "packages"}}
+        content = self.model_dump_json(exclude=places, exclude_defaults=True)
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     @property
@@ -172,10 +176,17 @@ def load_profile(name_or_path: Path | str) -> HardwareProfile:
     path = find_profile(name_or_path)
     document = load_document(path)
     profile = document.validate(HardwareProfile)
+
+    def found(file: Path, *location: str) -> Path:
+        try:
+            return (path.parent / file.expanduser()).resolve(strict=True)
+        except (OSError, RuntimeError, ValueError) as error:
+            raise document.error(location, str(error)[:300]) from error
+
     if profile.urdf is None:
         return profile
-    try:
-        urdf = (path.parent / profile.urdf.expanduser()).resolve(strict=True)
-    except (OSError, RuntimeError, ValueError) as error:
-        raise document.error(("urdf",), str(error)[:300]) from error
-    return profile.model_copy(update={"urdf": urdf})
+    if collision := profile.collision:
+        srdf = collision.srdf and found(collision.srdf, "collision", "srdf")
+        packages = {n: found(p, "collision", "packages", n) for n, p in collision.packages.items()}
+        collision = collision.model_copy(update={"srdf": srdf, "packages": packages})
+    return profile.model_copy(update={"urdf": found(profile.urdf, "urdf"), "collision": collision})

@@ -1,0 +1,45 @@
+"""What the robot's links must stay clear of: each other, the floor, and shapes in the room."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from meta_agent_ros.documents import FieldError, Section
+from meta_agent_ros.hardware.profile.fields import Metres, NotNegative, Point, Positive, in_unit
+
+MAX_SHAPES = 256
+Length = Annotated[Metres, Positive]
+Radians = Annotated[float, in_unit("rad")]
+
+
+class Shape(Section):
+    """A box has a `size`, a sphere a `radius`, and a cylinder a `radius` and a `length` along z."""
+
+    size: tuple[Length, Length, Length] | None = None
+    radius: Length | None = None
+    length: Length | None = None
+    at: Point = (0.0, 0.0, 0.0)  # its centre
+    rpy: tuple[Radians, Radians, Radians] = (0.0, 0.0, 0.0)
+
+    @model_validator(mode="after")
+    def _is_one_shape(self) -> Self:
+        if bool(self.size) == bool(self.radius) or (self.size and self.length):
+            raise FieldError(("size",), "give a size, or a radius, or a radius and a length")
+        return self
+
+
+class HeldShape(Shape):
+    link: str  # in whose frame it is placed
+
+
+class Collision(Section):
+    """With this section, the workspace's box and zones hold for every link too."""
+
+    srdf: Path | None = None  # without one, the pairs to leave out are found by sampling
+    packages: dict[str, Path] = {}  # where `package://NAME` lies, if ROS does not know
+    clearance: Annotated[Metres, NotNegative, Field(le=1)] = 0.005
+    floor: Metres | None = None  # its height in the frame of the URDF's root link
+    keep_out: Annotated[dict[str, Shape], Field(max_length=MAX_SHAPES)] = {}
+    held: Annotated[dict[str, HeldShape], Field(max_length=MAX_SHAPES)] = {}
+    ignore: tuple[tuple[str, str], ...] = ()  # pairs of links, zones or held shapes that may touch
