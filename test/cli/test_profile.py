@@ -105,7 +105,7 @@ def test_inertia_that_is_nested_without_end_is_not_used(imported):
 def test_pid_controller_whose_interfaces_are_no_list_is_skipped(imported):
     text = CONTROLLERS.replace("GripperActionController", "PidController")
     text += "grip: {ros__parameters: {reference_and_state_interfaces: 1}}"
-    assert "grip: the guard has no checks" in imported(controllers=text)[1]
+    assert "grip: give the file that sets its reference_and" in imported(controllers=text)[1]
 
 
 def test_profile_that_was_edited_by_hand_is_kept(imported, tmp_path):

@@ -88,7 +88,7 @@ def drives_with(change, **scanner):
     data["base"]["scanner"] |= scanner
     robot = SimulatedRobot(HardwareProfile.model_validate(data))
     scan = robot.simulator.base.scan
-    robot.simulator.base.scan = lambda: change(scan())
+    robot.simulator.base.scan = lambda scanner: change(scan())
     robot.wait(0.2)
     return robot.stream("base", np.tile([0.2, 0.0], (10, 1))).completed
 

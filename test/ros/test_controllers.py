@@ -4,38 +4,18 @@ import json
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
 
 import pytest
 
 pytest.importorskip("rclpy")
 
 import control_arm
+from both_robots import needs_bench, on_both, running, waist
 from control_arm import HOME, JOINTS, SLUGGISH, described, each_joint, speed_slider, switch
 from ros_graph import eventually
 from std_srvs.srv import SetBool
 
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
-from meta_agent_ros.ros.bench.plugin import bench_obstacle, require_plugin
-
-# These outlast the stalls of a loaded machine.
-PATIENT = {"state_timeout": 1.0, "commander_timeout": 4, "latency": 0.15}
-needs_bench = pytest.mark.skipif(bool(bench_obstacle()), reason=bench_obstacle())
-on_both = pytest.mark.parametrize("robot", ["sim", pytest.param("bench", marks=needs_bench)])
-
-
-@contextmanager
-def running(folder, robot, arm, *more):
-    if robot == "bench":
-        require_plugin()
-    arm[0]["safety"] |= PATIENT
-    with control_arm.running(folder, *arm, (robot, "guard", *more)) as graph:
-        yield graph
-        eventually(lambda: not graph.link.status.moving)
-
-
-def waist(graph):
-    return graph.true_motion()["joints"]["waist"]
 
 
 def once_moving(act):

@@ -1,4 +1,4 @@
-"""Finds the controllers in ROS 2 parameter files, by rcl's rules for names, wildcards and repeats."""
+"""Finds the controllers in ROS 2 parameter files, by rcl's rules for wildcards and repeats."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,9 +45,9 @@ def find_controllers(
 ) -> list[FoundController]:
     sections: dict[str, dict[str, Any]] = {}
     for document in documents:
-        if not (own := list(_sections(document.data, ""))):
+        if not (stated := list(_sections(document.data, ""))):
             raise document.error((), "there is no node with ros__parameters")
-        for pattern, parameters in own:
+        for pattern, parameters in stated:
             sections.setdefault(pattern, {}).update(parameters)
     source = ", ".join(dict.fromkeys(document.source for document in documents))
     if len(sections) > MAX_NODES:

@@ -48,7 +48,7 @@ def _serve(
 ) -> int:
     """Prints the URDF, or else why there is none."""
     xacro = import_extra("xacro", "xacro")
-    finder = import_extra("xacro.substitution_args", "xacro")
+    finder: Any = import_extra("xacro.substitution_args", "xacro")
     find_in_ros = finder._eval_find
 
     def find(package: str) -> Any:
