@@ -97,7 +97,7 @@ def test_policy_orders_task_types_and_asks_about_an_unclear_prompt():
         "move",
         "tune",
     ]
-    assert "ask the user" in packet("fix it up", clarify_unclear=True).text + packet(both).text
+    assert "ask the user" in packet("see to it", clarify_unclear=True).text
     assert not packet("tune the elbow", clarify_unclear=True).unclear
 
 

@@ -27,7 +27,8 @@ FENCES = {
     "agent": "bash python bash",  # those for a node run in test/ros/endpoints/test_run_task.py
     "models": "bash yaml",
     "tools": "yaml python",  # the yaml runs in test/tools/sets/test_web.py
-    "permissions": "python yaml",
+    "permissions": "python yaml yaml",
+    "faults": "bash text bash",
     "checks": "yaml python",
     "jobs": "bash bash",
     "workflows": "bash yaml",
@@ -130,11 +131,24 @@ def test_calls_are_denied_and_redirected(bench):
 def test_a_file_and_its_history_are_hidden(bench, monkeypatch):
     monkeypatch.setenv("HOME", str(bench.workspace.parent))
     bench.commit(**{"keys.yaml": "the recipe", "notes": "open"})
-    shown = block("permissions", "yaml").replace("/ws/", f"/{bench.workspace.name}/")
+    shown = blocks(page("permissions"), "yaml")[1].replace("/ws/", f"/{bench.workspace.name}/")
     bench.parts["config"] = load_config(bench.put("agent.yaml", shown))
     for path in "keys.yaml", ".git/HEAD":
         assert "is hidden" in bench("read_file", path=path).output
     assert bench("read_file", path="notes").status == "ok"
+
+
+def test_allowed_names_load_and_need_approval_unless_they_say_not(bench):
+    allowed = load_config(bench.put("agent.yaml", blocks(page("permissions"), "yaml")[0])).allowed
+    entries = *allowed.actions, *allowed.services, *allowed.parameters
+    assert [each.approval for each in entries] == [True, True, False, True]
+
+
+def test_experiment_is_left_in_the_workspace(server, bench, cli):
+    waypoints = json.dumps({"waypoints": [{"elbow": "20 deg"}], "hold": "0.1 s"})
+    server.script = [Turn(calls=[("run_experiment", waypoints)]), Turn("Recorded")]
+    assert cli(*commands(page("faults"))[-1][1:])[0] == 0
+    assert len(list(bench.workspace.glob("experiments/*.csv"))) == 1
 
 
 def test_checks_from_settings_and_from_code_reject(bench):

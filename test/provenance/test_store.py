@@ -92,7 +92,10 @@ def test_uncommitted_changes_are_flagged(tmp_path):
 
     bench = Bench(tmp_path)
     bench("read_file", path=bench.put("a", "1").name)
-    bench.commit(a="1")
+    with bench.commit(a="1", **{".gitattributes": "a filter=x"}).config_writer() as settings:
+        settings.set_value("core", "fsmonitor", "touch ran")
+        settings.set_value('filter "x"', "clean", "touch ran")
     bench("read_file", path="a")
     bench("read_file", path=bench.put("a", "2").name)
+    assert not (bench.workspace / "ran").exists()
     assert [each.dirty for each in bench.provenance.recent(tool="read_file")] == [True, False, None]

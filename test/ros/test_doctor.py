@@ -7,10 +7,13 @@ import yaml
 
 pytest.importorskip("rclpy")
 
+from devices import node_named
+from rclpy.action import ActionClient
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Temperature
 from trajectory_msgs.msg import JointTrajectory
 
+from meta_agent_ros.action import ExecuteTrajectory
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.ros.doctor import _is_guard, examine_graph
 
@@ -49,6 +52,16 @@ def test_publisher_without_a_node_is_not_the_guard(arm_graph, name):
     namespace, _, name = name.partition("/")
     info = SimpleNamespace(node_name=name, node_namespace=namespace or "/")
     assert not _is_guard(arm_graph.node, info)
+
+
+def test_client_of_a_controllers_own_action_is_warned_of(cli, arm_graph):
+    with node_named(arm_graph.namespace, "move_group") as node:
+        for name in "arm_controller", "guard/other":
+            ActionClient(node, ExecuteTrajectory, f"{name}/follow_joint_trajectory")
+        options = "--namespace", arm_graph.namespace, "--seconds", 0.5
+        out = cli("doctor", "--profile", "bench_arm", *options)[1]
+    assert out.count("is a client of") == 1
+    assert "point it at guard/arm/follow_joint_trajectory" in out
 
 
 def test_each_mismatch_is_named_with_a_remedy(doctor, arm_graph, tmp_path):
