@@ -22,7 +22,7 @@ def robot_description(path: Path, arm: Arm, hardware: Mapping[str, object]) -> s
     robot = urdf.read_urdf(path)
     for element in robot.findall("ros2_control"):
         robot.remove(element)
-    control = SubElement(robot, "ros2_control", name="bench", type="system")
+    control = SubElement(robot, "ros2_control", name="bench_hardware", type="system")
     plugin = SubElement(control, "hardware")
     SubElement(plugin, "plugin").text = "meta_agent_bench/BenchArm"
     _add_parameters(plugin, hardware)
