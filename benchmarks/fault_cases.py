@@ -120,6 +120,13 @@ def simulator(folder):
 
 
 @contextmanager
+def simulator_on_clock(folder):
+    arm, nodes = control_arm.described(**PATIENT), ("sim", "guard", "agent")
+    with control_arm.running(folder, *arm, nodes) as graph, with_devices(graph, True) as scene:
+        yield scene
+
+
+@contextmanager
 def bench(folder, gains=control_arm.GOOD, payload=0.5):
     """The real controllers, with a spare one loaded that the guard does not know."""
     profile, world = control_arm.described(gains=gains, **PATIENT)
@@ -130,6 +137,11 @@ def bench(folder, gains=control_arm.GOOD, payload=0.5):
     ):
         scene.load("teach", control_arm.JOINTS)
         yield scene
+
+
+def another_bench(folder):
+    """For a fault that leaves the arm unfit for the cases before it."""
+    return bench(folder)
 
 
 def overloaded_bench(folder):
@@ -151,7 +163,7 @@ def there_and_back(scene, joint="elbow", by=0.6):
         assert (motion := robot.move({joint: target})).completed, motion.reason
 
 
-for setting in simulator, bench:
+for setting in simulator, simulator_on_clock, bench:
     case(setting, "healthy, at rest")(lambda scene: None)
     case(setting, "healthy, moving")(lambda scene: scene.meanwhile(lambda: there_and_back(scene)))
 
@@ -318,9 +330,14 @@ def _(scene):
     faulty_driver(scene, ("velocity",))
 
 
-@case(bench, "wall-time stamps under /clock", "mixed_clocks", "top/scan", "wall time")
+@case(simulator_on_clock, "wall-time stamps under /clock", "mixed_clocks", "top/scan", "wall time")
 def _(scene):
     lidar(scene.node("top", sim_time=False), "top/scan")
+
+
+@case(simulator_on_clock, "a reader left on wall time", "mixed_clocks", "amcl", "wall time")
+def _(scene):
+    listen(scene.node("amcl", sim_time=False), LaserScan, "front/scan", SENSOR)
 
 
 @case(bench, "a client of the controller's own action", "around_the_guard", "move_group")
@@ -362,17 +379,17 @@ def _(scene):
     scene.held.callback(time.sleep, 2)
     scene.held.callback(elbow_gains, scene, d=8)
     elbow_gains(scene, d=60)
-    time.sleep(1)
+    robot = scene.graph.robot  # until it is nudged, friction holds it still
+    robot.move({"elbow": robot.state()["elbow"].position + 0.1})
 
 
-@case(bench, "an output clamp below the load", "joint_saturated", "shoulder")
+@case(another_bench, "an output clamp below the load", "joint_saturated", "shoulder")
 def _(scene):
     def clamp(size):
         scene.set(
             "arm", **{"gains.shoulder.u_clamp_max": size, "gains.shoulder.u_clamp_min": -size}
         )
 
-    scene.held.callback(clamp, float("inf"))
     clamp(8.0)
     time.sleep(4)
 
@@ -395,7 +412,7 @@ def _(scene):
     inactive = State(id=State.PRIMARY_STATE_INACTIVE, label="inactive")
     kind = "SetHardwareComponentState"
     assert scene.manager(
-        "set_hardware_component_state", kind, name="bench", target_state=inactive
+        "set_hardware_component_state", kind, name="bench_hardware", target_state=inactive
     ).ok
 
 

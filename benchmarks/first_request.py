@@ -69,6 +69,7 @@ def main(files):
     offered = [{each["function"]["name"] for each in body["tools"]} for body in bodies[::3]]
     ready = [job.solution[0][0] in names for job, names in zip(JOBS, offered, strict=True)]
     print(f"the tool that the job needs first is among those offered: {sum(ready)} of {len(ready)}")
+    print(*(prompt for prompt, has in zip(prompts, ready, strict=True) if not has), sep="\n")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ from meta_agent_ros.tools.text import truncate
 from meta_agent_ros.tools.tool import Tool, concise, schema_of, validated
 
 MAX_STRIKES = 3
-_MARGIN = 60  # tokens of a request that are in none of its parts
+_MARGIN = 120  # tokens of a request that are in none of its parts
 
 
 @dataclass(frozen=True)

@@ -108,9 +108,17 @@ def control_findings(
         displaced = node in guarded and not any(manager.node_of(r) in guarded for r in rivals)
         if senders := commanded.get(node):
             cause += f". What {listed(senders)} sends it is dropped"
-        elif kind == "interface_claimed" and not displaced:
+        elif not displaced and (kind == "interface_claimed" or _is_spare(manager, name, guarded)):
             continue
         yield Finding(kind, node, cause, remedy)
+
+
+def _is_spare(manager: Manager, name: str, guarded: Collection[str]) -> bool:
+    """Nothing is wrong with it, and its joints are meant for a controller of the profile."""
+    meant = [each for n, each in manager.controllers.items() if manager.node_of(n) in guarded]
+    joints = {_joint(interface) for each in meant for interface in each.needs}
+    own = set(map(_joint, manager.controllers[name].needs))
+    return bool(own) and own <= joints and manager.obstacle(name)[0] != "interface_missing"
 
 
 def _joint(interface: str) -> str:
