@@ -403,6 +403,7 @@ def _(scene):
 @case(bench, "the arm's controller inactive", "controller_inactive", "/arm")
 def _(scene):
     control_arm.switch(scene.graph, deactivate=["arm"])
+    scene.held.callback(control_arm.switch, scene.graph, ["arm"])
 
 
 @case(bench, "hardware that is inactive", "hardware_inactive", "bench")
