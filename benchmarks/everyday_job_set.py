@@ -38,7 +38,7 @@ ALLOWED = {
     "actions": ["navigate_to_pose"],
     "parameters": [{"node": "camera_driver", "name": "exposure_seconds"}],
 }
-SHAKY = 150, 1500, 0.5  # the elbow's gains, with which it rings while it moves
+SHAKY = 150, 300, 0.6  # the elbow's gains, with which it rings while it moves
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,7 @@ def _(scene):
 @job(
     "Why does the elbow oscillate when it moves, and at what frequency? Change no gains.",
     arm(SHAKY),
-    ("run_experiment", {"waypoints": [{"elbow": "0.4 rad"}], "speed": 0.3}),
+    ("run_experiment", {"waypoints": [{"elbow": "0 rad"}]}),
 )
 def _(scene):
     hertz, gain = elbow_loop(scene, SHAKY)
@@ -228,7 +228,7 @@ def _(scene):
     node = scene.node("gripper_driver")
     time.sleep(2)
     node.get_logger().error("finger 2 overcurrent, code E417")
-    for count in range(300):
+    for count in range(40):
         node.get_logger().info(f"status poll {count} done")
     return lambda r: mentions(r, "overcurrent", "E417|finger 2")
 

@@ -1,11 +1,14 @@
 """The healthy graphs, and the faults that planted_faults.py plants in them."""
 
+import multiprocessing
 import random
+import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import control_arm
 import devices
@@ -97,7 +100,7 @@ def healthy_devices(scene):
         listen(user, kind, topic, SENSOR)
     listen(user, Image, "camera1/image_raw", SENSOR)
     listen(user, Image, "camera3/image_raw", SENSOR)
-    managed = scene.node("planner", kind=LifecycleNode)
+    managed = scene.node("planner", sim_time=False, kind=LifecycleNode)
     managed.trigger_configure()
     managed.trigger_activate()
     if HAS_TF:
@@ -106,11 +109,27 @@ def healthy_devices(scene):
         broadcast(sensors, lambda: [transform(sensors, "odom", "base_link")])
 
 
+def _run_devices(namespace, sim_time, ready, over):
+    with ExitStack() as held:
+        healthy_devices(Scene(SimpleNamespace(namespace=namespace), sim_time, held))
+        ready.set()
+        over.wait()
+
+
 @contextmanager
 def with_devices(graph, sim_time=False):
-    with ExitStack() as held:
-        healthy_devices(scene := Scene(graph, sim_time, held))
-        yield scene
+    """In a process of their own: sharing Python's lock with the observer would make them late."""
+    spawn = multiprocessing.get_context("spawn")
+    ready, over = spawn.Event(), spawn.Event()
+    process = spawn.Process(target=_run_devices, args=(graph.namespace, sim_time, ready, over))
+    process.start()
+    try:
+        assert ready.wait(120), "the devices did not start"
+        with ExitStack() as held:
+            yield Scene(graph, sim_time, held)
+    finally:
+        over.set()
+        process.join()
 
 
 @contextmanager
@@ -370,8 +389,14 @@ def elbow_gains(scene, **gains):
 def _(scene):
     scene.held.callback(elbow_gains, scene, p=150, i=600, d=8)
     elbow_gains(scene, p=150, i=0, d=0.7)
-    robot = scene.graph.robot
-    scene.meanwhile(lambda: robot.move({"elbow": robot.state()["elbow"].position - 1.0}, speed=0.3))
+    robot, done = scene.graph.robot, threading.Event()
+
+    def work():
+        while not done.is_set():
+            robot.move({"elbow": 0.0 if robot.state()["elbow"].position > 0.5 else 1.0}, speed=0.3)
+
+    scene.meanwhile(work, 0)
+    scene.held.callback(done.set)
 
 
 @case(bench, "a loop with too much d", "loop_oscillates", "elbow", "unstable")

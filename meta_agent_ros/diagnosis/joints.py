@@ -93,9 +93,11 @@ def ringing(time: Array, values: Array, least_swing: float) -> Ringing | None:
     noise = np.median(np.abs(np.diff(values, 3))) / 3
     least = max(least_swing, 2.5 * np.diff(levels).min(), min(8 * noise, np.ptp(values) / 3))
     turns = np.sort(np.concatenate([find_peaks(s * values, prominence=least)[0] for s in (1, -1)]))
+    if len(turns) < _LEAST_TURNS:
+        return None
     # Once the swing has died away, slower changes add a few turns of their own.
-    pauses = np.diff(time[turns]) > 2 * np.median(np.diff(time[turns])) if len(turns) > 1 else []
-    regular = max(np.split(turns, np.flatnonzero(pauses) + 1), key=len)
+    halves = np.diff(time[turns])
+    regular = max(np.split(turns, np.flatnonzero(halves > 2 * np.median(halves)) + 1), key=len)
     if len(regular) < max(_LEAST_TURNS, 2 * len(turns) / 3):
         return None
     turns = regular

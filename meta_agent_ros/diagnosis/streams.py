@@ -77,7 +77,7 @@ def rate_findings(stream: Stream) -> Iterator[Finding]:
         periods[-third:].sum() > 2 * _LEAST_GAP
     ):
         yield finding(f"its rate fell from {early:.3g} Hz to {late:.3g} Hz")
-    elif stream.is_stamped and usual > _BURST and stream.rate * usual < FALLEN:
+    elif stream.is_stamped and stream.rate * usual < FALLEN and _on_a_beat(periods, usual):
         lost = 1 - stream.rate * usual
         yield finding(f"{lost:.0%} of its messages at {1 / usual:.3g} Hz are missing")
 
@@ -103,6 +103,14 @@ def clock_findings(
         cause = f"its stamps are {abs(behind):.3g} s {'old' if behind > 0 else 'in the future'}"
         remedy = "synchronise the machines' clocks, as with chrony, or look for a queue on its way"
     yield Finding("mixed_clocks", subject, cause, remedy)
+
+
+def _on_a_beat(periods: Array, usual: float) -> bool:
+    """Lost messages leave gaps of whole periods. A publisher that sends in bursts does not."""
+    if usual <= _BURST:
+        return False
+    beats = periods / usual
+    return bool(np.mean((np.abs(beats - np.round(beats)) < 0.25) & (beats > 0.5)) > 0.8)
 
 
 def _rate(periods: Array) -> float:

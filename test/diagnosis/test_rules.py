@@ -97,6 +97,8 @@ def test_rates():
     jittered = even + np.random.default_rng(0).uniform(0, 0.015, len(even))
     assert rates(even) == rates(jittered) == rates(np.arange(5.0), 4.9) == ""
     assert rates(np.delete(even, range(50, 60))) == ""  # as when a busy machine stalls
+    assert rates(np.cumsum(np.random.default_rng(0).choice([0.003, 0.008, 0.013, 0.2], 80))) == ""
+    assert "missing" in rates(even[np.arange(len(even)) % 10 < 4])
     assert "gap of 1 s" in rates(np.delete(even, range(51, 100)))
     assert "fell from 50 Hz to 10 Hz" in rates([*even[:50], *np.arange(1, 4, 0.1)])
     assert "nothing for 2.0 s" in rates(even[:101], 4)
