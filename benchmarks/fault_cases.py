@@ -146,10 +146,11 @@ def simulator_on_clock(folder):
 
 
 @contextmanager
-def bench(folder, gains=control_arm.GOOD, payload=0.5):
+def bench(folder, payload=0.5, damping=None):
     """The real controllers, with a spare one loaded that the guard does not know."""
-    profile, world = control_arm.described(gains=gains, **PATIENT)
+    profile, world = control_arm.described(**PATIENT)
     world["payload"]["mass"] = payload
+    world["joints"]["shoulder"]["damping"] = damping
     with (
         control_arm.running(folder, profile, world, ("bench", "guard", "agent")) as graph,
         with_devices(graph, True) as scene,
@@ -164,7 +165,7 @@ def another_bench(folder):
 
 
 def overloaded_bench(folder):
-    return bench(folder, payload=25)
+    return bench(folder, payload=11, damping=20)  # damped, or it would swing for minutes
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,10 @@ def examine_system(node: Any, profile: HardwareProfile | None, seconds: float) -
     checks = list(examine_graph(node, profile, seconds)) if profile else []
     diagnosis, told = surveyed.result(), {check.finding for check in checks}
     yield from checks
-    yield from (each.check() for each in diagnosis.findings if each.cause not in told)
+    ours = f"{node.get_namespace().rstrip('/')}/", "/clock"
+    for check in (each.check() for each in diagnosis.findings if each.cause not in told):
+        elsewhere = check.subject.startswith("/") and not check.subject.startswith(ours)
+        yield replace(check, essential=False) if elsewhere else check
     yield from (Check("a node reports", False, each, "", False) for each in diagnosis.reported)
     yield from (Check("not checked", False, each, "", False) for each in diagnosis.unchecked)
     yield Check("graph", True, f"checked {diagnosis.checked}")

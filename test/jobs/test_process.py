@@ -82,3 +82,14 @@ def test_job_whose_process_is_killed_is_lost_and_others_keep_their_status(tmp_pa
         "lost",
     ]
     assert restarted.get(done).result == {"answer": 42}
+
+
+def test_remedy_for_apparmor_is_a_profile_and_not_an_install(monkeypatch, tmp_path):
+    from meta_agent_ros.jobs import sandbox
+
+    (switch := tmp_path / "switch").write_text("1\n")
+    monkeypatch.setattr(sandbox, "_APPARMOR_SWITCH", switch)
+    monkeypatch.setattr(sandbox, "_program", lambda: "/usr/bin/bwrap")
+    assert "userns," in sandbox.sandbox_remedy() and "install" not in sandbox.sandbox_remedy()
+    switch.write_text("0\n")
+    assert "apparmor_parser" not in sandbox.sandbox_remedy()

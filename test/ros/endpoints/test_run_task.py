@@ -99,6 +99,18 @@ def shown_ros2(verb):
     return name.lstrip("/"), pkgutil.resolve_name(kind.replace("/", ".")), yaml.safe_load(fields)
 
 
+def test_callers_own_id_runs_once_and_no_goal_widens_the_allowed_names(bench):
+    given = {"context": "cell 7", "metadata": {"ticket": 9}, "experience": ["The waist sticks"]}
+    request = TaskRequest("go", task_id="order-1", **given)
+    first = bench.run(DONE, request=request)
+    assert "The waist sticks" in json.dumps(bench.server.requests[-1])
+    again = bench.run(request=request)
+    assert first.success and (again.task_id, again.metadata) == ("order-1", {"ticket": 9})
+    assert again.finished == first.finished
+    widening = TaskRequest("go", config={"allowed": {"services": ["sim/forget_motion"]}})
+    assert "only be set when the agent starts" in bench.run(request=widening).answer
+
+
 def test_a_prompt_alone_is_a_goal_and_moves_the_robot(bench):
     from meta_agent_ros.ros.client import call_action
 
