@@ -84,5 +84,6 @@ if __name__ == "__main__":
             f"{robot}: {len(rows)} plans, {as_it_is.sum():.0f} pass without adapt and"
             f" {accepted.sum():.0f} with; inside every limit {inside.sum():.0f};"
             f" furthest from the path {away.max() * 1e3:.2f} mrad; on time {on_time.sum():.0f};"
-            f" median duration ratio {np.median(ratio):.3f}; median CPU {np.median(cost) * 1e3:.0f} ms"
+            f" median duration ratio {np.median(ratio):.3f};"
+            f" median CPU {np.median(cost) * 1e3:.0f} ms"
         )

@@ -43,13 +43,17 @@ class Guard:
         outputs: Outputs | None = None,
         hooks: HookChain | None = None,
         report: Callable[[str, Verdict], None] = lambda controller, verdict: None,
+        only_brakes: bool = False,
     ) -> None:
-        """With no outputs it runs in shadow mode. `report` is told of each stop that it makes."""
+        """With no outputs it runs in shadow mode. `report` is told of each stop that it makes.
+
+        One that `only_brakes` does not read the links' shapes.
+        """
         self.profile = profile
         self.shadow = outputs is None
         self.senses = Senses(profile)
         hooks = hooks or HookChain()
-        self.judge = Judge(profile, hooks)
+        self.judge = Judge(profile, hooks, only_brakes)
         self.body = self.judge.body
         self.holdups: dict[str, str] = {}  # why nothing may move for now, by who says so
         context = Context(profile, self.senses, outputs or NoOutputs(), self.body)
@@ -63,6 +67,10 @@ class Guard:
         for channel in self.channels.values():
             others = [other for other in self.channels.values() if other is not channel]
             channel.rivals = list(filter(channel.shares_a_drive, others))
+            if profile.collision and channel.limits.names:
+                channel.neighbours = [
+                    o for o in others if o.limits.names and o not in channel.rivals
+                ]
         self.clock = clock
         self.streams = Streams(
             self.channels,
@@ -140,7 +148,10 @@ class Guard:
         assert run.departure
         now = self.clock()
         channel = self._open_channel(run.controller, TrajectoryChannel, commander, now)
-        if in_time := channel.can_set_out(run.departure, now):
+        in_time = channel.can_set_out(run.departure, now) and channel.is_still_clear(
+            run, self.clock
+        )
+        if in_time:
             self._start(channel, run, commander)
         return in_time
 

@@ -26,12 +26,17 @@ MOVED_ON = Finding(
 class Judge:
     """Its methods raise RejectionError where there is nothing to judge."""
 
-    def __init__(self, profile: HardwareProfile, hooks: HookChain) -> None:
+    def __init__(
+        self, profile: HardwareProfile, hooks: HookChain, only_brakes: bool = False
+    ) -> None:
+        self.notes: list[str] = []  # of links that are not checked in full
         self.body: Body | None = None
         if profile.urdf:
             from meta_agent_ros.guard.checks import body
 
             self.body = body.Body(profile, profile.urdf)
+            if profile.collision and not only_brakes:
+                self.notes = self.body.watched.notes
         self._profile, self._hooks, self._checks = profile, hooks, checks_for(profile)
 
     def trajectory(

@@ -55,7 +55,8 @@ class MoveItHandle:
         return sending.result()
 
     def end(self, handle):
-        assert wait_for(ending := handle.get_result_async(), PATIENCE)
+        ending = handle.get_result_async()
+        assert wait_for(ending, PATIENCE)
         return ending.result().status, ending.result().result
 
 
@@ -157,9 +158,8 @@ def test_a_jittery_stream_of_targets(robot, kind, tmp_path):
             time.sleep(max(began + due - time.monotonic(), 0))
             point = trajectory_message(servo_point(target, 50))
             publisher.publish(point if is_point else Float64MultiArray(data=target))
-        eventually(lambda: not graph.link.status.moving)
+        eventually(lambda: abs(waist(graph)["position"] - stream[-1][1][0]) < 0.01, 10)
         assert verdicts and [each.message for each in verdicts if not each.accepted] == []
-        assert waist(graph)["position"] == pytest.approx(stream[-1][1][0], abs=0.01)
         assert not graph.robot.stop_reason() and abs(stream[-1][1][0] - HOME[0]) > 1
 
 

@@ -67,7 +67,7 @@ class Targets:
 
     def _is_wild(self, position: Array, limits: Limits, gap: float) -> bool:
         leap = np.abs(position - self.positions[-1])
-        reachable = _WILD_SPEED * limits.velocity * min(gap, 2 * self.period or gap)
+        reachable = _WILD_SPEED * limits.velocity * gap
         if len(self.doubted) >= _MOST_DOUBTED or (leap <= reachable + limits.tolerance).all():
             return False
         return not self.doubted or np.abs(position - self.doubted[-1]).max() > leap.max() / 2

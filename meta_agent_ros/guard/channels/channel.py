@@ -13,6 +13,7 @@ from meta_agent_ros.guard.channels.hold import Hold
 from meta_agent_ros.guard.checks.interface import Check
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.checks.registry import checks_for
+from meta_agent_ros.guard.checks.space.movements import Line, Movement
 from meta_agent_ros.guard.outputs import Outputs
 from meta_agent_ros.guard.watch.breaches import MEASURED_MARGIN, measured, rates_exceeded
 from meta_agent_ros.guard.watch.senses import Senses
@@ -55,14 +56,19 @@ class Context:
     def pose(self, moved: Sequence[str], now: float) -> dict[str, float]:
         """For the body's checks. A passive joint is left out if it is not heard and not needed."""
         assert self.body
-        heard = self.senses.joints.fresh(now).keys()
-        needed = self.body.needs(tuple(moved))
-        pose = self.senses.pose([n for n in self.body.joints if n in needed or n in heard], now)
-        for name in [name for name, position in pose.items() if math.isnan(position)]:
-            if name in needed:
+        needed, latest, pose = self.body.needs(tuple(moved)), self.senses.joints.latest, {}
+        oldest = now - self.profile.safety.state_timeout
+        for name in self.body.joints:
+            if (
+                (state := latest.get(name))
+                and state.time >= oldest
+                and not math.isnan(state.position)
+            ):
+                pose[name] = state.position
+            elif name in needed:
+                self.senses.require((name,), now)
                 cause = "its state has no position, which the URDF's checks need"
                 raise RejectionError(Finding(cause, joint=name, quantity="state_age"))
-            del pose[name]
         return pose
 
 
@@ -76,6 +82,7 @@ class Channel(ABC):
         self.limits = Limits.of(context.profile, self.controller.joints, self.required_limits)
         self.axes = self.limits.names
         self.rivals: list[Channel] = []  # the other controllers of its joints
+        self.neighbours: list[Channel] = []  # those of other joints, whose links it may meet
         self.run: Run | None = None  # the trajectory under way, where it takes trajectories
         self.commanded_at = -math.inf
         self.watch_until = -math.inf
@@ -179,6 +186,21 @@ class Channel(ABC):
             slack = _SETTLING_TOLERANCES if now <= self.watch_until else 1
             if (errors > least + slack * self.limits.tolerance).any():
                 self.forget()
+
+    def movement(self, now: float) -> Movement | None:
+        """All the way that its joints may yet go on the guard's commands, if they move."""
+        return None
+
+    def movements_around(self, now: float) -> list[Movement]:
+        return [movement for each in self.neighbours if (movement := each.movement(now))]
+
+    def _line_to(self, end: Sequence[float], now: float) -> Line:
+        """From where the joints were last seen."""
+        latest, names = self._context.senses.joints.latest, self.limits.names
+        first = [
+            latest[n].position if n in latest else at for n, at in zip(names, end, strict=True)
+        ]
+        return Line(names, np.array(first), np.array(end))
 
     def reference(self, time: float) -> Array | None:
         """The positions that the joints should have, where the command says."""

@@ -6,6 +6,9 @@ from typing import Any
 
 from meta_agent_ros.guard.channels.channel import Channel, Context
 from meta_agent_ros.guard.channels.trajectory.run import Run
+from meta_agent_ros.guard.checks.collision import Collision
+from meta_agent_ros.guard.checks.interface import Instant
+from meta_agent_ros.guard.checks.space.movements import Movement
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError, Verdict
 
@@ -22,7 +25,7 @@ class GripperChannel(Channel):
         super().__init__(name, context)
         self._gripper = context.outputs.gripper(name)
         self._has_a_goal = False
-        self._cancelled_at = -math.inf
+        self._position, self._cancelled_at = 0.0, -math.inf
 
     def prepare(self, goal: GripGoal, now: float) -> tuple[GripGoal, Verdict]:
         """The goal as it would be sent. Raises RejectionError."""
@@ -44,10 +47,12 @@ class GripperChannel(Channel):
         ]
         if excesses and not self.controller.adapt:
             return sent, Verdict(tuple(excesses), adapt_would_pass=True)
+        self._require_room(sent.position, now)
         return sent, ACCEPTED.telling_of(*(f"{f.message}, so the limit is sent" for f in excesses))
 
     def start(self, run: Run, goal: GripGoal, now: float) -> None:
         previous, self.run, self._has_a_goal = self.run, run, True
+        self._position = goal.position
         run.started, run.under_way = now, True
         self.take_joints(now)
         self._note_state(run, now)
@@ -57,6 +62,9 @@ class GripperChannel(Channel):
 
     def moving(self, now: float) -> bool:
         return self._has_a_goal
+
+    def movement(self, now: float) -> Movement | None:
+        return self._line_to([self._position], now) if self._has_a_goal else None
 
     def tick(self, now: float) -> Finding | None:
         if not (run := self.run):
@@ -91,6 +99,16 @@ class GripperChannel(Channel):
 
     def shift_clock(self, seconds: float) -> None:
         self._cancelled_at += seconds
+
+    def _require_room(self, position: float, now: float) -> None:
+        context = self._context
+        if context.body and context.profile.collision:
+            pose, others = context.pose(self.axes, now), self.movements_around(now)
+            travel = position - pose.get(self.axes[0], position)
+            way = context.body.way_to_rest(pose, self.axes, [travel], [position], others)
+            instant = Instant(now, self.limits, (), (), 0.0, way=way)
+            if findings := list(Collision().of_instant(instant)):
+                raise RejectionError(*findings)
 
     def _cancel(self, now: float) -> None:
         self._has_a_goal, self._cancelled_at = False, now

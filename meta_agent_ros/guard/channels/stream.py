@@ -10,6 +10,7 @@ import numpy as np
 from meta_agent_ros.guard.channels.channel import SETTLE_TIME, TICK_PERIOD, Channel, Context
 from meta_agent_ros.guard.checks.interface import Instant
 from meta_agent_ros.guard.checks.limits import BRAKING_SHARE
+from meta_agent_ros.guard.checks.space.movements import Movement
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 SLACK = 1 + 1e-6  # lets a stream run right at a limit despite rounding
@@ -44,6 +45,9 @@ class StreamChannel(Channel):
         self._sent_at = self._repeat_until = -math.inf
         self._is_latched = False
         self._credit = 0.0
+        # Where the joints would stop: after the command last checked, and after the one in force.
+        self._checked_rest: list[float] | None = None
+        self._rest: list[float] | None = None
         # The longest that a command stays in force after it should have been stopped.
         self.reaction = self._safety.state_timeout + self._safety.latency
         limits = self.limits
@@ -101,12 +105,16 @@ class StreamChannel(Channel):
     def send(self, step: Step, now: float) -> None:
         self._context.outputs.send_values(self.name, step.values)
         self._remember(step, now)
+        self._rest = self._checked_rest
         if not self.running:
             self.take_joints(now)
         self.running, self.braking, self._repeat_until = True, False, -math.inf
 
     def moving(self, now: float) -> bool:
         return self.running or self.braking
+
+    def movement(self, now: float) -> Movement | None:
+        return self._line_to(self._rest, now) if self._rest and self.moving(now) else None
 
     def tick(self, now: float) -> Finding | None:
         silence = now - self._sent_at
@@ -122,9 +130,12 @@ class StreamChannel(Channel):
             self.brake(now, "")
             cause = "the stream fell silent"
             return Finding(cause, quantity="command_age", value=silence, limit=timeout, unit="s")
-        elif self.running and silence > self.period and (findings := self._held_findings(now)):
-            self.brake(now, "")
-            return findings[0]
+        elif self.running and silence > self.period:
+            self._checked_rest = self._rest
+            if findings := self._held_findings(now):
+                self.brake(now, "")
+                return findings[0]
+            self._rest = self._checked_rest
         return None
 
     def brake(self, now: float, reason: str) -> None:
@@ -219,6 +230,7 @@ class StreamChannel(Channel):
         self, positions: Sequence[float], velocities: Sequence[float], lasting: float, now: float
     ) -> list[Finding]:
         """Judge this moment, and the straight way to rest: `lasting` s at these velocities."""
+        self._checked_rest = None
         if not any(velocities):
             return []
         context = self._context
@@ -226,9 +238,12 @@ class StreamChannel(Channel):
         findings = [finding for check in self._checks for finding in check.of_instant(instant)]
         if findings or not (self._sweeping_checks and context.body and positions):
             return findings
-        rates = np.array(velocities)
-        pose, at_rest = context.pose(self.axes, now), np.array(positions) + rates * lasting
-        instant = instant._replace(
-            sweep=context.body.sweep_to_rest(pose, self.axes, rates, at_rest)
-        )
-        return [finding for check in self._sweeping_checks for finding in check.of_instant(instant)]
+        at_rest = [
+            at + velocity * lasting for at, velocity in zip(positions, velocities, strict=True)
+        ]
+        pose, others = context.pose(self.axes, now), self.movements_around(now)
+        way = context.body.way_to_rest(pose, self.axes, velocities, at_rest, others)
+        instant = instant._replace(way=way)
+        findings = [f for check in self._sweeping_checks for f in check.of_instant(instant)]
+        self._checked_rest = None if findings else at_rest
+        return findings

@@ -16,6 +16,7 @@ from meta_agent_ros.hardware.motion.trajectory import Array
 TOLERANCE = 1e-9  # of a limit, or in SI units where the limit is below 1
 _PARTS = 8
 _MAX_SPLITS = 12
+_SHORT_SEGMENT = 0.15  # seconds; the control points of a longer one are a loose bound
 
 
 def _to_bernstein(degree: int) -> Array:
@@ -73,6 +74,18 @@ def control_points(curve: Curve, order: int) -> Array:
     if order:
         control *= (1 / np.diff(curve.knots)) ** order
     return control
+
+
+def rate_bounds(curve: Curve, order: int) -> tuple[Array, Array]:
+    """Times, and between each two of them (pieces, joints) a bound on the size of a derivative."""
+    control, knots = control_points(curve, order), curve.knots
+    points, joints, segments = control.shape
+    if curve.duration / segments < _SHORT_SEGMENT:
+        return knots, np.abs(control).max(axis=0).T
+    parts = (_SPLIT[points] @ control.reshape(points, -1)).reshape(points, _PARTS, joints, segments)
+    edges = knots[:-1, None] + np.diff(knots)[:, None] * np.arange(_PARTS) / _PARTS
+    bounds = np.abs(parts).max(axis=0).transpose(2, 0, 1).reshape(segments * _PARTS, joints)
+    return np.append(edges, knots[-1]), bounds
 
 
 def peaks_above(control: Array, knots: Array, limits: Array) -> list[Peak]:

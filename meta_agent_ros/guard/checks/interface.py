@@ -1,7 +1,6 @@
 """What a check is. It sees a path or an instant, and knows nothing of the kind of controller."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from meta_agent_ros.guard.checks.limits import Limits
@@ -11,23 +10,12 @@ from meta_agent_ros.validation.verdict import Finding
 
 if TYPE_CHECKING:
     from meta_agent_ros.guard.checks.scan import Scan
+    from meta_agent_ros.guard.checks.sweeps import Sweep, WayToRest
 
 
 class Excess(NamedTuple):
     finding: Finding
     slow_down: float | None = None  # that would remove it, if the robot starts at rest
-
-
-@dataclass(frozen=True, eq=False)
-class Sweep:
-    """What the URDF's bodies do along a motion, at a series of moments."""
-
-    times: Array  # of an instant: shares of its way to rest, from 0 to 1
-    tool_points: Array
-    tool_speeds: Array
-    peak_efforts: Mapping[str, tuple[float, float]]  # by joint: the most that it needs, and when
-    locate: Callable[[Array], Array]  # the tool, at any other times
-    speed_bound: Callable[[Array], Array]  # which the tool stays below around those times
 
 
 class Path(NamedTuple):
@@ -38,7 +26,7 @@ class Path(NamedTuple):
     limits: Limits
     rate: float  # of the controller
     may_recover: bool  # a joint that starts outside its range may come back in
-    sweep: Sweep | None = None
+    sweep: "Sweep | None" = None
 
 
 class Instant(NamedTuple):
@@ -50,13 +38,13 @@ class Instant(NamedTuple):
     velocities: Sequence[float]  # of a base: forward, turning, and perhaps sideways
     lasting: float  # the way to rest is as long as this many seconds at those velocities
     scans: Sequence["Scan | None"] = ()  # the last of each of the base's scanners
-    sweep: Sweep | None = None
+    way: "WayToRest | None" = None
 
 
 class Check:
     """A check overrides what it has something to say about, and is listed in `registry.py`."""
 
-    # A sweep is costly, so it is made only for checks that ask, and once the others have passed.
+    # It needs the URDF's `sweep` or `way`. That is costly, so it runs once the others pass.
     needs_sweep = False
 
     @property

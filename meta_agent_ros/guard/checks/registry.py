@@ -1,5 +1,6 @@
 """The checks that a profile calls for. A new check is a new file, and a line here."""
 
+from meta_agent_ros.guard.checks.collision import Collision
 from meta_agent_ros.guard.checks.interface import Check
 from meta_agent_ros.guard.checks.joint_limits import JointLimits
 from meta_agent_ros.guard.checks.scan import RoomToBrake
@@ -11,6 +12,8 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 
 def checks_for(profile: HardwareProfile) -> list[Check]:
     checks: list[Check] = [JointLimits()]
+    if profile.collision:
+        checks.append(Collision())
     if profile.urdf:
         checks.append(Torque(profile.limits))
     if workspace := profile.workspace:

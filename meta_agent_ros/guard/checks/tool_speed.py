@@ -14,14 +14,14 @@ class ToolSpeed(Check):
 
     def of_path(self, path: Path) -> Iterator[Excess]:
         assert path.sweep
-        fastest = path.sweep.tool_speeds.argmax()
-        if (speed := float(path.sweep.tool_speeds[fastest])) > self._limit:
-            time = float(path.sweep.times[fastest])
+        speed, time = path.sweep.peak_tool_speed
+        if speed > self._limit:
             yield Excess(self._finding(speed, time), speed / self._limit)
 
     def of_instant(self, instant: Instant) -> Iterator[Finding]:
-        assert instant.sweep
-        if (speed := float(instant.sweep.tool_speeds[0])) > self._limit:
+        assert instant.way
+        way = instant.way
+        if (speed := way.body.tool_speed(way.here, way.rates)) > self._limit:
             yield self._finding(speed, 0.0)
 
     def _finding(self, speed: float, time: float) -> Finding:

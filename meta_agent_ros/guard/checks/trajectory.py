@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meta_agent_ros.guard.checks.interface import Check, Excess, Path, Sweep
+from meta_agent_ros.guard.checks.interface import Check, Excess, Path
 from meta_agent_ros.guard.checks.joint_limits import JointLimits
 from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.checks.sweeps import Sweep
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import MAX_DURATION, Array, Trajectory
 from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE

@@ -1,18 +1,25 @@
 """Keeps the tool point inside the workspace box and out of the keep-out zones."""
 
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from meta_agent_ros.guard.checks.interface import Check, Excess, Instant, Path, Sweep
+from meta_agent_ros.guard.checks.extrema import rate_bounds
+from meta_agent_ros.guard.checks.interface import Check, Excess, Instant, Path
+from meta_agent_ros.guard.checks.space.proof import Claim, TooNear, Tube
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.space import Box, Workspace
 from meta_agent_ros.validation.verdict import Finding
 
+if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.body import Body
+
 RESOLUTION = 5e-4  # metres; a path that comes closer than this to a boundary may be rejected
 # Samples that may be added between a sweep's own, before the way counts as too near.
 _EXTRA_FOR_A_PATH = 20_000
-_EXTRA_FOR_EACH_SAMPLE = 8
+_EXTRA_FOR_EACH_SECOND = 800
 _EXTRA_FOR_AN_INSTANT = 200  # a stream is judged beside the e-stop, so this is a few milliseconds
 
 
@@ -25,18 +32,43 @@ class Zones(Check):
         ]
         if workspace.box:
             self._zones.append(("the workspace box", workspace.box, -1.0))
+        self._gauge: _ToolGauge | None = None
+        self._tubes: dict[tuple[str, ...], Tube] = {}
 
     def of_path(self, path: Path) -> Iterator[Excess]:
-        return map(Excess, self._along(path.sweep, timed=True))
+        assert path.sweep
+        sweep = path.sweep
+        knots, speeds = rate_bounds(sweep.curve, 1)
+        bounds = speeds @ sweep.body.tool_levers[sweep.columns]
+
+        def speed_bound(times: Array) -> Array:
+            return np.asarray(bounds[np.searchsorted(knots[1:-1], times, side="right")])
+
+        points = sweep.tool_points(knots)
+        return map(Excess, self.check_path(knots, points, sweep.tool_points, speed_bound))
 
     def of_instant(self, instant: Instant) -> Iterator[Finding]:
-        return self._along(instant.sweep, timed=False)
+        assert instant.way
+        way, body = instant.way, instant.way.body
+        self._gauge = gauge = self._gauge or _ToolGauge(body, self._zones)
+        tube = self._tubes.setdefault(way.line.joints, Tube())
+        if tube.holds(gauge, way.here, [way.line]):
+            return
+        least = np.full(len(self._zones), RESOLUTION)
+        claim = Claim(gauge, way.here, [way.line], least, RESOLUTION)
+        slack = claim.prove(lambda poses: poses > _EXTRA_FOR_AN_INSTANT, spare=True)
+        if not isinstance(slack, TooNear):
+            tube.remember(claim, slack)
+            return
+        # It is near a boundary, or across one, and may be coming back.
+        travel = np.zeros(len(way.here))
+        travel[[gauge.columns[name] for name in way.line.joints]] = way.line.last - way.line.first
+        ends, bound = np.array([0.0, 1.0]), np.abs(travel) @ body.tool_levers
 
-    def _along(self, sweep: Sweep | None, timed: bool) -> Iterator[Finding]:
-        assert sweep
-        return self.check_path(
-            sweep.times, sweep.tool_points, sweep.locate, sweep.speed_bound, timed
-        )
+        def locate(shares: Array) -> Array:
+            return body.tool_points(way.here + shares[:, None] * travel)
+
+        yield from self.check_path(ends, locate(ends), locate, lambda at: 0 * at + bound, False)
 
     def check_path(
         self,
@@ -52,14 +84,14 @@ class Zones(Check):
         the clearance in between. Intervals for which that is not enough are halved.
         """
         for name, box, sign in self._zones:
-            clearance = sign * _distance(box, points)
+            clearance = sign * _distance(box.min, box.max, points)
             # A tool that is already across a boundary may come back, and only that.
             coming_back = clearance[0] < RESOLUTION and clearance[-1] > clearance[0] + (
                 RESOLUTION if timed else 0.0
             )
             floor = min(0.0, clearance[0] - 2 * RESOLUTION) if coming_back else 0.0
             begin, end, first, last = times[:-1], times[1:], clearance[:-1], clearance[1:]
-            budget = _EXTRA_FOR_A_PATH + _EXTRA_FOR_EACH_SAMPLE * len(times)
+            budget = _EXTRA_FOR_A_PATH + len(times) + _EXTRA_FOR_EACH_SECOND * times[-1]
             budget = budget if timed else _EXTRA_FOR_AN_INSTANT
             while len(begin):
                 way = speed_bound((begin + end) / 2) * (end - begin)
@@ -74,9 +106,25 @@ class Zones(Check):
                     break
                 begin, end, first, last = begin[unsure], end[unsure], first[unsure], last[unsure]
                 middle = (begin + end) / 2
-                between = sign * _distance(box, locate(middle)) if len(middle) else middle
+                between = (
+                    sign * _distance(box.min, box.max, locate(middle)) if len(middle) else middle
+                )
                 begin, end = np.append(begin, middle), np.append(middle, end)
                 first, last = np.append(first, between), np.append(between, last)
+
+
+class _ToolGauge:
+    """Each pair is the tool point and a zone."""
+
+    def __init__(self, body: "Body", zones: list[tuple[str, Box, float]]) -> None:
+        self.columns, self._body = body.linkage.columns, body
+        self.levers: Array = np.tile(body.tool_levers[:, None], len(zones))
+        self._corners = np.array([(box.min, box.max) for _, box, _ in zones]).swapaxes(0, 1)
+        self._signs = np.array([sign for _, _, sign in zones])
+
+    def distances(self, positions: Array, wanted: Array, least: Array) -> Array:
+        points = self._body.tool_points(positions)[:, None]
+        return np.asarray(self._signs * _distance(self._corners[0], self._corners[1], points))
 
 
 def _finding(zone: str, clearance: float, time: float | None) -> Finding:
@@ -87,9 +135,9 @@ def _finding(zone: str, clearance: float, time: float | None) -> Finding:
     )
 
 
-def _distance(box: Box, points: Array) -> Array:
+def _distance(low: ArrayLike, high: ArrayLike, points: Array) -> Array:
     """Signed: negative inside the box."""
-    beyond = np.maximum(np.subtract(box.min, points), np.subtract(points, box.max))
-    inside: Array = np.minimum(beyond.max(axis=1), 0)
-    outside: Array = np.linalg.norm(np.maximum(beyond, 0), axis=1)
+    beyond = np.maximum(np.subtract(low, points), np.subtract(points, high))
+    inside: Array = np.minimum(beyond.max(axis=-1), 0)
+    outside: Array = np.linalg.norm(np.maximum(beyond, 0), axis=-1)
     return inside + outside

@@ -15,7 +15,7 @@ from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.importing.controller_files import ControllerDraft, draft_controllers
 from meta_agent_ros.hardware.importing.parameter_files import find_controllers, load_parameters
 from meta_agent_ros.hardware.importing.srdf import named_pose
-from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
 from meta_agent_ros.hardware.profile.joint import Joint, Mimic
 from meta_agent_ros.units import parse_quantity
 
@@ -87,6 +87,28 @@ def import_profile(
     start = (named_pose(srdf) if srdf else {}) | _initial_positions(robot)
     profile = Document(sources, data).validate(HardwareProfile)
     return Draft(profile, warnings, drafted.unfinished, start)
+
+
+def load_with_urdf(name_or_path: Path | str, urdf_path: Path | None) -> HardwareProfile:
+    """The profile with the user's own URDF, if one is given, and so with collisions checked.
+
+    Joints that only the URDF has, such as a hand's, get their limits from it.
+    """
+    profile = load_profile(name_or_path)
+    if urdf_path is None:
+        return profile
+    robot = urdf.read_urdf(urdf_path := urdf_path.expanduser().absolute())
+    joints = _read_joints(robot, urdf_path, (), [])
+    if absent := [name for name in profile.joints if name not in joints]:
+        raise InputError(f"{urdf_path}: it has no joint {absent[0]}, which {profile.name} names")
+    more = {
+        name: joint.model_dump() for name, joint in joints.items() if name not in profile.joints
+    }
+    data = profile.model_dump() | {"urdf": urdf_path}
+    data["joints"] |= more
+    if robot.find("link/collision") is not None:
+        data["collision"] = data["collision"] or {}
+    return Document(str(urdf_path), data).validate(HardwareProfile)
 
 
 def _read_joints(

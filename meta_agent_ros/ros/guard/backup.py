@@ -41,7 +41,7 @@ class Backup:
             node, profile, lambda joint: self._guard.tunable_controller(joint), listened_to=True
         )
         outputs.is_muted = lambda: not self._in_charge
-        self._guard: Guard = Guard(profile, clock_of(node), outputs)
+        self._guard: Guard = Guard(profile, clock_of(node), outputs, only_brakes=True)
         self._memory: Memory = {}
         self._in_charge = self._has_a_successor = False
         self._news: SimpleQueue[Callable[[], object]] = SimpleQueue()

@@ -54,6 +54,8 @@ class _Watcher:
         guard: Guard = Guard(
             profile, clock_of(node), outputs, report=lambda *verdict: reports.verdict(*verdict)
         )
+        for note in guard.judge.notes:
+            node.get_logger().warning(note)
         self.guard, self.latch_file = guard, LatchFile(setup.latch_file)
         self._reports = reports = Reports(node, guard, self.latch_file)
         self._desk = Desk(guard, reports, children[0], outputs)

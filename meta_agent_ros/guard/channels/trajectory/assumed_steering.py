@@ -131,7 +131,7 @@ class AssumedSteering(Steering):
             if any(self._channel.breaches(now)) or not on_path.all():
                 return False
         # Whether a straight stop enters a zone takes too long to find out here.
-        has_zones = bool(workspace and workspace.has_zones)
+        has_zones = bool(self._context.profile.collision or (workspace and workspace.has_zones))
         starts = [start, start + later - present]
         return has_zones or runs_out_of_room(straight, starts, self._limits)
 

@@ -13,6 +13,7 @@ from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.channels.trajectory.steering import Departure
 from meta_agent_ros.guard.checks.interface import Check
 from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.checks.space.movements import Movement
 from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.validation.verdict import Finding, RejectionError
@@ -37,6 +38,7 @@ class Brief:
     lateness: float | None  # by which the start may slip; None if it is spliced
     adapts: bool = False
     targets: Targets = field(default_factory=Targets)
+    others: Sequence[Movement] = ()  # what other controllers do meanwhile
 
     def start_of(self, trajectory: Trajectory) -> Array:
         """With no state to start from, the joints rest at the first point."""
@@ -62,7 +64,11 @@ class Brief:
             cause = f"it gives efforts, but the controller commands {' and '.join(interfaces)}"
             raise RejectionError(Finding(cause, quantity="effort"))
         whole = self.with_all_joints(trajectory)
-        sweep = partial(body.sweep, pose=self.pose, out_of_time=out_of_time) if body else None
+        sweep = (
+            partial(body.sweep, pose=self.pose, out_of_time=out_of_time, others=self.others)
+            if body
+            else None
+        )
         check = TrajectoryCheck(
             self.limits, departure.starts, self.rate, self.max_step, checks=checks, sweep=sweep
         )
@@ -71,6 +77,7 @@ class Brief:
         for way in departure.ways_into(whole, np.isin(names, trajectory.joints)):
             verdict, curve = check.examine(way)
             runs.append(Run(verdict, self.controller, way, curve, departure=departure, goal=goal))
+            runs[-1].pose, runs[-1].others = self.pose, self.others
             if verdict.accepted:
                 return runs[-1]
         return runs[0]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from meta_agent_ros.guard.adapt.targets import Targets
-from meta_agent_ros.guard.channels.channel import SETTLE_TIME, Channel, Context
+from meta_agent_ros.guard.channels.channel import SETTLE_TIME, TICK_PERIOD, Channel, Context
 from meta_agent_ros.guard.channels.trajectory.arrival import Arrival
 from meta_agent_ros.guard.channels.trajectory.assumed_steering import AssumedSteering
 from meta_agent_ros.guard.channels.trajectory.brief import Brief
@@ -15,6 +15,9 @@ from meta_agent_ros.guard.channels.trajectory.reported_steering import ReportedS
 from meta_agent_ros.guard.channels.trajectory.run import REPLACED, Run
 from meta_agent_ros.guard.channels.trajectory.steering import Departure, Steering
 from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances, Tracking
+from meta_agent_ros.guard.checks.collision import Collision
+from meta_agent_ros.guard.checks.interface import Path
+from meta_agent_ros.guard.checks.space.movements import Movement, Remainder
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE
 from meta_agent_ros.validation.verdict import Finding, RejectionError
@@ -23,6 +26,7 @@ __all__ = ["LONGEST_DELAY", "Run", "TrajectoryChannel"]
 
 LONGEST_DELAY = 0.0  # for which a stop may wait. None does; the name is a released one
 _SLOPE_TIME = 1e-3
+_LAG = 3  # latencies
 _PLANNED_POINTS = 8  # for each joint of a planned move
 _UNREPORTED_MOTION = 0.5  # seconds, after which a stop does without the controller's reports
 
@@ -77,6 +81,7 @@ class TrajectoryChannel(Channel):
             None if self.status.is_followed else self._safety.latency,
             self.controller.adapt,
             self._targets,
+            self.movements_around(now),
         )
 
     def prepare(
@@ -102,6 +107,32 @@ class TrajectoryChannel(Channel):
     def can_set_out(self, departure: Departure, now: float) -> bool:
         """From a departure that was taken a while ago. Raises RejectionError if from none."""
         return departure.still_holds(self.departure(now), now, self.limits)
+
+    def is_still_clear(self, run: Run, clock: Callable[[], float]) -> bool:
+        """Of joints that streams have moved, or have begun to, while it was checked elsewhere."""
+        context, now = self._context, clock()
+        if not (context.body and context.profile.collision and run.curve and run.pose):
+            return True
+        pose, others = context.pose(self.axes, now), self.movements_around(now)
+        # Trajectories are checked and sent one at a time, so those that it met are the same still.
+        met = (each.joints for each in run.others if isinstance(each, Remainder))
+        settled = set(self.axes).union(*met)
+        has_moved = any(
+            abs(pose.get(name, np.inf) - position) > context.profile.position_tolerance(name) / 10
+            for name, position in run.pose.items()
+            if name not in settled
+        )
+        if not has_moved and all(settled.issuperset(each.joints) for each in others):
+            return True
+        sweep = context.body.sweep(run.curve, pose, lambda: clock() > now + TICK_PERIOD, others)
+        path = Path(run.curve, run.curve.state(0), self.limits, 0.0, True, sweep)
+        return not any(Collision().of_path(path))
+
+    def movement(self, now: float) -> Movement | None:
+        if not (course := self._steering.course) or not self.moving(now):
+            return None
+        # The joints lag their reference.
+        return Remainder(course.curve, course.elapsed_at(now - _LAG * self._safety.latency))
 
     def start(self, run: Run, clock: Callable[[], float]) -> None:
         assert run.trajectory and run.curve and run.departure and run.goal

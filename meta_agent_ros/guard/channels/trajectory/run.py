@@ -1,12 +1,13 @@
 """A trajectory on its way through the guard."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from meta_agent_ros.guard.adapt.targets import Targets
 from meta_agent_ros.guard.channels.trajectory.steering import Departure, Parcel
 from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances, Tracking
+from meta_agent_ros.guard.checks.space.movements import Movement
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.grip import Grip
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
@@ -38,6 +39,9 @@ class Run:
     targets: Targets | None = None  # the stream of targets that this one ends, with `adapt`
     tolerances: Tolerances | None = None  # of a FollowJointTrajectory goal
     feedback: Tracking | Grip | None = None  # for a standard action
+    # With which it was checked: the other joints' positions, and what other controllers did.
+    pose: Mapping[str, float] | None = None
+    others: Sequence[Movement] = ()
 
     @property
     def is_over(self) -> bool:

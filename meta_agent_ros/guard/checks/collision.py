@@ -1,0 +1,137 @@
+"""Keeps every link clear of the others, of the floor and of the zones, at every moment."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from meta_agent_ros.guard.checks.interface import Check, Excess, Instant, Path
+from meta_agent_ros.guard.checks.space.movements import Movement, Remainder
+from meta_agent_ros.guard.checks.space.proof import Claim, TooNear, Tube
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.validation.verdict import Finding
+
+if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.space.pairs import Watched
+
+# A pair that sets out within this of its clearance, or nearer, may only move apart. Its way may
+# dip by as much, since a proof needs some room.
+_DIP, _LEAST_DIP = 1e-3, 1e-4
+_PROBE = 2e-3  # metres along a stream's way, where it is seen whether a pair moves apart
+_LEVEL = 1e-6  # metres; a pair that comes no nearer than this slides along
+_POSES_FOR_A_PATH = 400_000
+_POSES_FOR_AN_INSTANT = 250  # a stream is judged beside the e-stop, so this is a few milliseconds
+
+
+class Collision(Check):
+    needs_sweep = True
+
+    def __init__(self) -> None:
+        self._tubes: dict[tuple[str, ...], Tube] = {}
+
+    def of_path(self, path: Path) -> Iterator[Excess]:
+        assert path.sweep
+        sweep, body = path.sweep, path.sweep.body
+        movements = body.movements(Remainder(sweep.curve), sweep.pose, sweep.others)
+
+        def give_up(poses: int) -> bool:
+            sweep.require_time()
+            return poses > _POSES_FOR_A_PATH
+
+        pose, end = body.positions(sweep.pose), movements[0].positions(np.array([np.inf]))[0]
+        judge = _Judgement(body.watched, pose, movements)
+        if outcome := judge.first_fault(end if path.may_recover else None, give_up):
+            yield Excess(outcome)
+
+    def of_instant(self, instant: Instant) -> Iterator[Finding]:
+        assert instant.way
+        way, watched = instant.way, instant.way.body.watched
+        movements = way.body.movements(way.line, way.pose, way.others)
+        tube = self._tubes.setdefault(way.line.joints, Tube())
+        if tube.holds(watched.scene, way.here, movements):
+            return
+        judge = _Judgement(watched, way.here, movements, tube)
+        speeds = np.abs(way.rates) @ watched.scene.levers
+        ahead = way.here + way.rates * _PROBE / max(speeds.max(initial=0), 1e-12)
+        if finding := judge.first_fault(ahead[judge.columns], lambda n: n > _POSES_FOR_AN_INSTANT):
+            yield finding
+
+
+class _Judgement:
+    def __init__(
+        self,
+        watched: "Watched",
+        pose: Array,
+        movements: Sequence[Movement],
+        tube: Tube | None = None,
+    ) -> None:
+        """With a `tube`, the first movement is a stream's way to rest."""
+        self._watched, self._scene, self._movements = watched, watched.scene, movements
+        self._pose, self._tube = pose.copy(), tube
+        for each in movements[::-1]:
+            self.columns = [self._scene.columns[name] for name in each.joints]
+            self._pose[self.columns] = each.positions(np.array(each.span[:1]))[0]
+
+    def first_fault(self, goal: Array | None, give_up: Callable[[int], bool]) -> Finding | None:
+        """Pairs that set out too near must be no nearer at `goal`. With None, none may be."""
+        clearances = least = self._watched.clearances
+        if not len(clearances):
+            return None
+        resolution: Array | float = _DIP / 4
+        present = self._distances(self._pose, clearances + _DIP)
+        if goal is not None and (near := present < clearances + _DIP).any():
+            if fault := self._closes_in(goal, present, near):
+                return self._finding(fault, "it is too near already, and may only move away")
+            dip = np.where(near, np.clip(np.abs(present) / 2, _LEAST_DIP, _DIP), _DIP)
+            least, resolution = np.where(near, present - dip, clearances), dip / 4
+        claim = Claim(self._scene, self._pose, self._movements, least, resolution)
+        outcome = claim.prove(give_up, spare=self._tube is not None)
+        if isinstance(outcome, TooNear):
+            return self._finding(
+                outcome, "" if outcome.is_certain else "too near to be shown clear"
+            )
+        if self._tube:
+            self._tube.remember(claim, outcome - (clearances + _DIP - least))
+        return None
+
+    def _closes_in(self, goal: Array, present: Array, near: np.ndarray) -> TooNear | None:
+        there, clearances = self._pose.copy(), self._watched.clearances
+        there[self.columns] = goal
+        later = self._distances(there, np.where(near, clearances + _DIP, -np.inf))
+        moved = np.abs(there - self._pose) @ self._scene.levers > 0
+        wanted = present if self._tube else np.minimum(present, clearances)
+        closing = near & moved & (later < wanted - _LEVEL * (present > clearances / 2))
+        if not closing.any():
+            return None
+        pair = int(closing.argmax())
+        return TooNear(pair, self._movements[0].span[1], float(later[pair]), True)
+
+    def _distances(self, pose: Array, wanted: Array) -> Array:
+        distances: Array = self._scene.distances(
+            pose[None], wanted[None], self._watched.clearances
+        )[0]
+        return distances
+
+    def _finding(self, fault: TooNear, remark: str) -> Finding:
+        one, other = self._watched.titles(fault.pair)
+        clearance, time = float(self._watched.clearances[fault.pair]), fault.time
+        when = "on the way to rest" if self._tube else f"at t = {time:.3g} s"
+        if fault.distance <= 0:
+            what = f"{one} would touch {other} {when}"
+        else:
+            what = f"{one} would come within {fault.distance * 1000:.1f} mm of {other} {when}"
+        if any(self._moves(fault.pair, each) for each in self._movements[1:]):
+            what += ", which moves too, or whose joint is not heard"
+        detail = remark or f"the clearance is {clearance * 1000:g} mm"
+        return Finding(
+            f"between {one} and {other}",
+            quantity="clearance",
+            time=None if self._tube else time,
+            value=fault.distance,
+            limit=clearance,
+            unit="m",
+            wording=f"{what} ({detail})",
+        )
+
+    def _moves(self, pair: int, movement: Movement) -> bool:
+        return any(self._scene.levers[self._scene.columns[name], pair] for name in movement.joints)

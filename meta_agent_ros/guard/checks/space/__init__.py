@@ -1,0 +1,1 @@
+"""Proves over continuous time that things in space stay apart."""
