@@ -58,7 +58,7 @@ class Oracle:
 
 
 def seeded_curve(seed, oracle, low, high, clearance):
-    """Two in three pass through a pose that is a few millimetres to 3 cm from a collision."""
+    """A third pass through a pose that only just collides, and a third within 3 cm of one."""
     random = np.random.default_rng(seed)
 
     def pose(colliding):
@@ -68,10 +68,11 @@ def seeded_curve(seed, oracle, low, high, clearance):
 
     middle = pose(False)
     if seed % 3:
-        margin, inside = round(random.uniform(0, clearance + 0.025), 3), pose(True)
+        margin, inside = round(random.uniform(0, 0.03), 3) if seed % 3 == 1 else 0.0, pose(True)
         for _ in range(14):
             half = (middle + inside) / 2
             middle, inside = (middle, half) if oracle.comes_within(margin, half) else (half, inside)
+        middle = middle if margin else inside
     size = 10 ** random.uniform(-2, -0.9) * (high - low)
     for _ in range(20):  # ends that are free, so that what matters happens between the points
         ends = np.clip(middle + size * random.normal(size=(2, len(low))), low, high)

@@ -94,7 +94,7 @@ def streams(profile, rate):
     guard = guard_at(HardwareProfile.model_validate(data), READY, lambda: now)
     for step in range(20 * rate):
         now = step / rate
-        values = (READY + 0.25 * (1 - np.cos(now * np.linspace(1.5, 2.5, 7)))).tolist()
+        values = (READY + 0.25 * np.sin(now * np.linspace(0.6, 1.0, 7)) ** 4 * 2).tolist()
         guard.senses.joints.update(list(profile.joints), [*values, 0.02, 0.02], [0] * 9, (), now)
         verdict, cost = timed(lambda values=values: guard.stream("arm", values), 1)
         assert verdict.accepted, verdict.message

@@ -11,7 +11,7 @@ from scipy.spatial import ConvexHull, KDTree
 
 from meta_agent_ros.hardware.motion.trajectory import Array
 
-BULGE = 0.003  # metres, by which a piece's hull may stand off the mesh
+BULGE = 0.004  # metres, by which a piece's hull may stand off the mesh
 MAX_PIECES = 96  # of a mesh; one that needs more stays bulkier
 _THINNEST = 5e-4  # a flatter piece is thickened, since a hull needs a volume
 _GRID = 128  # cells along a mesh's longest side, to tell its inside from its outside
@@ -82,12 +82,17 @@ class _Solid:
         self._cell = max(float((high - low).max()) / _GRID, _LEAST_CELL)
         self._origin = low - 3 * self._cell
         area = np.linalg.norm(_normals(triangles), axis=1).sum() / 2
-        surface = self._samples(triangles, int(min(4 * area / self._cell**2, _MOST_SAMPLES)) + 1)
+        surface = self._samples(triangles, int(min(8 * area / self._cell**2, _MOST_SAMPLES)) + 1)
         shell = np.zeros(self._index(high) + 4, bool)
         shell[tuple(self._index(surface).T)] = True
-        regions = ndimage.label(~ndimage.binary_dilation(shell))[0]
-        self._inside = ndimage.binary_erosion(regions != regions[0, 0, 0])
-        self._surface = KDTree(surface, balanced_tree=False, compact_nodes=False)
+        shell = ndimage.binary_closing(shell)
+        # Meshes have open ends, so what is walled in on five sides counts as inside.
+        walls = np.zeros(shell.shape, np.int8)
+        for axis in range(3):
+            walls += np.logical_or.accumulate(shell, axis)
+            walls += np.flip(np.logical_or.accumulate(np.flip(shell, axis), axis), axis)
+        self._inside = walls >= 5
+        self._surface = KDTree(surface[::2], balanced_tree=False, compact_nodes=False)
 
     def bulge(self, hull: Hull) -> tuple[float, Array]:
         """How far it stands off at most, and where."""

@@ -104,7 +104,7 @@ def load_with_urdf(name_or_path: Path | str, urdf_path: Path | None) -> Hardware
     more = {
         name: joint.model_dump() for name, joint in joints.items() if name not in profile.joints
     }
-    data = profile.model_dump() | {"urdf": urdf_path}
+    data: dict[str, Any] = profile.model_dump() | {"urdf": urdf_path}
     data["joints"] |= more
     if robot.find("link/collision") is not None:
         data["collision"] = data["collision"] or {}
