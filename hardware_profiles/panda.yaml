@@ -4,7 +4,7 @@ notes:
   - >-
     The Franka Emika Panda without its hand. Ranges and efforts are from the URDF in
     Gepetto/example-robot-data. Velocity, acceleration and jerk are from panda_moveit_config in
-    moveit/moveit_resources. Add `urdf:` for torque and workspace checks.
+    moveit/moveit_resources. Give `--urdf FILE` for torque and collision checks.
 
 joints:
   panda_joint1:

@@ -7,7 +7,7 @@ notes:
     there is half a turn each way.
   - >-
     Universal Robots publishes no acceleration limit, so none is given and none is checked. Add
-    your cell's own, and `urdf:` for torque and workspace checks.
+    your cell's own, and give `--urdf FILE` for torque and collision checks.
 
 joints:
   shoulder_pan_joint: &large

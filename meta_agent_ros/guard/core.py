@@ -25,6 +25,7 @@ from meta_agent_ros.guard.streams import Streams
 from meta_agent_ros.guard.watch.senses import Senses
 from meta_agent_ros.guard.watch.supervisor import Supervisor
 from meta_agent_ros.hardware.motion.grip import GripGoal
+from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
@@ -121,6 +122,15 @@ class Guard:
 
         return self._judge_here(
             brief, lambda brief, late: self.judge.move(brief, targets, speed, late), "", commander
+        )
+
+    def move_tool(self, goal: ToolGoal, speed: float, commander: str = "") -> Run:
+        """Plan a straight move of the tool, then treat it as any other trajectory."""
+        return self._judge_here(
+            lambda: self.brief(self.judge.tool_joints(goal, speed), "", commander),
+            lambda brief, late: self.judge.move_tool(brief, goal, speed, late),
+            "",
+            commander,
         )
 
     def brief(

@@ -10,6 +10,7 @@ from meta_agent_ros.guard.channels.trajectory.brief import Brief
 from meta_agent_ros.guard.channels.trajectory.planning import starting_in
 from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.checks.registry import checks_for
+from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
@@ -75,22 +76,50 @@ class Judge:
         out_of_time: Callable[[], bool] = bool,
     ) -> Run:
         """Plan a move to these positions, then treat it as any other trajectory."""
-        planned = brief.plan(targets, speed)
+        run = self._planned(brief, brief.plan(targets, speed), out_of_time)
+        run.goal = dict(targets)
+        return run
+
+    def tool_joints(self, goal: ToolGoal, speed: float) -> tuple[str, ...]:
+        """Those that a move of the tool needs a brief for."""
+        require_a_speed(speed)
+        if not self.body:
+            raise RejectionError(
+                Finding("moving the tool needs the profile's urdf", quantity="plan")
+            )
+        from meta_agent_ros.guard.tool_moves import tool_and_joints
+
+        return tool_and_joints(self._profile, self.body, goal.link)[1]
+
+    def move_tool(
+        self, brief: Brief, goal: ToolGoal, speed: float, out_of_time: Callable[[], bool] = bool
+    ) -> Run:
+        from meta_agent_ros.guard.tool_moves import plan_tool_move, tool_and_joints
+
+        assert self.body
+        tool, joints = tool_and_joints(self._profile, self.body, goal.link)
+        planned = plan_tool_move(self.body, brief, tool, joints, goal, speed)
+        return self._planned(brief, planned, out_of_time)
+
+    def _planned(self, brief: Brief, planned: Trajectory, out_of_time: Callable[[], bool]) -> Run:
         run = self.trajectory(brief, planned, out_of_time=out_of_time, exact=True)
-        # The planner knows nothing of torque or tool speed.
+        # The planners know nothing of torque or tool speed.
         for margin in 1.0, 1.25:
             if run.verdict.slow_down:
                 planned = planned.slowed(run.verdict.slow_down * margin)
                 run = self.trajectory(brief, planned, out_of_time=out_of_time, exact=True)
-        run.goal = dict(targets)
         return run
 
     def ask_hooks(self, kind: str, name: str, **inputs: Any) -> Verdict:
         return self._hooks.run(Stage.BEFORE, Action(kind, name, inputs, profile=self._profile))
 
 
-def require_a_move(targets: Mapping[str, float], speed: float) -> None:
+def require_a_speed(speed: float) -> None:
     if not 0 < speed <= 1:
         raise RejectionError(Finding(f"speed {speed} is not in (0, 1]", quantity="format"))
+
+
+def require_a_move(targets: Mapping[str, float], speed: float) -> None:
+    require_a_speed(speed)
     # This refuses an empty request, and a position that is not a number.
     Trajectory.from_arrays(list(targets), [0.0], [list(targets.values())])

@@ -6,6 +6,7 @@ from typing import Protocol
 from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances
 from meta_agent_ros.hardware.motion.grip import GripGoal
+from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.validation.verdict import Verdict
@@ -31,6 +32,8 @@ class Judging(Protocol):
     ) -> Run: ...
 
     def move(self, targets: Mapping[str, float], speed: float, commander: str = "") -> Run: ...
+
+    def move_tool(self, goal: ToolGoal, speed: float, commander: str = "") -> Run: ...
 
     def grip(self, controller: str, goal: GripGoal) -> Run: ...
 

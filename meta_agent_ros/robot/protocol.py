@@ -14,6 +14,7 @@ from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.motion.goal import is_shortfall
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
+from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Controller, Gains
@@ -95,6 +96,11 @@ class Robot(Protocol):
     ) -> Motion:
         """Move to positions at a share of the limits, on a trajectory that the guard plans."""
 
+    def move_tool(
+        self, goal: ToolGoal, *, speed: float = 0.5, watch: Watch | None = None
+    ) -> Motion:
+        """Move the tool in a straight line, on a trajectory that the guard plans."""
+
     def stream(
         self,
         controller: str,
@@ -144,6 +150,12 @@ def fresh_values(robot: Robot, joints: Sequence[str], quantity: str) -> dict[str
     if stale := [name for name in joints if name not in state]:
         raise RobotError(f"no fresh state of {', '.join(stale)}")
     return {name: getattr(state[name], quantity) for name in joints}
+
+
+def arm_joints(profile: HardwareProfile) -> tuple[str, ...]:
+    """Those of the trajectory controllers."""
+    arms = (c.joints for c in profile.controllers.values() if c.kind == "trajectory")
+    return tuple(dict.fromkeys(joint for joints in arms for joint in joints))
 
 
 def stream_controller(profile: HardwareProfile, name: str) -> Controller:

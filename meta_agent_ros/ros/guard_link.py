@@ -51,6 +51,7 @@ class GuardLink:
         )
         self.grippers: dict[str, Actions] = {}
         self.move = Actions(node, action.MoveJoints, "guard/move_joints")
+        self.move_tool = Actions(node, action.MoveTool, "guard/move_tool")
         self.validate = node.create_client(srv.ValidateCommand, "guard/validate_command")
         self.validate_exact = node.create_client(
             srv.ValidateCommand, "guard/exact/validate_command"

@@ -17,11 +17,12 @@ from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.messages import seconds_of, trajectory_of
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
+from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.robot.following import Following
-from meta_agent_ros.robot.protocol import WATCH_PERIOD, Motion, Watch, stream_controller
+from meta_agent_ros.robot.protocol import WATCH_PERIOD, Motion, Watch, arm_joints, stream_controller
 from meta_agent_ros.robot.recorder import Recorder, stream_reference
 from meta_agent_ros.ros import convert
 from meta_agent_ros.ros.client import CALL_TIMEOUT, DISCOVERY_TIMEOUT, Actions, call, wait_until
@@ -109,6 +110,16 @@ class RosRobot:
         positions = [float(position) for position in targets.values()]
         goal = action.MoveJoints.Goal(joints=list(targets), positions=positions, speed=float(speed))
         return self._run(self.link.move, goal, tuple(targets), None, 0.0, watch)
+
+    def move_tool(
+        self, goal: ToolGoal, *, speed: float = 0.5, watch: Watch | None = None
+    ) -> Motion:
+        message = action.MoveTool.Goal(relative=goal.relative, link=goal.link, speed=float(speed))
+        message.position, message.orientation = (
+            [*map(float, goal.position)],
+            [*map(float, goal.orientation)],
+        )
+        return self._run(self.link.move_tool, message, arm_joints(self.profile), None, 0.0, watch)
 
     def stream(
         self,

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.importing.importer import load_with_urdf
 from meta_agent_ros.hardware.motion import messages
-from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
+from meta_agent_ros.hardware.profile import HardwareProfile, find_profile
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import declare
 from meta_agent_ros.sim.settings import SimSettings, load_sim_settings
@@ -14,11 +15,13 @@ from meta_agent_ros.sim.settings import SimSettings, load_sim_settings
 
 def declare_world(node: Any) -> tuple[HardwareProfile, SimSettings]:
     name = declare(node, "profile", "", "The HardwareProfile: a file, or a shipped one's name.")
+    urdf = declare(node, "urdf", "", "Your robot's URDF, in place of the profile's.")
     settings = declare(node, "settings", "", "Default: NAME.sim.yaml beside the profile.")
     if not name:
         raise InputError("the simulator needs the parameter `profile`")
     path = find_profile(name)
-    return load_profile(path), load_sim_settings(path, Path(settings) if settings else None)
+    profile = load_with_urdf(path, Path(urdf) if urdf else None)
+    return profile, load_sim_settings(path, Path(settings) if settings else None)
 
 
 class ConstantSensors:

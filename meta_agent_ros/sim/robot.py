@@ -18,11 +18,12 @@ from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.motion.goal import is_shortfall
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
+from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.robot.following import SETTLED, Following
-from meta_agent_ros.robot.protocol import WATCH_PERIOD, Motion, Watch, stream_controller
+from meta_agent_ros.robot.protocol import WATCH_PERIOD, Motion, Watch, arm_joints, stream_controller
 from meta_agent_ros.robot.recorder import Recorder, stream_reference
 from meta_agent_ros.sim import base
 from meta_agent_ros.sim.controller import SimulatedController
@@ -153,6 +154,12 @@ class SimulatedRobot:
         return self._run(
             lambda: self.guard.move(targets, speed, _COMMANDER), tuple(targets), None, 0, watch
         )
+
+    def move_tool(
+        self, goal: ToolGoal, *, speed: float = 0.5, watch: Watch | None = None
+    ) -> Motion:
+        send = partial(self.guard.move_tool, goal, speed, _COMMANDER)
+        return self._run(send, arm_joints(self.profile), None, 0, watch)
 
     def stream(
         self,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from meta_agent_ros.cli.options import DataDir, Namespace, Profile
+from meta_agent_ros.cli.options import DataDir, Namespace, Profile, Urdf
 from meta_agent_ros.cli.output import report_warning
 from meta_agent_ros.cli.ros_setup import require_bench, require_ros
 from meta_agent_ros.errors import InputError, MetaAgentError, RobotError
@@ -31,13 +31,15 @@ def bringup(
     bench: Annotated[
         bool, typer.Option("--bench", help="As --sim, but behind the real ros2_control.")
     ] = False,
+    urdf: Urdf = None,
 ) -> None:
     """Start the guard and the agent beside your robot, until Ctrl-C."""
-    from meta_agent_ros.hardware.profile import find_profile, load_profile
+    from meta_agent_ros.hardware.importing.importer import load_with_urdf
+    from meta_agent_ros.hardware.profile import find_profile
     from meta_agent_ros.ros.bringup import Bringup
 
     path = find_profile(profile).absolute()
-    load_profile(path)
+    load_with_urdf(path, urdf)
     if params_file and not params_file.is_file():
         raise InputError(f"--params-file: {params_file} does not exist")
     if sim and bench:
@@ -45,10 +47,11 @@ def bringup(
     require_bench() if bench else require_ros()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     clock = {"use_sim_time": use_sim_time or None}
-    guard = {"profile": path, "shadow": shadow or None} | clock
+    robot = {"profile": path, "urdf": urdf and urdf.absolute()} | clock
+    guard = robot | {"shadow": shadow or None}
     with Bringup(namespace, params_file, keeps_latch=True) as nodes, suppress(KeyboardInterrupt):
         if sim or bench:
-            nodes.start("sim" if sim else "bench", {"profile": path} | clock)
+            nodes.start("sim" if sim else "bench", robot)
         nodes.start("guard", guard)
         if agent:
             nodes.start("agent", {"data_dir": data_dir} | clock)

@@ -88,7 +88,23 @@ def import_files(
         write(simulator, simulator_text(draft))
     for warning in warnings + draft.warnings + draft.profile.missing_limits():
         report_warning(warning)
+    if draft.profile.collision:
+        _read_shapes(output)
     _print(draft.profile, json)
+
+
+def _read_shapes(path: Path) -> None:
+    """Now, so that a missing mesh is not first heard of when the guard starts."""
+    from meta_agent_ros.guard.judge import Judge
+    from meta_agent_ros.hardware.profile import load_profile
+    from meta_agent_ros.validation.hooks import HookChain
+
+    try:
+        notes = Judge(load_profile(path), HookChain()).notes
+    except InputError as error:
+        raise InputError(f"{error}\n{path} is written, but no guard will start with it") from None
+    for note in notes:
+        report_warning(note)
 
 
 def _pairs(option: str, given: list[str] | None, sign: str) -> dict[str, str]:

@@ -125,6 +125,15 @@ class Body:
             points[index] = point
         return points
 
+    def points_of(self, body: int, point: Array, positions: Array) -> Array:
+        """Where a point of one of the model's bodies is, in each of these poses."""
+        data, points = self._data, []
+        for row in self.linkage.coordinates(positions):
+            data.qpos[:] = row
+            mujoco.mj_kinematics(self.model, data)
+            points.append(data.xpos[body] + data.xmat[body].reshape(3, 3) @ point)
+        return np.array(points)
+
     def tool_speed(self, position: Array, velocity: Array) -> float:
         self._data.qpos[:] = self.linkage.coordinates(position)
         self._data.qvel[:] = velocity @ self.linkage.coupling

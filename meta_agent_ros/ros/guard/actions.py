@@ -1,4 +1,4 @@
-"""`guard/execute_trajectory` and `guard/move_joints`."""
+"""`guard/execute_trajectory`, `guard/move_joints` and `guard/move_tool`."""
 
 import math
 from functools import partial
@@ -11,6 +11,7 @@ import meta_agent_ros.msg as msg
 from meta_agent_ros.guard import inputs
 from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.judging import Judging
+from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.ros.convert import time_message, trajectory_message
 from meta_agent_ros.ros.guard.goals import Goals
 from meta_agent_ros.ros.guard.offload import Announcing, Offload, at_once
@@ -27,6 +28,7 @@ class MotionActions(Goals):
             (execute, "execute_trajectory", self._start_trajectory),
             (execute, "exact/execute_trajectory", partial(self._start_trajectory, exact=True)),
             (action.MoveJoints, "move_joints", self._start_move),
+            (action.MoveTool, "move_tool", self._start_tool_move),
         ):
             self.serve(action_type, f"guard/{name}", start, partial(_Answers, action_type))
 
@@ -40,6 +42,10 @@ class MotionActions(Goals):
             return Run(Verdict((Finding(cause, quantity="format"),)), outcome=cause)
         targets = dict(zip(goal.joints, goal.positions, strict=True))
         return self._guard.move(targets, goal.speed, goal.commander)
+
+    def _start_tool_move(self, goal: Any) -> Run:
+        tool_goal = ToolGoal(list(goal.position), list(goal.orientation), goal.relative, goal.link)
+        return self._guard.move_tool(tool_goal, goal.speed, goal.commander)
 
 
 class _Answers:

@@ -74,6 +74,10 @@ def serve(parent: Parent, node: Any, hooks: HookChain) -> None:
     subscribe_to_trajectories(node, profile, guard, guard, guard.offload)
     serve_standard_actions(node, profile, guard, MotionActions(node, guard, guard, guard.offload))
     serve_validation(node, guard, guard, guard.offload)
+    if judge.body:
+        from meta_agent_ros.ros.guard.markers import Markers
+
+        guard.on_judged = Markers(node, profile, judge.body, guard.offload).note
     with spinning(node):
         parent.has_ended.wait()
         on_spinning_thread(guard.end_runs, GUARD_DIED)

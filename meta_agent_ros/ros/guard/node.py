@@ -16,7 +16,8 @@ from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.handover import is_active
 from meta_agent_ros.guard.watch.latch_file import LatchFile
 from meta_agent_ros.guard.watch.supervisor import TICK_PERIOD
-from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
+from meta_agent_ros.hardware.importing.importer import load_with_urdf
+from meta_agent_ros.hardware.profile import HardwareProfile, find_profile
 from meta_agent_ros.ros.guard.child import Child, Setup
 from meta_agent_ros.ros.guard.controllers import watch_controllers
 from meta_agent_ros.ros.guard.desk import Desk
@@ -124,12 +125,13 @@ class _Watcher:
 
 def serve(node: Any, wait: Callable[[], object]) -> None:
     name = declare(node, "profile", "", "The HardwareProfile: a file, or a shipped one's name.")
+    urdf = declare(node, "urdf", "", "Your robot's URDF, in place of the profile's.")
     shadow = declare(node, "shadow", False, "Report verdicts, but send and stop nothing.")
     latch = declare(node, "latch_file", "", "Keeps a stop over a restart. Default: in ROS_HOME.")
     if not name:
         raise InputError("the guard needs the parameter `profile`")
     path = find_profile(name).absolute()
-    profile = load_profile(path)
+    profile = load_with_urdf(path, Path(urdf) if urdf else None)
     setup = Setup.of(node, profile, shadow, Path(latch) if latch else _latch_path(node, profile))
     with ExitStack() as cleanup:
         children = [Child(node, role, setup) for role in ["checker"] + ["backup"] * (not shadow)]

@@ -16,6 +16,7 @@ from meta_agent_ros.guard.channels.trajectory.run import Run, refused
 from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances
 from meta_agent_ros.guard.judge import MOVED_ON, Judge, require_a_move
 from meta_agent_ros.hardware.motion.grip import GripGoal
+from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import trajectory_message, verdict_message
@@ -33,6 +34,7 @@ class RemoteGuard:
 
     def __init__(self, wire: Wire, judge: Judge, shadow: bool) -> None:
         self._wire, self._judge, self._shadow = wire, judge, shadow
+        self.on_judged: Callable[[Run], None] = lambda run: None
         self._worker = ThreadPoolExecutor(1, "judge")
         self._places = threading.Semaphore(MAX_WAITING)
         self._tickets = itertools.count()
@@ -87,6 +89,13 @@ class RemoteGuard:
         return self._attempt(
             lambda brief: self._judge.move(brief, targets, speed), tuple(targets), "", commander
         )
+
+    def move_tool(self, goal: ToolGoal, speed: float, commander: str = "") -> Run:
+        try:
+            joints = self._judge.tool_joints(goal, speed)
+        except RejectionError as error:
+            return refused(error)
+        return self._attempt(lambda b: self._judge.move_tool(b, goal, speed), joints, "", commander)
 
     def grip(self, controller: str, goal: GripGoal) -> Run:
         ticket, run = next(self._tickets), Run(Verdict(), controller)
@@ -160,7 +169,7 @@ class RemoteGuard:
             for _ in range(_TRIES):
                 began = time.monotonic()
                 brief = self._ask("brief", joints, controller, commander, points, allowance)
-                run = judge(brief)
+                self.on_judged(run := judge(brief))
                 if not run.verdict.accepted:
                     run.end(run.verdict.message)
                 elif commander is None or self._shadow:

@@ -1,0 +1,52 @@
+"""Move the robot's tool in a straight line. This only proposes: the guard plans and checks it."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from meta_agent_ros.hardware.motion.tool_goal import ToolGoal, quaternion_of
+from meta_agent_ros.robot.protocol import arm_joints
+from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.moving import moving, require_completed
+from meta_agent_ros.tools.quantities import Quantity, read, show
+from meta_agent_ros.tools.tool import Tool, tool
+from meta_agent_ros.tools.toolset import Mode, Toolset
+
+Three = Annotated[list[Quantity], Field(min_length=3, max_length=3)]
+
+
+@tool(risk="low", timeout=300, traced=True)
+def move_tool(
+    context: ToolContext,
+    xyz: Three,
+    relative: bool,
+    rpy: Three | None = None,
+    link: str = "",
+    speed: Annotated[float, Field(gt=0, le=1, description="A share of the limits")] = 0.5,
+) -> dict[str, Any]:
+    """Move the tool (hand, end effector) in a straight line, to a pose or by an offset.
+
+    In the root link's frame, z up. 5 cm up: xyz ["0 m", "0 m", "5 cm"], relative true.
+    Without rpy it keeps its orientation.
+    """
+    profile = context.connected_robot.profile
+    turn = quaternion_of([read("rpy", angle, "rad") for angle in rpy]) if rpy else []
+    goal = ToolGoal([read("xyz", length, "m") for length in xyz], turn, relative, link)
+    with moving(context, arm_joints(profile)) as robot:
+        motion = robot.move_tool(
+            goal, speed=speed, watch=lambda _: context.cancellation.reason or None
+        )
+        require_completed(motion)
+        states = robot.state()
+    moved = [name for name in motion.recording.joints if name in states]
+    return {"measured": {n: show(states[n].position, profile.joints[n].unit()) for n in moved}}
+
+
+def _tools(context: ToolContext) -> Iterator[Tool]:
+    profile = context.robot.profile if context.robot else None
+    if profile and profile.urdf and arm_joints(profile):
+        yield move_tool
+
+
+TOOLSET = Toolset(_tools, (Mode.ROBOTICS,))
