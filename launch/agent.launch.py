@@ -13,6 +13,7 @@ from launch import LaunchDescription
 PARAMETERS = Path(__file__).resolve().parent.parent / "config" / "meta_agent.yaml"
 ARGUMENTS = (
     ("profile", None, "The HardwareProfile: a file, or a shipped one's name."),
+    ("urdf", "", "Your robot's URDF, in place of the profile's."),
     ("namespace", "", "The robot's namespace."),
     ("params_file", str(PARAMETERS), "The nodes' other parameters."),
     ("data_dir", "", "Where records go. Default: under ROS_HOME."),
@@ -48,7 +49,7 @@ def generate_launch_description() -> LaunchDescription:
                 DeclareLaunchArgument(name, default_value=default, description=text)
                 for name, default, text in ARGUMENTS
             ),
-            node("guard", profile=str, shadow=bool),
+            node("guard", profile=str, urdf=str, shadow=bool),
             node("agent", IfCondition(LaunchConfiguration("agent")), data_dir=str),
         ]
     )

@@ -24,9 +24,12 @@ _PATH_POINTS = 200
 
 class Solid(NamedTuple):
     name: str
-    triangles: Array
+    hull: Hull
     colour: Colour
     frame: str = ""  # the link that it moves with; empty for the URDF's root
+
+    def triangles(self) -> Array:
+        return np.concatenate([leaf.triangles() for leaf in self.hull.leaves()])
 
 
 class Drawing(NamedTuple):
@@ -53,14 +56,14 @@ def room(profile: HardwareProfile, body: Body) -> Iterator[Solid]:
         yield Solid("the floor", _box(*corners), BOUNDS)
     for part in body.watched.scene.parts:
         if part.hull and not part.link:
-            yield Solid(part.title, _triangles(part.hull), ZONE)
+            yield Solid(part.title, part.hull, ZONE)
 
 
 def link_shapes(profile: HardwareProfile, body: Body) -> Iterator[Solid]:
     """Each in its own link's frame."""
     for part in body.watched.scene.parts if profile.collision else ():
         if part.hull and part.link:
-            yield Solid(part.title, _triangles(part.hull), (*LINK[:3], 0.5), part.link)
+            yield Solid(part.title, part.hull, (*LINK[:3], 0.5), part.link)
 
 
 def drawing_of(profile: HardwareProfile, body: Body, run: Run) -> Drawing | None:
@@ -83,16 +86,12 @@ def drawing_of(profile: HardwareProfile, body: Body, run: Run) -> Drawing | None
             if not (hull and part.hull and part.link):
                 continue
             offends = named.startswith(f"{part.title} and ") or named.endswith(f" and {part.title}")
-            solids.append(Solid(part.title, _triangles(hull), OFFENDER if offends else LINK))
+            solids.append(Solid(part.title, hull, OFFENDER if offends else LINK))
             if offends:
                 traced, point = body.model.body(part.link).id, part.hull.vertices.mean(axis=0)
     poses = sweep.motion(np.linspace(0, run.curve.duration, _PATH_POINTS))
     return Drawing(solids, body.points_of(traced, point, poses))
 
 
-def _triangles(hull: Hull) -> Array:
-    return np.concatenate([leaf.triangles() for leaf in hull.leaves()])
-
-
-def _box(low: tuple[float, ...], high: tuple[float, ...]) -> Array:
-    return Hull.around(np.array(list(product(*zip(low, high, strict=True))))).triangles()
+def _box(low: tuple[float, ...], high: tuple[float, ...]) -> Hull:
+    return Hull.around(np.array(list(product(*zip(low, high, strict=True)))))

@@ -73,8 +73,9 @@ class Recorder:
 
 def trajectory_reference(sent: Trajectory, start: Array, joints: Sequence[str]) -> Reference:
     """`start` (3, joints of `sent`) is the state that the guard checked it from."""
-    curve, columns = Curve.through(sent, start), [sent.joints.index(name) for name in joints]
-    return lambda times: curve.sample(times)[:, columns]
+    curve, is_sent = Curve.through(sent, start), [name in sent.joints for name in joints]
+    columns = [sent.joints.index(name) if name in sent.joints else 0 for name in joints]
+    return lambda times: np.where(is_sent, curve.sample(times)[:, columns], np.nan)
 
 
 def stream_reference(rows: Array, sent_at: list[float]) -> Reference:

@@ -31,7 +31,7 @@ def save_picture(profile: HardwareProfile, run: Run | None, path: Path) -> None:
     if not run or not (drawn := drawing.drawing_of(profile, body, run)):
         raise InputError("--picture needs a well-formed trajectory in a file")
     solids = [*drawn.solids, *drawing.room(profile, body)]
-    shown = np.vstack([drawn.path, *(solid.triangles.reshape(-1, 3) for solid in drawn.solids)])
+    shown = np.vstack([drawn.path, *(solid.hull.vertices for solid in drawn.solids)])
     centre, half = (shown.min(0) + shown.max(0)) / 2, np.ptp(shown, axis=0).max() / 2 + _MARGIN
     figure = Figure(figsize=(12, 4.7), layout="constrained")
     verdict = run.verdict.message if run.verdict.accepted else f"Rejected: {run.verdict.message}"
@@ -52,9 +52,10 @@ def save_picture(profile: HardwareProfile, run: Run | None, path: Path) -> None:
 
 
 def _painted(solids: list[drawing.Solid], view: Array) -> PolyCollection:
-    """The faces that look at the viewer, the furthest first. What can be seen through comes last."""
-    faces = np.concatenate([np.empty((0, 3, 3)), *(solid.triangles @ view for solid in solids)])
-    colours = np.array([solid.colour for solid in solids for _ in solid.triangles]).reshape(-1, 4)
+    """The faces that look at the viewer, the furthest first, and the see-through ones last."""
+    meshes = [solid.triangles() @ view for solid in solids]
+    faces = np.concatenate([np.empty((0, 3, 3)), *meshes])
+    colours = np.repeat([solid.colour for solid in solids], [*map(len, meshes)], 0).reshape(-1, 4)
     normals = np.cross(faces[:, 1] - faces[:, 0], faces[:, 2] - faces[:, 0])
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
     colours[:, :3] *= 0.6 + 0.4 * np.clip(normals @ _LIGHT, 0, 1)[:, None]

@@ -1,5 +1,6 @@
-"""`guard/markers`: the links' shapes, the zones and the last rejected path, for RViz or Foxglove."""
+"""`guard/markers`: the shapes, the zones and the last rejected path, for RViz or Foxglove."""
 
+import math
 import threading
 import time
 from typing import Any
@@ -48,11 +49,12 @@ class Markers:
 
     def _draw(self) -> None:
         profile, body, began = self._profile, self._body, time.monotonic()
+        self._due = math.inf
         drawn = self._rejected and drawing.drawing_of(profile, body, self._rejected)
         threading.Thread(target=self._publish, args=(drawn, began), daemon=True).start()
 
     def _publish(self, drawn: drawing.Drawing | None, began: float) -> None:
-        profile, body, self._due = self._profile, self._body, float("inf")
+        profile, body = self._profile, self._body
         if self._fixed is None:
             self._fixed = self._solids("zones", list(drawing.room(profile, body)))
             self._fixed += self._solids("shapes", list(drawing.link_shapes(profile, body)))
@@ -67,7 +69,7 @@ class Markers:
     def _solids(self, namespace: str, solids: list[drawing.Solid]) -> list[Any]:
         markers = []
         for index, solid in enumerate(solids):
-            marker = self._marker(namespace, Marker.TRIANGLE_LIST, solid.triangles, solid.colour)
+            marker = self._marker(namespace, Marker.TRIANGLE_LIST, solid.triangles(), solid.colour)
             marker.id, marker.text, marker.frame_locked = index, solid.name, True
             marker.header.frame_id = solid.frame or self._root
             markers.append(marker)

@@ -1,0 +1,30 @@
+"""Moving the tool over DDS, and what RViz is shown."""
+
+import pytest
+
+pytest.importorskip("rclpy")
+
+from both_robots import on_both, running
+from ros_graph import eventually
+from shaped_arm import LINKS, READY, shaped, tool_pose
+from visualization_msgs.msg import MarkerArray
+
+from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
+from meta_agent_ros.ros.runtime import LATCHED
+
+
+@on_both
+def test_the_tool_goes_up_but_not_into_the_robot(robot, tmp_path):
+    arm = shaped(tmp_path, safety={}, collision={"floor": -0.1})
+    with running(tmp_path, robot, arm) as graph:
+        drawings = graph.listen(MarkerArray, "guard/markers", LATCHED)
+        assert graph.robot.move_tool(ToolGoal([0, 0, 0.05], relative=True)).completed
+        joints = graph.true_motion()["joints"]
+        way = (tool_pose([joints[name]["position"] for name in LINKS]) - tool_pose(READY))[:3, 3]
+        print(f"the tool ends {abs(way - [0, 0, 0.05]).max() * 1e3:.3f} mm from its goal")
+        assert way == pytest.approx([0, 0, 0.05], abs=1e-3)
+        assert "base would" in graph.robot.move_tool(ToolGoal([0.1, 0, 0.15])).reason
+        eventually(lambda: drawings and any(m.ns == "rejected path" for m in drawings[-1].markers))
+    frames = {(m.ns, m.text): m.header.frame_id for m in drawings[-1].markers if m.points}
+    assert frames["shapes", "lift_link"] == "lift_link" and frames["zones", "the floor"] == "world"
+    assert len([m for m in drawings[-1].markers if m.color.r > 0.8 and m.color.g < 0.2]) == 2
