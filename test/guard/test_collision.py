@@ -80,7 +80,7 @@ def test_an_srdf_s_pairs_are_left_out(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["trajectory", "position"])
-@pytest.mark.parametrize("pan", [0.58, 0.62])  # a few millimetres from the wall, and into it
+@pytest.mark.parametrize("pan", [0.5, 0.54])  # a few millimetres from the wall, and into it
 def test_a_robot_found_too_near_may_only_move_away(tmp_path, kind, pan):
     start = np.array([pan, *READY[1:]])
     robot = shaped_robot(

@@ -42,7 +42,7 @@ def test_a_pose_is_reached_and_a_turn_is_about_the_root_s_axes(tmp_path):
         (ToolGoal([1, 0, 0], relative=True), "unreachable: the arm's reach ends"),
         (ToolGoal([0, 0, 50], relative=True), "is it given in metres?"),
         (ToolGoal([-0.9, 0.002, 0], relative=True), "singularity"),
-        (ToolGoal([0.1, 0, 0.15]), "base would"),
+        (ToolGoal([0.115, 0.11, 0.17]), "base would"),
         (ToolGoal([0, 0, math.nan]), "usable numbers"),
         (ToolGoal([0, 0, 0], [0, 0, 0, 0]), "unit quaternion"),
         (ToolGoal([0, 0, 0], link="nose"), "no link nose"),

@@ -23,7 +23,7 @@ def test_the_tool_goes_up_but_not_into_the_robot(robot, tmp_path):
         way = (tool_pose([joints[name]["position"] for name in LINKS]) - tool_pose(READY))[:3, 3]
         print(f"the tool ends {abs(way - [0, 0, 0.05]).max() * 1e3:.3f} mm from its goal")
         assert way == pytest.approx([0, 0, 0.05], abs=1e-3)
-        assert "base would" in graph.robot.move_tool(ToolGoal([0.1, 0, 0.15])).reason
+        assert "base would" in graph.robot.move_tool(ToolGoal([0.115, 0.11, 0.17])).reason
         eventually(lambda: drawings and any(m.ns == "rejected path" for m in drawings[-1].markers))
     frames = {(m.ns, m.text): m.header.frame_id for m in drawings[-1].markers if m.points}
     assert frames["shapes", "lift_link"] == "lift_link" and frames["zones", "the floor"] == "world"
