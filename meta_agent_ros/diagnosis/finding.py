@@ -6,6 +6,8 @@ from typing import Literal
 
 from meta_agent_ros.checkup import Check
 
+Severity = Literal["error", "warning"]  # a warning may be what its owner meant
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -13,7 +15,7 @@ class Finding:
     subject: str  # the topic, node, frame, controller or joint
     cause: str
     remedy: str
-    severity: Literal["error", "warning"] = "error"  # a warning may be what its owner meant
+    severity: Severity = "error"
 
     def check(self) -> Check:
         return Check(self.subject, False, self.cause, self.remedy, self.severity == "error")

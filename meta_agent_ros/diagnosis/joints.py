@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from meta_agent_ros.diagnosis.finding import Finding
+from meta_agent_ros.diagnosis.finding import Finding, Severity
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import HardwareProfile
 
@@ -21,6 +21,7 @@ _LEAST_SWING = 0.03  # of the tolerance, from peak to trough
 _LEAST_TURNS = 4
 _IRREGULAR = 0.3  # the spread of the times between turns, as a share of their mean
 _LEAST_CYCLES_IN_MOTION = 3  # the changes of a move's acceleration alone make up to two
+_SAME_SWING = 0.1  # the share by which two frequencies may differ
 _AT_REST = 1e-9  # a reference's change between samples
 _SMOOTH = 0.05  # of a reference's top speed, by which it may waver
 _RETUNE = "tune it. A slow swing means too much p or i for its d; a fast buzz, too much d"
@@ -67,19 +68,29 @@ class Ringing:
     cycles: float
 
 
-def joint_findings(motion: JointMotion) -> Iterator[Finding]:
-    if len(motion.time) < _LEAST_SAMPLES or not np.isfinite(motion.position).any():
-        return
-    if not np.isfinite(motion.position).all():
-        cause = "some of its positions are NaN or infinite"
-        yield Finding("joint_state_invalid", motion.name, cause, "check its encoder and driver")
-        return
-    yield from _range(motion)
-    reversed_ = list(_reversal(motion))
-    swinging = list(_oscillation(motion)) or list(_ringing_in_motion(motion))
-    yield from reversed_ + swinging
-    if not reversed_:
-        yield from _saturation(motion, bool(swinging))
+def joint_findings(*motions: JointMotion) -> Iterator[Finding]:
+    """Of the joints of one robot. One that swings shakes the others, which are not to blame."""
+    swings = []
+    for motion in motions:
+        finite = np.isfinite(motion.position)
+        if len(motion.time) < _LEAST_SAMPLES or not finite.any():
+            continue
+        if not finite.all():
+            cause, remedy = "some of its positions are not numbers", "check its encoder and driver"
+            yield Finding("joint_state_invalid", motion.name, cause, remedy)
+            continue
+        yield from _range(motion)
+        yield from (reversals := list(_reversal(motion)))
+        if swing := _oscillation(motion) or _ringing_in_motion(motion):
+            swings.append(swing)
+        if not reversals:
+            yield from _saturation(motion, bool(swing))
+    for own, finding in swings:
+        alike = [
+            each for each, _ in swings if abs(each.frequency / own.frequency - 1) < _SAME_SWING
+        ]
+        if own.amplitude >= max(each.amplitude for each in alike) / 2:
+            yield finding
 
 
 def ringing(time: Array, values: Array, least_swing: float) -> Ringing | None:
@@ -160,7 +171,7 @@ def _saturation(motion: JointMotion, swinging: bool) -> Iterator[Finding]:
         yield Finding("standing_error", motion.name, f"it stands still{off}", remedy, "warning")
 
 
-def _oscillation(motion: JointMotion) -> Iterator[Finding]:
+def _oscillation(motion: JointMotion) -> tuple[Ringing, Finding] | None:
     """Only where the reference rests, since a joint that follows a swing does what it should."""
     known = bool(np.isfinite(motion.reference).all())
     changes = np.flatnonzero(np.abs(np.diff(motion.reference)) > _AT_REST) + 1
@@ -169,9 +180,9 @@ def _oscillation(motion: JointMotion) -> Iterator[Finding]:
     found = (ringing(motion.time[r], motion.position[r], least) for r in rests if len(r) > 1)
     worst = min(filter(None, found), key=lambda each: each.damping, default=None)
     if not worst or worst.damping > POOR_DAMPING:
-        return
+        return None
     if not known and worst.frequency < _COMMANDED_BELOW:
-        return
+        return None
     swing = f"at {worst.frequency:.3g} Hz, by up to {worst.amplitude:.2g} {motion.limits.unit}"
     swing += ", while its reference rests" if known else "; its reference is not known"
     if worst.damping < _SUSTAINED:
@@ -179,10 +190,11 @@ def _oscillation(motion: JointMotion) -> Iterator[Finding]:
     else:
         damping = f"Its damping ratio is {worst.damping:.2f}"
         cause = f"it rings {swing}. {damping}: the loop is close to instability"
-    yield Finding("loop_oscillates", motion.name, cause, _RETUNE, "error" if known else "warning")
+    severity: Severity = "error" if known else "warning"
+    return worst, Finding("loop_oscillates", motion.name, cause, _RETUNE, severity)
 
 
-def _ringing_in_motion(motion: JointMotion) -> Iterator[Finding]:
+def _ringing_in_motion(motion: JointMotion) -> tuple[Ringing, Finding] | None:
     """Dry friction can hide a poorly damped loop at rest, but not while the joint slides."""
     from scipy.signal import find_peaks
 
@@ -202,8 +214,8 @@ def _ringing_in_motion(motion: JointMotion) -> Iterator[Finding]:
             cause = f"while it follows a smooth move, its error rings at {swing}"
             cause += ": the loop is close to instability, unless this is a gear's ripple"
             remedy = f"a ripple's frequency changes with speed. If this one does not, {_RETUNE}"
-            yield Finding("loop_oscillates", motion.name, cause, remedy, "warning")
-            return
+            return found, Finding("loop_oscillates", motion.name, cause, remedy, "warning")
+    return None
 
 
 def _likeness(one: Array, other: Array) -> float:

@@ -34,6 +34,7 @@ from meta_agent_ros.tools.sets import (
     provenance,
     robot,
     signals,
+    tool_moves,
     tuning,
     workflow,
 )
@@ -41,7 +42,7 @@ from meta_agent_ros.tools.tool import ToolResult
 from meta_agent_ros.tools.toolset import Mode, gather
 
 # A host has its own files and shell.
-_ACTING = robot, motion, gripper, tuning, experiments, hands
+_ACTING = robot, motion, tool_moves, gripper, tuning, experiments, hands
 _LOOKING = graph, frames, faults, signals, experience, provenance, workflow
 _TOOLSETS = [each.TOOLSET for each in (*_ACTING, *_LOOKING)]
 _HEARTBEAT = 2.0  # seconds between reports of a call that says nothing itself

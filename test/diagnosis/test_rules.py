@@ -74,6 +74,15 @@ def test_what_is_no_oscillation():
         assert joint(noise) == joint(np.round(noise / 4e-4) * 4e-4) == []
 
 
+def test_joint_that_is_only_shaken_by_another_is_not_blamed():
+    sizes = {"elbow": 0.02, "shoulder": 0.003}
+    motions = [
+        JointMotion(n, TIME, swing(0, size=s), UNKNOWN, STILL, STILL, Limits())
+        for n, s in sizes.items()
+    ]
+    assert [finding.subject for finding in joint_findings(*motions)] == ["elbow"]
+
+
 def test_saturated_and_reversed_joints():
     ramp = 0.1 * TIME
     assert "limit of 40" in joint(STILL - 0.3, effort=STILL + 40)[0].cause

@@ -220,19 +220,16 @@ class Survey:
             moment, tables = seconds_of(message.header.stamp) or heard, _tables(message)
             for index, name in enumerate(message.name):
                 rows[name].append((moment, *(table[index] for table in tables)))
-        references, rivalled = self._references(topic), []
+        references, rivalled, motions = self._references(topic), [], []
         for name, samples in rows.items():
             times, position, velocity, effort = np.array(samples).T
             if len(self._topics[topic].providers) > 1 and _jumps_to_and_fro(position):
                 rivalled.append(name)
                 continue
-            reference, limits = (
-                _resampled(references.get(name, []), times),
-                self._limits(topic, name),
-            )
-            yield from joint_findings(
-                JointMotion(name, times, position, velocity, effort, reference, limits)
-            )
+            reference = _resampled(references.get(name, []), times)
+            measured = times, position, velocity, effort
+            motions.append(JointMotion(name, *measured, reference, self._limits(topic, name)))
+        yield from joint_findings(*motions)
         if rivalled:
             cause = f"{self._senders(topic)} give different positions for {listed(rivalled)}"
             remedy = "stop the one that is not the robot's, such as a joint_state_publisher"

@@ -70,7 +70,7 @@ def run_experiment(
     joints = [joint for each in recordings for joint in _motions(profile, each)]
     result: dict[str, Any] = {
         "joints": {joint.name: _figures(joint) for joint in joints[: len(recording.joints)]},
-        "findings": [asdict(f) for f in ranked(f for j in joints for f in joint_findings(j))],
+        "findings": [asdict(f) for f in ranked(joint_findings(*joints))],
         "duration": show(recording.time[-1], "s"),
         **_save(context, recordings, others, save_as),
     }

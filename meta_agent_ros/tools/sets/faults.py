@@ -67,12 +67,12 @@ def _watch_joints(context: ToolContext, robot: Robot, seconds: float) -> Iterato
         for name, state in robot.state().items():
             samples[name][state.time] = state
         pause(robot, _SAMPLE_PERIOD)
+    motions = []
     for name in samples.keys() & robot.profile.joints.keys():
         position, velocity, effort, time = np.array(list(samples[name].values())).T
         limits = Limits.of(robot.profile, name)
-        yield from joint_findings(
-            JointMotion(name, time, position, velocity, effort, time * np.nan, limits)
-        )
+        motions.append(JointMotion(name, time, position, velocity, effort, time * np.nan, limits))
+    return joint_findings(*motions)
 
 
 def _tools(context: ToolContext) -> list[Tool]:
