@@ -295,8 +295,10 @@ def _(scene):
 
 @case(simulator, "TF that stopped", "tf_stale", "map -> odom")
 def _(scene):
-    node, dead = scene.node("localiser"), after(1.5)
-    broadcast(node, lambda: [] if dead() else [transform(node, "map", "odom")])
+    node = scene.node("localiser")
+    timer = broadcast(node, lambda: [transform(node, "map", "odom")])
+    time.sleep(5)  # for which it works
+    timer.cancel()
 
 
 @case(simulator, "TF with two parents", "tf_two_parents", "base_link", "map")
@@ -406,7 +408,8 @@ def _(scene):
     scene.held.callback(elbow_gains, scene, d=8)
     elbow_gains(scene, d=60)
     robot = scene.graph.robot  # until it is nudged, friction holds it still
-    robot.move({"elbow": robot.state()["elbow"].position + 0.1})
+    nudge = robot.move({"elbow": robot.state()["elbow"].position + 0.1})
+    assert nudge.verdict.accepted, nudge.reason
 
 
 @case(another_bench, "an output clamp below the load", "joint_saturated", "shoulder")

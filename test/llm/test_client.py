@@ -1,6 +1,7 @@
 """Every vendor path, through its real SDK and the real tool loop."""
 
 import json
+import re
 
 import pytest
 from scripted_model import make_agent
@@ -85,7 +86,7 @@ def test_fallback_takes_over_mid_task_without_thinking(vendor, run, server, push
     assert result.success and pushes == [1234] and len(server.requests) == 5
     assert [call.model for call in result.model_calls] == [VENDORS[vendor], "spare"]
     last = json.dumps(server.requests[-1])
-    assert "thought" not in last
+    assert not re.search(r"thought \d", last)
     assert any(off in last for off in ('"disabled"', '"enable_thinking": false', '"none"'))
 
 

@@ -30,6 +30,7 @@ CLOCK = "/clock"
 _JOINT_STATES = "sensor_msgs/msg/JointState"
 _SENSORS = {f"sensor_msgs/msg/{name}" for name in ("Imu", "LaserScan", "Range", "NavSatFix")}
 _SENSORS |= {"nav_msgs/msg/Odometry", "geometry_msgs/msg/WrenchStamped"}
+_STANDSTILL = 0.01  # seconds by which /clock advanced while we listened
 _TF_HELPER = "transform_listener_impl"
 
 
@@ -168,7 +169,7 @@ class Survey:
         if len(clock.providers) > 1:
             cause = f"{self._senders(CLOCK)} all publish it, so time jumps between them"
             yield Finding("mixed_clocks", CLOCK, cause, "keep one simulator or bag player")
-        elif followers and len(set(times)) < 2:
+        elif followers and (not simulated or simulated.last - simulated.first < _STANDSTILL):
             state = "stands still" if clock.providers else "has no publisher"
             cause = f"{listed(followers)} has use_sim_time, but /clock {state}, so no timer fires"
             remedy = "start or unpause the simulator, or set use_sim_time to false"
