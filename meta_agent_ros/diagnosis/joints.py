@@ -108,17 +108,25 @@ def ringing(time: Array, values: Array, least_swing: float) -> Ringing | None:
         return None
     # Once the swing has died away, slower changes add a few turns of their own.
     halves = np.diff(time[turns])
-    regular = max(np.split(turns, np.flatnonzero(halves > 2 * np.median(halves)) + 1), key=len)
-    if len(regular) < max(_LEAST_TURNS, 2 * len(turns) / 3):
+    steps = np.diff(time)
+    # Where samples were lost, turns were too: such a stretch neither counts nor ends the swing.
+    whole = np.maximum.reduceat(steps[: turns[-1]], turns[:-1]) < max(
+        np.median(halves) / 2, 1.5 * np.median(steps)
+    )
+    pauses = np.flatnonzero(whole & (halves > 2 * np.median(halves)))
+    regular = max(np.split(np.arange(len(turns)), pauses + 1), key=len)
+    counted = regular[:-1][whole[regular[:-1]]]
+    if len(regular) < 2 * len(turns) / 3 or len(counted) + 1 < _LEAST_TURNS:
         return None
-    turns = regular
-    halves, swings = np.diff(time[turns]), np.abs(np.diff(values[turns]))
+    all_swings = np.abs(np.diff(values[turns]))
+    halves, swings = halves[counted], all_swings[counted]
+    travel, turns = all_swings[regular[:-1]].sum(), turns[regular]
     if halves.std() > _IRREGULAR * halves.mean() or not swings.all():
         return None
     between = values[turns[0] : turns[-1] + 1]
-    if np.abs(np.diff(between)).sum() > 2 * swings.sum() or np.diff(turns).mean() < 2:
+    if np.abs(np.diff(between)).sum() > 2 * travel or np.diff(turns).mean() < 2:
         return None  # most of its travel is noise
-    decay = -np.polyfit(np.arange(len(swings)), np.log(swings), 1)[0]
+    decay = -np.polyfit(counted, np.log(swings), 1)[0]
     damping = float(decay / math.hypot(decay, math.pi))
     return Ringing(0.5 / halves.mean(), swings.max() / 2, damping, len(halves) / 2)
 

@@ -64,6 +64,13 @@ def test_damping_and_frequency_are_measured(damping, hertz):
     assert found.damping == pytest.approx(damping, abs=0.015)
 
 
+def test_lost_samples_do_not_hide_an_oscillation():
+    time = np.arange(0, 2, 0.002)
+    time = time[np.arange(len(time)) % 200 >= 25]
+    found = ringing(time, 0.006 * np.sin(2 * math.pi * 41.5 * time), 3e-4)
+    assert found.frequency == pytest.approx(41.5, rel=0.05) and abs(found.damping) < 0.01
+
+
 def test_what_is_no_oscillation():
     assert kinds(joint(swing(0.05))) == ["loop_oscillates"]
     assert joint(swing(0.4)) == joint(swing(0), reference=swing(0)) == []
