@@ -16,14 +16,19 @@ import traceback
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from xml.etree.ElementTree import fromstring
 
 import numpy as np
+import trimesh
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.guard.offline import check_bag, check_file
+from meta_agent_ros.hardware.geometry.shapes import link_hulls
 from meta_agent_ros.hardware.importing.importer import import_profile
+from meta_agent_ros.hardware.importing.srdf import disabled_pairs, named_pose
+from meta_agent_ros.hardware.importing.urdf import read_urdf
 from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.recordings.bag import read_series
 from meta_agent_ros.tuning.logs import read_experiments
@@ -40,8 +45,26 @@ CONTROLLERS = """controller_manager:
     update_rate: 100
     arm: {type: joint_trajectory_controller/JointTrajectoryController}
     pid: {type: pid_controller/PidController}
+    hand.type: position_controllers/GripperActionController
+/**/hand: {ros__parameters: {joint: $(var prefix)shoulder}}
+/left/drive:
+  ros__parameters:
+    type: bicycle_steering_controller/BicycleSteeringController
+    wheelbase: 0.3
+    steering_joints_names: [waist]
+    linear.x: {max_velocity: 1.0, min_velocity: -0.5, max_acceleration: 1.0}
+    angular.z: {max_velocity: 1.0, max_acceleration: 1.0}
 arm: {ros__parameters: {joints: [elbow], gains: {elbow: {p: 1}}}}
 pid: {ros__parameters: {dof_names: [waist], reference_and_state_interfaces: [position]}}
+"""
+SRDF = """<robot name="r"><disable_collisions link1="a" link2="b" reason="Adjacent"/>
+  <disable_default_collisions link="c"/><enable_collisions link1="a" link2="c"/>
+  <group_state name="ready" group="arm"><joint name="elbow" value="1.5"/></group_state></robot>
+"""
+SHAPES = """<robot name="r"><link name="a">
+  <collision><origin xyz="0 0 1" rpy="0 1 0"/><geometry><box size="1 2 3"/></geometry></collision>
+  <collision><geometry><cylinder radius="0.1" length="1"/></geometry></collision>
+  <collision><geometry><sphere radius="0.1"/></geometry></collision></link></robot>
 """
 COMMAND = """header: {stamp: {sec: 0, nanosec: 0}, frame_id: ''}
 joint_names: [elbow]
@@ -203,7 +226,21 @@ def readers(folder: Path) -> dict:
         list(check_bag(arm, path, HookChain(), print))
         read_series(path, ["/joint_states/position[elbow]"])
 
+    def read_shape(geometry: str) -> None:
+        link = f'<link name="a"><collision><geometry>{geometry}</geometry></collision></link>'
+        link_hulls(fromstring(f"<robot>{link}</robot>"), folder / "robot.urdf", {})
+
+    def read_mesh(path: Path) -> None:
+        read_shape(f'<mesh filename="{path.name}"/>')
+
+    box = trimesh.creation.box([0.02, 0.03, 0.04])
     return {
+        "robot.srdf": (SRDF, lambda path: (disabled_pairs(path, "abc"), named_pose(path))),
+        "shapes.urdf": (SHAPES, lambda path: link_hulls(read_urdf(path), path, {})),
+        "binary.stl": (box.export(file_type="stl"), read_mesh),
+        "text.stl": (box.export(file_type="stl_ascii"), read_mesh),
+        "mesh.obj": (box.export(file_type="obj"), read_mesh),
+        "mesh.dae": (box.export(file_type="dae").decode(), read_mesh),
         "profile.yaml": (ARM.read_text().replace(URDF.name, str(URDF)), load_profile),
         "robot.urdf": (URDF.read_text(), lambda path: import_profile(path, output)),
         "limits.yaml": (LIMITS, lambda path: import_profile(URDF, output, [path])),

@@ -4,6 +4,8 @@ import importlib
 import io
 import pkgutil
 import sys
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -14,14 +16,27 @@ from meta_agent_ros.errors import InputError, MetaAgentError
 PROMPT_COMMAND = "ask"
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"meta-agent {metadata.version('meta_agent_ros')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help='An engineering agent for ROS 2 robots. `meta-agent "a prompt"` is short for `ask`.',
-        add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
+    app.callback()(_options)
     for module in pkgutil.iter_modules(commands.__path__):
         importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
     return app
@@ -32,7 +47,8 @@ def main(argv: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     group = typer.main.get_group(build_app())
-    if not arguments or arguments[0] not in (*group.commands, "--help"):
+    own = {*group.commands, "--help", *(name for option in group.params for name in option.opts)}
+    if not arguments or arguments[0] not in own:
         arguments = [PROMPT_COMMAND, *arguments]
     try:
         group(arguments, prog_name="meta-agent")

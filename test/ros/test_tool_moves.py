@@ -1,16 +1,25 @@
 """Moving the tool over DDS, and what RViz is shown."""
 
+import math
+
 import pytest
 
 pytest.importorskip("rclpy")
 
 from both_robots import on_both, running
 from ros_graph import eventually
-from shaped_arm import LINKS, READY, shaped, tool_pose
+from shaped_arm import LINKS, shaped, tool_pose
+from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.ros.runtime import LATCHED
+
+
+def place_at_rest(graph):
+    eventually(lambda: graph.read(Trigger, "guard/at_rest").success)
+    joints = graph.true_motion()["joints"]
+    return tool_pose([joints[name]["position"] for name in LINKS])[:3, 3]
 
 
 @on_both
@@ -18,10 +27,10 @@ def test_the_tool_goes_up_but_not_into_the_robot(robot, tmp_path):
     arm = shaped(tmp_path, safety={}, collision={"floor": -0.1})
     with running(tmp_path, robot, arm) as graph:
         drawings = graph.listen(MarkerArray, "guard/markers", LATCHED)
+        before = place_at_rest(graph)
         assert graph.robot.move_tool(ToolGoal([0, 0, 0.05], relative=True)).completed
-        joints = graph.true_motion()["joints"]
-        way = (tool_pose([joints[name]["position"] for name in LINKS]) - tool_pose(READY))[:3, 3]
-        print(f"the tool ends {abs(way - [0, 0, 0.05]).max() * 1e3:.3f} mm from its goal")
+        way = place_at_rest(graph) - before
+        print(f"the tool ends {math.dist(way, [0, 0, 0.05]) * 1e3:.3f} mm from its goal")
         assert way == pytest.approx([0, 0, 0.05], abs=1e-3)
         assert "base would" in graph.robot.move_tool(ToolGoal([0.115, 0.11, 0.17])).reason
         eventually(lambda: drawings and any(m.ns == "rejected path" for m in drawings[-1].markers))
