@@ -63,7 +63,9 @@ def shaped(folder, kinds=("trajectory",), start=READY, adapt=False, **sections):
         for side, kind in sides.items()
     }
     positions = {
-        s + n: {"position": float(p)} for s in sides for n, p in zip(LINKS, start, strict=True)
+        s + n: {"position": float(p), "rotor_inertia": 0.5}
+        for s in sides
+        for n, p in zip(LINKS, start, strict=True)
     }
     return profile | sections, {"joints": positions}
 

@@ -46,7 +46,8 @@ def main(argv: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    group = typer.main.get_group(build_app())
+    group = typer.main.get_command(build_app())
+    assert isinstance(group, typer.core.TyperGroup)
     own = {*group.commands, "--help", *(name for option in group.params for name in option.opts)}
     if not arguments or arguments[0] not in own:
         arguments = [PROMPT_COMMAND, *arguments]
