@@ -115,8 +115,10 @@ def test_nothing_is_dropped_in_silence(imported, parameters, said):
     [("position_controllers", "GripperCommand"), ("parallel_gripper", "ParallelGripperCommand")],
 )
 def test_grippers(imported, package, action):
-    file = node("hand", type=f"{package}/GripperActionController", joint="knee")
-    hand = imported(file)[0].controllers["hand"]
+    file = node("hand", type=f"{package}/GripperActionController", joint="knee", max_effort=5.0)
+    profile, _ = imported(file)
+    hand = profile.controllers["hand"]
+    assert (profile.limits["knee"].max_effort, profile.limits["knee"].max_velocity) == (5, 2)
     assert (hand.kind, hand.topic, hand.joints) == ("gripper", "hand/gripper_cmd", ("knee",))
     assert hand.message_type == f"control_msgs/action/{action}"
 

@@ -67,6 +67,16 @@ def test_a_collada_file_s_unit_counts(tmp_path):
     assert corners.max(axis=0) == pytest.approx([0.0005, 0.001, 0.002])
 
 
+def test_a_package_of_the_same_checkout_is_found(tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/package.xml").touch()
+    BOX.export(tmp_path / "parts/box.stl")
+    assert (
+        len(hull_of(tmp_path / "arm/urdf", '<mesh filename="package://parts/box.stl"/>').vertices)
+        == 8
+    )
+
+
 def test_a_flat_mesh_is_given_a_thickness(tmp_path):
     (tmp_path / "flat.obj").write_text("v 0 0 0\nv 0.1 0 0\nv 0 0.1 0\nf 1 2 3\n")
     assert ConvexHull(hull_of(tmp_path, '<mesh filename="flat.obj"/>').vertices).volume > 0

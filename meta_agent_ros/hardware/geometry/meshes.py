@@ -1,7 +1,6 @@
 """Finds and reads a URDF's mesh files."""
 
 import io
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from meta_agent_ros.documents import read_bytes
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.importing.packages import find_package
 from meta_agent_ros.hardware.motion.trajectory import Array
 
 MAX_MESH_BYTES = 64 * 2**20
@@ -21,15 +21,10 @@ def find_mesh(name: str, urdf: Path, packages: Mapping[str, Path]) -> Path:
     if not name.startswith("package://"):
         return urdf.parent / name.removeprefix("file://")
     package, _, rest = name.removeprefix("package://").partition("/")
-    if package in packages:
-        return packages[package] / rest
-    prefixes = filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
-    installed = [Path(prefix, "share", package) for prefix in prefixes]
-    for folder in *installed, *(each for each in urdf.resolve().parents if each.name == package):
-        if folder.is_dir():
-            return folder / rest
-    remedy = f"source its workspace, or give --package {package}=DIR (collision.packages)"
-    raise InputError(f"{name}: package {package} is unknown; {remedy}")
+    try:
+        return find_package(package, urdf, packages) / rest
+    except (InputError, OSError) as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def read_triangles(path: Path) -> Array:

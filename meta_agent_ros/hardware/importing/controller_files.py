@@ -26,6 +26,7 @@ class ControllerDraft:
     sections: dict[str, Any] = field(default_factory=lambda: {"controllers": {}})
     unfinished: dict[str, Any] = field(default_factory=dict)  # sections with blanks, as None
     warnings: list[str] = field(default_factory=list)
+    joint_limits: dict[str, dict[str, float]] = field(default_factory=dict)  # that controllers set
 
 
 class _SkippedError(Exception):
@@ -57,6 +58,14 @@ def draft_controllers(found: Iterable[FoundController], joints: Container[str]) 
             draft.warnings.append(f"{name}: {cause}; skipped")
             continue
         draft.sections["controllers"][name] = controller | {"rate": each.rate, "adapt": True}
+        if controller["kind"] == "gripper":
+            # A goal that states none gets the profile's limits, which must not be above these.
+            stated = {key: each.parameters.get(key) for key in ("max_effort", "max_velocity")}
+            draft.joint_limits[controller["joints"][0]] = {
+                key: size
+                for key, size in stated.items()
+                if isinstance(size, int | float) and size > 0
+            }
         draft.warnings += (f"{name}: {task}" for task in _tasks(each, controller, joints))
     return draft
 

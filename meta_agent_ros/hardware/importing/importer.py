@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element, tostring
 
 from meta_agent_ros.documents import Document, load_document, lower_keys, write_keeping_old
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.geometry.meshes import find_mesh
 from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.importing.controller_files import ControllerDraft, draft_controllers
 from meta_agent_ros.hardware.importing.parameter_files import find_controllers, load_parameters
@@ -67,6 +68,8 @@ def import_profile(
     }
     drafted = _read_controllers(files, variables or {}, joints) if files else ControllerDraft()
     warnings += drafted.warnings
+    for name, own in drafted.joint_limits.items():
+        data["joints"][name] = joints[name].narrowed(**own).model_dump()
     Document(sources, data := data | drafted.sections).validate(HardwareProfile)
 
     def beside(path: Path) -> str:
@@ -75,12 +78,14 @@ def import_profile(
     if not _suits_dynamics(robot, urdf_path):
         warnings.append("the profile names no urdf, so torque and workspace are not checked")
     elif xacro_arguments or (packages and urdf_path.suffix == ".xacro"):
-        data["urdf"] = beside(_written_out(robot, urdf_path, output.with_suffix(".expanded.urdf")))
+        data["urdf"] = beside(
+            _written_out(robot, urdf_path, output.with_suffix(".expanded.urdf"), packages or ())
+        )
     else:
         data["urdf"] = beside(urdf_path)
     if srdf and srdf.suffix == ".xacro":
         semantics = urdf.read_urdf(srdf, xacro_arguments, packages)
-        srdf = _written_out(semantics, srdf, output.with_suffix(".expanded.srdf"))
+        srdf = _written_out(semantics, srdf, output.with_suffix(".expanded.srdf"), ())
     if srdf or (packages and "urdf" in data and robot.find("link/collision") is not None):
         folders = {name: beside(folder) for name, folder in (packages or {}).items()}
         data["collision"] = {"srdf": srdf and beside(srdf), "packages": folders}
@@ -163,10 +168,15 @@ def _read_controllers(
     return draft
 
 
-def _written_out(robot: Element, source: Path, path: Path) -> Path:
+def _written_out(robot: Element, source: Path, path: Path, packages: Iterable[str]) -> Path:
     for mesh in robot.iter("mesh"):
-        if "://" not in (name := mesh.get("filename", "://")):
-            mesh.set("filename", os.path.relpath(source.parent / name, path.parent))
+        # A relative name, or a package of the same checkout, would not be found from there.
+        with suppress(InputError):
+            if not (name := mesh.get("filename", "")).startswith(
+                tuple(f"package://{p}/" for p in packages)
+            ):
+                found = find_mesh(name, source, {}).resolve()
+                mesh.set("filename", os.path.relpath(found, path.resolve().parent))
     text = tostring(robot, encoding="unicode")
     if not path.exists() or path.read_bytes() != text.encode():
         write_keeping_old(path, text)

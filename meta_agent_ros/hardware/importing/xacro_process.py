@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from meta_agent_ros.errors import InputError, import_extra
+from meta_agent_ros.hardware.importing.packages import find_package
 
 MAX_CPU_SECONDS = 10
 MAX_MEMORY = 2**30
@@ -49,15 +50,10 @@ def _serve(
     """Prints the URDF, or else why there is none."""
     xacro = import_extra("xacro", "xacro")
     finder: Any = import_extra("xacro.substitution_args", "xacro")
-    find_in_ros = finder._eval_find
+    given = {name: Path(folder) for name, folder in packages.items()}
 
-    def find(package: str) -> Any:
-        try:
-            return packages.get(package) or find_in_ros(package)
-        except (ImportError, LookupError, OSError):
-            raise InputError(
-                f"package {package} is unknown; give --package {package}=DIR"
-            ) from None
+    def find(package: str) -> str:
+        return str(find_package(package, Path(path), given))
 
     finder._eval_find = finder._eval_dict["find"] = find  # xacro has no option for this
     try:
@@ -68,7 +64,10 @@ def _serve(
         if len(expanded) > max_bytes:
             raise InputError(f"it expands to more than {max_bytes / 2**20:g} MiB")
     except Exception as error:
-        if isinstance(getattr(error, "exc", None) or error, MemoryError):  # xacro wraps errors
+        cause = getattr(error, "exc", None) or error  # xacro wraps errors
+        if isinstance(cause, InputError):
+            print(cause, end="")
+        elif isinstance(cause, MemoryError):
             print(f"it needs more than {MAX_MEMORY / 2**30:g} GiB of memory", end="")
         else:
             print(str(error)[:1000].strip() or repr(error), end="")
