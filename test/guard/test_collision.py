@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ from matplotlib.image import imread
 from shaped_arm import LINKS, READY, shaped, shaped_robot, tool_pose, true_positions
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.guard.checks.collision import Collision
+from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
 from meta_agent_ros.hardware.motion.command_files import trajectory_document
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.grip import GripGoal
@@ -110,6 +113,24 @@ def test_an_adapted_stream_halts_short_of_contact(tmp_path, kind):
         nearest = min(nearest, 0.3 - tool_pose(true_positions(robot))[1, 3])
     assert "zone wall" in verdict.message and 0.02 < nearest < 0.06
     assert not robot.stop_reason() and not robot.simulator.violations()
+
+
+@pytest.mark.parametrize("kind", ["position", "trajectory"])
+def test_steps_within_the_tolerance_do_not_creep_into_contact(tmp_path, kind):
+    start = np.array([0.505, *READY[1:]])
+    robot = shaped_robot(tmp_path, (kind,), start, collision={"keep_out": WALL})
+    for step, accepted in (0.009, False), (-0.009, True):
+        target = [start[0] + step, *start[1:]]
+        if kind == "position":
+            verdict = robot.guard.validate_stream("arm", target)
+        else:
+            body, at_once = robot.guard.body, Trajectory.from_arrays(LINKS, [0], [target])
+            state = np.array([start, 0 * start, 0 * start])
+            sweep = partial(body.sweep, pose=dict(zip(LINKS, start, strict=True)))
+            limits = robot.guard.channels["arm"].limits
+            check = TrajectoryCheck(limits, [state], checks=[Collision()], sweep=sweep)
+            verdict = check.judge(at_once)
+        assert verdict.accepted == accepted
 
 
 def test_a_plain_stream_is_braked_in_time(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 from meta_agent_ros.guard.channels.channel import ASTRAY_TOLERANCES, SETTLE_TIME, Context
 from meta_agent_ros.guard.channels.hold import Hold
 from meta_agent_ros.guard.channels.stream import SLACK, Step, StreamChannel
+from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding
 
@@ -56,6 +57,8 @@ class PositionStream(StreamChannel):
         last = self.last
         if not self._is_recent(now):
             last = self._anchor(values, [state.position for state in states])
+            if findings := self._first_step_findings(last.values, states, now):
+                return self._resting(values)._replace(findings=findings)
         elif self._has_stalled(now):
             last = self._resting(last.values)
         rate, exceeded = 1 / self.period, self.limits.exceeded
@@ -83,6 +86,17 @@ class PositionStream(StreamChannel):
         lasting = max(self._braking_time(velocities) - self.period, 0) / 2
         findings = findings or self._check_instant(values, velocities, lasting, now)
         return Step(values, findings, velocities, accelerations, self.period * _CLOCK_DRIFT)
+
+    def _first_step_findings(
+        self, anchor: Sequence[float], states: Sequence[JointState], now: float
+    ) -> list[Finding]:
+        """A stream may begin a tolerance away, and many such steps must not add up to a contact."""
+        if not self._context.profile.collision:
+            return []
+        steps = [to - state.position for to, state in zip(anchor, states, strict=True)]
+        return [
+            f for f in self._check_instant(anchor, steps, 0.0, now) if f.quantity == "clearance"
+        ]
 
     def _is_recent(self, now: float) -> bool:
         """Trial gains keep the joints watched, but not their last command in mind."""

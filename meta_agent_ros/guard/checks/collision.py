@@ -38,7 +38,9 @@ class Collision(Check):
             sweep.require_time()
             return poses > _POSES_FOR_A_PATH
 
-        pose, end = body.positions(sweep.pose), movements[0].positions(np.array([np.inf]))[0]
+        # Not the curve's own beginning, which may be a step away from where the joints are.
+        start = dict(zip(path.curve.joints, path.start[0].tolist(), strict=True))
+        pose, end = body.positions({**sweep.pose, **start}), sweep.curve.sample(np.inf)[0]
         judge = _Judgement(body.watched, pose, movements)
         if outcome := judge.first_fault(end if path.may_recover else None, give_up):
             yield Excess(outcome)
@@ -67,10 +69,8 @@ class _Judgement:
     ) -> None:
         """With a `tube`, the first movement is a stream's way to rest."""
         self._watched, self._scene, self._movements = watched, watched.scene, movements
-        self._pose, self._tube = pose.copy(), tube
-        for each in movements[::-1]:
-            self.columns = [self._scene.columns[name] for name in each.joints]
-            self._pose[self.columns] = each.positions(np.array(each.span[:1]))[0]
+        self._pose, self._tube = pose, tube
+        self.columns = [self._scene.columns[name] for name in movements[0].joints]
 
     def first_fault(self, goal: Array | None, give_up: Callable[[int], bool]) -> Finding | None:
         """Pairs that set out too near must be no nearer at `goal`. With None, none may be."""
