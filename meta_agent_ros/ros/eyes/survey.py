@@ -151,7 +151,9 @@ class Survey:
                 cause = f"{self._senders(name)} advertises it, and sent nothing while we listened"
                 remedy = "see whether its device is connected and its node is active"
                 yield Finding("topic_silent", name, cause, remedy, "warning")
-            elif tap.rows and len(topic.providers) == 1:
+            elif len(tap.rows) < 3:
+                self.unchecked.append(f"the rate of {name}: too few messages came")
+            elif len(topic.providers) == 1:
                 claims = [(self.best_rates.get(name, 0.0), "earlier it came at")]
                 if (scan_time := getattr(tap.last(), "scan_time", 0)) > 0:
                     claims.append((1 / scan_time, "its scan_time says"))
