@@ -24,7 +24,6 @@ from meta_agent_ros.ros.graph_view import GraphView
 from meta_agent_ros.ros.guard.reports import FAILURE_KEY
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher, clock_of
-from meta_agent_ros.tools.cancellation import start
 
 _PATIENCE = 3.0
 _DISCOVERY = 10.0  # Fast DDS announces a node every 3 s, and an announcement can be missed
@@ -89,10 +88,9 @@ def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterat
 def examine_system(node: Any, profile: HardwareProfile | None, seconds: float) -> Iterator[Check]:
     """The profile against the graph, if there is one, and the faults of the whole graph."""
     view = GraphView(node)
-    # Both listen, so they do it over the same seconds.
-    surveyed = start(lambda: view.diagnose(profile, seconds, never))
+    # One after the other: the survey's work would show as gaps in the profile's topics.
     checks = list(examine_graph(node, profile, seconds)) if profile else []
-    diagnosis, told = surveyed.result(), {check.finding for check in checks}
+    diagnosis, told = view.diagnose(profile, seconds, never), {check.finding for check in checks}
     yield from checks
     ours = f"{node.get_namespace().rstrip('/')}/", "/clock"
     for check in (each.check() for each in diagnosis.findings if each.cause not in told):
