@@ -24,7 +24,7 @@ from meta_agent_ros.hardware.motion.messages import seconds_of
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.ros.bringup import private_domain
 from meta_agent_ros.ros.interfaces import require_interfaces
-from meta_agent_ros.tuning.excitation import blend
+from meta_agent_ros.tuning.live.excitation import blend
 
 TRAVEL, SECONDS = 0.5, 1.2
 

@@ -19,7 +19,7 @@ from tuning_joints import SeededJoint
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database
-from meta_agent_ros.tuning.memory import alike
+from meta_agent_ros.tuning.live.memory import alike
 from meta_agent_ros.tuning.run import TuneRequest, tune
 
 

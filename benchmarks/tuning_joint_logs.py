@@ -23,12 +23,12 @@ from meta_agent_ros import (
     Trajectory,
     record_open_loop,
 )
-from meta_agent_ros.tuning.constraints import Limits
-from meta_agent_ros.tuning.design import design
-from meta_agent_ros.tuning.from_log import tune_from_log
-from meta_agent_ros.tuning.logs import read_experiments
-from meta_agent_ros.tuning.loop import Law, Loop
-from meta_agent_ros.tuning.targets import Targets
+from meta_agent_ros.tuning.design.constraints import Limits
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.design.search import design
+from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.logs.experiments import read_experiments
+from meta_agent_ros.tuning.logs.tuning import tune_from_log
 
 
 def plain_moves(joint: SeededJoint, robot: SimulatedRobot, folder: Path) -> Path:

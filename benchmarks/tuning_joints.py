@@ -20,8 +20,8 @@ from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.sim.settings import SimSettings
 from meta_agent_ros.store.database import Database
-from meta_agent_ros.tuning.loop import Law, Loop
-from meta_agent_ros.tuning.plant import Plant
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.run import TuneRequest, tune
 
 URDF = """<robot name="joint"><link name="base"/>

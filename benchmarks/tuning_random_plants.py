@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from meta_agent_ros.tuning.constraints import Limits
-from meta_agent_ros.tuning.design import design
-from meta_agent_ros.tuning.loop import Law
-from meta_agent_ros.tuning.plant import Plant
-from meta_agent_ros.tuning.targets import Targets
+from meta_agent_ros.tuning.design.constraints import Limits
+from meta_agent_ros.tuning.design.loop import Law
+from meta_agent_ros.tuning.design.search import design
+from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.identify.plant import Plant
 
 KINDS = ("lags", "lead", "inverse", "underdamped", "inverse_integrator", "inertia", "motor", "load")
 

@@ -1,10 +1,12 @@
 """Keeps the released paths of modules importable, now that they lie elsewhere."""
 
 import importlib
+import importlib.util
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 _PACKAGE = "meta_agent_ros."
 # Each released module, and the modules that hold its names now.
@@ -47,6 +49,37 @@ MOVED = {
     "hardware.urdf": "hardware.importing.urdf",
     "hardware.waiting": "robot.waiting",
     "hardware.xacro_process": "hardware.importing.xacro_process",
+    "tuning.calm": "tuning.live.calm",
+    "tuning.clamps": "tuning.live.clamps",
+    "tuning.constraints": "tuning.design.constraints",
+    "tuning.excitation": "tuning.live.excitation",
+    "tuning.figures": "tuning.report.figures",
+    "tuning.files": "tuning.report.files",
+    "tuning.fitting": "tuning.identify.fitting",
+    "tuning.from_log": "tuning.logs.tuning",
+    "tuning.inertia": "tuning.live.inertia",
+    "tuning.joint": "tuning.live.joint",
+    "tuning.latency": "tuning.live.latency",
+    "tuning.log_report": "tuning.report.log_report",
+    "tuning.loop": "tuning.design.loop",
+    "tuning.memory": "tuning.live.memory",
+    "tuning.open_loop": "tuning.live.open_loop",
+    "tuning.open_loop_watch": "tuning.live.open_loop_watch",
+    "tuning.orders": "tuning.identify.orders",
+    "tuning.planner": "tuning.live.planner",
+    "tuning.plant": "tuning.identify.plant",
+    "tuning.poses": "tuning.live.poses",
+    "tuning.predict": "tuning.live.predict",
+    "tuning.resonance": "tuning.identify.resonance",
+    "tuning.rig": "tuning.live.rig",
+    "tuning.sections": "tuning.report.sections",
+    "tuning.sliding": "tuning.identify.sliding",
+    "tuning.spectra": "tuning.identify.spectra",
+    "tuning.targets": "tuning.design.targets",
+    "tuning.trace": "tuning.live.trace",
+    "tuning.trials": "tuning.live.trials",
+    "tuning.undo": "tuning.live.undo",
+    "tuning.watch": "tuning.live.watch",
 }
 
 
@@ -71,3 +104,16 @@ class MovedModules:
             return
         for home in homes:
             vars(module).update({k: v for k, v in vars(home).items() if not k.startswith("_")})
+
+
+def names_of(home: str) -> Callable[[str], Any]:
+    """A `__getattr__` for a package that was a module, whose names now lie in `home`."""
+
+    def find(name: str) -> Any:
+        # The import system asks for a submodule by name before it loads it.
+        package = _PACKAGE + home.rpartition(".")[0]
+        if name.startswith("_") or importlib.util.find_spec(f"{package}.{name}"):
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(_PACKAGE + home), name)
+
+    return find

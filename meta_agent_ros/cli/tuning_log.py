@@ -20,12 +20,12 @@ from meta_agent_ros.events import Event
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database, default_data_dir
-from meta_agent_ros.tuning.constraints import Limits
-from meta_agent_ros.tuning.from_log import LogTuning, tune_from_log
-from meta_agent_ros.tuning.logs import read_experiments
-from meta_agent_ros.tuning.loop import Law
+from meta_agent_ros.tuning.design.constraints import Limits
+from meta_agent_ros.tuning.design.loop import Law
+from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.logs.experiments import read_experiments
+from meta_agent_ros.tuning.logs.tuning import LogTuning, tune_from_log
 from meta_agent_ros.tuning.request import TuneRequest
-from meta_agent_ros.tuning.targets import Targets
 
 _LABELS = {"tf": "tf (s)", "ms": "Ms", "mt": "Mt", "phase_margin": "phase margin (°)"}
 _LABELS |= {
@@ -84,7 +84,7 @@ def run_open_loop(
 ) -> None:
     """Records a log on the robot, and goes on as with any other."""
     from meta_agent_ros.experience.store import ExperienceStore
-    from meta_agent_ros.tuning.open_loop import OpenLoopRequest, record_open_loop
+    from meta_agent_ros.tuning.live.open_loop import OpenLoopRequest, record_open_loop
     from meta_agent_ros.validation.hooks import HookChain
 
     if len(request.joints) != 1:
@@ -143,8 +143,8 @@ def _write_report(
     tuning: LogTuning,
     data_dir: Path | None,
 ) -> dict[str, str]:
-    from meta_agent_ros.tuning.files import parameter_file, run_folder
-    from meta_agent_ros.tuning.log_report import write_log_report
+    from meta_agent_ros.tuning.report.files import parameter_file, run_folder
+    from meta_agent_ros.tuning.report.log_report import write_log_report
 
     parameters = parameter_file(profile, {request.joints[0]: tuning.gains}) if profile else ""
     try:

@@ -12,9 +12,9 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.events import Event
 from meta_agent_ros.hardware.profile.controller import GAIN_NAMES
 from meta_agent_ros.ros.convert import gains_of
+from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY
 from meta_agent_ros.tuning.request import DEFAULT_TRIALS, TuneRequest
 from meta_agent_ros.tuning.result import JointResult, Performance, TuneResult
-from meta_agent_ros.tuning.targets import DEFAULT_SENSITIVITY
 
 _FIGURES = ("iae", "peak_error", "peak_effort", "ms", "mt")
 _JOINT_FIELDS = ("joint", "success", "changed", "message", "trials", "tf", "model")

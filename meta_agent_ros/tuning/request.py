@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.tuning.targets import DEFAULT_SENSITIVITY, Targets
+from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY, Targets
 
 DEFAULT_TRIALS = 8
 MIN_TRIALS, MAX_TRIALS = 3, 50

@@ -10,14 +10,14 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.robot.protocol import Robot
-from meta_agent_ros.tuning.design import DesignError
-from meta_agent_ros.tuning.identify import PoorDataError
-from meta_agent_ros.tuning.joint import JointTuning, NotTunedError
-from meta_agent_ros.tuning.loop import Loop
+from meta_agent_ros.tuning.design.loop import Loop
+from meta_agent_ros.tuning.design.search import DesignError
+from meta_agent_ros.tuning.identify.spectral import PoorDataError
+from meta_agent_ros.tuning.live.joint import JointTuning, NotTunedError
+from meta_agent_ros.tuning.live.trials import Bench
+from meta_agent_ros.tuning.live.undo import undo
 from meta_agent_ros.tuning.request import TuneRequest
 from meta_agent_ros.tuning.result import JointResult, Performance, TuneResult, describe
-from meta_agent_ros.tuning.trials import Bench
-from meta_agent_ros.tuning.undo import undo
 from meta_agent_ros.validation.hooks import HookChain
 
 __all__ = ["TuneRequest", "TuneResult", "tune"]
@@ -83,7 +83,7 @@ def tune(
 
 
 def _with_files(bench: Bench, result: TuneResult, tunings: Sequence[JointTuning]) -> TuneResult:
-    from meta_agent_ros.tuning.files import run_folder, write_files
+    from meta_agent_ros.tuning.report.files import run_folder, write_files
 
     try:
         folder = run_folder(bench.experience.database.data_dir, bench.task_id)

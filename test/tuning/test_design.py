@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.tuning.constraints import NOISE_SHARE, Limits
-from meta_agent_ros.tuning.design import DesignError, design
-from meta_agent_ros.tuning.loop import Law, Loop
-from meta_agent_ros.tuning.plant import Plant
-from meta_agent_ros.tuning.targets import Targets
+from meta_agent_ros.tuning.design.constraints import NOISE_SHARE, Limits
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.design.search import DesignError, design
+from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.identify.plant import Plant
 
 PROCESS = Plant((1,), (1, 2, 1), 0.3)
 JOINT = Plant((1,), (0.2, 0.4, 0), 0.005)

@@ -5,14 +5,14 @@ from tuning_data import STEP, record, save, square_wave
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
-from meta_agent_ros.tuning.constraints import Limits
-from meta_agent_ros.tuning.design import design
-from meta_agent_ros.tuning.from_log import tune_from_log
-from meta_agent_ros.tuning.identify import PoorDataError
-from meta_agent_ros.tuning.logs import read_experiments
-from meta_agent_ros.tuning.loop import Law, Loop
-from meta_agent_ros.tuning.plant import Plant
-from meta_agent_ros.tuning.targets import Targets
+from meta_agent_ros.tuning.design.constraints import Limits
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.design.search import design
+from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.identify.plant import Plant
+from meta_agent_ros.tuning.identify.spectral import PoorDataError
+from meta_agent_ros.tuning.logs.experiments import read_experiments
+from meta_agent_ros.tuning.logs.tuning import tune_from_log
 
 PROCESS = Plant((2,), (0.5, 1.5, 1), 0.3)
 ROWS = record(PROCESS.num, PROCESS.den, PROCESS.delay)

@@ -11,16 +11,16 @@ from simulated_arm import arm
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database
-from meta_agent_ros.tuning import joint as joint_tuning
-from meta_agent_ros.tuning.calm import calmed
-from meta_agent_ros.tuning.loop import Law, Loop
-from meta_agent_ros.tuning.planner import Planner, fit_model
-from meta_agent_ros.tuning.plant import Plant
-from meta_agent_ros.tuning.rig import Rig
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.identify.plant import Plant
+from meta_agent_ros.tuning.live import joint as joint_tuning
+from meta_agent_ros.tuning.live.calm import calmed
+from meta_agent_ros.tuning.live.planner import Planner, fit_model
+from meta_agent_ros.tuning.live.rig import Rig
+from meta_agent_ros.tuning.live.trace import Trace
+from meta_agent_ros.tuning.live.trials import Bench
 from meta_agent_ros.tuning.run import TuneRequest, tune
-from meta_agent_ros.tuning.targets import Targets
-from meta_agent_ros.tuning.trace import Trace
-from meta_agent_ros.tuning.trials import Bench
 from meta_agent_ros.validation.hooks import HookChain
 
 SHOULDER = TuneRequest(("shoulder",), write_report=False)

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.tuning.loop import Law, Loop
-from meta_agent_ros.tuning.plant import Plant
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.identify.plant import Plant
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ from simulated_arm import arm
 
 from meta_agent_ros import Database, ExperienceStore, InputError, OpenLoopRequest, record_open_loop
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.tuning.constraints import Limits
-from meta_agent_ros.tuning.from_log import tune_from_log
-from meta_agent_ros.tuning.logs import read_experiments
-from meta_agent_ros.tuning.loop import Law
-from meta_agent_ros.tuning.targets import Targets
+from meta_agent_ros.tuning.design.constraints import Limits
+from meta_agent_ros.tuning.design.loop import Law
+from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.logs.experiments import read_experiments
+from meta_agent_ros.tuning.logs.tuning import tune_from_log
 
 STREAM = {"topic": "drive/commands", "joints": ["elbow"], "gains": {}}
 EFFORT = STREAM | {"kind": "effort", "hold": {"elbow": {"kp": 10, "kd": 1.5}}}

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from tuning_data import STEP, record
 
-from meta_agent_ros.tuning.constraints import Limits
-from meta_agent_ros.tuning.fitting import Problem
-from meta_agent_ros.tuning.from_log import tune_from_log
-from meta_agent_ros.tuning.loop import Law, Loop
-from meta_agent_ros.tuning.orders import OrderSearch
-from meta_agent_ros.tuning.plant import Plant
-from meta_agent_ros.tuning.resonance import with_resonance
-from meta_agent_ros.tuning.spectra import Experiment, Lines
-from meta_agent_ros.tuning.targets import Targets
+from meta_agent_ros.tuning.design.constraints import Limits
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.identify.fitting import Problem
+from meta_agent_ros.tuning.identify.orders import OrderSearch
+from meta_agent_ros.tuning.identify.plant import Plant
+from meta_agent_ros.tuning.identify.resonance import with_resonance
+from meta_agent_ros.tuning.identify.spectra import Experiment, Lines
+from meta_agent_ros.tuning.logs.tuning import tune_from_log
 
 
 def scan(num, den):

@@ -12,8 +12,8 @@ from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database
-from meta_agent_ros.tuning.memory import alike
-from meta_agent_ros.tuning.rig import Rig
+from meta_agent_ros.tuning.live.memory import alike
+from meta_agent_ros.tuning.live.rig import Rig
 from meta_agent_ros.tuning.run import TuneRequest, tune
 from meta_agent_ros.validation.hooks import Hook, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding

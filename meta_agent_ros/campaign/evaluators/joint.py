@@ -50,10 +50,10 @@ class JointTest(Evaluator):
 
     def run(self, robot: Robot, point: Point, cancelled: Callable[[], bool]) -> dict[str, float]:
         """The gains are leased, and go back however it ends."""
-        from meta_agent_ros.tuning.excitation import Excitation
-        from meta_agent_ros.tuning.latency import aligned
-        from meta_agent_ros.tuning.rig import Rig
-        from meta_agent_ros.tuning.trace import Trace
+        from meta_agent_ros.tuning.live.excitation import Excitation
+        from meta_agent_ros.tuning.live.latency import aligned
+        from meta_agent_ros.tuning.live.rig import Rig
+        from meta_agent_ros.tuning.live.trace import Trace
 
         joint, route, rig = self.joint, self.route(robot.profile), Rig(robot, self.joint)
         usual = Excitation.within(joint, rig.limits, route[0], rig.rate)

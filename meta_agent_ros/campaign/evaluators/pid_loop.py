@@ -35,8 +35,8 @@ class PidLoop(Evaluator):
 
     def evaluate(self, point: Point, seed: int, folder: Path) -> object:
         from meta_agent_ros.hardware.profile.controller import Gains
-        from meta_agent_ros.tuning.loop import Law, Loop
-        from meta_agent_ros.tuning.plant import Plant
+        from meta_agent_ros.tuning.design.loop import Law, Loop
+        from meta_agent_ros.tuning.identify.plant import Plant
 
         def values(*texts: str) -> tuple[float, ...]:
             return tuple(float(calculate(text, point)) for text in texts)

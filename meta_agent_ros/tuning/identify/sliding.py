@@ -1,0 +1,256 @@
+"""Identifies a joint that sticks and slips, from only the stretches of a log in which it slides.
+
+    input(t - delay) = inertia x'' + damping x' + friction sign(x') + stiffness x + load(x)
+
+While friction holds the joint, no linear model holds, and a fit to the spectrum goes astray. The
+equation does hold for averages under any smooth window that lies within one slide. Wide windows
+beat the noise, and narrow ones show the delay.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import Polynomial
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
+from scipy.optimize import minimize_scalar
+from scipy.signal import oaconvolve, welch
+
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.tuning.identify.plant import Plant
+from meta_agent_ros.tuning.identify.spectra import Experiment
+from meta_agent_ros.tuning.identify.spectral import MAX_ERROR, Identified, PoorDataError
+
+_WINDOW = Polynomial([1, 0, -1]) ** 4
+_HALF_WIDTHS = np.unique((3 * 1.5 ** np.arange(14)).astype(int)).tolist()  # in samples
+MAX_DELAY = 60  # samples
+MIN_WINDOWS = 6  # of one width
+CREEPING = 0.02  # of the top speed
+ABOVE_NOISE = 4.0  # the acceleration under a window, or its noise would bias the inertia
+RIGID = 0.35  # the most that a rigid body may leave unexplained, as a share of the inertial force
+RUBBING = 0.05  # friction that matters, as a share of the input's standard deviation
+FAR_BETTER = 0.5  # of what a linear model leaves unexplained
+SIGNIFICANT = 4.0  # standard deviations
+LEAST_ERROR = 0.05  # for what the equation leaves out, such as backlash
+
+
+class _Windows(NamedTuple):
+    """All the usable ones of one width in one experiment."""
+
+    source: int
+    half_width: int
+    centres: Array  # in seconds
+    terms: Array  # (windows, 6): x'', x', sign(x'), x, x², 1
+    time: Array
+    input: Array  # averaged at every sample, so that it can be delayed
+
+    def given(self, delay: float) -> Array:
+        return np.asarray(np.interp(self.centres - delay, self.time, self.input))
+
+
+@dataclass(frozen=True, eq=False)
+class Sliding:
+    """A joint whose friction matters."""
+
+    identified: Identified
+    rigid: bool  # or else something, such as a resonance, is left unexplained
+
+
+def identify_sliding(
+    experiments: Sequence[Experiment], is_velocity: bool, linear: Identified | None
+) -> Sliding | None:
+    """None unless a body with friction explains the output, and far better than `linear` does."""
+    noise = float(np.median([_noise(e.output) for e in experiments]))
+    # A velocity's zero is where friction turns. A position's is arbitrary.
+    zero = 0.0 if is_velocity else experiments[0].output.mean()
+    centred = [replace(e, output=e.output - zero) for e in experiments]
+    groups = [g for i, e in enumerate(centred) for g in _windows(i, e, is_velocity, noise)]
+    if not groups:
+        return None
+    step = max(e.step for e in experiments)
+    weights = [1.0] * len(groups)
+    for _ in range(3):
+        delay, values, errors = _fit(groups, weights, step)
+        inertial = [abs(values[0]) * g.terms[:, 0].std() for g in groups]
+        left = [float(np.std(g.given(delay) - g.terms @ values)) for g in groups]
+        # The widths share their data, and the widest would claim a precision that no joint has.
+        weights = (1 / np.hypot(left, 0.01 * np.array(inertial)) / len(groups) ** 0.5).tolist()
+    inertia, damping, friction, stiffness = values[:4].tolist()
+    unexplained = np.divide(left, inertial)
+    # Sliding one way only, a joint's friction cannot be told from its load.
+    both_ways = abs(np.concatenate([g.terms[:, 2] for g in groups]).mean()) < 0.9
+    friction *= bool(both_ways and friction * np.sign(inertia) > SIGNIFICANT * errors[2])
+    if linear:  # a square wave at the input can pass for friction, as the output follows its sign
+        ratios = unexplained / [_left_by(linear, experiments, g, is_velocity) for g in groups]
+        convincing = ratios.min() < FAR_BETTER and ratios.max() < 1 / FAR_BETTER
+    else:
+        convincing = abs(friction) > RUBBING * groups[0].input.std()
+    if not (convincing and unexplained.min() < RIGID / 2):
+        return None
+    den: tuple[float, ...] = inertia, math.copysign(damping, inertia) * (damping * inertia > 0)
+    if not is_velocity:
+        den += (stiffness * (abs(stiffness) > SIGNIFICANT * errors[3]),)
+    longest = experiments[0]
+    band = 2 * math.pi / (len(longest.output) * longest.step), _highest_seen(longest, noise)
+    w = np.geomspace(band[0] / 3, band[1] * 30, 120)
+    doubt = np.hypot(LEAST_ERROR + 2 * errors[0] / abs(inertia), 2 * errors[-1] * w)
+    doubt = np.minimum(doubt + (w / (2 * band[1])) ** 2, 2.0)
+    if not doubt.min() <= MAX_ERROR:
+        raise PoorDataError("friction hides the inertia: record faster or larger moves")
+    plant = Plant((1.0,), den, delay, friction, band, tuple(w.tolist()), tuple(doubt.tolist()))
+    needed = _needed_input(experiments, groups, unexplained, values, delay)
+    fit = _validation(groups, weights, step)
+    found = Identified(plant, fit, noise, 2 * errors[-1], needed, models_input=True)
+    return Sliding(found, bool(unexplained.max() < RIGID))
+
+
+def _windows(
+    source: int, experiment: Experiment, is_velocity: bool, noise: float
+) -> Iterator[_Windows]:
+    step, count = experiment.step, len(experiment.output)
+    time, output = np.linspace(0, (count - 1) * step, count), experiment.output
+
+    def averaged(half_width: int, order: int) -> tuple[Array, float]:
+        """A derivative of x, and its noise."""
+        weights = _kernel(half_width, step, order - is_velocity)
+        return oaconvolve(output, weights, "same"), noise * float(np.linalg.norm(weights))
+
+    direction = _direction(output, step, is_velocity, noise)
+    for half_width in _widths(count):
+        low, high = (
+            f(direction, 2 * half_width + 1, mode="constant")
+            for f in (minimum_filter1d, maximum_filter1d)
+        )
+        at = np.arange(half_width + MAX_DELAY, count - half_width - 1, half_width)
+        at = at[(low[at] == high[at]) & (low[at] != 0)]
+        acceleration, blur = averaged(half_width, 2)
+        if len(at) < MIN_WINDOWS or acceleration[at].std() < ABOVE_NOISE * blur:
+            continue
+        speed = averaged(half_width, 1)[0]
+        x = np.cumsum(speed) * step if is_velocity else averaged(half_width, 0)[0]
+        terms = [acceleration, speed, direction, x, x * x, np.ones(count)]
+        given = experiment.input - experiment.input.mean()
+        given = oaconvolve(given, _kernel(half_width, step, 0), "same") + experiment.input.mean()
+        yield _Windows(source, half_width, time[at], np.array(terms).T[at], time, given)
+
+
+def _widths(count: int) -> list[int]:
+    return [width for width in _HALF_WIDTHS if MIN_WINDOWS * width < count]
+
+
+def _direction(output: Array, step: float, is_velocity: bool, noise: float) -> Array:
+    """0 at rest. The speed comes from the shortest window that tells creeping from noise."""
+    for half_width in _widths(len(output)):
+        weights = _kernel(half_width, step, 1 - is_velocity)
+        speed, blur = oaconvolve(output, weights, "same"), noise * np.linalg.norm(weights)
+        if blur < (creeping := CREEPING * np.percentile(np.abs(speed), 95)):
+            break
+    return np.asarray(np.sign(speed) * (np.abs(speed) > max(3 * blur, creeping)))
+
+
+def _left_by(
+    linear: Identified, experiments: Sequence[Experiment], group: _Windows, is_velocity: bool
+) -> float:
+    """The share of the acceleration under these windows that a model of the output misses."""
+    experiment = experiments[group.source]
+    missed = np.nan_to_num(experiment.output - linear.modelled[group.source])
+    missed = oaconvolve(missed, _kernel(group.half_width, experiment.step, 2 - is_velocity), "same")
+    return float(np.interp(group.centres, group.time, missed).std() / group.terms[:, 0].std())
+
+
+def _kernel(half_width: int, step: float, order: int) -> Array:
+    across = np.linspace(-1, 1, 2 * half_width + 1)
+    window = _WINDOW(across) / _WINDOW(across).sum()
+    if not order:
+        return np.asarray(window)
+    weights = _WINDOW.deriv(order)(across)
+    weights -= weights.sum() * window
+    # Exact for the power that it is to measure, however few the samples.
+    power = (-across * half_width * step) ** order / math.factorial(order)
+    return np.asarray(weights / (weights @ power))
+
+
+def _fit(
+    groups: Sequence[_Windows], weights: Sequence[float], step: float
+) -> tuple[float, Array, Array]:
+    """The delay, the terms' values, and the standard deviations of the values and the delay."""
+    terms = np.vstack([g.terms * weight for g, weight in zip(groups, weights, strict=True)])
+    inverse = _inverse(terms)
+
+    def given(delay: float) -> Array:
+        return np.concatenate([g.given(delay) * w for g, w in zip(groups, weights, strict=True)])
+
+    def cost(delay: float) -> float:
+        wanted = given(delay)
+        return float(np.sum((wanted - terms @ (inverse @ wanted)) ** 2))
+
+    rough = min(step * np.append(0, np.geomspace(1, MAX_DELAY, 15)), key=cost)
+    bounds = max(0.7 * rough - step, 0.0), 1.4 * rough + step
+    delay = float(minimize_scalar(cost, bounds=bounds, options={"xatol": step / 20}).x)
+    slope = (given(delay + step) - given(delay - step)) / (2 * step)
+    errors = np.linalg.norm(_inverse(np.column_stack([terms, slope])), axis=1)
+    return delay, inverse @ given(delay), errors
+
+
+def _inverse(terms: Array) -> Array:
+    size = np.linalg.norm(terms, axis=0)
+    size[size == 0] = 1.0
+    return np.asarray(np.linalg.pinv(terms / size, 1e-9) / size[:, None])
+
+
+def _validation(groups: Sequence[_Windows], weights: Sequence[float], step: float) -> float:
+    """The share of the input that is explained in every fourth stretch, by a fit to the others."""
+    out = [(24 * g.centres / g.time[-1]).astype(int) % 4 == 2 for g in groups]
+
+    def part(left_out: bool) -> list[_Windows]:
+        return [
+            g._replace(centres=g.centres[o == left_out], terms=g.terms[o == left_out])
+            for g, o in zip(groups, out, strict=True)
+        ]
+
+    delay, values, _ = _fit(part(False), weights, step)
+    missed = np.concatenate([g.given(delay) - g.terms @ values for g in part(True)])
+    spread = np.concatenate([g.given(delay) for g in groups]).std()
+    return float(1 - np.sqrt(np.mean(missed**2)) / spread) if len(missed) else 0.0
+
+
+def _needed_input(
+    experiments: Sequence[Experiment],
+    groups: Sequence[_Windows],
+    unexplained: Array,
+    values: Array,
+    delay: float,
+) -> tuple[Array, ...]:
+    """What the motion calls for, under the narrowest windows that are clear of the noise."""
+    needed = [np.full(len(e.input), np.nan) for e in experiments]
+    clear = unexplained <= max(0.1, unexplained.min())
+    for group in [g for g, is_clear in zip(groups, clear, strict=True) if is_clear][::-1]:
+        centres, into = group.centres - delay, needed[group.source]
+        step = experiments[group.source].step
+        following = np.searchsorted(centres, group.time).clip(1, len(centres) - 1)
+        inside = (np.diff(centres)[following - 1] < 1.5 * group.half_width * step) & (
+            (group.time >= centres[0]) & (group.time <= centres[-1])
+        )
+        into[inside] = np.interp(group.time[inside], centres, group.terms @ values)
+    return tuple(needed)
+
+
+def _noise(output: Array) -> float:
+    """From third differences, robustly. An encoder at rest shows none, but its steps are noise."""
+    steps = np.abs(np.diff(output))
+    resolution = steps[steps > 0].min(initial=np.ptp(output))
+    return float(
+        max(np.median(np.abs(np.diff(output, 3))) / 0.6745 / 20**0.5, resolution / 12**0.5)
+    )
+
+
+def _highest_seen(experiment: Experiment, noise: float) -> float:
+    """The frequency at which the output's spectrum first sinks into the noise."""
+    length = min(len(experiment.output) // 4, 1024)
+    cycles, density = welch(np.diff(experiment.output), nperseg=length)
+    floor = 2 * (2 * noise * np.sin(math.pi * cycles)) ** 2
+    clearest = cycles[np.argmax(density / (floor + floor[1]))]
+    lost = cycles[(density < ABOVE_NOISE * floor) & (cycles > clearest)]
+    return float(min(2 * math.pi * lost.min(initial=0.5), 1.0) / experiment.step)

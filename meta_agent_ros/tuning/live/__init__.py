@@ -1,0 +1,1 @@
+"""Experiments on a robot, through the guard."""

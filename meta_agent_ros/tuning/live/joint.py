@@ -1,0 +1,275 @@
+"""Tunes one joint: measure it as it is, step towards better gains, and choose among those tried."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.tuning.design.loop import Loop
+from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY
+from meta_agent_ros.tuning.identify.plant import Plant
+from meta_agent_ros.tuning.identify.spectral import PoorDataError
+from meta_agent_ros.tuning.live.calm import calmed
+from meta_agent_ros.tuning.live.clamps import bounds_reached, integral_needed, pid_output
+from meta_agent_ros.tuning.live.memory import Memory, alike
+from meta_agent_ros.tuning.live.planner import Model, Planner, fit_model
+from meta_agent_ros.tuning.live.poses import visiting
+from meta_agent_ros.tuning.live.rig import Rig
+from meta_agent_ros.tuning.live.trials import Bench, Plan, Trial
+from meta_agent_ros.tuning.live.watch import SATURATED_SHARE
+from meta_agent_ros.tuning.request import TuneRequest
+from meta_agent_ros.tuning.result import describe
+
+PROBE_SIZE = 0.3
+ATTEMPTS = 3  # at a trial whose joint states get lost
+STEP = 3.0  # the most by which one trial may raise the crossover
+RETREAT = 0.6  # of the crossover of gains that failed
+WORTH_A_TRIAL = 0.75  # of the cost of the best gains so far
+BETTER = 0.95  # of the starting gains' IAE
+HOPELESS = 1.3  # times lower in both kp and ki than the starting gains
+
+
+class NotTunedError(MetaAgentError):
+    """This joint keeps its starting gains."""
+
+
+class JointTuning:
+    def __init__(self, bench: Bench, request: TuneRequest, joint: str) -> None:
+        self.bench, self.request, self.joint = bench, request, joint
+        self.rig = Rig(bench.robot, joint)
+        self.start = bench.robot.gains(joint)
+        self.memory = Memory.recall(
+            bench.experience, bench.robot.profile, joint, self.rig.control.commands
+        )
+        self.targets = request.targets(self.rig.profile, joint)
+        self.full = self.rig.excitation()
+        self.size = 1.0
+        self.trials: list[Trial] = []
+        self.baseline: Trial | None = None  # None if the starting gains could not run the test
+        self.model: Model | None = None
+        self.chosen: Trial | None = None
+        self._proposed: Gains | None = None  # the last, whether it was worth a trial or not
+        self.notes: list[str] = []  # the clamps and bounds that decided the result
+
+    @property
+    def failed(self) -> list[Gains]:
+        return [*self.memory.failed, *(t.gains for t in self.trials if t.outcome == "failure")]
+
+    def run(self) -> None:
+        """Leaves the chosen gains leased. Raises if there are none."""
+        if not (settings := self.rig.settings).uses_gains:
+            interfaces = " and ".join(settings.command_interfaces)
+            raise NotTunedError(
+                f"its controller commands {interfaces}, so its gains have no effect"
+            )
+        steady = self._first_measurement()
+        planner = self._planner(steady)
+        elsewhere = [self._at_pose(n, steady.gains, "baseline") for n in self._pose_numbers()]
+        self._improve(planner, steady, [fit_model(self.rig, [trial]).plant for trial in elsewhere])
+        self._note_noise()
+        chosen = self._choose(planner, steady)
+        self.notes += bounds_reached(chosen.gains, self.rig.bounds)
+        if chosen.gains in planner.clamped:
+            self.notes.append(f"{self._output_clamp()} held the gains back")
+        if chosen is not self.baseline:
+            self.bench.lease(self.joint, chosen.gains)
+            for number, before in zip(self._pose_numbers(), elsewhere, strict=True):
+                to_beat = before.iae if self.baseline else math.inf
+                if self._at_pose(number, chosen.gains, "pose", to_beat).outcome != "success":
+                    raise NotTunedError(f"the new gains did no better at pose {number}")
+        else:
+            self.bench.release(self.joint)
+        self.chosen = chosen
+
+    def _first_measurement(self) -> Trial:
+        """Grow the test motion from small, calming the joint if it oscillates."""
+        gains, self.size = self.start, self.memory.size or 1.0
+        probing, made_worse = self.memory.size is None, False
+        if shaking := self.memory.trouble(gains):
+            gains = self._calmed(gains, shaking.frequency)
+        while self._trials_left():
+            purpose = "calming" if gains != self.start else "probe" if probing else "baseline"
+            excitation = self.full.scaled(PROBE_SIZE if probing else self.size)
+            alarm = self.rig.alarm(self.full)
+            trial = self._try(Plan(purpose, gains, excitation, alarm, calms=shaking))
+            worse = bool(shaking and trial.trouble and trial.trouble.is_worse_than(shaking))
+            if trial.trouble and worse and (made_worse or trial.trouble.kind != "oscillation"):
+                raise NotTunedError(f"it oscillates, and under gains to calm it {trial.reason}")
+            if trial.trouble and trial.trouble.kind == "oscillation":
+                shaking, made_worse = shaking if worse else trial.trouble, made_worse or worse
+                gains = self._calmed(gains, trial.trouble.frequency)
+            elif trial.trouble:
+                if probing or self.size <= PROBE_SIZE:
+                    self._blame_clamp(trial)
+                    raise NotTunedError(f"even on a small test motion, {trial.reason}")
+                self.size = max(self.size / 2, PROBE_SIZE)
+            elif probing:
+                probing, self.size = False, self._size_after(trial)
+            else:
+                self.baseline = trial if gains == self.start else None
+                return trial
+        raise NotTunedError(f"it did not run the test motion steadily in {len(self.trials)} trials")
+
+    def _calmed(self, gains: Gains, frequency: float) -> Gains:
+        rig = self.rig
+        for _ in range(4):
+            gains = rig.bounded(
+                calmed(gains, rig.law, frequency, rig.velocity_loop, rig.commands_velocity)
+            )
+            if not any(alike(gains, other) for other in self.failed):
+                return gains
+        raise NotTunedError(
+            "it oscillates, and the gains within its bounds that might calm it have failed"
+        )
+
+    def _size_after(self, probe: Trial) -> float:
+        """As large as keeps the probe's swings of effort and of output clear of their limits."""
+        rig, test = self.rig, probe.trace.since(0).evened()
+        by_effort = _room(test.effort, rig.limits.max_effort or math.inf)
+        output = pid_output(test, probe.gains, rig.control)
+        if rig.commands_velocity:  # a tight loop must command all of the motion, and a little more
+            asked = test.reference if rig.velocity_loop else np.gradient(test.reference, test.step)
+            output = DEFAULT_SENSITIVITY * (asked - test.feedforward(rig.control))
+        by_clamp = _room(output, rig.control.max_output)
+        if by_clamp < by_effort:
+            self.notes.append(f"{self._output_clamp()} cut the test motion to {by_clamp:.0%}")
+        return min(by_effort, by_clamp)
+
+    def _blame_clamp(self, trial: Trial) -> None:
+        if len(trial.trace.time) >= 8:
+            output = pid_output(trial.trace.evened(), trial.gains, self.rig.control)
+            if abs(output).max() >= SATURATED_SHARE * self.rig.control.max_output:
+                self.notes.append(f"{self._output_clamp()} was reached")
+
+    def _note_noise(self) -> None:
+        model, controller = self.model, self.rig.controller
+        if model and self._proposed and model.limits.noise_share(self._proposed, model.law) > 0.85:
+            cause = "noise in the measurement"
+            if controller.kind != "trajectory" and controller.command_rate < (controller.rate or 0):
+                cause += f", and the steps of a command_rate of {controller.command_rate:g} Hz,"
+            self.notes.append(f"{cause} held the gains back")
+
+    def _output_clamp(self) -> str:
+        clamp = f"{self.rig.control.max_output:g} {self.rig.output_unit}"
+        return f"the controller's output clamp (u_clamp) of {clamp}"
+
+    def _planner(self, steady: Trial) -> Planner:
+        """An integrator that is clamped below its load cannot be traded against kp."""
+        rig, structure = self.rig, self.targets.structure
+        needed = integral_needed(steady.trace.since(0).evened(), steady.gains, rig.control)
+        if not needed or "I" not in structure:
+            return Planner(rig, self.targets, steady.plan.excitation)
+        low, high = rig.control.integral_clamp
+        self.notes.append(
+            f"the controller's integral clamp (i_clamp) of {low + 0.0:g} to {high:g} is below the"
+            f" {needed:.2g} {rig.output_unit} that the joint needs, so ki was not raised and a"
+            " standing error may remain; widen the clamp and tune again"
+        )
+        self.targets = replace(self.targets, structure=structure.replace("I", ""))
+        return Planner(rig, self.targets, steady.plan.excitation, steady.gains.ki)
+
+    def _improve(self, planner: Planner, steady: Trial, elsewhere: Sequence[Plant]) -> None:
+        done, retreat = [steady], math.inf
+        self.model = model = fit_model(self.rig, done)
+        while self._trials_left():
+            plant, proven = model.plant, 0.0
+            if self.memory.plant and len(done) == 1:
+                # A payload changes the inertia, but not the delay that takes trials to pin down.
+                plant, proven = self.memory.plant.rescaled(plant), self.memory.crossover
+            loop = Loop(plant, model.law)
+            reached = max(loop.margins(trial.gains).crossover for trial in done)
+            ceiling = min(max(STEP * reached, 1.1 * proven, planner.excitation.top / 12), retreat)
+            plants = [plant, *(plant.rescaled(other) for other in elsewhere)]
+            gains, expected = planner.propose(model, plants, ceiling, self.failed)
+            self._proposed = gains
+            best = min(planner.cost(loop, trial.gains) for trial in done)
+            if planner.cost(loop, gains) > WORTH_A_TRIAL * best:
+                return
+            if any(alike(gains, trial.gains, 0.03) for trial in done):
+                return
+            if proven and self._is_hopeless(loop, gains):
+                raise NotTunedError(_no_better(loop, self.start, gains))
+            peak = max(expected["peak_error"], steady.trace.metrics()["peak_error"])
+            alarm = self.rig.alarm(self.full, 2 * peak + steady.plan.alarm.quiet)
+            to_beat = self.baseline.iae if self.baseline else math.inf
+            trial = self._try(
+                Plan("candidate", gains, planner.excitation, alarm, 0, to_beat, expected)
+            )
+            if trial.completed:
+                done.append(trial)
+                newer = fit_model(self.rig, done)
+                if model.identified and not newer.identified:
+                    return  # the joint has left the range in which it is linear
+                self.model = model = newer
+            else:
+                retreat = RETREAT * expected["crossover"]
+
+    def _is_hopeless(self, loop: Loop, gains: Gains) -> bool:
+        """Only gains that measure better are kept, so far softer ones are not worth a trial.
+
+        This needs a remembered model. A first one is so uncertain that its designs are all soft.
+        """
+        softer = gains.kp * HOPELESS < self.start.kp and gains.ki * HOPELESS < self.start.ki
+        return softer and self.baseline is not None and loop.is_stable(self.start)
+
+    def _choose(self, planner: Planner, steady: Trial) -> Trial:
+        if not (self.model and self.model.identified):
+            raise PoorDataError("no model explains the trials well enough to vouch for any gains")
+        loop = Loop(self.model.plant, self.model.law)
+        tried = [t for t in self.trials if t.completed and t.plan.purpose == "candidate"]
+        if steady is not self.baseline:  # the gains that calmed it may be the best already
+            tried.append(steady)
+        sound = [t for t in tried if math.isfinite(planner.cost(loop, t.gains))]
+        best, baseline = min(sound, key=lambda trial: trial.iae, default=None), self.baseline
+        if best and best.iae < BETTER * (baseline.iae if baseline else math.inf):
+            return best
+        if (
+            baseline
+            and math.isfinite(planner.cost(loop, self.start))
+            and (sound or self.trials[-1].completed)
+        ):
+            return baseline
+        if best:
+            raise NotTunedError(_no_better(loop, self.start, best.gains))
+        raise NotTunedError(f"none of {len(self.trials)} trials met the targets")
+
+    def _at_pose(self, number: int, gains: Gains, purpose: str, to_beat: float = math.inf) -> Trial:
+        with visiting(self.bench, self.rig, self.request.poses[number - 1]) as rig:
+            full = rig.excitation()
+            plan = Plan(purpose, gains, full.scaled(self.size), rig.alarm(full), number, to_beat)
+            trial = self._try(plan, rig)
+        if not trial.completed:
+            raise NotTunedError(f"at pose {number}, {trial.reason}")
+        return trial
+
+    def _try(self, plan: Plan, rig: Rig | None = None) -> Trial:
+        for _ in range(ATTEMPTS):
+            in_force = plan.gains == self.bench.leased.get(self.joint, self.start)
+            if not (trial := self.bench.run(rig or self.rig, self.trials, plan, in_force)).void:
+                return trial
+        raise NotTunedError(f"in {ATTEMPTS} trials in a row, {trial.reason}")
+
+    def _pose_numbers(self) -> range:
+        return range(1, len(self.request.poses) + 1)
+
+    def _trials_left(self) -> bool:
+        return sum(t.plan.pose == 0 and not t.void for t in self.trials) < self.request.max_trials
+
+
+def _room(probed: Array, limit: float) -> float:
+    """The size of test at which the probe's swing, scaled up, takes 80% of the limit."""
+    swing, load = (probed.max() - probed.min()) / 2, abs(probed.max() + probed.min()) / 2
+    room = PROBE_SIZE * (0.8 * limit - load) / swing if swing > 0 else 1.0
+    return float(min(1.0, max(PROBE_SIZE, room)))
+
+
+def _no_better(loop: Loop, present: Gains, robust: Gains) -> str:
+    return (
+        "robust gains track no better than the present ones, whose Ms is"
+        f" {loop.margins(present).ms:.3g}; to trade tracking for an Ms of"
+        f" {loop.margins(robust).ms:.3g}, set {describe(robust)}"
+    )

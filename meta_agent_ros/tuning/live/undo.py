@@ -1,0 +1,48 @@
+"""Puts back the gains from before a tuning."""
+
+from dataclasses import asdict
+
+from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.tuning.live.memory import TASK_TYPE, alike
+from meta_agent_ros.tuning.live.trials import Bench, HaltedError
+from meta_agent_ros.tuning.result import JointResult, Performance, describe
+
+
+def undo(bench: Bench, joints: tuple[str, ...]) -> list[JointResult]:
+    """Each call goes back one more tuning. Nothing changes unless every joint can go back.
+
+    With no joints named, they are those that the latest tuning changed.
+    """
+    joints = joints or _last_tuned(bench)
+    changes = {joint: _last_change(bench, joint) for joint in joints}
+    for joint, (_, earlier) in changes.items():
+        if bench.ask_each and not bench.ask(f"{joint}: put back {describe(earlier)}?"):
+            raise HaltedError("the undo was not approved")
+        bench.lease(joint, earlier)
+    bench.commit()
+    results = []
+    for joint, (present, earlier) in changes.items():
+        message = f"{joint}: put back {describe(earlier)}"
+        bench.record(joint, kind="tuning", summary=message, tags=("undo",), config=asdict(earlier))
+        results.append(
+            JointResult(joint, True, True, message, 0, Performance(present), Performance(earlier))
+        )
+    return results
+
+
+def _last_change(bench: Bench, joint: str) -> tuple[Gains, Gains]:
+    present, robot = bench.robot.gains(joint), bench.robot.profile.name
+    for record in bench.experience.recent(kind="tuning", robot=robot, subject=joint, limit=None):
+        changed = record.task_type == TASK_TYPE and record.data.get("changed")
+        if changed and alike(Gains(**record.config), present, 1e-6):
+            return present, Gains(**record.data["before"])
+    raise MetaAgentError(f"{joint}: nothing to undo; no recorded tuning set {describe(present)}")
+
+
+def _last_tuned(bench: Bench) -> tuple[str, ...]:
+    records = bench.experience.recent(kind="tuning", robot=bench.robot.profile.name, limit=None)
+    changes = [r for r in records if r.task_type == TASK_TYPE and r.data.get("changed")]
+    if not changes:
+        raise MetaAgentError("nothing to undo: no tuning of this robot is recorded")
+    return tuple(r.subject for r in changes[::-1] if r.task_id == changes[0].task_id)
