@@ -14,6 +14,7 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from meta_agent_ros.cli import tuning_log
 from meta_agent_ros.cli.main import main as meta_agent
@@ -21,11 +22,16 @@ from meta_agent_ros.cli.main import main as meta_agent
 RULES = {"zn": "Ziegler-Nichols", "amigo": "AMIGO", "simc": "SIMC"}
 
 
-def tune(log: Path) -> dict[str, float] | None:
-    printed = io.StringIO()
-    with contextlib.redirect_stdout(printed), contextlib.suppress(SystemExit):
-        meta_agent(["tune", "--from-log", str(log), "--json", "--no-report"])
-    return json.loads(printed.getvalue() or "null")
+def tune(log: Path, *options: str) -> tuple[dict[str, Any] | None, str]:
+    """What the command prints as JSON, or else why it refused."""
+    printed, errors = io.StringIO(), io.StringIO()
+    with (
+        contextlib.redirect_stdout(printed),
+        contextlib.redirect_stderr(errors),
+        contextlib.suppress(SystemExit),
+    ):
+        meta_agent(["tune", "--from-log", str(log), *options, "--json", "--no-report"])
+    return json.loads(printed.getvalue() or "null"), " ".join(errors.getvalue().split())
 
 
 def main() -> None:
@@ -56,7 +62,7 @@ def main() -> None:
     tuning_log.tune_from_log = timed
     ours, refused, best = [], 0, [entry["reference"]["iae"] for entry in plants]
     for entry, reference in zip(plants, best, strict=True):
-        gains = tune(args.logs / f"{entry['id']}.csv")
+        gains, _ = tune(args.logs / f"{entry['id']}.csv")
         ours.append(found := score(entry, gains))
         figures = f"Ms {found.ms:.2f} IAE {found.iae / reference:.2f} {seconds[-1]:.2f} s"
         print(f"{entry['id']:32}", figures if gains else "refused", flush=True)

@@ -52,6 +52,7 @@ def run_from_log(
     profile = None if options.profile is None else load_profile(options.profile)
     law, limits, targets = _design_problem(options, request, profile)
     experiments = read_experiments(options.logs, options.columns, options.time, report_warning)
+    law = replace(law, period=law.period or experiments[0].step)
     tuning = tune_from_log(experiments, law, targets, limits)
     paths = (
         _write_report(options, request, profile, tuning, data_dir) if request.write_report else {}

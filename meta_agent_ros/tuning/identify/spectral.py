@@ -20,7 +20,9 @@ ANY_PLANT = tuple(
     for poles, counts in enumerate(([0], [0, 1], [0, 1, 2], [0, 1, 2, 3], [0, 2, 4], [0, 2, 4]), 1)
     for zeros in counts
 )
-HELD_OUT = 4  # every fourth line
+HELD_OUT = 4  # one line in this many
+# Steps of this share never repeat, so a repeated cycle cannot leave the lines held out empty.
+_GOLDEN = (5**0.5 - 1) / 2
 # In units of log likelihood.
 PARAMETER_COST = 5.0
 RIVAL_WITHIN = 6.0
@@ -78,7 +80,7 @@ def _identify(
     delay = OrderSearch(lines, scale, cost).rough_delay(experiments)
     if not lines.controller.any():
         lines = Lines.of(experiments, delay)
-    left_out = np.arange(len(lines.w)) % HELD_OUT == HELD_OUT - 2
+    left_out = (np.arange(len(lines.w)) * _GOLDEN + 0.4) % 1 < 1 / HELD_OUT
     found = OrderSearch(lines.take(~left_out), scale, cost).run(orders, delay)
     held = lines.take(left_out)
     output, forced = _problem(Basis(held, scale), found[0].fit).predict(found[0].fit.values)

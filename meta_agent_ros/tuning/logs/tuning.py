@@ -48,7 +48,8 @@ class LogTuning:
         return figures
 
     def to_dict(self) -> dict[str, Any]:
-        return self.performance(self.gains) | {"model": self.identified.summary()}
+        about = {"period": self.loop.law.period, "model": self.identified.summary()}
+        return self.performance(self.gains) | about
 
 
 def tune_from_log(
