@@ -17,6 +17,12 @@ import numpy as np
 from scipy import optimize, signal
 from tuning_plants import tune
 
+from meta_agent_ros.tuning.design.constraints import Limits
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.design.search import design
+from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.identify.plant import Plant
+
 KINDS = ("short", "cut", "stepped", "repeated", "quantised", "two resonances")
 STEP = 0.01
 FINE = 4  # steps of the simulation in one sample, so that a delay need not be whole samples
@@ -145,7 +151,7 @@ def main() -> None:
     args = parser.parse_args()
     sys.path.insert(0, str(args.folder))
     scorer = importlib.import_module("score")
-    ratios, simple, refused, seconds = [], [], [], []
+    ratios, simple, refused, seconds, slower = [], [], [], [], []
     for seed in range(args.first, args.first + args.logs):
         log, started = SeededLog(seed), time.process_time()
         with tempfile.TemporaryDirectory() as folder:
@@ -162,6 +168,11 @@ def main() -> None:
         loop = scorer.Loop(plant, scorer.Gains(*(found[k] for k in ("kp", "ki", "kd", "tf"))))
         true = loop.peaks()[0] if loop.is_stable() else np.inf
         ratios.append(true / found["ms"])
+        true_plant = Plant(tuple(log.num), tuple(log.den), plant.delay)
+        ideal = Loop(true_plant, Law())
+        best = ideal.step(design(true_plant, Law(), Targets(), Limits())).load_iae
+        slower.append(loop.load_iae() / best if loop.is_stable() else np.inf)
+        line += f"IAE x {slower[-1]:.3g}, "
         mark = "" if abs(ratios[-1] - 1) <= WITHIN else f" OFF: {found['model']['description']}"
         print(f"{line}claimed {found['ms']:.2f}, true {true:.2f}{mark}", flush=True)
     off = np.subtract(ratios, 1)
@@ -171,6 +182,7 @@ def main() -> None:
         f" {(off > WITHIN).sum()}, below {(off < -WITHIN).sum()}; at most {max(ratios):.2f} times"
     )
     print(f"refused {np.sum(np.logical_and(simple, refused))} of {sum(simple)} with a simple fit")
+    print(f"IAE / best: median {statistics.median(slower):.2f}")
     print(f"CPU time: median {statistics.median(seconds):.2f} s, max {max(seconds):.2f} s")
 
 

@@ -53,7 +53,7 @@ def main() -> None:
         ratios.append(ours.iae / ideal.iae)
         print(f"{name}: Ms {ours.ms:.2f} (claimed {found['ms']:.2f}), IAE x {ratios[-1]:.3g}")
         print(f"    {found['model']['description']}; crossover {found['crossover']:.3g} rad/s")
-        if "coulomb" in known:
+        if "coulomb" in known and found["model"]["friction"]:
             model = found["model"]
             inertia = model["den"][0] / model["num"][0] / known["den"][0]
             friction = model["friction"] / known["coulomb"]

@@ -12,7 +12,7 @@ from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.design.search import DesignError
-from meta_agent_ros.tuning.identify.spectral import PoorDataError
+from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.live.joint import JointTuning, NotTunedError
 from meta_agent_ros.tuning.live.trials import Bench
 from meta_agent_ros.tuning.live.undo import undo

@@ -9,8 +9,8 @@ from meta_agent_ros.tuning.design.constraints import Limits
 from meta_agent_ros.tuning.design.loop import Law, Loop
 from meta_agent_ros.tuning.design.search import design
 from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.plant import Plant
-from meta_agent_ros.tuning.identify.spectral import PoorDataError
 from meta_agent_ros.tuning.logs.experiments import read_experiments
 from meta_agent_ros.tuning.logs.tuning import tune_from_log
 

@@ -14,7 +14,7 @@ from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.design.constraints import GainRange, Limits, scaled
 from meta_agent_ros.tuning.design.loop import Law, Loop, Step
-from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.design.targets import MAX_SENSITIVITY, Targets
 from meta_agent_ros.tuning.identify.plant import Plant
 
 INFEASIBLE = 1e6
@@ -28,17 +28,26 @@ class DesignError(MetaAgentError):
 
 
 def design(
-    plant: Plant, law: Law, targets: Targets, limits: Limits, others: Sequence[Plant] = ()
+    plant: Plant,
+    law: Law,
+    targets: Targets,
+    limits: Limits,
+    others: Sequence[Plant] = (),
+    rivals: Sequence[Plant] = (),
 ) -> Gains:
     """The least load-step IAE; without integral action, the least standing error.
 
-    The constraints also hold on the `others`, such as the same joint at other poses. A plant
-    that acts in reverse gets negative gains.
+    The constraints also hold on the `others`, such as the same joint at other poses. On the
+    `rivals`, which the data could not tell from the plant, Ms may be as high as within its
+    uncertainty. A plant that acts in reverse gets negative gains.
     """
     loop = Loop(plant, law)
     likelier = math.copysign(1.0, plant.num[-1] * plant.den[0])
+    ranges = [GainRange(each, targets, limits) for each in (loop, *(Loop(o, law) for o in others))]
+    looser = replace(targets, max_sensitivity=min(targets.worst_sensitivity, MAX_SENSITIVITY))
+    ranges += [GainRange(Loop(rival, law), looser, Limits()) for rival in rivals]
     for sign in likelier, -likelier:
-        search = _Search([loop, *(Loop(other, law) for other in others)], targets, limits, sign)
+        search = _Search(ranges, targets, limits, sign)
         if (gains := search.run()) is not None:
             break
     else:
@@ -60,12 +69,12 @@ class _Search:
     """Over log Ti, log Td and how far the gain lies below the most that the constraints allow."""
 
     def __init__(
-        self, loops: Sequence[Loop], targets: Targets, limits: Limits, sign: float
+        self, ranges: Sequence[GainRange], targets: Targets, limits: Limits, sign: float
     ) -> None:
-        self.loop, self.targets, self.sign = loops[0], targets, sign
+        self.loop, self.targets, self.sign = ranges[0].loop, targets, sign
         self.integral, self.derivative = "I" in targets.structure, "D" in targets.structure
         self.timed = (targets.max_overshoot, targets.max_settling_time) != (None, None)
-        self.ranges = [GainRange(loop, targets, limits) for loop in loops]
+        self.ranges = ranges
         self.limits = limits
 
     def run(self) -> Gains | None:
@@ -149,7 +158,7 @@ class _Search:
         lag = sum(np.angle(1 + 1j * loop.w / abs(p)) for p in np.roots(loop.plant.den) + 1e-12)
         lag = lag + delay * loop.w
         if len(loop.plant.num) == 1:
-            reach = min(reach, loop.w[lag < 1.1 * math.pi][-1])
+            reach = min(reach, loop.w[lag < 1.1 * math.pi].max(initial=loop.w[0]))
         reach = min(reach, 2 / delay if delay else reach)
         highest = limits.highest.kp + limits.highest.ki / loop.w + limits.highest.kd * loop.w
         return float(

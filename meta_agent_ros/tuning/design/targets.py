@@ -7,6 +7,7 @@ from meta_agent_ros.errors import InputError
 
 STRUCTURES = ("P", "PI", "PD", "PID")
 DEFAULT_SENSITIVITY = 1.4
+MIN_SENSITIVITY, MAX_SENSITIVITY = 1.05, 3.0
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,11 @@ class Targets:
     def __post_init__(self) -> None:
         if self.structure not in STRUCTURES:
             raise InputError(f"structure is {self.structure!r}; expected {', '.join(STRUCTURES)}")
-        if not 1.05 <= self.max_sensitivity <= 3:
-            raise InputError(f"max_sensitivity is {self.max_sensitivity:g}; expected 1.05 to 3")
+        if not MIN_SENSITIVITY <= self.max_sensitivity <= MAX_SENSITIVITY:
+            raise InputError(
+                f"max_sensitivity is {self.max_sensitivity:g}; expected"
+                f" {MIN_SENSITIVITY:g} to {MAX_SENSITIVITY:g}"
+            )
         if self.max_overshoot is not None and not 0 <= self.max_overshoot < 1:
             raise InputError(
                 f"max_overshoot is {self.max_overshoot:g}; expected 0 to 1, as 0.1 for 10%"

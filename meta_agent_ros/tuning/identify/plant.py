@@ -12,6 +12,7 @@ from meta_agent_ros.hardware.motion.trajectory import Array
 
 Spectrum = NDArray[np.complex128]
 RESONANT_DAMPING = 0.3
+INTEGRATING = 0.05  # of the lowest frequency seen: a lag of over three times the record
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Plant:
         for pole in sorted(np.roots(self.den), key=abs):
             if abs(pole) > 100 * self.band[1]:
                 break  # far too fast for the data to have shown it
-            if abs(pole) < self.band[0] or pole == 0:
+            if abs(pole) < INTEGRATING * self.band[0] or pole == 0:
                 parts.append("integrator")
             elif pole.real > 0 and pole.imag >= 0:
                 parts.append(f"unstable pole at {abs(pole):.3g} rad/s")

@@ -19,21 +19,45 @@ from scipy.optimize import minimize_scalar
 from scipy.signal import oaconvolve, welch
 
 from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.tuning.identify.model import (
+    MAX_ERROR,
+    MOST_DOUBT,
+    Identified,
+    PoorDataError,
+    error_grid,
+)
+from meta_agent_ros.tuning.identify.noise import noise_level
 from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.identify.spectra import Experiment
-from meta_agent_ros.tuning.identify.spectral import MAX_ERROR, Identified, PoorDataError
 
 _WINDOW = Polynomial([1, 0, -1]) ** 4
 _HALF_WIDTHS = np.unique((3 * 1.5 ** np.arange(14)).astype(int)).tolist()  # in samples
 MAX_DELAY = 60  # samples
-MIN_WINDOWS = 6  # of one width
+MIN_WINDOWS = 12  # of one width: about twice the values to be fitted
 CREEPING = 0.02  # of the top speed
 ABOVE_NOISE = 4.0  # the acceleration under a window, or its noise would bias the inertia
 RIGID = 0.35  # the most that a rigid body may leave unexplained, as a share of the inertial force
+ONE_WAY = 0.9  # the mean direction, past which friction cannot be told from a load
 RUBBING = 0.05  # friction that matters, as a share of the input's standard deviation
 FAR_BETTER = 0.5  # of what a linear model leaves unexplained
+AS_GOOD = 1.3  # times that, which a body may leave, having far fewer values to fit
+MOSTLY_FRICTION = 0.25  # of the input's standard deviation
 SIGNIFICANT = 4.0  # standard deviations
-LEAST_ERROR = 0.05  # for what the equation leaves out, such as backlash
+LEAST_ERROR = 0.03  # for what the equation leaves out, such as backlash
+LEAST_MISFIT = 0.005  # of the inertial force; wide windows would claim what no joint has
+CLEAR = 0.1  # of the inertial force, that a window may leave unexplained and still count in full
+CONTRADICTED = 0.6  # of the inertial force at one frequency, left unexplained
+PAST_THE_BAND = 5.0  # times its top, where the body's response is no longer believed at all
+_CHANGE_FREQUENCY = 2.5  # in radians per half width, which changes from window to window pick out
+_SECOND_DIFFERENCE = 3.5  # its gain on the noise of windows that overlap by half
+
+
+class HiddenInertiaError(PoorDataError):
+    def __init__(self) -> None:
+        super().__init__(
+            "friction takes nearly all of the input, and hides the inertia that decides the gains:"
+            " record faster moves, with hard starts and stops or a sweep on them"
+        )
 
 
 class _Windows(NamedTuple):
@@ -45,6 +69,7 @@ class _Windows(NamedTuple):
     terms: Array  # (windows, 6): x'', x', sign(x'), x, x², 1
     time: Array
     input: Array  # averaged at every sample, so that it can be delayed
+    blur: float  # the noise in x''
 
     def given(self, delay: float) -> Array:
         return np.asarray(np.interp(self.centres - delay, self.time, self.input))
@@ -55,14 +80,14 @@ class Sliding:
     """A joint whose friction matters."""
 
     identified: Identified
-    rigid: bool  # or else something, such as a resonance, is left unexplained
+    rigid: bool  # or else something, such as a resonance, cuts its band short
 
 
 def identify_sliding(
     experiments: Sequence[Experiment], is_velocity: bool, linear: Identified | None
 ) -> Sliding | None:
     """None unless a body with friction explains the output, and far better than `linear` does."""
-    noise = float(np.median([_noise(e.output) for e in experiments]))
+    noise = float(np.median([noise_level(e.output) for e in experiments]))
     # A velocity's zero is where friction turns. A position's is arbitrary.
     zero = 0.0 if is_velocity else experiments[0].output.mean()
     centred = [replace(e, output=e.output - zero) for e in experiments]
@@ -73,37 +98,45 @@ def identify_sliding(
     weights = [1.0] * len(groups)
     for _ in range(3):
         delay, values, errors = _fit(groups, weights, step)
-        inertial = [abs(values[0]) * g.terms[:, 0].std() for g in groups]
-        left = [float(np.std(g.given(delay) - g.terms @ values)) for g in groups]
-        # The widths share their data, and the widest would claim a precision that no joint has.
-        weights = (1 / np.hypot(left, 0.01 * np.array(inertial)) / len(groups) ** 0.5).tolist()
+        inertial = np.array([abs(values[0]) * g.terms[:, 0].std() for g in groups])
+        left = np.array([np.std(g.given(delay) - g.terms @ values) for g in groups])
+        unexplained = left / (inertial + 1e-300)
+        clear = unexplained <= max(CLEAR, 1.5 * unexplained.min())
+        # The clear widths share their data. Noise in the others' x'' would bias the inertia.
+        weights = (clear / np.hypot(left, LEAST_MISFIT * inertial) / clear.sum() ** 0.5).tolist()
     inertia, damping, friction, stiffness = values[:4].tolist()
-    unexplained = np.divide(left, inertial)
     # Sliding one way only, a joint's friction cannot be told from its load.
-    both_ways = abs(np.concatenate([g.terms[:, 2] for g in groups]).mean()) < 0.9
+    both_ways = abs(np.concatenate([g.terms[:, 2] for g in groups]).mean()) < ONE_WAY
     friction *= bool(both_ways and friction * np.sign(inertia) > SIGNIFICANT * errors[2])
+    convincing = abs(friction) > RUBBING * groups[0].input.std()
     if linear:  # a square wave at the input can pass for friction, as the output follows its sign
         ratios = unexplained / [_left_by(linear, experiments, g, is_velocity) for g in groups]
-        convincing = ratios.min() < FAR_BETTER and ratios.max() < 1 / FAR_BETTER
-    else:
-        convincing = abs(friction) > RUBBING * groups[0].input.std()
-    if not (convincing and unexplained.min() < RIGID / 2):
+        far_better = ratios[clear].min() < FAR_BETTER and ratios.max() < 1 / FAR_BETTER
+        convincing = far_better or (convincing and not is_velocity and ratios[clear].min() < AS_GOOD)
+    spread = groups[0].input.std()
+    only_friction = abs(friction) > MOSTLY_FRICTION * spread > left.min() and not is_velocity
+    if only_friction and unexplained.min() >= RIGID:
+        raise HiddenInertiaError
+    if not (convincing and unexplained.min() < RIGID):
         return None
     den: tuple[float, ...] = inertia, math.copysign(damping, inertia) * (damping * inertia > 0)
     if not is_velocity:
         den += (stiffness * (abs(stiffness) > SIGNIFICANT * errors[3]),)
     longest = experiments[0]
-    band = 2 * math.pi / (len(longest.output) * longest.step), _highest_seen(longest, noise)
-    w = np.geomspace(band[0] / 3, band[1] * 30, 120)
+    seen, clearest = _highest_seen(longest, noise), groups[int(unexplained.argmin())]
+    narrower = [g for g in groups if g.half_width <= clearest.half_width]
+    explained = _highest_explained(narrower, values, delay)
+    band = 2 * math.pi / (len(longest.output) * longest.step), min(seen, explained)
+    w = error_grid(band)
     doubt = np.hypot(LEAST_ERROR + 2 * errors[0] / abs(inertia), 2 * errors[-1] * w)
-    doubt = np.minimum(doubt + (w / (2 * band[1])) ** 2, 2.0)
+    doubt = np.minimum(doubt + (w / (PAST_THE_BAND * band[1])) ** 2, MOST_DOUBT)
     if not doubt.min() <= MAX_ERROR:
-        raise PoorDataError("friction hides the inertia: record faster or larger moves")
+        raise HiddenInertiaError
     plant = Plant((1.0,), den, delay, friction, band, tuple(w.tolist()), tuple(doubt.tolist()))
     needed = _needed_input(experiments, groups, unexplained, values, delay)
     fit = _validation(groups, weights, step)
     found = Identified(plant, fit, noise, 2 * errors[-1], needed, models_input=True)
-    return Sliding(found, bool(unexplained.max() < RIGID))
+    return Sliding(found, explained >= seen)
 
 
 def _windows(
@@ -133,7 +166,7 @@ def _windows(
         terms = [acceleration, speed, direction, x, x * x, np.ones(count)]
         given = experiment.input - experiment.input.mean()
         given = oaconvolve(given, _kernel(half_width, step, 0), "same") + experiment.input.mean()
-        yield _Windows(source, half_width, time[at], np.array(terms).T[at], time, given)
+        yield _Windows(source, half_width, time[at], np.array(terms).T[at], time, given, blur)
 
 
 def _widths(count: int) -> list[int]:
@@ -225,7 +258,7 @@ def _needed_input(
 ) -> tuple[Array, ...]:
     """What the motion calls for, under the narrowest windows that are clear of the noise."""
     needed = [np.full(len(e.input), np.nan) for e in experiments]
-    clear = unexplained <= max(0.1, unexplained.min())
+    clear = unexplained <= max(CLEAR, unexplained.min())
     for group in [g for g, is_clear in zip(groups, clear, strict=True) if is_clear][::-1]:
         centres, into = group.centres - delay, needed[group.source]
         step = experiments[group.source].step
@@ -237,13 +270,22 @@ def _needed_input(
     return tuple(needed)
 
 
-def _noise(output: Array) -> float:
-    """From third differences, robustly. An encoder at rest shows none, but its steps are noise."""
-    steps = np.abs(np.diff(output))
-    resolution = steps[steps > 0].min(initial=np.ptp(output))
-    return float(
-        max(np.median(np.abs(np.diff(output, 3))) / 0.6745 / 20**0.5, resolution / 12**0.5)
-    )
+def _highest_explained(groups: Sequence[_Windows], values: Array, delay: float) -> float:
+    """Half the frequency at which the motion first contradicts a rigid body, as a resonance does.
+
+    `groups` are the clearest and all that are narrower.
+    """
+    for group in sorted(groups, key=lambda g: -g.half_width * g.time[1]):
+        spacing = group.half_width * group.time[1]
+        in_a_row = group.centres[2:] - group.centres[:-2] < 2.5 * spacing
+        if in_a_row.sum() < MIN_WINDOWS:
+            continue
+        missed = np.diff(group.given(delay) - group.terms @ values, 2)[in_a_row].std()
+        inertial = np.diff(group.terms[:, 0], 2)[in_a_row].std()
+        noise = _SECOND_DIFFERENCE * group.blur
+        if missed > abs(values[0]) * max(CONTRADICTED * inertial, 2 * noise):
+            return float(_CHANGE_FREQUENCY / spacing / 2)
+    return math.inf
 
 
 def _highest_seen(experiment: Experiment, noise: float) -> float:

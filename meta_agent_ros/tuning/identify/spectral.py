@@ -2,14 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
-from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.tuning.identify.coverage import VISIBLE
 from meta_agent_ros.tuning.identify.fitting import Basis, Fit, Problem
+from meta_agent_ros.tuning.identify.model import (
+    MAX_ERROR,
+    MIN_FIT,
+    PARAMETER_COST,
+    RIVAL_WITHIN,
+    Identified,
+    PoorDataError,
+    capped,
+    error_grid,
+)
 from meta_agent_ros.tuning.identify.orders import Candidate, Order, OrderSearch, ranked
 from meta_agent_ros.tuning.identify.plant import RESONANT_DAMPING, Plant
 from meta_agent_ros.tuning.identify.resonance import count_resonances, resonances
@@ -23,40 +32,8 @@ ANY_PLANT = tuple(
 HELD_OUT = 4  # one line in this many
 # Steps of this share never repeat, so a repeated cycle cannot leave the lines held out empty.
 _GOLDEN = (5**0.5 - 1) / 2
-# In units of log likelihood.
-PARAMETER_COST = 5.0
-RIVAL_WITHIN = 6.0
-HINT = 7.0  # of a resonance; the best that a scan finds in noise alone is typically 5
-MIN_FIT = 0.4
-MAX_ERROR = 0.3
+HINT = 7.0  # of a resonance, in log likelihood; a scan of noise alone typically finds 5
 PENDULUM_UP_TO = 8.0  # rad/s
-VISIBLE = 25.0  # signal energy in half an octave, over the noise in one line
-
-
-class PoorDataError(MetaAgentError):
-    """The data does not support a model that gains could be designed on."""
-
-
-@dataclass(frozen=True, eq=False)
-class Identified:
-    plant: Plant
-    fit: float  # 1 - error / signal, on the lines that were left out
-    noise: float  # standard deviation of the output, judged at the highest frequencies
-    delay_error: float  # two standard deviations
-    modelled: tuple[Array, ...]  # the output of each experiment; NaN before the delay has passed
-    models_input: bool = False  # `modelled` is instead the input that the motion calls for
-    suspects: tuple[Plant, ...] = ()  # models with a resonance that the data only hints at
-
-    def summary(self) -> dict[str, object]:
-        plant = self.plant
-        facts = {name: getattr(plant, name) for name in ("num", "den", "delay", "friction", "band")}
-        return facts | {
-            "description": plant.describe(),
-            "delay_error": self.delay_error,
-            "validation_fit": self.fit,
-            "noise": self.noise,
-            "suspects": [suspect.describe() for suspect in self.suspects],
-        }
 
 
 def identify(
@@ -167,17 +144,14 @@ def _with_errors(
     if lines.controller.any():  # trials approach higher frequencies step by step instead
         top = lines.w.max()
     band = float(lines.w.min()), float(min(top, 1 / lines.step.min()))
-    w = np.geomspace(band[0] / 3, band[1] * 30, 120)
+    w = error_grid(band)
     covariance = _problem(search.merged, best.fit).covariance(best.fit, best.noise)
     slopes = best.fit.log_gradient(w)
     errors = 2 * np.sqrt(np.abs(np.einsum("iw,ij,jw->w", slopes, covariance, slopes.conj())))
     for rival in rivals:
         errors = np.maximum(errors, np.abs(rival.response(w) / plant.response(w) - 1))
-    # Where the loop gain is high, a disc that holds zero would forbid all feedback, though the
-    # doubt is only over how slow the slowest pole is.
-    # On a joint, the same goes for the pendulum that gravity makes of it.
-    slow = max(w[np.argmin(errors)], PENDULUM_UP_TO * bool(lines.controller.any()))
-    errors = np.minimum(errors, np.where(w < slow, 1.1 * MAX_ERROR, 2.0))
+    # On a joint, the pendulum that gravity makes of it is as much in doubt as the slowest pole.
+    errors = capped(errors, w, PENDULUM_UP_TO * bool(lines.controller.any()))
     known = replace(
         plant, band=band, error_frequencies=tuple(w.tolist()), errors=tuple(errors.tolist())
     )

@@ -14,8 +14,8 @@ from scipy.signal import savgol_filter
 from meta_agent_ros.hardware.control.law import ControlLaw
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.plant import Plant
-from meta_agent_ros.tuning.identify.spectral import PoorDataError
 from meta_agent_ros.tuning.live.trace import Trace, noise
 
 ASSUMED_DELAY = 0.008

@@ -11,8 +11,8 @@ from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY
+from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.plant import Plant
-from meta_agent_ros.tuning.identify.spectral import PoorDataError
 from meta_agent_ros.tuning.live.calm import calmed
 from meta_agent_ros.tuning.live.clamps import bounds_reached, integral_needed, pid_output
 from meta_agent_ros.tuning.live.memory import Memory, alike

@@ -22,7 +22,7 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.robot.protocol import Robot, fresh_values, stream_controller
 from meta_agent_ros.robot.waiting import settle
-from meta_agent_ros.tuning.identify.spectral import PoorDataError
+from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.live.excitation import DURATION, Excitation, sweep
 from meta_agent_ros.tuning.live.joint import PROBE_SIZE
 from meta_agent_ros.tuning.live.open_loop_watch import ENOUGH, OpenLoopWatch, SensorLog

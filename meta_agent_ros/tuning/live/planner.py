@@ -14,14 +14,10 @@ from meta_agent_ros.tuning.design.constraints import Limits, scaled
 from meta_agent_ros.tuning.design.loop import Law, Loop
 from meta_agent_ros.tuning.design.search import DesignError, design
 from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.identify.model import Identified, PoorDataError
 from meta_agent_ros.tuning.identify.plant import Plant, Spectrum
 from meta_agent_ros.tuning.identify.spectra import Experiment
-from meta_agent_ros.tuning.identify.spectral import (
-    PENDULUM_UP_TO,
-    Identified,
-    PoorDataError,
-    identify,
-)
+from meta_agent_ros.tuning.identify.spectral import PENDULUM_UP_TO, identify
 from meta_agent_ros.tuning.live.clamps import acting
 from meta_agent_ros.tuning.live.excitation import Excitation
 from meta_agent_ros.tuning.live.inertia import RigidBody, drive_plant

@@ -9,8 +9,8 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.recordings import bag, table
 from meta_agent_ros.recordings.series import Series
+from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.spectra import Experiment
-from meta_agent_ros.tuning.identify.spectral import PoorDataError
 
 GAP = 6.0  # sample times; anything shorter is bridged
 MIN_SAMPLES = 100
@@ -41,6 +41,7 @@ def read_experiments(
             )
         if len(stretches) > 1:
             warn(f"{path}: gaps split it into {len(stretches)} usable stretches")
+        stretches[0] = _with_first_step(stretches[0], warn)
         faults = [_fault(stretch, *columns) for stretch in stretches]
         if all(faults):
             raise PoorDataError(f"{path}: {faults[0]}")
@@ -52,6 +53,16 @@ def read_experiments(
     if (used := sum(len(e.output) for e in usable)) < 0.8 * total:
         warn(f"using {used} of {total} samples: the longest stretches in which the input moves")
     return usable
+
+
+def _with_first_step(experiment, warn):
+    if np.ptp(experiment.input[:-1]) or not experiment.input[0]:
+        return experiment
+    return Experiment(
+        experiment.step,
+        np.append(0, experiment.input),
+        np.append(experiment.output[0], experiment.output),
+    )
 
 
 def _ordered(series: Series, path: Path) -> Series:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.report.page import Block, Code, Heading, Picture, Table, Text
 from meta_agent_ros.tuning.design.loop import Loop
-from meta_agent_ros.tuning.identify.spectral import Identified
+from meta_agent_ros.tuning.identify.model import Identified
 from meta_agent_ros.tuning.report import figures
 
 

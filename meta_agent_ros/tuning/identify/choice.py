@@ -1,0 +1,144 @@
+"""Fits a log in each way that could suit it, and chooses the model to design on."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.signal import savgol_filter
+
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.tuning.identify.coverage import Coverage
+from meta_agent_ros.tuning.identify.model import (
+    MAX_ERROR,
+    MIN_FIT,
+    RIVAL_WITHIN,
+    Identified,
+    PoorDataError,
+)
+from meta_agent_ros.tuning.identify.orders import UNSTABLE_COST
+from meta_agent_ros.tuning.identify.refusals import why_no_model
+from meta_agent_ros.tuning.identify.sliding import ONE_WAY, HiddenInertiaError, Sliding, identify_sliding
+from meta_agent_ros.tuning.identify.spectra import Experiment
+from meta_agent_ros.tuning.identify.spectral import identify
+from meta_agent_ros.tuning.identify.transient import identify_transient, is_one_step, score
+
+# A misfit this many times the noise is worth trying to explain with friction.
+MISFIT = 1.5
+# A first state and an offset explain some of any smooth output, so a simulation must do better.
+MIN_SIMULATED_FIT = 0.7
+FIRST_LINES = 3.0
+FRICTION_GAIN = 0.7  # the share of the misfit that may be left, for friction to be believed
+
+
+def identify_log(experiments: Sequence[Experiment]) -> Identified:
+    """Raises PoorDataError, with the cause and the experiment to run instead."""
+    spectral, stable = _linear_models(experiments)
+    linear = _likeliest(experiments, spectral, stable)
+    misfit = _misfit(linear or stable, experiments)
+    if linear and misfit < MISFIT * linear.noise:
+        return _within_band(experiments, linear)
+    try:
+        body = _sliding_body(experiments, linear)
+    except HiddenInertiaError:
+        if linear and (rubbing := _with_friction(experiments, linear, misfit)).plant.friction:
+            return _within_band(experiments, rubbing)
+        raise
+    if linear and not (body and body.rigid):
+        rubbing = _with_friction(experiments, linear, misfit)
+        # A model with the body's friction and a resonance too reaches further than the body.
+        if not body or _agree(rubbing, body.identified):
+            return _within_band(experiments, rubbing)
+    if body:
+        return body.identified
+    raise PoorDataError(why_no_model(experiments, stable))
+
+
+def _linear_models(experiments: Sequence[Experiment]) -> tuple[Identified | None, Identified]:
+    """A fit to the spectrum, if one holds, and a stable one to the samples, however poor."""
+    spectral = None
+    if not is_one_step(experiments):
+        with suppress(PoorDataError):
+            spectral = identify(experiments)
+    with np.errstate(all="ignore"):
+        return spectral, identify_transient(experiments, [spectral.plant] if spectral else [])
+
+
+def _likeliest(
+    experiments: Sequence[Experiment], spectral: Identified | None, stable: Identified
+) -> Identified | None:
+    only_noise = _misfit(stable, experiments) < MISFIT * stable.noise
+    fits = stable.fit >= (MIN_FIT if only_noise else MIN_SIMULATED_FIT)
+    if not (fits and min(stable.plant.errors) <= MAX_ERROR):
+        return spectral
+    if not spectral:
+        return stable
+    lead = score(experiments, stable) - score(experiments, spectral)
+    lead -= UNSTABLE_COST * bool((np.roots(spectral.plant.den).real > 0).any())
+    best, other = (spectral, stable) if lead > 0 else (stable, spectral)
+    rivals = (*best.rivals, other.plant) if abs(lead) < RIVAL_WITHIN else best.rivals
+    return replace(best, rivals=rivals, suspects=spectral.suspects)
+
+
+def _within_band(experiments: Sequence[Experiment], model: Identified) -> Identified:
+    """With its band cut to what the log excited, and with what may hide beyond that."""
+    coverage, (lowest, highest) = Coverage(experiments, model), model.plant.band
+    if not (band := coverage.band(highest)):
+        raise PoorDataError(why_no_model(experiments, model))
+    plant = replace(model.plant, band=(lowest, band[1]))
+    # A step has its power below the first line, whatever the next few lines show.
+    slowest = 0.0 if band[0] < FIRST_LINES * lowest else band[0]
+    hidden = partial(coverage.hidden_peak, band[1])
+    return replace(model, plant=plant, hidden_peak=hidden, slowest_excited=slowest)
+
+
+def _sliding_body(experiments: Sequence[Experiment], linear: Identified | None) -> Sliding | None:
+    """The log does not say whether its output is a position or a velocity, so try both."""
+    bodies = (identify_sliding(experiments, is_velocity, linear) for is_velocity in (False, True))
+    sound = [body for body in bodies if body and body.identified.fit >= MIN_FIT]
+    return max(sound, key=lambda body: (body.rigid, body.identified.fit), default=None)
+
+
+def _agree(found: Identified, body: Identified) -> bool:
+    """Whether a richer model has the friction too, and the body's response below its resonance."""
+    w = np.geomspace(*body.plant.band, 30)
+    near = np.abs(found.plant.response(w) / body.plant.response(w) - 1) < MAX_ERROR
+    return bool(found.plant.friction and near.mean() > 0.3)
+
+
+def _with_friction(
+    experiments: Sequence[Experiment], linear: Identified, misfit: float
+) -> Identified:
+    """Friction as a second input to a model of any order, if that explains the misfit."""
+    best = linear
+    poles = len(linear.plant.den) - 1
+    orders = sorted({(1, 0), (2, 0), (3, 0), (poles, len(linear.plant.num) - 1)})
+    for order in 1, 0:
+        rubbing = [
+            replace(e, direction=_direction(e.output, order, linear.noise)) for e in experiments
+        ]
+        if all(abs(np.mean(e.direction)) > ONE_WAY for e in rubbing if e.direction is not None):
+            continue
+        try:
+            found = identify(rubbing, orders)
+        except PoorDataError:
+            continue
+        left = _misfit(found, experiments)
+        opposes = found.plant.friction * found.plant.num[-1] > 0
+        if opposes and left < min(FRICTION_GAIN * misfit, _misfit(best, experiments)):
+            best = found
+    return best
+
+
+def _direction(output: Array, order: int, noise: float) -> Array:
+    """The sign of the output or of its slope, and 0 where that is lost in the noise."""
+    window = 15
+    speed = savgol_filter(output, window, 2, deriv=order)
+    blur = noise * (0.06 if order else 0.4)  # the filter's gain on white noise
+    return np.asarray(np.tanh(speed / max(2 * blur, 1e-3 * np.abs(speed).max())))
+
+
+def _misfit(identified: Identified, experiments: Sequence[Experiment]) -> float:
+    errors = [e.output - m for e, m in zip(experiments, identified.modelled, strict=True)]
+    return float(np.nanstd(np.concatenate(errors)))

@@ -1,0 +1,111 @@
+"""Which frequencies a log really excited, and what could hide at the others."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal.windows import tukey
+
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.tuning.identify.model import Identified
+from meta_agent_ros.tuning.identify.resonance import NOTICED, SHARP
+from meta_agent_ros.tuning.identify.spectra import BAND_LINES, Experiment
+
+VISIBLE = 25.0  # signal energy about a frequency, over the noise in one line
+HALF_OCTAVE = 0.17  # to each side of its middle, as a share of that
+TAPERED = 0.2  # of a record, half of it at each end
+NEIGHBOURS = 5  # lines at least, since a square wave leaves some empty
+SMEARED = 2.0  # a resonance's peak, over its mean across those lines
+
+
+class _Power(NamedTuple):
+    """Of one experiment's lines."""
+
+    w: Array
+    input: Array
+    output: Array
+    missed: Array  # by the model
+
+
+class Coverage:
+    """The spectra of a log, and of what a model leaves unexplained.
+
+    The jump between a record's two ends spreads over every frequency, but excites none. So the
+    ends are faded out, except for a start from rest.
+    """
+
+    def __init__(self, experiments: Sequence[Experiment], model: Identified) -> None:
+        self.plant, self.parts = model.plant, list[_Power]()
+        for experiment, modelled in zip(experiments, model.modelled, strict=True):
+            output = experiment.output
+            missed = (output - modelled)[np.isfinite(modelled)]
+            missed = np.append(np.full(len(output) - len(missed), missed[0]), missed)
+            signals = experiment.input, output
+            w = 2 * math.pi * np.fft.rfftfreq(len(output) - 1, experiment.step)[1:]
+            powers = (_power(signal, model.from_rest) for signal in signals)
+            self.parts.append(_Power(w, *powers, _power(missed, False)))
+        self.lowest = min(part.w[0] for part in self.parts)
+        self.nyquist = max(part.w[-1] for part in self.parts)
+
+    def band(self, highest: float) -> tuple[float, float] | None:
+        """From the lowest to the highest frequency at which the model explains more than noise."""
+        w = np.geomspace(self.lowest, min(highest, self.nyquist / math.pi), 200)
+        energy = np.zeros((2, len(w)))
+        for part in self.parts:
+            forced = part.input * np.abs(self.plant.response(part.w)) ** 2
+            # Each side must show it, or the band would reach past the last frequency excited.
+            for side, at in enumerate([w / (1 + HALF_OCTAVE), w / (1 - HALF_OCTAVE)]):
+                means = (
+                    _mean(part.w, x, at, HALF_OCTAVE, 3) for x in (forced, part.output, part.missed)
+                )
+                promised, output, missed = means
+                noise = _mean(part.w, part.missed, at, HALF_OCTAVE, BAND_LINES)
+                lines = np.maximum(2 * HALF_OCTAVE * at / part.w[0], 1.0)
+                energy[side] += np.minimum(promised, output - missed) * lines / noise
+        seen = w[2 * energy.min(axis=0) > VISIBLE]
+        return (float(seen[0]), float(seen[-1])) if len(seen) else None
+
+    def hidden_peak(self, top: float, w: Array) -> Array:
+        """The highest resonance that the data could have missed. 0 past the Nyquist frequency.
+
+        It lies under the noise or, past the band's `top`, among what the model leaves unexplained.
+        """
+        under_floor, under_all = np.full((2, len(w)), 1e-300)
+        unexplained = np.full(len(w), np.inf)
+        for part in self.parts:
+            decays = SHARP * w * 2 * math.pi / part.w[0]
+            # A record of few decays ends before the peak has built up.
+            energy = _mean(part.w, part.input, w, SHARP, 3) * decays / 2 * decays / (1 + decays)
+            under_floor += energy / part.missed[len(part.w) // 2 :].mean()
+            under_all += energy / _mean(part.w, part.missed, w, HALF_OCTAVE, BAND_LINES)
+            missed, given = (
+                _mean(part.w, x, w, SHARP, NEIGHBOURS) for x in (part.missed, part.input)
+            )
+            unexplained = np.minimum(unexplained, SMEARED**2 * missed / given)
+        peak = np.sqrt(
+            np.minimum(NOTICED / under_all, NOTICED / under_floor + unexplained * (w > top))
+        )
+        # Slower than the clearest frequency, the doubt is over the slowest pole, and costs nothing.
+        doubt = np.where(w <= self.nyquist, peak / np.abs(self.plant.response(w)), np.inf)
+        return np.where((w >= w[np.argmin(doubt)]) & (w <= self.nyquist), peak, 0.0)
+
+
+def _power(signal: Array, from_rest: bool) -> Array:
+    """In each line. It is the differences that are faded, so that slow moves do not leak."""
+    changes, taper = np.diff(signal), tukey(len(signal) - 1, TAPERED)
+    if from_rest:
+        taper[: len(taper) // 2] = 1.0
+    cycles = np.fft.rfftfreq(len(changes))[1:]
+    power = np.abs(np.fft.rfft(changes * taper)[1:] / (2 * np.sin(math.pi * cycles))) ** 2
+    return np.asarray(power / np.sum(taper**2) + 1e-300)
+
+
+def _mean(lines: Array, power: Array, w: Array, width: float, at_least: int = 1) -> Array:
+    """Over the lines within a share `width` of each frequency, or else over the nearest few."""
+    centre = np.clip(np.round(w / lines[0]).astype(int) - 1, 0, len(lines) - 1)
+    reach = np.maximum(np.round(width * (centre + 1)).astype(int), at_least // 2)
+    first, last = np.maximum(centre - reach, 0), np.minimum(centre + reach + 1, len(lines))
+    # Summed from the weak end, where rounding would otherwise swamp the differences.
+    tail = np.append(np.cumsum(power[::-1])[::-1], 0.0)
+    return np.asarray(np.maximum(tail[first] - tail[last], 1e-300) / (last - first))

@@ -1,0 +1,225 @@
+"""Finds the simplest stable model that reproduces a log in the time domain.
+
+A spectrum cannot use the fact that a plant began at rest, which is nearly all that one step has to
+tell. Nor can its fit be kept stable.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.tuning.identify.model import (
+    PARAMETER_COST,
+    RIVAL_WITHIN,
+    Identified,
+    capped,
+    error_grid,
+)
+from meta_agent_ros.tuning.identify.noise import noise_level, whitening
+from meta_agent_ros.tuning.identify.plant import Plant
+from meta_agent_ros.tuning.identify.resonance import DAMPING
+from meta_agent_ros.tuning.identify.simulation import FASTEST, LONGEST_DELAY, Shape, Simulation
+from meta_agent_ros.tuning.identify.spectra import Experiment
+
+SEARCHED_SAMPLES = 2000  # a longer log is averaged down to about this many for the search
+EARLY = 0.1  # of the record; an input that moves only this early is one step from rest
+INVERSE_COST = 10.0  # in log likelihood, for a zero in the right half-plane, which few plants have
+UNJUDGED_COST = 2.0  # for each sample that a delay leaves out, times their share of the log
+MAX_RESONANCES = 2
+RINGING = 15.0  # a line of the residual's spectrum over their median; noise reaches about 10
+_STRETCHES, _HELD_OUT = 24, 4  # the log is cut into this many, and one in four is left out
+
+
+class Candidate(NamedTuple):
+    score: float  # negative log likelihood, plus the cost of its parameters
+    shape: Shape
+    simulation: Simulation
+    plant: Plant
+    modelled: tuple[Array, ...]
+
+
+def identify_transient(
+    experiments: Sequence[Experiment], hints: Sequence[Plant] = ()
+) -> Identified:
+    """`hints` are models found otherwise, which are tried too, with any unstable pole mirrored."""
+    every = math.ceil(sum(len(e.output) for e in experiments) / SEARCHED_SAMPLES - 0.5) | 1
+    coarse = [_averaged(experiment, every) for experiment in experiments]
+    found = [c for rest in _beginnings(experiments) for c in _search(coarse, rest, hints)]
+    best, *others = sorted(found, key=lambda candidate: candidate.score)
+    rivals = [c.plant for c in others if c.score < best.score + RIVAL_WITHIN and _is_like(c, best)]
+    simulation, shape = best.simulation, best.shape
+    band = 2 * math.pi / (simulation.length * simulation.unit), 1 / simulation.unit
+    w = error_grid(band)
+    errors, delay_error = simulation.uncertainty(shape, w)
+    errors = tuple(capped(errors, w).tolist())
+    plant = replace(best.plant, band=band, error_frequencies=tuple(w.tolist()), errors=errors)
+    modelled = best.modelled
+    if every > 1:
+        fine = Shape.of(shape.poles() / every, shape.delay * every, shape.zeros)
+        modelled = _fitted(experiments, simulation.from_rest, fine, descend=False).modelled
+    noise = float(np.median([noise_level(e.output) for e in experiments]))
+    found_as = {"rivals": tuple(rivals), "from_rest": simulation.from_rest}
+    return Identified(plant, _validation(best), noise, delay_error, modelled, **found_as)
+
+
+def score(experiments: Sequence[Experiment], model: Identified) -> float:
+    """What ranks linear models of these experiments, however they were fitted. Lower is better."""
+    return _scored(experiments, model.plant, model.modelled, model.from_rest)[1]
+
+
+def is_one_step(experiments: Sequence[Experiment]) -> bool:
+    return all(
+        np.ptp(e.input[math.ceil(EARLY * len(e.input)) :]) < EARLY * np.ptp(e.input)
+        for e in experiments
+    )
+
+
+def _scored(
+    experiments: Sequence[Experiment], plant: Plant, modelled: Sequence[Array], from_rest: bool
+) -> tuple[Array, float]:
+    outputs = [e.output for e in experiments]
+    taps, misfit = whitening([y - m for y, m in zip(outputs, modelled, strict=True)], outputs)
+    # A first state is charged less than a pole, since many logs do begin in motion.
+    states = (len(plant.den) - 1) * len(experiments) * (not from_rest)
+    cost = PARAMETER_COST * (len(plant.den) + len(plant.num) + states / 3)
+    # Under a repeating input, a delay can grow by half a cycle and leave the first samples unjudged.
+    cost += sum(UNJUDGED_COST * len(m) * np.isnan(m).mean() ** 2 for m in modelled)
+    return taps, misfit + cost + INVERSE_COST * int(np.sum(np.roots(plant.num).real > 0))
+
+
+def _beginnings(experiments: Sequence[Experiment]) -> tuple[bool, ...]:
+    """Whether the plant may have been at rest, and whether it may have been in motion."""
+    if is_one_step(experiments):
+        return (True,)
+    held = all(np.ptp(e.input[:3]) <= 4 * noise_level(e.input) for e in experiments)
+    return (True, False) if held else (False,)
+
+
+def _search(
+    experiments: Sequence[Experiment], from_rest: bool, hints: Sequence[Plant]
+) -> list[Candidate]:
+    found: dict[tuple[int, int], Candidate] = {}
+
+    def best() -> Candidate:
+        return min(found.values(), key=lambda candidate: candidate.score)
+
+    def attempt(shape: Shape) -> None:
+        taps = best().simulation.whitening if found else None
+        new, order = _fitted(experiments, from_rest, shape, taps), (len(shape.factors), shape.zeros)
+        if order not in found or new.score < found[order].score:
+            found[order] = new
+
+    for start in _starts(experiments, from_rest):
+        attempt(start)
+    two = found[2, 0].shape
+    slow, fast = sorted(np.abs(two.poles()))
+    attempt(Shape.of([-slow + 0j], two.delay + min(0.7 / fast, 0.3 / slow)))
+    attempt(replace(two, zeros=1))
+    # A long delay may stand for an inverse response, or for more lags.
+    attempt(replace(two, zeros=1, delay=two.delay / 3))
+    for _ in range(2):
+        shape = best().shape
+        lag = max(shape.delay / 2, 1.0)
+        poles = [*shape.poles(), -1 / lag + 0j]
+        if (len(poles), shape.zeros) not in found:
+            attempt(Shape.of(poles, max(shape.delay - lag, 0.0), shape.zeros))
+    if (shape := best().shape).zeros == 0 and len(shape.factors) > 2:
+        attempt(replace(shape, zeros=1))
+    unit = experiments[0].step
+    for hint in hints:
+        poles_of_hint = np.roots(hint.den).astype(complex) * unit
+        if len(hint.den) > len(hint.num) and np.abs(poles_of_hint.imag).max() < FASTEST:
+            attempt(Shape.of(poles_of_hint, hint.delay / unit, len(hint.num) - 1))
+    for _ in range(MAX_RESONANCES):
+        base = best()
+        if not (w := _ringing(experiments[0], base.modelled[0])):
+            break
+        poles = [*base.shape.poles(), w * (1j - DAMPING)]
+        attempt(Shape.of(poles, base.shape.delay, base.shape.zeros + 2))
+        if best() is base:
+            break
+    return list(found.values())
+
+
+def _starts(experiments: Sequence[Experiment], from_rest: bool) -> Iterator[Shape]:
+    """The best of a grid of second-order models: two lags, a swinging pair, a short delay."""
+    simulation = Simulation(experiments, from_rest, np.ones(1))
+    rates = np.geomspace(1 / simulation.length, 0.5, 8)
+    delays = 0.0, *np.geomspace(2, simulation.longest_delay / 2, 5)
+    lags, pair = np.array([-1 + 0j, -6]), np.array([-0.5 + 1j])
+    for poles, tried in (lags, delays), (pair, delays), (lags, delays[1:2]):
+        grid = [Shape.of(poles * rate, delay) for rate, delay in product(rates, tried)]
+        yield min(grid, key=lambda shape: float(np.linalg.norm(simulation.whitened(shape))))
+
+
+def _fitted(
+    experiments: Sequence[Experiment],
+    from_rest: bool,
+    shape: Shape,
+    taps: Array | None = None,
+    descend: bool = True,
+) -> Candidate:
+    """The model and its noise's filter are fitted in turn."""
+    taps = np.ones(1) if taps is None else taps
+    shortest = min(len(e.output) for e in experiments)
+    shape = replace(shape, delay=min(shape.delay, LONGEST_DELAY * shortest))
+    for _ in range(2):
+        unknown = 0 if from_rest else math.ceil(shape.delay)
+        simulation = Simulation(experiments, from_rest, taps, unknown)
+        shape = simulation.refine(shape) if descend else shape
+        plant, modelled = simulation.solve(shape)
+        taps, cost = _scored(experiments, plant, modelled, from_rest)
+        if len(taps) == len(simulation.whitening) == 1 and (from_rest or shape.delay <= unknown):
+            break
+    simulation = Simulation(experiments, from_rest, taps, simulation.unknown)
+    return Candidate(cost, shape, simulation, plant, modelled)
+
+
+def _is_like(other: Candidate, best: Candidate) -> bool:
+    """A free first state can stand in for a step, and leave the gain to chance."""
+    return other.simulation.from_rest or not best.simulation.from_rest
+
+
+def _ringing(experiment: Experiment, modelled: Array) -> float:
+    """The frequency, in radians a sample, of a peak in what the model leaves; or else 0."""
+    changes = np.diff((experiment.output - modelled)[np.isfinite(modelled)])
+    w = 2 * math.pi * np.fft.rfftfreq(len(changes))[1:]
+    power = np.abs(np.fft.rfft(changes)[1:]) ** 2
+    white = power / np.sin(w / 2) ** 2
+    peaks = (white > RINGING * np.median(white)) & (w > 3 * w[0]) & (w < FASTEST)
+    return float(w[np.argmax(power * peaks)]) if peaks.any() else 0.0
+
+
+def _validation(best: Candidate) -> float:
+    """The share of the output that is explained in the stretches left out, by a fit to the rest."""
+
+    def kept(count: int) -> NDArray[np.bool_]:
+        return np.arange(count) * _STRETCHES // count % _HELD_OUT != _HELD_OUT - 2
+
+    whole = best.simulation
+    part = Simulation(whole.experiments, whole.from_rest, whole.whitening, whole.unknown, kept)
+    pairs = list(zip(whole.experiments, part.solve(part.refine(best.shape))[1], strict=True))
+    missed = [(e.output - m)[whole.unknown :] for e, m in pairs]
+    left_out = np.concatenate([m[~kept(len(m))] - m.mean() for m in missed])
+    spread = np.concatenate([e.output - e.output.mean() for e, _ in pairs]).std()
+    return float(1 - np.sqrt(np.mean(left_out**2)) / spread)
+
+
+def _averaged(experiment: Experiment, every: int) -> Experiment:
+    """Each output is the mean about the start of its input's span, which adds no delay.
+
+    `every` is odd. A first span at the first input keeps a start from rest.
+    """
+    if every == 1:
+        return experiment
+    count = len(experiment.output) // every
+    given = np.append(np.full(every, experiment.input[0]), experiment.input)
+    output = np.append(np.full(every + every // 2, experiment.output[0]), experiment.output)
+    means = (x[: count * every].reshape(count, every).mean(axis=1) for x in (given, output))
+    return Experiment(experiment.step * every, *means)
