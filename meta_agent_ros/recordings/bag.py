@@ -71,7 +71,7 @@ def read_series(path: Path, names: Sequence[str]) -> list[Series]:
                     raise InputError(f"{path}: {topic}: {error}") from None
                 if value is not None:
                     column.extend((time, stamped, value))
-    tables = [np.array(column).reshape(-1, 3) for column in columns]
+    tables = [np.frombuffer(column).reshape(-1, 3) for column in columns]
     for name, table in zip(names, tables, strict=True):
         if not len(table):
             raise InputError(f"{path}: no message has a value for {name}")
@@ -129,10 +129,15 @@ def _opened(path: Path) -> Iterator[Any]:
         path = path.parent
     if (metadata := path / _METADATA).is_file():  # rosbags would read it with no limits
         parse_document(read_bytes(metadata, MAX_METADATA_BYTES), str(metadata))
+    paths = [path]
+    if path.is_dir() and not metadata.is_file():  # the recorder writes it last, if it ends well
+        paths = sorted(file for file in path.iterdir() if file.suffix.lower() in SUFFIXES)
+        if not paths:
+            raise InputError(f"{path}: not a rosbag: it has no {_METADATA}, .mcap or .db3 file")
     try:
         # Bags from before Iron carry no message definitions.
         standard = types.get_typestore(types.Stores.ROS2_JAZZY)
-        with highlevel.AnyReader([path], default_typestore=standard) as reader:
+        with highlevel.AnyReader(paths, default_typestore=standard) as reader:
             if not all(isinstance(connection.topic, str) for connection in reader.connections):
                 raise ValueError("a topic has no name")
             yield reader

@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -13,49 +13,76 @@ from typing import TextIO
 import numpy as np
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.recordings.clock import SECONDS, UNITS, other_reading, split_unit
+from meta_agent_ros.recordings.header import TIME_NAMES, Header, find_header
 from meta_agent_ros.recordings.series import Series
 
 MAX_BYTES = 2**30
-HEADER_WITHIN = 50  # lines
-TIME_NAMES = ("time", "__time", "t", "timestamp", "stamp", "seconds")
-_SECONDS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6}
-_DAY = 86_400.0
-_SECONDS |= {"ns": 1e-9, "min": 60.0, "h": 3600.0, "d": _DAY, "day": _DAY, "days": _DAY}
-_SERIAL_DATES = 36_526, 58_441  # a spreadsheet's days, from 2000 to 2060
-_LOGGER_PERIODS = 2, 5, 10, 15, 20, 30, 60, 120, 300  # seconds
-_UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]$")
+COARSE = 5  # whole numbers this far apart are as likely milliseconds as seconds
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+−]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
 _BLANK = ("", "na", "n/a", "#n/a", "null", "none", "-")
 
 
-def read_columns(path: Path, names: Sequence[str], time: str = "") -> list[Series]:
-    """A series for each named column, without its empty cells.
+def read_columns(
+    path: Path,
+    names: Sequence[str],
+    time: str = "",
+    *,
+    time_unit: str = "",
+    sample_time: float | None = None,
+    warn: Callable[[str], None] = lambda _: None,
+) -> list[Series]:
+    """A series for each column, without its empty cells.
 
-    Names match in any letter case, with or without a unit in brackets. The time column's unit
-    is applied; without one it is in seconds, or holds ISO 8601 times. A spreadsheet's serial
-    dates need the unit d.
+    Names match in any letter case, with or without a unit in brackets, or count columns from 1.
+    The time is in `time_unit`, or else in the unit that its heading gives, or else in seconds; it
+    may also hold ISO 8601 times. With a `sample_time`, the rows are that far apart.
     """
+    wanted = [(name,) for name in names]
+    timed = [] if sample_time else [(time,) if time else TIME_NAMES]
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: larger than {MAX_BYTES // 2**20} MiB; export fewer columns")
         with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            return _read(path, file, names, time)
+            header = find_header(path, file, [*timed, *wanted])
+            heading = header.cells[header.places[0]].strip()
+            place = f"{path}: line {max(header.lines, 1)}: {heading}"
+            unit = "s" if sample_time else time_unit.lower() or split_unit(heading)[1]
+            if (scale := SECONDS.get(unit or "s")) is None:
+                raise InputError(f"{place} is not in {UNITS}, but in {unit}")
+            file.seek(0)
+            table = _read(path, file, header, None if sample_time else scale)
     except (OSError, csv.Error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from error
+    if sample_time:
+        filled = table[np.isfinite(table).any(axis=1)]
+        return list(_series(path, np.arange(len(filled)) * sample_time, filled, names))
+    table[:, 0] *= scale
+    series = list(_series(path, table[:, 0], table[:, 1:], names))
+    if not unit:
+        _check_seconds(place, heading, series[0].time, warn)
+    return series
 
 
-def _read(path: Path, file: TextIO, names: Sequence[str], time: str) -> list[Series]:
-    wanted = [(time,) if time else TIME_NAMES, *((name,) for name in names)]
-    skip, separator, header, indices = _find_header(path, file, wanted)
-    unit = _UNIT.search(header[indices[0]].strip())
-    scale = _SECONDS.get(unit[1].strip().lower() if unit else "")
-    if scale is None:
+def _check_seconds(place: str, heading: str, time: np.ndarray, warn: Callable[[str], None]) -> None:
+    if other := other_reading(time):
+        held, unit = other
         raise InputError(
-            f"{path}: line {skip}: {header[indices[0]]} is not in s, ms, us, ns, min, h or d"
+            f"{place} seems to hold {held} ({time[0]:.12g}); head it '{heading} ({unit})', or"
+            f" '{heading} (s)' for seconds, or give the time's unit"
         )
-    file.seek(0)
-    rows = csv.reader(islice(file, skip, None), delimiter=separator, skipinitialspace=True)
+    step = np.ptp(time) / max(len(time) - 1, 1)
+    if step >= COARSE and not (time % 1).any():
+        warn(f"{place} has no unit, so its rows are taken to be {step:.3g} seconds apart")
+
+
+def _read(path: Path, file: TextIO, found: Header, scale: float | None) -> np.ndarray:
+    """The wanted columns. With a `scale`, the first is a time in that many seconds."""
+    skip, separator, header, indices = found
+    lines = islice(file, skip, None)
+    lines_or_stripped = map(str.strip, lines) if separator == " " else lines
+    rows = csv.reader(lines_or_stripped, delimiter=separator, skipinitialspace=True)
     numbers = array("d")
     marks: dict[str, int] = {}  # the first line with each decimal mark
     decimal = False  # some number shows that its mark does not part thousands
@@ -73,7 +100,7 @@ def _read(path: Path, file: TextIO, names: Sequence[str], time: str) -> list[Ser
                 cause = f"{header[index].strip()} is {cell[:40]!r}, not a number"
                 if _GROUPED.fullmatch(cell):
                     cause += "; save it with no thousands separator"
-                elif index == indices[0]:
+                elif scale and index == indices[0]:
                     cause += " or an ISO 8601 time such as 2026-12-31 23:59:59.5"
                 raise InputError(f"{path}: line {line}: {cause}") from None
             if "," in cell or "." in cell:
@@ -90,40 +117,18 @@ def _read(path: Path, file: TextIO, names: Sequence[str], time: str) -> list[Ser
             f"{path}: line {line}: a number such as 1{min(marks)}234 could be about one or a"
             " thousand; save it with no thousands separator, or with four decimals"
         )
-    series = list(_series(path, np.array(numbers).reshape(-1, len(indices)), names, scale))
-    heading = header[indices[0]].strip()
-    for time_column, _ in series if not unit and heading.lower() != "seconds" else ():
-        if likely := _likely_unit(time_column):
-            held = "a spreadsheet's dates, in days" if likely == "d" else f"{likely} since 1970"
-            raise InputError(
-                f"{path}: line {skip}: {heading} seems to hold {held} ({time_column[0]:.12g});"
-                f" head it '{heading} ({likely})', or '{heading} (s)' for seconds"
-            )
-    return series
+    return np.frombuffer(numbers).reshape(-1, len(indices))
 
 
-def _likely_unit(time: np.ndarray) -> str:
-    """Of times that can hardly be seconds; otherwise empty."""
-    if _SERIAL_DATES[0] <= time[0] < _SERIAL_DATES[1]:
-        return "d" if _are_days(np.diff(np.unique(time))) else ""
-    return next((u for u in ("ms", "us", "ns") if 1e9 <= time[0] * _SECONDS[u] < 3e9), "")
-
-
-def _are_days(steps: np.ndarray) -> bool:
-    """Ten to sixteen hours of uptime give the same values, so the steps must tell them apart."""
-    if not len(steps):
-        return False
-    # As seconds, these would be rates above 50 kHz, or odd ones such as 1,440 Hz for a minute.
-    periodic = np.isclose(np.median(steps) * _DAY, _LOGGER_PERIODS, rtol=0.002, atol=0.01)
-    return bool(np.quantile(steps, 0.9) < 2e-5 or periodic.any())
-
-
-def _series(path: Path, table: np.ndarray, names: Sequence[str], scale: float) -> Iterator[Series]:
-    for name, column in zip(names, table.T[1:], strict=True):
-        known = np.isfinite(column) & np.isfinite(table[:, 0])
+def _series(
+    path: Path, time: np.ndarray, table: np.ndarray, names: Sequence[str]
+) -> Iterator[Series]:
+    for name, column in zip(names, table.T, strict=True):
+        known = np.isfinite(column) & np.isfinite(time)
         if not known.any():
             raise InputError(f"{path}: no row has both a time and a value for {name}")
-        yield Series(table[known, 0] * scale, column[known])
+        # A long log with no holes is not copied.
+        yield Series(time, column) if known.all() else Series(time[known], column[known])
 
 
 def _number(cell: str, time_scale: float | None) -> float:
@@ -136,40 +141,3 @@ def _number(cell: str, time_scale: float | None) -> float:
             raise
     moment = datetime.fromisoformat(cell)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() / time_scale
-
-
-def _find_header(
-    path: Path, file: TextIO, wanted: Sequence[Sequence[str]]
-) -> tuple[int, str, list[str], list[int]]:
-    """The line and separator that show the wanted columns, its cells, and where they are."""
-    closest: tuple[int, list[str], list[list[int]]] = (0, [], [[] for _ in wanted])
-    for line, text in enumerate(islice(file, HEADER_WITHIN), 1):
-        if "\0" in text:
-            raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8")
-        for separator in ",;\t|":
-            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-            found = [_matches(cells, names) for names in wanted]
-            if all(found):
-                for names, places in zip(wanted, found, strict=True):
-                    if len(places) > 1:
-                        raise InputError(f"{path}: line {line}: two columns are named {names[0]}")
-                return line, separator, cells, [places[0] for places in found]
-            if (sum(map(bool, found)), len(cells)) > (sum(map(bool, closest[2])), len(closest[1])):
-                closest = line, cells, found
-    line, cells, found = closest
-    if not cells:
-        raise InputError(f"{path}: the file is empty")
-    missing = " or ".join(n[0] for n, places in zip(wanted, found, strict=True) if not places)
-    shown = ", ".join(cell.strip()[:80] for cell in cells[:40])
-    raise InputError(f"{path}: no column named {missing}; line {line} has {shown}")
-
-
-def _matches(cells: Sequence[str], names: Sequence[str]) -> list[int]:
-    exact = [cell.strip("# \t\xa0") for cell in cells]
-    folded = [cell.casefold() for cell in exact]
-    bare = [_UNIT.sub("", cell).rstrip() for cell in folded]
-    for name in names:
-        for headings, key in (exact, name), (folded, name.casefold()), (bare, name.casefold()):
-            if key in headings:
-                return [index for index, heading in enumerate(headings) if heading == key]
-    return []

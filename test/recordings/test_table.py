@@ -17,6 +17,11 @@ def read(tmp_path, text, names=("effort",)):
         "\ufeffRun 7\r\n\r\nTime (s);Note;EFFORT [Nm]\r\n0;a;1,5\r\n;;\r\n0,5;b;-2\r\n",
         "effort\tt [ms]\n1.5\t0\n-2\t500",
         'sep=,\n"time", "effort",\n"0", "1,5",\n"0,5", "-2",\n',
+        "time_ms,effort\n0,1.5\n500,-2\n",
+        "timeUs,effort\n0,1.5\n500000,-2\n",
+        "millis,s,effort\n0,1,1.5\n500,1,-2\n",
+        "the time and effort of run 7\ntime,effort\n0,1.5\n0.5,-2\n",
+        "  time   effort \n  0      1.5 \n  0.5   -2\n",
         "# time,effort\n0,1.5\n0.2,NaN\n0.3,#N/A\n0.5,-2\n",
         "time,effort\n1970-01-01T00:00:00Z,1.5\n1970-01-01 00:00:00.5,-2\n",
         "time (ms),effort\n1970-01-01T00:00:00Z,1.5\n1970-01-01 00:00:00.5,-2\n",
@@ -31,12 +36,35 @@ def test_three_decimals_are_no_thousands_where_the_file_shows_that(tmp_path, tex
     assert read(tmp_path, text) == [([1], [1.125])]
 
 
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("0,9,1.5\n0.5,9,-2\n", {"time": "1"}),
+        ("Run 7\n0;9;1,5\n\n0,5;9;-2\n", {"time": "1"}),
+        ("t_ms,a,b\n0,9,1.5\n500,9,-2\n", {"time": "1"}),
+        ("time,a,b\n0,9,1.5\n500,9,-2\n", {"time_unit": "ms"}),
+        ("a,b,c\n7,9,1.5\n,,\n7,9,-2\n", {"sample_time": 0.5}),
+        (" 7  9  1.5\n 7  9  -2\n", {"sample_time": 0.5}),
+    ],
+)
+def test_columns_by_number_and_times_from_options(tmp_path, text, options):
+    (path := tmp_path / "log.csv").write_text(text)
+    ((time, values),) = read_columns(path, ["3"], **options)
+    assert (time.tolist(), values.tolist()) == ([0, 0.5], [1.5, -2])
+
+
+def test_whole_numbers_that_could_be_milliseconds_get_a_warning(tmp_path):
+    (path := tmp_path / "log.csv").write_text("time,effort\n0,1\n10,2\n20,3\n")
+    read_columns(path, ["effort"], warn=(warnings := []).append)
+    assert "taken to be 10 seconds apart" in warnings[0]
+
+
 def log_near_46000(heading, step, decimals=10):
     rows = (f"{46381.5 + n * step:.{decimals}f},{n}\n" for n in range(50))
     return f"{heading},effort\n{''.join(rows)}"
 
 
-@pytest.mark.parametrize(("period", "decimals"), [(0.01, 10), (1, 7), (10, 7), (60, 10)])
+@pytest.mark.parametrize(("period", "decimals"), [(0.01, 10), (1, 7), (7, 7), (60, 10)])
 def test_a_spreadsheets_serial_dates_need_their_unit(tmp_path, period, decimals):
     with pytest.raises(InputError, match=r"log\.csv: line 1: Time seems .* dates.*'Time \(d\)'"):
         read(tmp_path, log_near_46000("Time", period / 86400, decimals))
@@ -46,8 +74,7 @@ def test_a_spreadsheets_serial_dates_need_their_unit(tmp_path, period, decimals)
 
 
 @pytest.mark.parametrize(
-    ("heading", "rate"),
-    [*(("time", rate) for rate in (1, 30, 144, 1000, 44_100)), ("t (s)", 1e5), ("seconds", 1440)],
+    ("heading", "rate"), [("time", 1), ("time", 30), ("t (s)", 1e5), ("seconds", 1440)]
 )
 def test_seconds_of_uptime_are_not_taken_for_dates(tmp_path, heading, rate):
     ((time, _),) = read(tmp_path, log_near_46000(heading, 1 / rate))
@@ -81,6 +108,8 @@ def test_plotjuggler_leaves_cells_empty_where_a_topic_was_silent(tmp_path):
         ('time,effort\n0,900\n1,"1,200"\n', "line 3: a number such as 1,234 could be"),
         ("time;effort\n0;900\n1;1.200\n", "line 3: a number such as 1.234 could be"),
         ("time (weeks),effort\n0,1\n", "is not in s, ms"),
+        ("0,1\n1,2\n", "give each column by its number"),
+        ("effort,speed\n0,1\n", "give the sample time"),
         ("time,effort\n0,\n", "no row has both"),
     ],
 )

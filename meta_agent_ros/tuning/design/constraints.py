@@ -14,6 +14,7 @@ from meta_agent_ros.tuning.design.targets import Targets
 
 NOISE_SHARE = 0.03  # of the effort limit, as a standard deviation
 HIGHEST_PEAK = 150.0  # of a resonance over the response: a load of 9 motors at a damping of 0.03
+GAPS_TRIED = 3  # from each end
 _NONE, _ANY = Gains(0.0, 0.0, 0.0), Gains(math.inf, math.inf, math.inf)
 
 
@@ -87,7 +88,9 @@ class GainRange:
         order = np.argsort(starts[used])
         lows = np.maximum.accumulate(np.append(floor, ends[used][order]))
         highs = np.append(starts[used][order], ceiling)
-        for gap in np.flatnonzero(lows <= highs)[::-1][:3]:
+        gaps = np.flatnonzero(lows <= highs)
+        # A steep plant has many gaps far above its one stable range.
+        for gap in dict.fromkeys([*gaps[::-1][:GAPS_TRIED], *gaps[:GAPS_TRIED]]):
             if self.loop.is_stable(scaled(shape, highs[gap])):
                 return float(lows[gap]), float(highs[gap])
         return None

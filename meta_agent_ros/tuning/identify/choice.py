@@ -19,7 +19,12 @@ from meta_agent_ros.tuning.identify.model import (
 )
 from meta_agent_ros.tuning.identify.orders import UNSTABLE_COST
 from meta_agent_ros.tuning.identify.refusals import why_no_model
-from meta_agent_ros.tuning.identify.sliding import ONE_WAY, HiddenInertiaError, Sliding, identify_sliding
+from meta_agent_ros.tuning.identify.sliding import (
+    ONE_WAY,
+    HiddenInertiaError,
+    Sliding,
+    identify_sliding,
+)
 from meta_agent_ros.tuning.identify.spectra import Experiment
 from meta_agent_ros.tuning.identify.spectral import identify
 from meta_agent_ros.tuning.identify.transient import identify_transient, is_one_step, score
@@ -48,7 +53,7 @@ def identify_log(experiments: Sequence[Experiment]) -> Identified:
     if linear and not (body and body.rigid):
         rubbing = _with_friction(experiments, linear, misfit)
         # A model with the body's friction and a resonance too reaches further than the body.
-        if not body or _agree(rubbing, body.identified):
+        if not body or (rubbing.plant.resonances() and _agree(rubbing, body.identified)):
             return _within_band(experiments, rubbing)
     if body:
         return body.identified
@@ -75,7 +80,7 @@ def _likeliest(
     if not spectral:
         return stable
     lead = score(experiments, stable) - score(experiments, spectral)
-    lead -= UNSTABLE_COST * bool((np.roots(spectral.plant.den).real > 0).any())
+    lead -= UNSTABLE_COST * spectral.plant.is_unstable
     best, other = (spectral, stable) if lead > 0 else (stable, spectral)
     rivals = (*best.rivals, other.plant) if abs(lead) < RIVAL_WITHIN else best.rivals
     return replace(best, rivals=rivals, suspects=spectral.suspects)
@@ -126,7 +131,8 @@ def _with_friction(
             continue
         left = _misfit(found, experiments)
         opposes = found.plant.friction * found.plant.num[-1] > 0
-        if opposes and left < min(FRICTION_GAIN * misfit, _misfit(best, experiments)):
+        as_stable = linear.plant.is_unstable or not found.plant.is_unstable
+        if opposes and as_stable and left < min(FRICTION_GAIN * misfit, _misfit(best, experiments)):
             best = found
     return best
 

@@ -46,6 +46,15 @@ class Plant:
     def error(self, w: Array) -> Array:
         return np.asarray(np.interp(np.log(w), np.log(self.error_frequencies), self.errors))
 
+    @property
+    def is_unstable(self) -> bool:
+        return bool((np.roots(self.den).real > 0).any())
+
+    def resonances(self) -> list[tuple[float, float]]:
+        """The frequency and the damping of each."""
+        pairs = [(abs(p), -p.real / abs(p)) for p in np.roots(self.den) if p.imag > 0]
+        return sorted((float(w), float(z)) for w, z in pairs if abs(z) < RESONANT_DAMPING)
+
     def rescaled(self, seen: "Plant") -> "Plant":
         """With the gain that a rougher model has where it is sure, as after a change of payload."""
         errors = np.array(seen.errors)

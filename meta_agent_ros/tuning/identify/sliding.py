@@ -40,7 +40,7 @@ RIGID = 0.35  # the most that a rigid body may leave unexplained, as a share of 
 ONE_WAY = 0.9  # the mean direction, past which friction cannot be told from a load
 RUBBING = 0.05  # friction that matters, as a share of the input's standard deviation
 FAR_BETTER = 0.5  # of what a linear model leaves unexplained
-AS_GOOD = 1.3  # times that, which a body may leave, having far fewer values to fit
+AS_GOOD = 1.5  # times that, which a body may leave, having far fewer values to fit
 MOSTLY_FRICTION = 0.25  # of the input's standard deviation
 SIGNIFICANT = 4.0  # standard deviations
 LEAST_ERROR = 0.03  # for what the equation leaves out, such as backlash
@@ -112,10 +112,13 @@ def identify_sliding(
     if linear:  # a square wave at the input can pass for friction, as the output follows its sign
         ratios = unexplained / [_left_by(linear, experiments, g, is_velocity) for g in groups]
         far_better = ratios[clear].min() < FAR_BETTER and ratios.max() < 1 / FAR_BETTER
-        convincing = far_better or (convincing and not is_velocity and ratios[clear].min() < AS_GOOD)
+        convincing = far_better or (
+            convincing and not is_velocity and ratios[clear].min() < AS_GOOD
+        )
     spread = groups[0].input.std()
     only_friction = abs(friction) > MOSTLY_FRICTION * spread > left.min() and not is_velocity
-    if only_friction and unexplained.min() >= RIGID:
+    stepped = np.mean(np.diff(experiments[0].input) == 0) > 0.5  # which would show any inertia
+    if only_friction and not stepped and unexplained.min() >= RIGID:
         raise HiddenInertiaError
     if not (convincing and unexplained.min() < RIGID):
         return None

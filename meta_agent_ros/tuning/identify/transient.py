@@ -28,6 +28,8 @@ from meta_agent_ros.tuning.identify.simulation import FASTEST, LONGEST_DELAY, Sh
 from meta_agent_ros.tuning.identify.spectra import Experiment
 
 SEARCHED_SAMPLES = 2000  # a longer log is averaged down to about this many for the search
+REFINED_SAMPLES = 12_000  # and to this many for the last fit
+REFINED = 5  # of the best models, the simplest gets that fit too
 EARLY = 0.1  # of the record; an input that moves only this early is one step from rest
 INVERSE_COST = 10.0  # in log likelihood, for a zero in the right half-plane, which few plants have
 UNJUDGED_COST = 2.0  # for each sample that a delay leaves out, times their share of the log
@@ -48,11 +50,17 @@ def identify_transient(
     experiments: Sequence[Experiment], hints: Sequence[Plant] = ()
 ) -> Identified:
     """`hints` are models found otherwise, which are tried too, with any unstable pole mirrored."""
-    every = math.ceil(sum(len(e.output) for e in experiments) / SEARCHED_SAMPLES - 0.5) | 1
-    coarse = [_averaged(experiment, every) for experiment in experiments]
+    coarse = _at_most(experiments, SEARCHED_SAMPLES)
     found = [c for rest in _beginnings(experiments) for c in _search(coarse, rest, hints)]
+    found.sort(key=lambda candidate: candidate.score)
+    if (fine := _at_most(experiments, REFINED_SAMPLES))[0].step < coarse[0].step:
+        simplest = min(found[:REFINED], key=lambda candidate: len(candidate.shape.factors))
+        found = [
+            _moved(candidate, fine)
+            for candidate in {id(c): c for c in (*found[:2], simplest)}.values()
+        ]
     best, *others = sorted(found, key=lambda candidate: candidate.score)
-    rivals = [c.plant for c in others if c.score < best.score + RIVAL_WITHIN and _is_like(c, best)]
+    rivals = [c.plant for c in others if c.score < best.score + RIVAL_WITHIN]
     simulation, shape = best.simulation, best.shape
     band = 2 * math.pi / (simulation.length * simulation.unit), 1 / simulation.unit
     w = error_grid(band)
@@ -60,9 +68,8 @@ def identify_transient(
     errors = tuple(capped(errors, w).tolist())
     plant = replace(best.plant, band=band, error_frequencies=tuple(w.tolist()), errors=errors)
     modelled = best.modelled
-    if every > 1:
-        fine = Shape.of(shape.poles() / every, shape.delay * every, shape.zeros)
-        modelled = _fitted(experiments, simulation.from_rest, fine, descend=False).modelled
+    if fine[0].step > experiments[0].step:
+        modelled = _moved(best, experiments, descend=False).modelled
     noise = float(np.median([noise_level(e.output) for e in experiments]))
     found_as = {"rivals": tuple(rivals), "from_rest": simulation.from_rest}
     return Identified(plant, _validation(best), noise, delay_error, modelled, **found_as)
@@ -110,8 +117,7 @@ def _search(
         return min(found.values(), key=lambda candidate: candidate.score)
 
     def attempt(shape: Shape) -> None:
-        taps = best().simulation.whitening if found else None
-        new, order = _fitted(experiments, from_rest, shape, taps), (len(shape.factors), shape.zeros)
+        new, order = _fitted(experiments, from_rest, shape), (len(shape.factors), shape.zeros)
         if order not in found or new.score < found[order].score:
             found[order] = new
 
@@ -162,11 +168,13 @@ def _fitted(
     experiments: Sequence[Experiment],
     from_rest: bool,
     shape: Shape,
-    taps: Array | None = None,
     descend: bool = True,
 ) -> Candidate:
-    """The model and its noise's filter are fitted in turn."""
-    taps = np.ones(1) if taps is None else taps
+    """The model and its noise's filter are fitted in turn.
+
+    The noise is first taken as white. A filter from a poorer model would hide what that one missed.
+    """
+    taps = np.ones(1)
     shortest = min(len(e.output) for e in experiments)
     shape = replace(shape, delay=min(shape.delay, LONGEST_DELAY * shortest))
     for _ in range(2):
@@ -181,9 +189,11 @@ def _fitted(
     return Candidate(cost, shape, simulation, plant, modelled)
 
 
-def _is_like(other: Candidate, best: Candidate) -> bool:
-    """A free first state can stand in for a step, and leave the gain to chance."""
-    return other.simulation.from_rest or not best.simulation.from_rest
+def _moved(found: Candidate, experiments: Sequence[Experiment], descend: bool = True) -> Candidate:
+    """To the same log at a finer step."""
+    shape, finer = found.shape, found.simulation.unit / experiments[0].step
+    shape = Shape.of(shape.poles() / finer, shape.delay * finer, shape.zeros)
+    return _fitted(experiments, found.simulation.from_rest, shape, descend)
 
 
 def _ringing(experiment: Experiment, modelled: Array) -> float:
@@ -209,6 +219,11 @@ def _validation(best: Candidate) -> float:
     left_out = np.concatenate([m[~kept(len(m))] - m.mean() for m in missed])
     spread = np.concatenate([e.output - e.output.mean() for e, _ in pairs]).std()
     return float(1 - np.sqrt(np.mean(left_out**2)) / spread)
+
+
+def _at_most(experiments: Sequence[Experiment], samples: int) -> list[Experiment]:
+    every = round(sum(len(e.output) for e in experiments) / samples) | 1
+    return [_averaged(experiment, every) for experiment in experiments]
 
 
 def _averaged(experiment: Experiment, every: int) -> Experiment:

@@ -1,7 +1,9 @@
 """Turns a recorded input and output into evenly sampled experiments, or says why it cannot."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,30 +12,57 @@ from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.recordings import bag, table
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.tuning.identify.model import PoorDataError
+from meta_agent_ros.tuning.identify.noise import noise_level
 from meta_agent_ros.tuning.identify.spectra import Experiment
 
 GAP = 6.0  # sample times; anything shorter is bridged
-MIN_SAMPLES = 100
+MIN_SAMPLES = 50
 MAX_SAMPLES = 200_000
 MAX_STRETCHES = 6
 ONE_TONE = 0.995  # of the input's power
+SHORTEST_STRETCH = 1 / 8  # of the longest, since the shortest bounds the delay that can be found
+MOSTLY = 0.8  # of the samples; to use fewer is worth a warning
+OFTEN = 0.1  # of the rows: more than chance, or a logger's hiccups, would account for
+EVEN = 0.7  # the spread of log(spacing), below which a signal is logged by the clock
+STEADY = 0.3  # of a sample time, by which rounded times may stray from a steady clock
+CONSTANT = 1e-9  # of a signal's size; less than this is rounding
+REACTION = 0.01  # what the output leaves unexplained of an input that only reacts to it
+TONE_LINES = 3  # to each side of a sine's own, into which a Hann window spreads it
+REST_SAMPLES = 3
+RESPONDS = 3.0  # times its noise, by which an output must move to show a step
+NEARLY_BUSIEST = 0.999
 
 
 def read_experiments(
-    paths: Sequence[Path], columns: tuple[str, str], time: str, warn: Callable[[str], None]
+    paths: Sequence[Path],
+    columns: tuple[str, str],
+    time: str,
+    warn: Callable[[str], None],
+    *,
+    time_unit: str = "",
+    sample_time: float | None = None,
+    input_before: float | None = None,
 ) -> list[Experiment]:
-    """The longest gap-free stretches of all the logs, longest first."""
+    """The longest gap-free stretches of all the logs, longest first.
+
+    `input_before` is the input under which the plant was at rest before each log's first row.
+    """
     usable: list[Experiment] = []
     total = 0
     for path in paths:
-        read = (
-            bag.read_series(path, columns)
-            if bag.is_bag(path)
-            else table.read_columns(path, columns, time)
-        )
+        if not bag.is_bag(path):
+            clock: dict[str, Any] = {"time_unit": time_unit, "sample_time": sample_time}
+            read = table.read_columns(path, columns, time, warn=warn, **clock)
+        elif time_unit or sample_time:
+            raise InputError(f"{path}: a bag has its own times, so give no unit or sample time")
+        else:
+            read = bag.read_series(path, columns)
         given, output = (_ordered(series, path) for series in read)
+        total, began = total + len(output.time), output.time[0]
+        given, output = _busiest_part(given, output, MAX_SAMPLES)
         stretches = _stretches(given, output)
-        total += len(output.time)
+        if len(stretches) == 1 and output.time[0] == began:
+            stretches = [_from_rest(stretches[0], input_before, columns[0], warn)]
         if not stretches:
             raise PoorDataError(
                 f"{path}: too few samples, or too many gaps: no stretch has {MIN_SAMPLES} samples"
@@ -41,40 +70,51 @@ def read_experiments(
             )
         if len(stretches) > 1:
             warn(f"{path}: gaps split it into {len(stretches)} usable stretches")
-        stretches[0] = _with_first_step(stretches[0], warn)
         faults = [_fault(stretch, *columns) for stretch in stretches]
         if all(faults):
             raise PoorDataError(f"{path}: {faults[0]}")
         usable += [stretch for stretch, fault in zip(stretches, faults, strict=True) if not fault]
     usable = sorted(usable, key=lambda e: -len(e.output))[:MAX_STRETCHES]
-    # The shortest stretch bounds the delay that can be found.
-    usable = [e for e in usable if len(e.output) >= len(usable[0].output) / 8]
+    usable = [e for e in usable if len(e.output) >= SHORTEST_STRETCH * len(usable[0].output)]
     usable = [_busiest(e, MAX_SAMPLES // len(usable)) for e in usable]
-    if (used := sum(len(e.output) for e in usable)) < 0.8 * total:
+    if (used := sum(len(e.output) for e in usable)) < MOSTLY * total:
         warn(f"using {used} of {total} samples: the longest stretches in which the input moves")
     return usable
 
 
-def _with_first_step(experiment, warn):
-    if np.ptp(experiment.input[:-1]) or not experiment.input[0]:
-        return experiment
+def _from_rest(
+    experiment: Experiment, before: float | None, name: str, warn: Callable[[str], None]
+) -> Experiment:
+    """With the rest that came before a step at the first row."""
+    given, output = experiment.input, experiment.output
+    if before is None:
+        responds = output.std() > RESPONDS * noise_level(output)
+        if np.ptp(given[:-1]) or not given[0] or not responds:
+            return experiment
+        before = 0.0
+        warn(
+            f"{name} is {given[0]:g} throughout, so this is taken as a step from 0 at the first row."
+            " If it was not 0 before, the gains are wrong: give --input-before"
+        )
+    rest = np.ones(REST_SAMPLES)
     return Experiment(
-        experiment.step,
-        np.append(0, experiment.input),
-        np.append(experiment.output[0], experiment.output),
+        experiment.step, np.append(before * rest, given), np.append(output[0] * rest, output)
     )
 
 
 def _ordered(series: Series, path: Path) -> Series:
     time, values = series
     known = np.isfinite(values)
-    time, values = time[known], values[known]
+    if not known.all():
+        time, values = time[known], values[known]
     if len(time) < 2:
         raise PoorDataError(f"{path}: too few samples: {len(time)}")
     if time[-1] < time[0] and (np.diff(time) <= 0).all():
         time, values = time[::-1], values[::-1]
+    if (time[1:] > time[:-1]).all():
+        return Series(time, values)
     steps = np.diff(time)
-    if np.mean((steps == 0) & (np.diff(values) != 0)) > 0.1:
+    if np.mean((steps == 0) & (np.diff(values) != 0)) > OFTEN:
         raise InputError(f"{path}: many rows share a time; save the time with more digits")
     if steps.min() < -GAP * np.median(np.abs(steps)):
         at = steps.argmin()
@@ -93,7 +133,7 @@ def _stretches(given: Series, output: Series) -> list[Experiment]:
     keep = time >= given.time[0]
     spacing = np.diff(given.time)
     # An input that is logged only when it changes has no gaps.
-    if np.mean(np.diff(given.values) == 0) > 0.1 or np.std(np.log(spacing)) < 0.7:
+    if np.mean(np.diff(given.values) == 0) > OFTEN or np.std(np.log(spacing)) < EVEN:
         latest = given.time[np.maximum(np.searchsorted(given.time, time, side="right") - 1, 0)]
         keep &= time - latest < GAP * np.median(spacing)
     time, values = time[keep], output.values[keep]
@@ -112,7 +152,7 @@ def _resampled(given: Series, output: Series) -> Experiment:
     )
     step = time[-1] / counts[-1]
     grid = np.arange(counts[-1] + 1)
-    if np.abs(time - counts * step).max() < 0.3 * step and np.isin(time, stamps).all():
+    if np.abs(time - counts * step).max() < STEADY * step and np.isin(time, stamps).all():
         # A steady clock, with rounded times or lost rows. Holding the input over a lost row would
         # make each change seem late, and so the delay short.
         inputs = given.values[np.searchsorted(stamps, time)]
@@ -129,21 +169,30 @@ def _resampled(given: Series, output: Series) -> Experiment:
 
 def _fault(experiment: Experiment, input_name: str, output_name: str) -> str:
     given, output = experiment.input, experiment.output
-    if np.ptp(given[:-1]) <= 1e-9 * np.abs(given).max():
-        return f"no excitation: {input_name} never changes"
-    if np.ptp(output) <= 1e-12 * np.abs(output).max():
-        return f"{output_name} never changes"
+    if np.ptp(given[:-1]) <= CONSTANT * np.abs(given).max():
+        return (
+            f"no excitation: {input_name} never changes. Record a step in it; if it was stepped at"
+            " the first row, give --input-before"
+        )
+    if np.ptp(output) <= CONSTANT**2 * np.abs(output).max():
+        return f"{output_name} never changes: check the sensor, or record larger steps"
     past = [np.ones(len(given) - 3), given[2:-1], given[1:-2], given[:-3]]
     seen = [output[3:], output[2:-1], output[1:-2], output[:-3]]
-    if _unexplained(given[3:], past + seen) < 0.01 * _unexplained(given[3:], past):
+    if _unexplained(given[3:], past + seen) < REACTION * _unexplained(given[3:], past):
         return (
             f"no excitation: {input_name} is only a controller's reaction to {output_name}; record"
             " while the reference moves, or add steps to the input"
         )
     power = np.abs(np.fft.rfft((given - given.mean()) * np.hanning(len(given)))) ** 2
     peak = int(power.argmax())
-    if peak > 3 and power[peak - 3 : peak + 4].sum() > ONE_TONE * power[2:].sum():
-        return f"{input_name} is one sine wave, which is too few frequencies; use steps or a sweep"
+    if (
+        peak > TONE_LINES
+        and power[peak - TONE_LINES : peak + TONE_LINES + 1].sum() > ONE_TONE * power[2:].sum()
+    ):
+        return (
+            f"{input_name} is one sine wave, or nearly, which is too few frequencies; record steps, or"
+            " a sweep over a decade or more"
+        )
     return ""
 
 
@@ -152,11 +201,30 @@ def _unexplained(signal: Array, regressors: list[Array]) -> float:
     return float(np.linalg.norm(signal - columns @ np.linalg.lstsq(columns, signal, rcond=None)[0]))
 
 
+def _busiest_part(given: Series, output: Series, samples: int) -> tuple[Series, Series]:
+    """Before anything is resampled, so that an hour's log is never copied whole."""
+    if len(output.time) <= samples:
+        return given, output
+    block = samples // 100
+    edges = np.searchsorted(given.time, output.time[::block])
+    travel = [np.sum(np.diff(given.values[a : b + 1]) ** 2) for a, b in pairwise(edges)]
+    start = block * _busiest_start(np.array(travel), samples // block)
+    output = Series(*(column[start : start + samples] for column in output))
+    first, last = np.searchsorted(given.time, output.time[[0, -1]], side="right")
+    return Series(*(column[max(first - 1, 0) : last + 1] for column in given)), output
+
+
 def _busiest(experiment: Experiment, samples: int) -> Experiment:
-    if len(experiment.input) <= samples:
+    if len(experiment.input) <= samples + REST_SAMPLES:
         return experiment
-    travel = np.append(0, np.cumsum(np.diff(experiment.input) ** 2))
-    ahead = travel[samples - 1 :] - travel[: 1 - samples]
-    best = np.flatnonzero(ahead >= 0.999 * ahead.max())
-    window = slice(best[len(best) // 2], best[len(best) // 2] + samples)
+    start = _busiest_start(np.diff(experiment.input) ** 2, samples - 1)
+    window = slice(start, start + samples)
     return Experiment(experiment.step, experiment.input[window], experiment.output[window])
+
+
+def _busiest_start(travel: Array, count: int) -> int:
+    """Of the `count` in a row that add up to most. The middle one of equals has rest on each side."""
+    so_far = np.append(0, np.cumsum(travel))
+    ahead = so_far[count:] - so_far[:-count]
+    best = np.flatnonzero(ahead >= NEARLY_BUSIEST * ahead.max())
+    return int(best[len(best) // 2])

@@ -58,7 +58,8 @@ def tune_from_log(
     ):
         gains = design(plant, law, targets, limits, identified.suspects, rivals)
     loop = Loop(plant, law)
-    if (crossover := loop.margins(gains).crossover) < BELOW_THE_BAND * identified.slowest_excited:
+    crossover = loop.w[np.argmax(np.abs(loop.open_loop(gains)) < 1)]  # the lowest
+    if crossover < BELOW_THE_BAND * identified.slowest_excited:
         raise PoorDataError(
             f"the log excites only {identified.slowest_excited:.3g} to {plant.band[1]:.3g} rad/s,"
             f" and safe gains would cross over below that, at {crossover:.3g} rad/s: record steps,"
