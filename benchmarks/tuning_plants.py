@@ -39,6 +39,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("logs", type=Path)
     parser.add_argument("--plants", type=Path, help="instead of the folder's plants.json")
+    parser.add_argument(
+        "--sampled",
+        action="store_true",
+        help="do not tell the tuner that the scorer's PID is continuous",
+    )
     args = parser.parse_args()
     sys.path.insert(0, str(args.folder))
     scorer = importlib.import_module("score")
@@ -52,17 +57,19 @@ def main() -> None:
 
     seconds, untimed = [], tuning_log.tune_from_log
 
-    def timed(*arguments: object) -> object:
+    def timed(*arguments: object, **options: object) -> object:
         started = time.process_time()
         try:
-            return untimed(*arguments)
+            return untimed(*arguments, **options)
         finally:
             seconds.append(time.process_time() - started)
 
     tuning_log.tune_from_log = timed
     ours, refused, best = [], 0, [entry["reference"]["iae"] for entry in plants]
     for entry, reference in zip(plants, best, strict=True):
-        gains, _ = tune(args.logs / f"{entry['id']}.csv")
+        gains, _ = tune(
+            args.logs / f"{entry['id']}.csv", *["--rate=continuous"] * (not args.sampled)
+        )
         ours.append(found := score(entry, gains))
         figures = f"Ms {found.ms:.2f} IAE {found.iae / reference:.2f} {seconds[-1]:.2f} s"
         print(f"{entry['id']:32}", figures if gains else "refused", flush=True)

@@ -1,11 +1,56 @@
-"""Shows the result of a tuning."""
+"""Runs a tuning on the robot, and shows what it found."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import astuple
 
-from meta_agent_ros.cli.output import print_table
-from meta_agent_ros.tuning.result import Performance, TuneResult
+from meta_agent_ros.cli.output import confirm, print_json, print_table, report_progress
+from meta_agent_ros.cli.ros_setup import require_ros
+from meta_agent_ros.errors import InputError, MetaAgentError
+from meta_agent_ros.hardware.profile import load_profile
+from meta_agent_ros.tuning.live.bounds import FOR_EFFORT, as_line, suggested_bounds
+from meta_agent_ros.tuning.request import TuneRequest
+from meta_agent_ros.tuning.result import Estimate, Performance, TuneResult
 
 _ROWS = ("kp", "ki", "kd", "tracking IAE", "peak error", "peak effort", "Ms", "Mt")
+
+
+def run_on_robot(request: TuneRequest, namespace: str, as_json: bool) -> None:
+    require_ros()
+    from meta_agent_ros.ros.client import ros_session
+    from meta_agent_ros.ros.guard_link import GuardLink
+    from meta_agent_ros.ros.tuning_client import request_tuning
+
+    with ros_session(namespace) as node:
+        request.check(GuardLink(node).profile())
+        result = request_tuning(node, request, report_progress, confirm)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        show_tuning(result)
+    if not result.success:
+        raise MetaAgentError(result.message)
+
+
+def show_bounds(profile_name: str | None, joints: Sequence[str], as_json: bool) -> None:
+    if profile_name is None:
+        raise InputError("--suggest-bounds needs --profile")
+    found = suggested_bounds(load_profile(profile_name), joints)
+    if as_json:
+        print_json(found)
+        return
+    print(f"# {FOR_EFFORT}\ncontrollers:")
+    for controller, bounds in found.items():
+        print(f"  {controller}:\n    gains:")
+        print("\n".join(f"      {as_line(joint, highest)}" for joint, highest in bounds.items()))
+
+
+def show_figures(figures: Sequence[Estimate]) -> None:
+    rows = [
+        [name.replace("_", " "), value, doubt if math.isfinite(doubt) else None, unit]
+        for name, value, doubt, unit in figures
+    ]
+    print_table(["identified", "value", "±", "unit"], rows)
 
 
 def show_tuning(result: TuneResult) -> None:
@@ -14,6 +59,8 @@ def show_tuning(result: TuneResult) -> None:
         rows = zip(_ROWS, _column(joint.before), _column(joint.after), strict=True)
         known = [row for row in rows if row[1:] != (None, None)]
         print_table([joint.joint, "before", "after" if joint.changed else "now"], known)
+        if joint.figures:
+            show_figures(joint.figures)
     if result.success:
         print(result.message)
     show_paths(result.plot_path, result.report_path, result.gains_path)

@@ -18,14 +18,14 @@ _SPELLINGS = {
 SECONDS = {word: seconds for seconds, words in _SPELLINGS.items() for word in words.split()}
 UNITS = "s, ms, us, ns, min, h or d"
 BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]$")
-_LAST_WORD = re.compile(r"(?:^|[_\s/.-])([^\W\d_]+)$|(?<=[a-z])([A-Z][a-z]*)$")
+_LAST_WORD = re.compile(r"(?:^|[_\s/.-])([^\W\d_][a-z]*|[A-Z]+)$|(?<=[a-z])([A-Z][a-z]*)$")
 _SERIAL_DATES = 36_526, 58_441  # a spreadsheet's days, from 2000 to 2060
 _SLOWEST_LOG = 0.01  # days between rows: a quarter of an hour
 _EPOCH_SECONDS = 1e9, 3e9  # from 2001 to 2065
 
 
 def split_unit(heading: str) -> tuple[str, str]:
-    """The name and the unit of `Time (ms)`, `time_ms`, `timeMs` or `millis`. Either may be empty."""
+    """The name and the unit of `Time (ms)`, `time_ms`, `timeMs` or `millis`."""
     heading = heading.strip("# \t\xa0")
     if bracketed := BRACKETED.search(heading):
         return heading[: bracketed.start()].rstrip(), bracketed[1].strip().lower()

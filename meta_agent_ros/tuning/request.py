@@ -7,11 +7,20 @@ from dataclasses import dataclass
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY, Targets
+from meta_agent_ros.tuning.live.bounds import require_bounds
 
 DEFAULT_TRIALS = 8
 MIN_TRIALS, MAX_TRIALS = 3, 50
 MAX_POSES = 20
+MAX_SIZE = 0.5  # the sweep and the loop's overshoot come on top
 TUNABLE_KINDS = ("trajectory", "position", "velocity")
+
+
+def check_size(size: float | None) -> None:
+    if size is not None and not 0 < size <= MAX_SIZE:
+        raise InputError(
+            f"size is {size:g}; expected above 0 and up to {MAX_SIZE:g}, as 0.2 for 20%"
+        )
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,8 @@ class TuneRequest:
     require_approval: bool = False  # before each trial
     undo: bool = False  # put back the gains from before the last tuning instead
     write_report: bool = True  # and the plot, which take about a second for each joint
+    size: float | None = None  # the test motion's top speed, as a share of the velocity limit
+    identify_only: bool = False  # measure under the present gains, and change none
 
     def targets(self, profile: HardwareProfile, joint: str) -> Targets:
         bounds = profile.controllers[profile.tunable_controller(joint)].gains[joint]
@@ -44,7 +55,9 @@ class TuneRequest:
             raise InputError(
                 f"max_trials is {self.max_trials}; expected {MIN_TRIALS} to {MAX_TRIALS}"
             )
+        check_size(self.size)
         for joint in self.joints:
+            require_bounds(profile, joint)
             self.targets(profile, joint)
             name = profile.tunable_controller(joint)
             if (kind := profile.controllers[name].kind) not in TUNABLE_KINDS:

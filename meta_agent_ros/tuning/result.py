@@ -1,10 +1,32 @@
 """What a tuning found. It holds only plain values, so it can cross ROS or be stored."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from meta_agent_ros.hardware.profile.controller import Gains
+
+
+class Estimate(NamedTuple):
+    name: str
+    value: float
+    uncertainty: float = math.nan  # to each side, at about 95%; NaN where the data cannot say
+    unit: str = ""
+
+    def describe(self) -> str:
+        doubt = f" ± {self.uncertainty:.2g}" if math.isfinite(self.uncertainty) else ""
+        return f"{self.name.replace('_', ' ')} {self.value:.4g}{doubt} {self.unit}".rstrip()
+
+
+def as_dict(estimates: Iterable[Estimate]) -> dict[str, dict[str, Any]]:
+    def known(number: float) -> float | None:
+        return float(number) if math.isfinite(number) else None
+
+    return {
+        name: {"value": known(value), "uncertainty": known(uncertainty), "unit": unit}
+        for name, value, uncertainty, unit in estimates
+    }
 
 
 @dataclass(frozen=True)
@@ -35,6 +57,7 @@ class JointResult:
     after: Performance
     tf: float = 0.0  # of the controller's derivative filter
     model: str = ""  # what was identified, in words
+    figures: tuple[Estimate, ...] = ()  # of the joint, of its loop under `after`, and feed-forward
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -48,6 +71,7 @@ class JointResult:
             "before": self.before.to_dict(),
             "after": self.after.to_dict(),
             "model": self.model,
+            "figures": as_dict(self.figures),
         }
 
 

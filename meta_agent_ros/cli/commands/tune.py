@@ -1,65 +1,46 @@
 """`meta-agent tune`: tune joints through the running agent, or design gains from a log."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import replace
+from typing import Annotated
 
 import typer
 
+from meta_agent_ros.cli import tuning_options as shared
 from meta_agent_ros.cli.options import DataDir, Json, Namespace
-from meta_agent_ros.errors import InputError, MetaAgentError
-
-if TYPE_CHECKING:
-    from meta_agent_ros.hardware.profile.controller import Gains
-    from meta_agent_ros.tuning.request import TuneRequest
-
-
-def _option(name: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text)
+from meta_agent_ros.cli.tuning_options import option, quantity, refuse
+from meta_agent_ros.errors import InputError
 
 
 def tune(
-    more_logs: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE]...", hidden=True)
-    ] = None,
-    joints: Annotated[
-        list[str] | None, _option("--joint", "NAME", "A joint to tune. May be repeated.")
-    ] = None,
+    more_logs: shared.MoreLogs = None,
+    joints: shared.Joints = None,
     structure: Annotated[
-        str, _option("--structure", "P|PI|PD|PID", "Default: all that the gain bounds allow.")
+        str, option("--structure", "P|PI|PD|PID", "Default: all that the gain bounds allow.")
     ] = "",
     max_sensitivity: Annotated[
-        float, _option("--max-sensitivity", None, "The most that Ms and Mt may be.")
+        float, option("--max-sensitivity", None, "The most that Ms and Mt may be.")
     ] = 1.4,
     max_overshoot: Annotated[
-        str | None, _option("--max-overshoot", "SHARE", "After a step, as 10% or 0.1.")
+        str | None, option("--max-overshoot", "SHARE", "After a step, as 10% or 0.1.")
     ] = None,
     max_settling_time: Annotated[
-        str | None, _option("--max-settling-time", "TIME", "After a step, to within 2%.")
+        str | None, option("--max-settling-time", "TIME", "After a step, to within 2%.")
     ] = None,
-    max_trials: Annotated[int, _option("--max-trials", None, "For each joint.")] = 8,
+    max_trials: Annotated[int, option("--max-trials", None, "For each joint.")] = 8,
     poses: Annotated[
         list[str] | None,
-        _option("--pose", "JOINT=POSITION,...", "Check the gains here too. May be repeated."),
+        option("--pose", "JOINT=POSITION,...", "Check the gains here too. May be repeated."),
     ] = None,
-    require_approval: Annotated[
-        bool, _option("--require-approval", None, "Ask before each trial.")
-    ] = False,
+    require_approval: shared.Approval = False,
     undo: Annotated[
-        bool, _option("--undo", None, "Put back the gains from before the last tuning.")
+        bool, option("--undo", None, "Put back the gains from before the last tuning.")
     ] = False,
-    logs: Annotated[
-        list[Path] | None,
-        _option("--from-log", "FILE...", "CSV files or rosbags of one loop. Needs no robot."),
-    ] = None,
-    time: Annotated[
-        str, _option("--time", "COLUMN", "The log's time. Default: time, __time or the like.")
-    ] = "",
-    given: Annotated[
-        str, _option("--input", "COLUMN", "What drives the plant: the controller's output.")
-    ] = "input",
+    logs: shared.Logs = None,
+    time: shared.Time = "",
+    given: shared.Input = "input",
     output: Annotated[
         str,
-        _option(
+        option(
             "--output",
             "COLUMN",
             "What the loop measures. With --open-loop: position, velocity or a sensor.",
@@ -67,47 +48,60 @@ def tune(
     ] = "output",
     profile: Annotated[
         str | None,
-        _option("--profile", "PROFILE", "For a log: use the law and bounds of --joint here."),
+        option("--profile", "PROFILE", "For a log: use the law and bounds of --joint here."),
     ] = None,
-    rate: Annotated[
-        str | None, _option("--rate", "RATE", "For a log: the controller's rate.")
-    ] = None,
-    derivative_filter: Annotated[
-        str | None,
-        _option("--derivative-filter", "TIME", "For a log: a fixed tf. Default: kd / kp / 10."),
-    ] = None,
+    rate: shared.Rate = None,
+    derivative_filter: shared.DerivativeFilter = None,
     before: Annotated[
-        str | None, _option("--before", "KP,KI,KD", "For a log: gains to compare with.")
+        str | None, option("--before", "KP,KI,KD", "For a log: gains to compare with.")
     ] = None,
-    no_report: Annotated[bool, _option("--no-report", None, "For a log: write no files.")] = False,
+    no_report: Annotated[bool, option("--no-report", None, "For a log: write no files.")] = False,
     namespace: Namespace = "",
     data_dir: DataDir = None,
     as_json: Json = False,
     open_loop: Annotated[
         str | None,
-        _option("--open-loop", "CONTROLLER", "Record a log through this controller, and use it."),
+        option("--open-loop", "CONTROLLER", "Record a log through this controller, and use it."),
     ] = None,
     duration: Annotated[
-        str | None, _option("--duration", "TIME", "For --open-loop: longer for a slower loop.")
+        str | None, option("--duration", "TIME", "For --open-loop: longer for a slower loop.")
     ] = None,
+    size: shared.Size = None,
+    time_unit: shared.TimeUnit = "",
+    sample_time: shared.SampleTime = None,
+    input_before: shared.InputBefore = None,
+    filter_kind: Annotated[
+        str, option("--filter", "notch|low-pass", "For a log: a filter that the controller has.")
+    ] = "",
+    cascade: Annotated[
+        bool, option("--cascade", None, "For a log: a position P around a velocity PI.")
+    ] = False,
+    suggest_bounds: Annotated[
+        bool, option("--suggest-bounds", None, "Print gain bounds for --profile. Nothing moves.")
+    ] = False,
 ) -> None:
     """Tune PID gains: on the robot with --joint, or from recorded data with --from-log."""
+    from meta_agent_ros.cli.tuning_result import run_on_robot, show_bounds
     from meta_agent_ros.tuning.request import TuneRequest
 
+    if suggest_bounds:
+        show_bounds(profile, joints or (), as_json)
+        return
     request = TuneRequest(
         tuple(joints or ()),
         structure,
         max_sensitivity,
-        _share(max_overshoot),
-        _quantity("--max-settling-time", max_settling_time, "s"),
+        shared.share("--max-overshoot", max_overshoot),
+        quantity("--max-settling-time", max_settling_time, "s"),
         max_trials,
         tuple(map(_pose, poses or ())),
         require_approval,
         undo,
         not no_report,
+        shared.share("--size", size),
     )
     if not open_loop:
-        _refuse({"--duration": duration}, "--open-loop")
+        refuse({"--duration": duration}, "--open-loop")
     elif logs or more_logs:
         raise InputError("--open-loop records its own log, so it does not go with --from-log")
     if logs or open_loop:
@@ -115,76 +109,46 @@ def tune(
 
         live: dict[str, object] = {"--pose": poses, "--undo": undo}
         if open_loop:
-            _refuse(live, "tuning in closed loop")
+            refuse(live, "tuning in closed loop")
         else:
-            _refuse(live | {"--require-approval": require_approval}, "a robot")
-        law = (
-            _quantity("--rate", rate, "Hz"),
-            _quantity("--derivative-filter", derivative_filter, "s"),
+            refuse(live | {"--require-approval": require_approval, "--size": size}, "a robot")
+        if cascade and (filter_kind or profile or structure or max_overshoot or max_settling_time):
+            raise InputError(
+                "--cascade takes no target but --max-sensitivity, and no profile or filter"
+            )
+        options = LogOptions(
+            [*(logs or ()), *(more_logs or ())],
+            time,
+            (given, output),
+            profile,
+            shared.rate(rate),
+            quantity("--derivative-filter", derivative_filter, "s"),
+            shared.gains("--before", before),
+            time_unit,
+            quantity("--sample-time", sample_time, "s"),
+            input_before,
         )
-        files = [*(logs or ()), *(more_logs or ())]
-        options = LogOptions(files, time, (given, output), profile, *law, _gains(before))
+        options = replace(options, filter_kind=filter_kind.lower(), cascade=cascade)
         if open_loop:
-            seconds = _quantity("--duration", duration, "s")
+            seconds = quantity("--duration", duration, "s")
             run_open_loop(open_loop, seconds, namespace, options, request, data_dir, as_json)
         else:
             run_from_log(options, request, data_dir, as_json)
         return
-    for_logs = {"a file": more_logs, "--profile": profile, "--rate": rate, "--before": before}
-    _refuse(
+    for_logs: dict[str, object] = {
+        "a file": more_logs,
+        "--profile": profile,
+        "--rate": rate,
+        "--before": before,
+    }
+    for_logs |= {"--filter": filter_kind, "--cascade": cascade, "--sample-time": sample_time}
+    refuse(
         for_logs | {"--derivative-filter": derivative_filter, "--no-report": no_report},
         "--from-log",
     )
     if not joints and not undo:
         raise InputError("name a joint with --joint, or a log with --from-log")
-    _tune_robot(request, namespace, as_json)
-
-
-def _tune_robot(request: "TuneRequest", namespace: str, as_json: bool) -> None:
-    from meta_agent_ros.cli.ros_setup import require_ros
-
-    require_ros()
-    from meta_agent_ros.cli.output import confirm, print_json, report_progress
-    from meta_agent_ros.cli.tuning_result import show_tuning
-    from meta_agent_ros.ros.client import ros_session
-    from meta_agent_ros.ros.guard_link import GuardLink
-    from meta_agent_ros.ros.tuning_client import request_tuning
-
-    with ros_session(namespace) as node:
-        request.check(GuardLink(node).profile())
-        result = request_tuning(node, request, report_progress, confirm)
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        show_tuning(result)
-    if not result.success:
-        raise MetaAgentError(result.message)
-
-
-def _refuse(options: dict[str, object], needs: str) -> None:
-    for name, value in options.items():
-        if value:
-            raise InputError(f"{name} goes only with {needs}")
-
-
-def _quantity(option: str, text: str | None, unit: str) -> float | None:
-    from meta_agent_ros.units import parse_quantity
-
-    try:
-        return None if text is None else parse_quantity(text, unit)
-    except ValueError as error:
-        raise InputError(f"{option}: {error}") from None
-
-
-def _share(text: str | None) -> float | None:
-    if text is None:
-        return None
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise InputError(
-            f"--max-overshoot is {text!r}; expected a share such as 10% or 0.1"
-        ) from None
+    run_on_robot(request, namespace, as_json)
 
 
 def _pose(text: str) -> dict[str, float]:
@@ -196,19 +160,8 @@ def _pose(text: str) -> dict[str, float]:
                 f"--pose is {text!r}; expected each joint once, as elbow=30deg,waist=0.5"
             )
         unit = "m" if value.endswith("m") else "rad"
-        pose[name] = _quantity(f"--pose {name}", value, unit) or 0.0
+        pose[name] = quantity(f"--pose {name}", value, unit) or 0.0
     return pose
-
-
-def _gains(text: str | None) -> "Gains | None":
-    from meta_agent_ros.hardware.profile.controller import Gains
-
-    if text is None:
-        return None
-    values = [_quantity("--before", part, "") or 0.0 for part in text.split(",")]
-    if len(values) != 3 or not values[0]:
-        raise InputError(f"--before is {text!r}; expected kp,ki,kd with kp not 0")
-    return Gains(*values)
 
 
 def register(app: typer.Typer) -> None:

@@ -33,7 +33,8 @@ from meta_agent_ros.tuning.identify.transient import identify_transient, is_one_
 MISFIT = 1.5
 # A first state and an offset explain some of any smooth output, so a simulation must do better.
 MIN_SIMULATED_FIT = 0.7
-FIRST_LINES = 3.0
+FIRST_LINES = 3.0  # times the lowest frequency of the record
+DOUBTED = 30.0  # in log likelihood: what a resonance and its first state are charged
 FRICTION_GAIN = 0.7  # the share of the misfit that may be left, for friction to be believed
 
 
@@ -83,7 +84,14 @@ def _likeliest(
     lead -= UNSTABLE_COST * spectral.plant.is_unstable
     best, other = (spectral, stable) if lead > 0 else (stable, spectral)
     rivals = (*best.rivals, other.plant) if abs(lead) < RIVAL_WITHIN else best.rivals
-    return replace(best, rivals=rivals, suspects=spectral.suspects)
+    # Less evidence is needed to allow for a resonance than to put it in the model.
+    rings_more = len(spectral.plant.resonances()) > len(best.plant.resonances())
+    suspects = (
+        (*spectral.suspects, spectral.plant)
+        if rings_more and lead > -DOUBTED
+        else spectral.suspects
+    )
+    return replace(best, rivals=rivals, suspects=suspects)
 
 
 def _within_band(experiments: Sequence[Experiment], model: Identified) -> Identified:

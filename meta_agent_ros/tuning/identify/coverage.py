@@ -16,6 +16,8 @@ VISIBLE = 25.0  # signal energy about a frequency, over the noise in one line
 HALF_OCTAVE = 0.17  # to each side of its middle, as a share of that
 TAPERED = 0.2  # of a record, half of it at each end
 NEIGHBOURS = 5  # lines at least, since a square wave leaves some empty
+FLANK_GROUPS = 200  # of neighbouring lines
+FLANK_LEFT = 0.5  # the share of a resonance's flank that a model without it cannot imitate
 SMEARED = 2.0  # a resonance's peak, over its mean across those lines
 
 
@@ -41,10 +43,9 @@ class Coverage:
             output = experiment.output
             missed = (output - modelled)[np.isfinite(modelled)]
             missed = np.append(np.full(len(output) - len(missed), missed[0]), missed)
-            signals = experiment.input, output
             w = 2 * math.pi * np.fft.rfftfreq(len(output) - 1, experiment.step)[1:]
-            powers = (_power(signal, model.from_rest) for signal in signals)
-            self.parts.append(_Power(w, *powers, _power(missed, False)))
+            given, seen = (_power(x, model.from_rest) for x in (experiment.input, output))
+            self.parts.append(_Power(w, given, seen, _power(missed, False)))
         self.lowest = min(part.w[0] for part in self.parts)
         self.nyquist = max(part.w[-1] for part in self.parts)
 
@@ -79,6 +80,7 @@ class Coverage:
             energy = _mean(part.w, part.input, w, SHARP, 3) * decays / 2 * decays / (1 + decays)
             under_floor += energy / part.missed[len(part.w) // 2 :].mean()
             under_all += energy / _mean(part.w, part.missed, w, HALF_OCTAVE, BAND_LINES)
+            under_all += _flank_evidence(part, w)
             missed, given = (
                 _mean(part.w, x, w, SHARP, NEIGHBOURS) for x in (part.missed, part.input)
             )
@@ -89,6 +91,20 @@ class Coverage:
         # Slower than the clearest frequency, the doubt is over the slowest pole, and costs nothing.
         doubt = np.where(w <= self.nyquist, peak / np.abs(self.plant.response(w)), np.inf)
         return np.where((w >= w[np.argmin(doubt)]) & (w <= self.nyquist), peak, 0.0)
+
+
+def _flank_evidence(part: _Power, w: Array) -> Array:
+    """The log likelihood against a resonance of height 1 at each `w`, from the lines below it.
+
+    With x = line / w, its flank is 2 SHARP (1 + x² + x⁴ / (1 - x²)). The model's own values can
+    take up the first two terms, and some of the third.
+    """
+    firsts = np.unique(np.geomspace(1, len(part.w), FLANK_GROUPS).astype(int)) - 1
+    noise = _mean(part.w, part.missed, part.w[firsts], HALF_OCTAVE, BAND_LINES)
+    squared = (part.w[firsts] / w[:, None]) ** 2
+    squared = np.where(squared < 1 - 4 * SHARP, squared, 0.0)
+    flank = FLANK_LEFT * 2 * SHARP * squared**2 / (1 - squared)
+    return np.asarray(flank**2 @ (np.add.reduceat(part.input, firsts) / noise))
 
 
 def _power(signal: Array, from_rest: bool) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.tuning.identify.body import Body
 from meta_agent_ros.tuning.identify.plant import Plant
 
 # In units of log likelihood.
@@ -32,6 +33,7 @@ class Identified:
     suspects: tuple[Plant, ...] = ()  # models with a resonance that the data only hints at
     rivals: tuple[Plant, ...] = ()  # other models that explain the data about as well
     from_rest: bool = False  # the model takes the plant to be at rest before the first sample
+    body: Body | None = None  # where the model is a rigid body, fitted to a joint's slides
     slowest_excited: float = 0.0  # in rad/s, where the input has nothing slower, as in a cut sweep
     # By frequency, the highest resonance that the data could have missed.
     hidden_peak: Callable[[Array], Array] | None = None

@@ -44,7 +44,8 @@ def whitening(residuals: Sequence[Array], outputs: Sequence[Array]) -> tuple[Arr
         sliding_window_view(np.append(np.zeros(longest), r), longest + 1)[:, ::-1] for r in known
     ]
     # The first samples have no past, and a smooth residual would make too much of them.
-    products = sum(r[longest:].T @ r[longest:] for r in rows) / sum(len(r) - longest for r in rows)
+    products = np.sum([r[longest:].T @ r[longest:] for r in rows], axis=0)
+    products /= sum(len(r) - longest for r in rows)
     products += max(floor, _ROUNDING**2 * products[0, 0]) * np.eye(longest + 1)
     found = []
     for memory in 0, *memories:

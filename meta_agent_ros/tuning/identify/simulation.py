@@ -196,9 +196,8 @@ class Simulation:
 def slopes(function: Callable[[Array], NDArray[Any]], values: Array) -> NDArray[Any]:
     """(values, outputs), by forward differences."""
     here = function(values)
-    return (
-        np.array([function(values + step) - here for step in _NUDGE * np.eye(len(values))]) / _NUDGE
-    )
+    changes = [function(values + step) - here for step in _NUDGE * np.eye(len(values))]
+    return np.asarray(np.array(changes) / _NUDGE)
 
 
 def _weights(rows: Array) -> Array:

@@ -19,6 +19,7 @@ from scipy.optimize import minimize_scalar
 from scipy.signal import oaconvolve, welch
 
 from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.tuning.identify.body import Body, Terms, estimator
 from meta_agent_ros.tuning.identify.model import (
     MAX_ERROR,
     MOST_DOUBT,
@@ -136,9 +137,12 @@ def identify_sliding(
     if not doubt.min() <= MAX_ERROR:
         raise HiddenInertiaError
     plant = Plant((1.0,), den, delay, friction, band, tuple(w.tolist()), tuple(doubt.tolist()))
+    spread_of = errors[[0, 1, 2, 3, 5]].tolist()
+    spread_of[0] = math.hypot(spread_of[0], LEAST_ERROR / 2 * inertia)
+    body = Body(Terms(inertia, damping, friction, stiffness, float(values[5])), Terms(*spread_of))
     needed = _needed_input(experiments, groups, unexplained, values, delay)
     fit = _validation(groups, weights, step)
-    found = Identified(plant, fit, noise, 2 * errors[-1], needed, models_input=True)
+    found = Identified(plant, fit, noise, 2 * errors[-1], needed, models_input=True, body=body)
     return Sliding(found, explained >= seen)
 
 
@@ -213,7 +217,7 @@ def _fit(
 ) -> tuple[float, Array, Array]:
     """The delay, the terms' values, and the standard deviations of the values and the delay."""
     terms = np.vstack([g.terms * weight for g, weight in zip(groups, weights, strict=True)])
-    inverse = _inverse(terms)
+    inverse = estimator(terms)
 
     def given(delay: float) -> Array:
         return np.concatenate([g.given(delay) * w for g, w in zip(groups, weights, strict=True)])
@@ -226,14 +230,8 @@ def _fit(
     bounds = max(0.7 * rough - step, 0.0), 1.4 * rough + step
     delay = float(minimize_scalar(cost, bounds=bounds, options={"xatol": step / 20}).x)
     slope = (given(delay + step) - given(delay - step)) / (2 * step)
-    errors = np.linalg.norm(_inverse(np.column_stack([terms, slope])), axis=1)
+    errors = np.linalg.norm(estimator(np.column_stack([terms, slope])), axis=1)
     return delay, inverse @ given(delay), errors
-
-
-def _inverse(terms: Array) -> Array:
-    size = np.linalg.norm(terms, axis=0)
-    size[size == 0] = 1.0
-    return np.asarray(np.linalg.pinv(terms / size, 1e-9) / size[:, None])
 
 
 def _validation(groups: Sequence[_Windows], weights: Sequence[float], step: float) -> float:

@@ -65,14 +65,14 @@ def identify_transient(
     band = 2 * math.pi / (simulation.length * simulation.unit), 1 / simulation.unit
     w = error_grid(band)
     errors, delay_error = simulation.uncertainty(shape, w)
-    errors = tuple(capped(errors, w).tolist())
-    plant = replace(best.plant, band=band, error_frequencies=tuple(w.tolist()), errors=errors)
+    doubt = tuple(capped(errors, w).tolist())
+    plant = replace(best.plant, band=band, error_frequencies=tuple(w.tolist()), errors=doubt)
     modelled = best.modelled
     if fine[0].step > experiments[0].step:
         modelled = _moved(best, experiments, descend=False).modelled
     noise = float(np.median([noise_level(e.output) for e in experiments]))
-    found_as = {"rivals": tuple(rivals), "from_rest": simulation.from_rest}
-    return Identified(plant, _validation(best), noise, delay_error, modelled, **found_as)
+    model = Identified(plant, _validation(best), noise, delay_error, modelled)
+    return replace(model, rivals=tuple(rivals), from_rest=simulation.from_rest)
 
 
 def score(experiments: Sequence[Experiment], model: Identified) -> float:
@@ -95,7 +95,7 @@ def _scored(
     # A first state is charged less than a pole, since many logs do begin in motion.
     states = (len(plant.den) - 1) * len(experiments) * (not from_rest)
     cost = PARAMETER_COST * (len(plant.den) + len(plant.num) + states / 3)
-    # Under a repeating input, a delay can grow by half a cycle and leave the first samples unjudged.
+    # Under a repeating input, a delay can grow by half a cycle and skip the first samples.
     cost += sum(UNJUDGED_COST * len(m) * np.isnan(m).mean() ** 2 for m in modelled)
     return taps, misfit + cost + INVERSE_COST * int(np.sum(np.roots(plant.num).real > 0))
 
@@ -210,7 +210,7 @@ def _validation(best: Candidate) -> float:
     """The share of the output that is explained in the stretches left out, by a fit to the rest."""
 
     def kept(count: int) -> NDArray[np.bool_]:
-        return np.arange(count) * _STRETCHES // count % _HELD_OUT != _HELD_OUT - 2
+        return np.asarray(np.arange(count) * _STRETCHES // count % _HELD_OUT != _HELD_OUT - 2)
 
     whole = best.simulation
     part = Simulation(whole.experiments, whole.from_rest, whole.whitening, whole.unknown, kept)

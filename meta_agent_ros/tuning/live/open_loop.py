@@ -50,6 +50,7 @@ class OpenLoopRequest:
     output: str = "position"  # or its velocity, or one of the profile's sensors
     duration: float = DURATION  # longer suits a slower loop
     require_approval: bool = False  # before the probe, and before the experiment
+    size: float | None = None  # the top speed, as a share of the velocity limit
 
     def check(self, profile: HardwareProfile) -> None:
         """Raises InputError, before anything moves."""

@@ -93,8 +93,8 @@ def _from_rest(
             return experiment
         before = 0.0
         warn(
-            f"{name} is {given[0]:g} throughout, so this is taken as a step from 0 at the first row."
-            " If it was not 0 before, the gains are wrong: give --input-before"
+            f"{name} is {given[0]:g} throughout, so this is taken as a step from 0 at the first"
+            " row. If it was not 0 before, the gains are wrong: give --input-before"
         )
     rest = np.ones(REST_SAMPLES)
     return Experiment(
@@ -190,8 +190,8 @@ def _fault(experiment: Experiment, input_name: str, output_name: str) -> str:
         and power[peak - TONE_LINES : peak + TONE_LINES + 1].sum() > ONE_TONE * power[2:].sum()
     ):
         return (
-            f"{input_name} is one sine wave, or nearly, which is too few frequencies; record steps, or"
-            " a sweep over a decade or more"
+            f"{input_name} is one sine wave, or nearly, which is too few frequencies; record"
+            " steps, or a sweep over a decade or more"
         )
     return ""
 
@@ -223,7 +223,7 @@ def _busiest(experiment: Experiment, samples: int) -> Experiment:
 
 
 def _busiest_start(travel: Array, count: int) -> int:
-    """Of the `count` in a row that add up to most. The middle one of equals has rest on each side."""
+    """Of the `count` in a row that add up to most. Among equals, the middle one."""
     so_far = np.append(0, np.cumsum(travel))
     ahead = so_far[count:] - so_far[:-count]
     best = np.flatnonzero(ahead >= NEARLY_BUSIEST * ahead.max())

@@ -7,69 +7,82 @@ from typing import Any
 import numpy as np
 
 from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.tuning import estimates
+from meta_agent_ros.tuning.design.cascade import Cascade, design_cascade
 from meta_agent_ros.tuning.design.constraints import Limits
+from meta_agent_ros.tuning.design.filters import Filter, design_filtered
 from meta_agent_ros.tuning.design.loop import Law, Loop
-from meta_agent_ros.tuning.design.search import design
+from meta_agent_ros.tuning.design.robust import Family
 from meta_agent_ros.tuning.design.targets import Targets
-from meta_agent_ros.tuning.identify.choice import identify_log
+from meta_agent_ros.tuning.identify.choice import FRICTION_GAIN, MISFIT, identify_log
 from meta_agent_ros.tuning.identify.model import Identified, PoorDataError
 from meta_agent_ros.tuning.identify.spectra import Experiment
+from meta_agent_ros.tuning.result import Estimate, as_dict
+
+__all__ = ["FRICTION_GAIN", "MISFIT", "LogTuning", "tune_from_log"]
 
 BELOW_THE_BAND = 0.5  # of the slowest frequency excited, down to which the model is believed
 
 
 @dataclass(frozen=True, eq=False)
 class LogTuning:
-    gains: Gains
+    gains: Gains  # of a cascade, the one PID that does the same to a load
     identified: Identified
-    loop: Loop
+    loop: Loop  # with the filter, if there is one
     experiments: Sequence[Experiment]
+    filter: Filter | None = None
+    cascade: Cascade | None = None
 
     def performance(self, gains: Gains) -> dict[str, float]:
-        """As the model predicts it."""
-        figures = asdict(gains) | {"tf": self.loop.law.filter_time(gains)}
-        figures |= self.loop.margins(gains)._asdict()
-        if self.loop.is_stable(gains):
-            step = self.loop.step(gains, samples=4096)
-            figures |= {"overshoot": step.overshoot, "settling_time": step.settling_time}
+        """As the model predicts it. Only the designed gains come with the filter or the cascade."""
+        designed = gains == self.gains
+        loop = self.loop if designed else Loop(self.identified.plant, self.loop.law)
+        figures = asdict(gains) | {"tf": loop.law.filter_time(gains)}
+        figures |= loop.margins(gains)._asdict()
+        if loop.is_stable(gains):
+            step = loop.step(gains, samples=4096)
+            if not (designed and self.cascade):  # whose reference passes no derivative
+                figures |= {"overshoot": step.overshoot, "settling_time": step.settling_time}
             figures["load_iae"] = step.load_iae if gains.ki else np.inf
         return figures
 
+    def figures(self) -> list[Estimate]:
+        of_loop = estimates.of_loop(self.loop, self.gains)
+        kept = [e for e in of_loop if not self.cascade or e.name in estimates.OF_THE_FEEDBACK]
+        return [*estimates.of_model(self.identified), *kept]
+
     def to_dict(self) -> dict[str, Any]:
         about = {"period": self.loop.law.period, "model": self.identified.summary()}
-        return self.performance(self.gains) | about
+        parts = {"filter": self.filter, "cascade": self.cascade}
+        about |= {name: part._asdict() for name, part in parts.items() if part}
+        return self.performance(self.gains) | about | {"figures": as_dict(self.figures())}
 
 
 def tune_from_log(
-    experiments: Sequence[Experiment], law: Law, targets: Targets, limits: Limits
+    experiments: Sequence[Experiment],
+    law: Law,
+    targets: Targets,
+    limits: Limits,
+    *,
+    filter_kind: str = "",
+    cascade: bool = False,
 ) -> LogTuning:
     """Raises PoorDataError or DesignError where there are no gains to be trusted."""
-    identified = identify_log(experiments)
-    plant, sample_time = identified.plant, law.period or experiments[0].step
-    limits = replace(limits, noise=identified.noise, sample_time=sample_time)
-    limits = replace(limits, hidden_peak=identified.hidden_peak)
-    rivals = [
-        replace(r, band=plant.band, error_frequencies=(1.0,), errors=(0.0,))
-        for r in identified.rivals
-    ]
-    gains = design(plant, law, targets, limits)
-    if not all(
-        _robust(Loop(each, law), gains, targets) for each in (*identified.suspects, *rivals)
-    ):
-        gains = design(plant, law, targets, limits, identified.suspects, rivals)
-    loop = Loop(plant, law)
+    identified, chosen, nested = identify_log(experiments), None, None
+    family = Family.of(identified, replace(limits, sample_time=law.period or experiments[0].step))
+    if cascade:
+        law = replace(law, tf=0.0)
+        gains = (nested := design_cascade(family, law, targets)).as_pid()
+    elif filter_kind:
+        gains, chosen, family = design_filtered(family, law, targets, filter_kind)
+    else:
+        gains = family.design(law, targets)
+    loop = Loop(family.plant, law)
     crossover = loop.w[np.argmax(np.abs(loop.open_loop(gains)) < 1)]  # the lowest
     if crossover < BELOW_THE_BAND * identified.slowest_excited:
         raise PoorDataError(
-            f"the log excites only {identified.slowest_excited:.3g} to {plant.band[1]:.3g} rad/s,"
-            f" and safe gains would cross over below that, at {crossover:.3g} rad/s: record steps,"
-            " or a sweep that starts slower and ends faster"
+            f"the log excites only {identified.slowest_excited:.3g} to {loop.plant.band[1]:.3g}"
+            f" rad/s, and safe gains would cross over below that, at {crossover:.3g} rad/s: record"
+            " steps, or a sweep that starts slower and ends faster"
         )
-    return LogTuning(gains, identified, loop, experiments)
-
-
-def _robust(loop: Loop, gains: Gains, targets: Targets) -> bool:
-    """Anywhere within the plant's uncertainty."""
-    response = loop.open_loop(gains)
-    gap = np.abs(1 + response) - loop.plant.error(loop.w) * np.abs(response)
-    return loop.is_stable(gains) and bool(gap.min() >= 1 / targets.worst_sensitivity)
+    return LogTuning(gains, identified, loop, experiments, chosen, nested)

@@ -110,6 +110,7 @@ def _joint_section(
             Loop(model.plant, model.law), gains, tuning.targets.max_sensitivity
         )
         yield from sections.model(model.identified)
+        yield sections.estimates(joint.figures)
         last = model.experiments[-1]
         errors = last.input - last.output, last.input - model.identified.modelled[-1]
         picture = figures.fit(last.step, *errors, f"tracking error ({unit})")

@@ -8,6 +8,7 @@ from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.report.page import Block, Code, Heading, Picture, Table, Text, write_page
 from meta_agent_ros.tuning.logs.tuning import LogTuning
 from meta_agent_ros.tuning.report import figures, sections
+from meta_agent_ros.tuning.report.wording import describe_design
 from meta_agent_ros.tuning.result import describe
 
 
@@ -21,7 +22,9 @@ def write_log_report(
 ) -> dict[str, str]:
     """Returns the paths of what it wrote. `parameters` is a controller parameter file, or empty."""
     gains = ({"before": before} if before else {}) | {"after": tuning.gains}
-    plot, first = figures.steps(tuning.loop, gains), tuning.experiments[0]
+    # The earlier gains ran without the filter, so they do not belong in its loop's plots.
+    plotted = {"after": tuning.gains} if tuning.filter else gains
+    plot, first = figures.steps(tuning.loop, plotted), tuning.experiments[0]
     side = "input" if tuning.identified.models_input else "output"
     figures_by_name = {name: tuning.performance(each) for name, each in gains.items()}
     blocks: list[Block] = [
@@ -36,10 +39,12 @@ def write_log_report(
                 for n, f in figures_by_name.items()
             ],
         ),
+        *(Text(f"{line}.") for line in describe_design(tuning)),
         *([Code(parameters)] if parameters else []),
         Picture(plot, "The output that the model predicts after unit steps."),
-        *sections.robustness(tuning.loop, gains, max_sensitivity),
+        *sections.robustness(tuning.loop, plotted, max_sensitivity),
         *sections.model(tuning.identified),
+        sections.estimates(tuning.figures()),
         Picture(
             figures.fit(first.step, getattr(first, side), tuning.identified.modelled[0], side),
             "The model against the longest stretch of the log.",

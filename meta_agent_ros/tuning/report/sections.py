@@ -1,12 +1,14 @@
 """The parts of a report that live tuning and tuning from a log share."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.report.page import Block, Code, Heading, Picture, Table, Text
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.identify.model import Identified
 from meta_agent_ros.tuning.report import figures
+from meta_agent_ros.tuning.result import Estimate
 
 
 def robustness(loop: Loop, gains: Mapping[str, Gains], max_sensitivity: float) -> Iterator[Block]:
@@ -37,6 +39,14 @@ def model(identified: Identified) -> Iterator[Block]:
             "The data hints at a resonance that this model lacks, so the gains are also robust on:"
             f" {suspect.describe()}. A longer log, or a sweep across it, would settle that."
         )
+
+
+def estimates(found: Iterable[Estimate]) -> Block:
+    rows = [
+        [name.replace("_", " "), value, doubt if math.isfinite(doubt) else None, unit]
+        for name, value, doubt, unit in found
+    ]
+    return Table(["Identified", "Value", "±", "Unit"], rows)
 
 
 def _polynomial(coefficients: tuple[float, ...]) -> str:

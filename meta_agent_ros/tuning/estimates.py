@@ -1,0 +1,116 @@
+"""The figures that an engineer asks of a model and of its loop, each with its uncertainty."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.tuning.design.loop import Loop
+from meta_agent_ros.tuning.identify.body import Body
+from meta_agent_ros.tuning.identify.model import MAX_ERROR, Identified
+from meta_agent_ros.tuning.identify.plant import INTEGRATING, RESONANT_DAMPING, Plant
+from meta_agent_ros.tuning.result import Estimate
+
+OF_THE_FEEDBACK = ("crossover", "ms", "gain_margin", "phase_margin")  # whatever the reference does
+_HALF_POWER = 0.5**0.5
+
+
+class Units(NamedTuple):
+    """Of the plant's input and of the joint's position. A log states neither."""
+
+    input: str = ""
+    position: str = ""
+
+    def per(self, seconds: str) -> str:
+        return f"{self.input}{seconds}/{self.position}" if self.input else ""
+
+
+def of_model(
+    model: Identified, body: Body | None = None, units: Units | None = None
+) -> list[Estimate]:
+    """A `body` from the joint's slides takes the place of the model's slow part."""
+    plant, body = model.plant, body or model.body
+    found = list(_of_body(body, units or Units()) if body else _of_slow_part(plant))
+    found.append(Estimate("delay", plant.delay, model.delay_error, "s"))
+    for number, (w, damping) in enumerate(plant.resonances(), 1):
+        # At a peak, the response changes by 1 / damping times the frequency's own change.
+        doubt = _error(plant, w) * abs(damping)
+        found.append(Estimate(f"resonance_{number}", w, doubt * w, "rad/s"))
+        found.append(Estimate(f"resonance_{number}_damping", damping, doubt))
+    return found
+
+
+def of_loop(loop: Loop, gains: Gains) -> list[Estimate]:
+    """The uncertainty is how far a figure moves within the model's own."""
+    margins = loop.margins(gains)
+    if math.isinf(margins.ms):
+        return [Estimate("ms", math.inf)]
+    response, error = loop.open_loop(gains), loop.plant.error(loop.w)
+    gap = float((np.abs(1 + response) - error * np.abs(response)).min())
+    tracking = np.abs(response / (1 + response))
+    followed = tracking >= _HALF_POWER * min(tracking[0], 1.0)
+    bandwidth = float(loop.w[np.argmin(followed)])
+    at_crossover = _error(loop.plant, margins.crossover or bandwidth)
+    behind = loop.w[(loop.w > margins.crossover) & (response.real < 0) & (response.imag > 0)]
+    at_half_turn = _error(loop.plant, behind[0]) if len(behind) else math.nan
+    step = loop.step(gains, samples=4096)
+    overshoots = [
+        loop.step(changed).overshoot
+        for share in (1 - at_crossover, 1 + at_crossover)
+        if loop.is_stable(changed := Gains(gains.kp * share, gains.ki * share, gains.kd * share))
+    ]
+    overshoot_doubt = max((abs(each - step.overshoot) for each in overshoots), default=math.nan)
+    return [
+        Estimate("bandwidth", bandwidth, bandwidth * _error(loop.plant, bandwidth), "rad/s"),
+        Estimate("crossover", margins.crossover, margins.crossover * at_crossover, "rad/s"),
+        Estimate("ms", margins.ms, max(1 / gap - margins.ms, 0.0) if gap > 0 else math.inf),
+        Estimate("gain_margin", margins.gain_margin, margins.gain_margin * at_half_turn),
+        Estimate("phase_margin", margins.phase_margin, math.degrees(at_crossover), "°"),
+        Estimate("overshoot", 100 * step.overshoot, 100 * overshoot_doubt, "%"),
+        Estimate("settling_time", step.settling_time, unit="s"),
+    ]
+
+
+def _of_body(body: Body, units: Units) -> Iterator[Estimate]:
+    for name, unit in (
+        ("inertia", units.per("·s²")),
+        ("damping", units.per("·s")),
+        ("friction", units.input),
+        ("gravity", units.input),
+        ("stiffness", units.per("")),
+    ):
+        if math.isfinite(value := getattr(body.values, name)):
+            yield Estimate(name, value, 2 * getattr(body.errors, name), unit)
+
+
+def _of_slow_part(plant: Plant) -> Iterator[Estimate]:
+    """A joint's inertia and damping if it integrates, and else a process's gain and lags."""
+    poles = sorted(np.roots(plant.den), key=abs)
+    integrates = abs(poles[0]) < INTEGRATING * plant.band[0]
+    if integrates and len(poles) > 1 and not poles[1].imag:
+        inertia = float(np.prod(np.negative(poles[2:])).real * plant.den[0] / plant.num[-1])
+        damping = -inertia * float(poles[1].real)
+        yield Estimate("inertia", inertia, abs(inertia) * _error(plant, abs(poles[1]), above=True))
+        yield Estimate("damping", damping, abs(damping) * _error(plant, abs(poles[1])))
+    elif integrates:
+        slope = plant.num[-1] / plant.den[-2]
+        yield Estimate("gain_per_second", slope, abs(slope) * min(plant.errors))
+    else:
+        gain = plant.num[-1] / plant.den[-1]
+        yield Estimate("gain", gain, abs(gain) * _error(plant, abs(poles[0]) / 3))
+        lags = [p for p in poles if p.imag >= 0 and -p.real >= RESONANT_DAMPING * abs(p)]
+        for number, pole in enumerate(lags, 1):
+            # At its corner, the response changes by 0.7 of the time constant's own change.
+            doubt = _error(plant, abs(pole)) / _HALF_POWER
+            yield Estimate(f"lag_{number}", float(1 / abs(pole)), float(doubt / abs(pole)), "s")
+    if plant.friction:
+        yield Estimate("friction", plant.friction)
+
+
+def _error(plant: Plant, w: float, above: bool = False) -> float:
+    """Of the response there, or the least from there on. NaN where the data says too little."""
+    frequencies = np.array(plant.error_frequencies)
+    error = float(plant.error(np.append(frequencies[frequencies > w] if above else [], w)).min())
+    return error if error <= MAX_ERROR else math.nan

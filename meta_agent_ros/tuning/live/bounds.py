@@ -1,0 +1,90 @@
+"""Gain bounds to start from, for a profile that has none yet."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.profile import METRES_PER_RADIAN, HardwareProfile
+from meta_agent_ros.hardware.profile.controller import GAIN_NAMES, Controller
+
+FOR_EFFORT = "These bounds suit a controller that commands effort. Review them before use."
+USUAL_RATE = 500.0  # Hz, where the profile states none
+CROSSOVER_SHARE = 0.2  # rad/s for each Hz of the rate: what a delay of two or three cycles allows
+UNMODELLED = 3.0  # times the URDF's inertia, which leaves out the geared rotor and the payload
+SATURATING_ERROR = 0.01  # rad, at which the highest kp takes the whole effort limit
+SATURATING_SPEED = 0.02  # of the velocity limit: the same for a velocity loop
+SPREAD = 4.0  # from the crossover down to each zero of a robust PID on an inertia
+
+
+def urdf_inertia(profile: HardwareProfile, joint: str, pose: Mapping[str, float]) -> float:
+    """What the joint accelerates while the others stand still. 0 if the URDF does not say."""
+    if not profile.urdf:
+        return 0.0
+    from meta_agent_ros.guard.checks.body import Body
+
+    body = Body(profile, profile.urdf)
+    if not body.has_inertia or joint not in body.joints:
+        return 0.0
+    pushed, held = (body.efforts(pose, [joint], np.zeros(1), np.full(1, a)) for a in (1.0, 0.0))
+    return float(pushed[0] - held[0])
+
+
+def suggested_bounds(
+    profile: HardwareProfile, joints: Sequence[str] = ()
+) -> dict[str, dict[str, dict[str, float]]]:
+    """By controller and joint, the most of each gain. With no joints named, for all."""
+    found: dict[str, dict[str, dict[str, float]]] = {}
+    for name, controller in profile.controllers.items():
+        for joint in controller.joints if _may_close_a_loop(controller) else ():
+            if joint in joints or not joints:
+                found.setdefault(name, {})[joint] = _highest(profile, controller, joint)
+    if missing := [j for j in joints if not any(j in bounds for bounds in found.values())]:
+        raise InputError(f"{missing[0]} has no trajectory, position or velocity controller")
+    return found
+
+
+def require_bounds(profile: HardwareProfile, joint: str) -> None:
+    """Raises InputError if the joint has none, and suggests some if it can."""
+    try:
+        profile.tunable_controller(joint)
+    except InputError as error:
+        try:
+            name, bounds = next(iter(suggested_bounds(profile, [joint]).items()))
+        except InputError:
+            raise error from None
+        line = as_line(joint, bounds[joint])
+        raise InputError(
+            f"{error}. Under controllers.{name}.gains, try `{line}`. {FOR_EFFORT}"
+        ) from None
+
+
+def as_line(joint: str, highest: Mapping[str, float]) -> str:
+    ranges = ", ".join(
+        f"{name}: [0, {np.format_float_positional(highest[name], trim='-')}]" for name in GAIN_NAMES
+    )
+    return f"{joint}: {{{ranges}}}"
+
+
+def _may_close_a_loop(controller: Controller) -> bool:
+    return controller.kind in ("trajectory", "position", "velocity")
+
+
+def _highest(profile: HardwareProfile, controller: Controller, joint: str) -> dict[str, float]:
+    limits = profile.limits[joint]
+    inertia = UNMODELLED * urdf_inertia(profile, joint, {})
+    if not (inertia and limits.max_effort and limits.max_velocity):
+        raise InputError(
+            f"bounds for {joint} need its max_effort and max_velocity, and a urdf with inertias"
+        )
+    w = CROSSOVER_SHARE * (controller.rate or USUAL_RATE)
+    if controller.kind == "velocity":
+        kp = min(inertia * w, limits.max_effort / (SATURATING_SPEED * limits.max_velocity))
+        gains = kp, kp * kp / inertia * UNMODELLED / SPREAD, 0.0
+    else:
+        error = SATURATING_ERROR * (METRES_PER_RADIAN if limits.type == "prismatic" else 1.0)
+        kp = min(inertia * w * w / SPREAD, limits.max_effort / error)
+        w = math.sqrt(SPREAD * kp / inertia)
+        gains = kp, kp * w / SPREAD, inertia * w
+    return {name: float(f"{gain:.2g}") for name, gain in zip(GAIN_NAMES, gains, strict=True)}
