@@ -8,6 +8,7 @@ import numpy as np
 
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.design.loop import Loop
+from meta_agent_ros.tuning.design.constraints import scaled
 from meta_agent_ros.tuning.identify.body import Body
 from meta_agent_ros.tuning.identify.model import MAX_ERROR, Identified
 from meta_agent_ros.tuning.identify.plant import INTEGRATING, RESONANT_DAMPING, Plant
@@ -59,7 +60,7 @@ def of_loop(loop: Loop, gains: Gains) -> list[Estimate]:
     overshoots = [
         loop.step(changed).overshoot
         for share in (1 - at_crossover, 1 + at_crossover)
-        if loop.is_stable(changed := Gains(gains.kp * share, gains.ki * share, gains.kd * share))
+        if math.isfinite(share) and loop.is_stable(changed := scaled(gains, share))
     ]
     overshoot_doubt = max((abs(each - step.overshoot) for each in overshoots), default=math.nan)
     return [

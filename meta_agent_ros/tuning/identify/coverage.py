@@ -9,6 +9,7 @@ from scipy.signal.windows import tukey
 
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.identify.model import Identified
+from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.identify.resonance import NOTICED, SHARP
 from meta_agent_ros.tuning.identify.spectra import BAND_LINES, Experiment
 
@@ -17,7 +18,7 @@ HALF_OCTAVE = 0.17  # to each side of its middle, as a share of that
 TAPERED = 0.2  # of a record, half of it at each end
 NEIGHBOURS = 5  # lines at least, since a square wave leaves some empty
 FLANK_GROUPS = 200  # of neighbouring lines
-FLANK_LEFT = 0.5  # the share of a resonance's flank that a model without it cannot imitate
+FLANK_LEFT = 0.3  # the share of a resonance's flank that a model without it cannot imitate
 SMEARED = 2.0  # a resonance's peak, over its mean across those lines
 
 
@@ -80,7 +81,7 @@ class Coverage:
             energy = _mean(part.w, part.input, w, SHARP, 3) * decays / 2 * decays / (1 + decays)
             under_floor += energy / part.missed[len(part.w) // 2 :].mean()
             under_all += energy / _mean(part.w, part.missed, w, HALF_OCTAVE, BAND_LINES)
-            under_all += _flank_evidence(part, w)
+            under_all += _flank_evidence(part, self.plant, w)
             missed, given = (
                 _mean(part.w, x, w, SHARP, NEIGHBOURS) for x in (part.missed, part.input)
             )
@@ -93,18 +94,19 @@ class Coverage:
         return np.where((w >= w[np.argmin(doubt)]) & (w <= self.nyquist), peak, 0.0)
 
 
-def _flank_evidence(part: _Power, w: Array) -> Array:
+def _flank_evidence(part: _Power, plant: Plant, w: Array) -> Array:
     """The log likelihood against a resonance of height 1 at each `w`, from the lines below it.
 
-    With x = line / w, its flank is 2 SHARP (1 + x² + x⁴ / (1 - x²)). The model's own values can
-    take up the first two terms, and some of the third.
+    With x = line / w, a peak of h times the response changes that line by a share
+    2 SHARP h (x² + x⁴ / (1 - x²)). The model's own lags can take up most of the first term.
     """
     firsts = np.unique(np.geomspace(1, len(part.w), FLANK_GROUPS).astype(int)) - 1
     noise = _mean(part.w, part.missed, part.w[firsts], HALF_OCTAVE, BAND_LINES)
+    forced = np.add.reduceat(part.input * np.abs(plant.response(part.w)) ** 2, firsts)
     squared = (part.w[firsts] / w[:, None]) ** 2
     squared = np.where(squared < 1 - 4 * SHARP, squared, 0.0)
-    flank = FLANK_LEFT * 2 * SHARP * squared**2 / (1 - squared)
-    return np.asarray(flank**2 @ (np.add.reduceat(part.input, firsts) / noise))
+    flank = 2 * SHARP * (FLANK_LEFT * squared + squared**2 / (1 - squared))
+    return np.asarray(flank**2 @ (forced / noise) / np.abs(plant.response(w)) ** 2)
 
 
 def _power(signal: Array, from_rest: bool) -> Array:

@@ -20,7 +20,7 @@ from meta_agent_ros.tuning.identify.spectra import Experiment
 
 SLOWEST = 1e-3  # of one over the record's length, where a lag is as good as an integrator
 FASTEST = 3.0  # radians in a sample, which is about the Nyquist frequency
-LEAST_DAMPING = 0.005  # or a pair of poles could ring on by itself, to fit a tone in the noise
+LEAST_DAMPING = 0.001  # or a pair of poles could ring on by itself, to fit a tone in the noise
 LONGEST_DELAY = 1 / 3  # of the record
 _NUDGE = 1e-5  # of each value, to find its slope
 _SETTLED = 0.05  # the gain in log likelihood at which a descent ends
