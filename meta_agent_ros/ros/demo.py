@@ -89,7 +89,7 @@ def _use(robot: RosRobot, node: Any, emit: EventSink) -> DemoOutcome:
     emit(Event("progress", f"Sending an unsafe command: turn the {JOINT} by 1 rad in 0.2 s"))
     verdict = robot.execute(too_fast, exact=True).verdict
     emit(Event("verdict", f"{'Accepted' if verdict.accepted else 'Refused'}: {verdict.message}"))
-    emit(Event("progress", f"Calling agent/tune_pid for the {JOINT}"))
+    emit(Event("progress", f"Calling agent/tune_joints for the {JOINT}"))
     tuning = request_tuning(node, TuneRequest((JOINT,)), emit)
     truth = json.loads(call_service(node, Trigger, "sim/true_motion", repeatable=True).message)
     return DemoOutcome(verdict, tuning, truth["violations"])

@@ -1,4 +1,4 @@
-"""Calls agent/tune_pid from another process."""
+"""Calls agent/tune_joints or agent/identify from another process."""
 
 import threading
 from collections.abc import Callable
@@ -28,8 +28,12 @@ def request_tuning(
         else:
             emit(event_of(feedback))
 
-    goal = goal_message(request)
-    return result_of(call_action(node, action.TunePid, "agent/tune_pid", goal, hear, should_cancel))
+    kind, name = action.TuneJoints, "agent/tune_joints"
+    if request.identify_only:
+        kind, name = action.Identify, "agent/identify"
+    return result_of(
+        call_action(node, kind, name, goal_message(request, kind), hear, should_cancel)
+    )
 
 
 def answer_in_background(node: Any, question: Any, decide: Callable[[str], bool]) -> None:

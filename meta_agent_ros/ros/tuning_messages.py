@@ -1,4 +1,4 @@
-"""Between the TunePid action's messages and the tuner's types."""
+"""Between the tuning actions' messages and the tuner's types."""
 
 import math
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from meta_agent_ros.hardware.profile.controller import GAIN_NAMES
 from meta_agent_ros.ros.convert import gains_of
 from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY
 from meta_agent_ros.tuning.request import DEFAULT_TRIALS, TuneRequest
-from meta_agent_ros.tuning.result import JointResult, Performance, TuneResult
+from meta_agent_ros.tuning.result import Estimate, JointResult, Performance, TuneResult
 
 _FIGURES = ("iae", "peak_error", "peak_effort", "ms", "mt")
 _JOINT_FIELDS = ("joint", "success", "changed", "message", "trials", "tf", "model")
@@ -23,9 +23,12 @@ _TRIAL_FIELDS = ("joint", "number", "purpose", "outcome", "reason")
 _NO_OVERSHOOT = 1e-9  # in a goal, 0 means no target
 
 
-def goal_message(request: TuneRequest) -> Any:
+def goal_message(request: TuneRequest, kind: Any = action.TunePid) -> Any:
+    """`kind` is TunePid, TuneJoints or Identify, here and below."""
     overshoot = request.max_overshoot
-    return action.TunePid.Goal(
+    return _holding(
+        kind.Goal,
+        size=float(request.size or 0),
         joints=list(request.joints),
         structure=request.structure,
         max_sensitivity=float(request.max_sensitivity),
@@ -41,6 +44,10 @@ def goal_message(request: TuneRequest) -> Any:
 
 
 def request_of(goal: Any) -> TuneRequest:
+    size = getattr(goal, "size", 0.0) or None
+    if isinstance(goal, action.Identify.Goal):
+        ask = goal.require_approval
+        return TuneRequest(tuple(goal.joints), require_approval=ask, size=size, identify_only=True)
     for number, pose in enumerate(goal.poses, 1):
         if not len(set(pose.name)) == len(pose.name) == len(pose.position):
             raise InputError(f"pose {number} must name each joint once, with one position for each")
@@ -54,10 +61,11 @@ def request_of(goal: Any) -> TuneRequest:
         tuple(dict(zip(pose.name, pose.position, strict=True)) for pose in goal.poses),
         goal.require_approval,
         goal.undo,
+        size=size,
     )
 
 
-def result_message(result: TuneResult) -> Any:
+def result_message(result: TuneResult, kind: Any = action.TunePid) -> Any:
     joints = [
         msg.JointTuning(
             before=_performance_message(joint.before.to_dict()),
@@ -66,7 +74,12 @@ def result_message(result: TuneResult) -> Any:
         )
         for joint in result.joints
     ]
-    return action.TunePid.Result(joints=joints, **_fields(result, _RESULT_FIELDS))
+    if kind is not action.TunePid:
+        joints = [
+            msg.JointFigures(tuning=tuning, figures=list(map(_estimate_message, joint.figures)))
+            for tuning, joint in zip(joints, result.joints, strict=True)
+        ]
+    return _holding(kind.Result, joints=joints, **_fields(result, _RESULT_FIELDS))
 
 
 def result_of(message: Any) -> TuneResult:
@@ -74,16 +87,21 @@ def result_of(message: Any) -> TuneResult:
         JointResult(
             before=_performance_of(joint.before),
             after=_performance_of(joint.after),
+            figures=tuple(Estimate(**_fields(e, Estimate._fields)) for e in figures),
             **_fields(joint, _JOINT_FIELDS),
         )
-        for joint in message.joints
+        for joint, figures in (
+            (each.tuning, each.figures) if isinstance(each, msg.JointFigures) else (each, ())
+            for each in message.joints
+        )
     )
-    return TuneResult(joints=joints, **_fields(message, _RESULT_FIELDS))
+    present = tuple(name for name in _RESULT_FIELDS if hasattr(message, name))
+    return TuneResult(joints=joints, **_fields(message, present))
 
 
-def feedback_message(event: Event) -> Any:
+def feedback_message(event: Event, kind: Any = action.TunePid) -> Any:
     question_id = event.data.get("question_id", "")
-    feedback = action.TunePid.Feedback(message=event.message, question_id=question_id)
+    feedback = kind.Feedback(message=event.message, question_id=question_id)
     if event.kind == "trial":
         fields = {name: event.data[name] for name in _TRIAL_FIELDS}
         feedback.trial = msg.TuningTrial(performance=_performance_message(event.data), **fields)
@@ -95,6 +113,17 @@ def event_of(feedback: Any) -> Event:
         return Event("progress", feedback.message)
     figures = _performance_of(feedback.trial.performance).to_dict()
     return Event("trial", feedback.message, _fields(feedback.trial, _TRIAL_FIELDS) | figures)
+
+
+def _holding(message_type: Any, **fields: Any) -> Any:
+    """A message with those of the fields that its type has."""
+    known = message_type.get_fields_and_field_types()
+    return message_type(**{name: value for name, value in fields.items() if name in known})
+
+
+def _estimate_message(estimate: Estimate) -> Any:
+    name, value, uncertainty, unit = estimate
+    return msg.Estimate(name=name, value=float(value), uncertainty=float(uncertainty), unit=unit)
 
 
 def _performance_message(figures: Mapping[str, Any]) -> Any:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.design.constraints import scaled
+from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.identify.body import Body
 from meta_agent_ros.tuning.identify.model import MAX_ERROR, Identified
 from meta_agent_ros.tuning.identify.plant import INTEGRATING, RESONANT_DAMPING, Plant
@@ -28,12 +28,9 @@ class Units(NamedTuple):
         return f"{self.input}{seconds}/{self.position}" if self.input else ""
 
 
-def of_model(
-    model: Identified, body: Body | None = None, units: Units | None = None
-) -> list[Estimate]:
-    """A `body` from the joint's slides takes the place of the model's slow part."""
-    plant, body = model.plant, body or model.body
-    found = list(_of_body(body, units or Units()) if body else _of_slow_part(plant))
+def of_model(model: Identified, units: Units | None = None) -> list[Estimate]:
+    plant, units = model.plant, units or Units()
+    found = list(of_body(model.body, units) if model.body else _of_slow_part(plant, units))
     found.append(Estimate("delay", plant.delay, model.delay_error, "s"))
     for number, (w, damping) in enumerate(plant.resonances(), 1):
         # At a peak, the response changes by 1 / damping times the frequency's own change.
@@ -74,7 +71,7 @@ def of_loop(loop: Loop, gains: Gains) -> list[Estimate]:
     ]
 
 
-def _of_body(body: Body, units: Units) -> Iterator[Estimate]:
+def of_body(body: Body, units: Units) -> Iterator[Estimate]:
     for name, unit in (
         ("inertia", units.per("·s²")),
         ("damping", units.per("·s")),
@@ -86,15 +83,22 @@ def _of_body(body: Body, units: Units) -> Iterator[Estimate]:
             yield Estimate(name, value, 2 * getattr(body.errors, name), unit)
 
 
-def _of_slow_part(plant: Plant) -> Iterator[Estimate]:
+def _of_slow_part(plant: Plant, units: Units) -> Iterator[Estimate]:
     """A joint's inertia and damping if it integrates, and else a process's gain and lags."""
     poles = sorted(np.roots(plant.den), key=abs)
     integrates = abs(poles[0]) < INTEGRATING * plant.band[0]
     if integrates and len(poles) > 1 and not poles[1].imag:
         inertia = float(np.prod(np.negative(poles[2:])).real * plant.den[0] / plant.num[-1])
         damping = -inertia * float(poles[1].real)
-        yield Estimate("inertia", inertia, abs(inertia) * _error(plant, abs(poles[1]), above=True))
-        yield Estimate("damping", damping, abs(damping) * _error(plant, abs(poles[1])))
+        yield Estimate(
+            "inertia",
+            inertia,
+            abs(inertia) * _error(plant, abs(poles[1]), above=True),
+            units.per("·s²"),
+        )
+        yield Estimate(
+            "damping", damping, abs(damping) * _error(plant, abs(poles[1])), units.per("·s")
+        )
     elif integrates:
         slope = plant.num[-1] / plant.den[-2]
         yield Estimate("gain_per_second", slope, abs(slope) * min(plant.errors))
@@ -107,7 +111,7 @@ def _of_slow_part(plant: Plant) -> Iterator[Estimate]:
             doubt = _error(plant, abs(pole)) / _HALF_POWER
             yield Estimate(f"lag_{number}", float(1 / abs(pole)), float(doubt / abs(pole)), "s")
     if plant.friction:
-        yield Estimate("friction", plant.friction)
+        yield Estimate("friction", plant.friction, unit=units.input)
 
 
 def _error(plant: Plant, w: float, above: bool = False) -> float:

@@ -9,15 +9,17 @@ from typing import Any
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.hardware.control.terms import acting_terms
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.design.search import DesignError
 from meta_agent_ros.tuning.identify.model import PoorDataError
+from meta_agent_ros.tuning.live.findings import feedforward_advice, figures_of
 from meta_agent_ros.tuning.live.joint import JointTuning, NotTunedError
 from meta_agent_ros.tuning.live.trials import Bench
 from meta_agent_ros.tuning.live.undo import undo
 from meta_agent_ros.tuning.request import TuneRequest
-from meta_agent_ros.tuning.result import JointResult, Performance, TuneResult, describe
+from meta_agent_ros.tuning.result import JointResult, Performance, TuneResult, as_dict, describe
 from meta_agent_ros.validation.hooks import HookChain
 
 __all__ = ["TuneRequest", "TuneResult", "tune"]
@@ -96,23 +98,36 @@ def _conclude(bench: Bench, tuning: JointTuning, failure: str) -> JointResult:
     joint, baseline, model = tuning.joint, tuning.baseline, tuning.model
     changed = joint in bench.kept
     before = after = baseline.performance() if baseline else Performance(tuning.start)
-    if changed and tuning.chosen:
+    terms = bench.terms.get(joint, {}) if changed else {}
+    if tuning.request.identify_only:
+        message = f"{joint}: {f'not identified; {failure}' if failure else 'identified'}"
+    elif changed and tuning.chosen:
         after, failure = tuning.chosen.performance(), ""
         was = f"down from {before.iae:.3g}" if baseline else "where the starting gains oscillated"
-        message = (
-            f"{joint}: {describe(after.gains)}; IAE {after.iae:.3g} {tuning.rig.unit}·s, {was}"
-        )
+        law = ", ".join([describe(after.gains), *(f"{t} {v:.4g}" for t, v in terms.items())])
+        message = f"{joint}: {law}; IAE {after.iae:.3g} {tuning.rig.unit}·s"
+        message += "" if tuning.chosen is baseline else f", {was}"
     else:
         cause = failure or "its gains meet the targets, and none did clearly better"
         message = f"{joint}: unchanged; {cause}"
-    message, described = "; ".join([message, *tuning.notes]), ""
+    notes, described = list(tuning.notes), ""
     data = {"before": asdict(tuning.start), "changed": changed, "size": tuning.size}
-    data["commands"] = tuning.rig.control.commands
+    data |= {"commands": tuning.rig.control.commands, "speed": tuning.rig.size}
+    if terms:
+        earlier = acting_terms(tuning.rig.settings.law(joint))
+        data |= {"terms": terms, "terms_before": {term: earlier[term] for term in terms}}
     if model and model.identified:
         loop = Loop(model.plant, model.law)
         before, after = (replace(p, **_peaks(loop, p)) for p in (before, after))
         data |= {"model": model.plant.to_dict(), "crossover": loop.margins(after.gains).crossover}
-        described = model.plant.describe()
+        described, asked = model.plant.describe(), tuning.targets.max_sensitivity
+        if round(after.ms, 2) > asked and not tuning.request.identify_only:
+            notes.append(f"Ms is {after.ms:.3g} on the model, above the {asked:g} that was asked")
+    figures = (*figures_of(tuning.rig, model, tuning.body, after.gains), *tuning.fed)
+    if not failure:
+        notes += feedforward_advice(tuning.rig, tuning.body)
+    message = "; ".join([message, *notes])
+    data["figures"] = as_dict(figures)
     metrics = {
         "trials": len(tuning.trials),
         **after.to_dict(),
@@ -120,7 +135,7 @@ def _conclude(bench: Bench, tuning: JointTuning, failure: str) -> JointResult:
     }
     bench.record(
         joint,
-        kind="tuning",
+        kind="evaluation" if tuning.request.identify_only else "tuning",
         summary=message,
         outcome="success" if not failure else "neutral" if bench.cancelled.is_set() else "failure",
         failure_reason=failure,
@@ -140,6 +155,7 @@ def _conclude(bench: Bench, tuning: JointTuning, failure: str) -> JointResult:
         after,
         tuning.rig.controller.derivative_filter,
         described,
+        figures,
     )
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.gains.ramp import STEP_TIME
 from meta_agent_ros.guard.outputs import Outputs
+from meta_agent_ros.hardware.control.terms import term_bounds, terms_of
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import GAIN_NAMES, Gains
 from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError, Verdict
@@ -43,16 +44,19 @@ def check_gains(profile: HardwareProfile, joint: str, gains: Gains) -> str:
         controller = profile.tunable_controller(joint)
     except InputError as error:
         raise RejectionError(Finding(str(error), quantity="gains")) from error
+    stated = profile.controllers[controller].gains[joint]
+    bounds = {name: (getattr(stated, name).min, getattr(stated, name).max) for name in GAIN_NAMES}
+    values = [(name, getattr(gains, name), bounds.get(name)) for name in GAIN_NAMES]
+    values += [(name, value, term_bounds(stated).get(name)) for name, value in terms_of(gains)]
     findings = []
-    for name in GAIN_NAMES:
-        value, bounds = (
-            getattr(gains, name),
-            getattr(profile.controllers[controller].gains[joint], name),
-        )
-        if not math.isfinite(value):
+    for name, value, ends in values:
+        if ends is None:
+            cause = f"the profile gives no bounds for {name[:40]}, so it cannot be changed"
+            findings.append(Finding(cause, joint=joint, quantity="gains"))
+        elif not math.isfinite(value):
             findings.append(Finding(f"{name} is {value}", joint=joint, quantity=name))
-        elif not bounds.min <= value <= bounds.max:
-            limit = bounds.max if value > bounds.max else bounds.min
+        elif not ends[0] <= value <= ends[1]:
+            limit = ends[value > ends[1]]
             findings.append(Finding(joint=joint, quantity=name, value=value, limit=limit))
     if findings:
         raise RejectionError(*findings)

@@ -5,6 +5,7 @@ from dataclasses import astuple
 
 import numpy as np
 
+from meta_agent_ros.hardware.control.terms import plain
 from meta_agent_ros.hardware.profile.controller import Gains
 
 STEP_TIME = 0.02
@@ -21,6 +22,6 @@ def ramp(old: Gains, new: Gains, error: float, max_acceleration: float) -> list[
     growth = abs(new.kp) / max(abs(old.kp), abs(new.kp) / _MOST_GROWTH)
     duration = math.log(growth) * math.sqrt(_PEAK * error / max_acceleration)
     count = math.ceil(min(duration / STEP_TIME, _MOST_STEPS))
-    start, end = np.array([astuple(old), astuple(new)])
+    start, end = np.array([astuple(plain(old)), astuple(plain(new))])
     shares = [(growth ** (step / count) - 1) / (growth - 1) for step in range(1, count)]
     return [*(Gains(*(start + share * (end - start)).tolist()) for share in shares), new]

@@ -1,5 +1,6 @@
-"""The agent/tune_pid action."""
+"""The actions agent/tune_pid, agent/tune_joints and agent/identify."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import meta_agent_ros.action as action
@@ -12,12 +13,12 @@ if TYPE_CHECKING:
 
 
 def attach(agent: "AgentNode") -> None:
-    def work(goal: Any, task: "RunningTask") -> tuple[Any, bool]:
+    def work(kind: Any, goal: Any, task: "RunningTask") -> tuple[Any, bool]:
         from meta_agent_ros.tuning.run import tune
 
         def emit(event: Event) -> None:
             agent.emit(event)
-            task.feedback(feedback_message(event))
+            task.feedback(feedback_message(event, kind))
 
         request, profile = request_of(goal), task.robot.profile
         request.check(profile)
@@ -34,6 +35,12 @@ def attach(agent: "AgentNode") -> None:
                 approve=lambda question: is_yes(agent.ask(task, question, emit=emit)),
                 task_id=task.id,
             )
-        return result_message(result), result.success
+        return result_message(result, kind), result.success
 
-    agent.serve_action(action.TunePid, "agent/tune_pid", work)
+    kinds = {
+        "tune_pid": action.TunePid,
+        "tune_joints": action.TuneJoints,
+        "identify": action.Identify,
+    }
+    for name, kind in kinds.items():
+        agent.serve_action(kind, f"agent/{name}", partial(work, kind))

@@ -11,6 +11,7 @@ import meta_agent_ros.srv as srv
 from meta_agent_ros.guard import inputs
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.judging import Judging
+from meta_agent_ros.hardware.control.terms import with_terms
 from meta_agent_ros.hardware.motion.trajectory import MAX_JOINTS
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import gains_message, gains_of
@@ -21,6 +22,7 @@ from meta_agent_ros.ros.runtime import serve_later
 from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError, Verdict
 
 _Operation = srv.ManageGains.Request
+_MOST_TERMS = 8
 _LONGEST_REASON = 2000  # characters; it is repeated in every status
 
 
@@ -84,6 +86,7 @@ class Services:
         ):
             node.create_service(service, f"guard/{name}", callback)
         serve_later(node, srv.ManageGains, "guard/gains", self._manage_gains)
+        serve_later(node, srv.LeaseTerms, "guard/lease_terms", self._lease_terms)
         if desk is None:
             serve_validation(node, guard, reports)
 
@@ -109,6 +112,22 @@ class Services:
         self._reports.status()
         response.success, response.message = not refusal, refusal or "ready"
         return response
+
+    def _lease_terms(self, request: Any) -> Future[Any]:
+        answer, names = Future[Any](), request.names
+
+        def reply(verdict: Verdict) -> None:
+            answer.set_result(srv.LeaseTerms.Response(verdict=self._reports.verdict("", verdict)))
+
+        if len(set(names)) == len(names) == len(request.values) <= _MOST_TERMS:
+            gains = with_terms(
+                gains_of(request.gains), tuple(zip(names, request.values, strict=True))
+            )
+            self._lessor.lease_gains(request.joint, gains, request.commander, reply)
+        else:
+            cause = f"give up to {_MOST_TERMS} names, each once and with one value"
+            reply(Verdict((Finding(cause, quantity="format"),)))
+        return answer
 
     def _manage_gains(self, request: Any) -> Future[Any]:
         guard, joint, answer = self._guard, request.joint, Future[Any]()

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Polynomial
+from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 from scipy.optimize import minimize_scalar
 from scipy.signal import oaconvolve, welch
@@ -84,10 +85,28 @@ class Sliding:
     rigid: bool  # or else something, such as a resonance, cuts its band short
 
 
-def identify_sliding(
-    experiments: Sequence[Experiment], is_velocity: bool, linear: Identified | None
-) -> Sliding | None:
-    """None unless a body with friction explains the output, and far better than `linear` does."""
+class _Slides(NamedTuple):
+    """The arrays after `errors` have an element for each group."""
+
+    groups: list[_Windows]
+    weights: list[float]
+    delay: float
+    values: Array
+    errors: Array  # standard deviations, and last that of the delay
+    left: Array  # unexplained input
+    unexplained: Array  # as a share of the inertial force
+    clear: NDArray[np.bool_]
+    noise: float
+    body: Body
+
+
+def fit_body(experiments: Sequence[Experiment]) -> Body | None:
+    """From an effort and a position. None unless a rigid body explains the slides."""
+    slides = _fit_slides(experiments, False)
+    return slides.body if slides and slides.unexplained.min() < RIGID else None
+
+
+def _fit_slides(experiments: Sequence[Experiment], is_velocity: bool) -> _Slides | None:
     noise = float(np.median([noise_level(e.output) for e in experiments]))
     # A velocity's zero is where friction turns. A position's is arbitrary.
     zero = 0.0 if is_velocity else experiments[0].output.mean()
@@ -109,6 +128,21 @@ def identify_sliding(
     # Sliding one way only, a joint's friction cannot be told from its load.
     both_ways = abs(np.concatenate([g.terms[:, 2] for g in groups]).mean()) < ONE_WAY
     friction *= bool(both_ways and friction * np.sign(inertia) > SIGNIFICANT * errors[2])
+    doubts = errors[[0, 1, 2, 3, 5]].tolist()
+    doubts[0] = math.hypot(doubts[0], LEAST_ERROR / 2 * inertia)
+    body = Body(Terms(inertia, damping, friction, stiffness, float(values[5])), Terms(*doubts))
+    return _Slides(groups, weights, delay, values, errors, left, unexplained, clear, noise, body)
+
+
+def identify_sliding(
+    experiments: Sequence[Experiment], is_velocity: bool, linear: Identified | None
+) -> Sliding | None:
+    """None unless a body with friction explains the output, and far better than `linear` does."""
+    if not (slides := _fit_slides(experiments, is_velocity)):
+        return None
+    groups, weights, delay, values, errors, left, unexplained, clear, noise, body = slides
+    inertia, damping, friction, stiffness, _ = body.values
+    step = max(e.step for e in experiments)
     convincing = abs(friction) > RUBBING * groups[0].input.std()
     if linear:  # a square wave at the input can pass for friction, as the output follows its sign
         ratios = unexplained / [_left_by(linear, experiments, g, is_velocity) for g in groups]
@@ -137,9 +171,6 @@ def identify_sliding(
     if not doubt.min() <= MAX_ERROR:
         raise HiddenInertiaError
     plant = Plant((1.0,), den, delay, friction, band, tuple(w.tolist()), tuple(doubt.tolist()))
-    spread_of = errors[[0, 1, 2, 3, 5]].tolist()
-    spread_of[0] = math.hypot(spread_of[0], LEAST_ERROR / 2 * inertia)
-    body = Body(Terms(inertia, damping, friction, stiffness, float(values[5])), Terms(*spread_of))
     needed = _needed_input(experiments, groups, unexplained, values, delay)
     fit = _validation(groups, weights, step)
     found = Identified(plant, fit, noise, 2 * errors[-1], needed, models_input=True, body=body)

@@ -19,6 +19,11 @@ MAX_TRAVEL = 0.4  # rad
 LOWEST_HZ, HIGHEST_HZ = 1.2, 24.0
 # Shares of the joint's limits. The loop may amplify the sweep, so it gets well under half.
 ROOM_SHARE, VELOCITY_SHARE, ACCELERATION_SHARE, JERK_SHARE = 0.4, 0.2, 0.3, 0.4
+USUAL_SIZE = 0.28  # of the velocity limit, for the slow move
+SLOW_SHARE = 0.12  # of the other limits, for the slow move
+SWEEP_SPEED = 0.7  # of the slow move's mean speed, so that the joint seldom turns back
+_PEAK_SPEED, _PEAK_ACCELERATION, _PEAK_JERK = 1.875, 5.8, 72.0  # of a unit `blend`, at most
+_NO_SWEEP = 1e-6
 _FINE_STEP = 2e-4
 
 
@@ -31,8 +36,13 @@ class Excitation:
     top: float  # the sweep's highest frequency, in rad/s
 
     @classmethod
-    def within(cls, name: str, limits: Joint, home: float, rate: float) -> "Excitation":
-        """Sized from a joint's limits, towards the side with more room."""
+    def within(
+        cls, name: str, limits: Joint, home: float, rate: float, size: float | None = None
+    ) -> "Excitation":
+        """Sized from a joint's limits, towards the side with more room.
+
+        `size` is the slow move's top speed as a share of the limit, in place of a short travel.
+        """
         if missing := limits.missing_limits():
             raise RobotError(f"{name} cannot be tuned without {', '.join(missing)} in the profile")
         speed = limits.max_velocity or 0.0
@@ -40,16 +50,17 @@ class Excitation:
         down = math.inf if limits.min_position is None else home - limits.min_position
         acceleration = limits.max_acceleration or speed / 0.3
         jerk = limits.max_jerk or math.inf
+        short = MAX_TRAVEL * (METRES_PER_RADIAN * 2 if limits.type == "prismatic" else 1)
         travel = min(
-            MAX_TRAVEL * (METRES_PER_RADIAN * 2 if limits.type == "prismatic" else 1),
+            math.inf if size else short,
             ROOM_SHARE * max(up, down),
-            1.4 * VELOCITY_SHARE * speed * LEG_TIME / 1.875,
-            0.12 * acceleration * LEG_TIME**2 / 5.8,
-            0.1 * jerk * LEG_TIME**3 / 60,
+            (size or USUAL_SIZE) * speed * LEG_TIME / _PEAK_SPEED,
+            SLOW_SHARE * (3 if size else 1) * acceleration * LEG_TIME**2 / _PEAK_ACCELERATION,
+            SLOW_SHARE * jerk * LEG_TIME**3 / _PEAK_JERK,
         )
         return cls(
             travel if up >= down else -travel,
-            min(VELOCITY_SHARE * speed, 0.7 * travel / LEG_TIME),
+            min(VELOCITY_SHARE * speed, SWEEP_SPEED * travel / LEG_TIME),
             ACCELERATION_SHARE * acceleration,
             JERK_SHARE * jerk,
             2 * math.pi * min(HIGHEST_HZ, rate / 6),
@@ -60,6 +71,14 @@ class Excitation:
             n: getattr(self, n) * share for n in ("travel", "velocity", "acceleration", "jerk")
         }
         return replace(self, **sizes)
+
+    def without_sweep(self) -> "Excitation":
+        return replace(self, velocity=_NO_SWEEP * self.velocity)
+
+    @property
+    def top_speed(self) -> float:
+        """Of the slow move."""
+        return abs(self.travel) * _PEAK_SPEED / LEG_TIME
 
     def sample(self, times: Array) -> Array:
         """(3, times): the offset from home, its velocity and its acceleration."""
@@ -80,6 +99,11 @@ class Excitation:
         each = np.array([w / self.velocity, w**2 / self.acceleration, w**3 / self.jerk])
         wave = _fade(along, 0.25) * np.sin(phase)
         return np.asarray(slow + wave / np.linalg.norm(each, 4, axis=0))
+
+
+def is_wheel(limits: Joint) -> bool:
+    """With no end to reach, a short travel would only keep it from getting up to speed."""
+    return limits.min_position is None and limits.max_position is None
 
 
 def sweep(times: Array, duration: float, lowest: float, top: float) -> Array:

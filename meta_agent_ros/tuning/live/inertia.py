@@ -14,6 +14,7 @@ from scipy.signal import savgol_filter
 from meta_agent_ros.hardware.control.law import ControlLaw
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.tuning.identify.body import estimator
 from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.live.trace import Trace, noise
@@ -47,7 +48,7 @@ class RigidBody:
                 "the joint hardly moved; its gains may be too low to overcome friction"
             )
         columns = np.array([*motion, np.ones(len(speed))]).T
-        values = np.linalg.lstsq(columns[sliding], command[sliding], rcond=None)[0]
+        values = estimator(columns[sliding]) @ command[sliding]
         inertia, damping, friction = values[:3].tolist()
         left = command - columns @ values
         if friction > 0:

@@ -2,27 +2,33 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.hardware.control.terms import acting_terms
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY
+from meta_agent_ros.tuning.identify.body import Body
 from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.live.calm import calmed
 from meta_agent_ros.tuning.live.clamps import bounds_reached, integral_needed, pid_output
-from meta_agent_ros.tuning.live.memory import Memory, alike
+from meta_agent_ros.tuning.live.findings import body_of
+from meta_agent_ros.tuning.live.memory import FEED_FORWARD, Memory, alike
 from meta_agent_ros.tuning.live.planner import Model, Planner, fit_model
 from meta_agent_ros.tuning.live.poses import visiting
 from meta_agent_ros.tuning.live.rig import Rig
+from meta_agent_ros.tuning.live.terms import allowed, feedforward_term, wider_clamp
+from meta_agent_ros.tuning.live.trace import noise
 from meta_agent_ros.tuning.live.trials import Bench, Plan, Trial
 from meta_agent_ros.tuning.live.watch import SATURATED_SHARE
-from meta_agent_ros.tuning.request import TuneRequest
-from meta_agent_ros.tuning.result import describe
+from meta_agent_ros.tuning.request import MAX_SIZE, TuneRequest
+from meta_agent_ros.tuning.result import Estimate, describe
 
 PROBE_SIZE = 0.3
 ATTEMPTS = 3  # at a trial whose joint states get lost
@@ -30,6 +36,11 @@ STEP = 3.0  # the most by which one trial may raise the crossover
 RETREAT = 0.6  # of the crossover of gains that failed
 WORTH_A_TRIAL = 0.75  # of the cost of the best gains so far
 BETTER = 0.95  # of the starting gains' IAE
+SAME_TERM = 0.05  # a smaller change of a feed-forward term is not worth two trials
+REALLY_MOVES = 0.5  # of the probe's own swing
+CLEAR_OF_NOISE = 30.0  # the probe's swing over the noise, for the full sweep to stand out
+GROWTH, WORTH_GROWING = 2.5, 1.3  # of the test motion's speed, from one probe to the next
+TRIALS_AFTER_THE_PROBE = 3  # a baseline and two candidates
 HOPELESS = 1.3  # times lower in both kp and ki than the starting gains
 
 
@@ -40,24 +51,34 @@ class NotTunedError(MetaAgentError):
 class JointTuning:
     def __init__(self, bench: Bench, request: TuneRequest, joint: str) -> None:
         self.bench, self.request, self.joint = bench, request, joint
-        self.rig = Rig(bench.robot, joint)
+        self.rig = Rig(bench.robot, joint, request.size)
         self.start = bench.robot.gains(joint)
         self.memory = Memory.recall(
             bench.experience, bench.robot.profile, joint, self.rig.control.commands
         )
+        self.rig.size = request.size or self.memory.speed or self.rig.size
         self.targets = request.targets(self.rig.profile, joint)
         self.full = self.rig.excitation()
         self.size = 1.0
         self.trials: list[Trial] = []
         self.baseline: Trial | None = None  # None if the starting gains could not run the test
         self.model: Model | None = None
+        self.body: Body | None = None
         self.chosen: Trial | None = None
+        self.fed: list[Estimate] = []  # the feed-forward term that suits it, and what that gained
         self._proposed: Gains | None = None  # the last, whether it was worth a trial or not
         self.notes: list[str] = []  # the clamps and bounds that decided the result
 
     @property
     def failed(self) -> list[Gains]:
-        return [*self.memory.failed, *(t.gains for t in self.trials if t.outcome == "failure")]
+        return [
+            *self.memory.failed,
+            *(
+                t.gains
+                for t in self.trials
+                if t.outcome == "failure" and t.plan.purpose != FEED_FORWARD
+            ),
+        ]
 
     def run(self) -> None:
         """Leaves the chosen gains leased. Raises if there are none."""
@@ -67,6 +88,11 @@ class JointTuning:
                 f"its controller commands {interfaces}, so its gains have no effect"
             )
         steady = self._first_measurement()
+        if self.request.identify_only:
+            self._identify(steady)
+            return
+        steady = self._with_wider_clamp(steady)
+        self.body = body_of(self.rig, [steady])
         planner = self._planner(steady)
         elsewhere = [self._at_pose(n, steady.gains, "baseline") for n in self._pose_numbers()]
         self._improve(planner, steady, [fit_model(self.rig, [trial]).plant for trial in elsewhere])
@@ -75,6 +101,7 @@ class JointTuning:
         self.notes += bounds_reached(chosen.gains, self.rig.bounds)
         if chosen.gains in planner.clamped:
             self.notes.append(f"{self._output_clamp()} held the gains back")
+        self.body = body_of(self.rig, [chosen]) or self.body
         if chosen is not self.baseline:
             self.bench.lease(self.joint, chosen.gains)
             for number, before in zip(self._pose_numbers(), elsewhere, strict=True):
@@ -83,12 +110,69 @@ class JointTuning:
                     raise NotTunedError(f"the new gains did no better at pose {number}")
         else:
             self.bench.release(self.joint)
+            self.rig.assume({})
+        self._feed_forward(chosen)
         self.chosen = chosen
+
+    def _identify(self, steady: Trial) -> None:
+        self.body = body_of(self.rig, [steady])
+        with suppress(PoorDataError):
+            self.model = fit_model(self.rig, [t for t in self.trials if t.completed])
+        if not (self.body or (self.model and self.model.identified)):
+            raise PoorDataError(
+                "no model explains its motion: give a larger size, or gains under which it follows"
+                " the test motion"
+            )
+
+    def _with_wider_clamp(self, steady: Trial) -> Trial:
+        """The same gains again, if their integrator is clamped below its load and need not be."""
+        rig = self.rig
+        needed = integral_needed(steady.trace.since(0).evened(), steady.gains, rig.control)
+        if not (needed and "I" in self.targets.structure and (terms := wider_clamp(rig, needed))):
+            return steady
+        self._set_terms(terms, steady.gains)
+        if not (again := self._try(replace(steady.plan, purpose="clamp"))).completed:
+            raise NotTunedError(f"with a wider integral clamp, {again.reason}")
+        return again
+
+    def _feed_forward(self, chosen: Trial) -> None:
+        """A term is kept if it tracks a plain move better. A sweep is too fast for it to help."""
+        rig, bench = self.rig, self.bench
+        assert self.model
+        wanted = feedforward_term(rig, self.model.plant, self.body)
+        self.fed = [Estimate(*each) for each in wanted.items()]
+        present = {term: acting_terms(rig.control)[term] for term in wanted}
+        terms = allowed(rig, wanted)
+        if all(
+            math.isclose(value, present[term], rel_tol=SAME_TERM) for term, value in terms.items()
+        ):
+            return
+        plan = Plan("move", chosen.gains, chosen.plan.excitation.without_sweep(), chosen.plan.alarm)
+        if not (without := self._try(plan)).completed:
+            return
+        earlier, on_trial = dict(bench.terms.get(self.joint, {})), self.joint in bench.leased
+        self._set_terms(terms, chosen.gains)
+        fed = self._try(replace(plan, purpose=FEED_FORWARD, to_beat=without.iae))
+        if fed.iae < BETTER * without.iae:
+            self.fed.append(Estimate("iae_with_feedforward", fed.iae / without.iae, unit="times"))
+            return
+        self.notes.append(f"{' and '.join(terms)} tracked no better, and was left as it was")
+        if on_trial:
+            self._set_terms(present, chosen.gains)
+            bench.terms[self.joint] = earlier
+        else:
+            bench.release(self.joint)
+        rig.assume(earlier)
+
+    def _set_terms(self, terms: dict[str, float], gains: Gains) -> None:
+        self.bench.terms.setdefault(self.joint, {}).update(terms)
+        self.bench.lease(self.joint, gains)
+        self.rig.assume(self.bench.terms[self.joint])
 
     def _first_measurement(self) -> Trial:
         """Grow the test motion from small, calming the joint if it oscillates."""
-        gains, self.size = self.start, self.memory.size or 1.0
-        probing, made_worse = self.memory.size is None, False
+        proven = self.memory.size if self.rig.size == self.memory.speed else None
+        gains, self.size, probing, made_worse = self.start, proven or 1.0, proven is None, False
         if shaking := self.memory.trouble(gains):
             gains = self._calmed(gains, shaking.frequency)
         while self._trials_left():
@@ -107,6 +191,8 @@ class JointTuning:
                     self._blame_clamp(trial)
                     raise NotTunedError(f"even on a small test motion, {trial.reason}")
                 self.size = max(self.size / 2, PROBE_SIZE)
+            elif probing and self._grown(trial):
+                continue
             elif probing:
                 probing, self.size = False, self._size_after(trial)
             else:
@@ -114,7 +200,26 @@ class JointTuning:
                 return trial
         raise NotTunedError(f"it did not run the test motion steadily in {len(self.trials)} trials")
 
+    def _grown(self, probe: Trial) -> bool:
+        """Makes the test motion larger if friction or noise would swamp it, and limits allow."""
+        rig, test = self.rig, probe.trace.since(0)
+        swing = float(np.ptp(test.output))
+        stuck = swing < REALLY_MOVES * np.ptp(test.reference)
+        if self.request.size or not (stuck or swing < CLEAR_OF_NOISE * noise(test.output)):
+            return False
+        spare = self.request.max_trials - len(self.trials) - TRIALS_AFTER_THE_PROBE
+        earlier = rig.size
+        rig.size = min(GROWTH * self.full.top_speed / (rig.limits.max_velocity or 1.0), MAX_SIZE)
+        larger = rig.excitation()
+        if spare <= 0 or larger.top_speed < WORTH_GROWING * self.full.top_speed:
+            rig.size = earlier
+            return False
+        self.full = larger
+        return True
+
     def _calmed(self, gains: Gains, frequency: float) -> Gains:
+        if self.request.identify_only:
+            raise NotTunedError(f"it oscillates at {frequency:.3g} rad/s: tune it first")
         rig = self.rig
         for _ in range(4):
             gains = rig.bounded(
@@ -167,7 +272,8 @@ class JointTuning:
         self.notes.append(
             f"the controller's integral clamp (i_clamp) of {low + 0.0:g} to {high:g} is below the"
             f" {needed:.2g} {rig.output_unit} that the joint needs, so ki was not raised and a"
-            " standing error may remain; widen the clamp and tune again"
+            " standing error may remain; widen the clamp, or give i_clamp bounds in the profile,"
+            " and tune again"
         )
         self.targets = replace(self.targets, structure=structure.replace("I", ""))
         return Planner(rig, self.targets, steady.plan.excitation, steady.gains.ki)

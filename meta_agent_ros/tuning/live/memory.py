@@ -10,6 +10,7 @@ from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.live.watch import Trouble
 
 TASK_TYPE = "tune_pid"
+FEED_FORWARD = "feed-forward"  # a trial's purpose
 ALIKE = 0.1
 
 
@@ -21,6 +22,7 @@ class Memory:
     size: float | None = None  # of the test motion that proved safe under this same profile
     oscillations: tuple[tuple[Gains, float], ...] = ()  # gains, and at how many rad/s
     amplitudes: tuple[float, ...] = ()  # of those oscillations
+    speed: float | None = None  # the share of the velocity limit that `size` is a part of
 
     @classmethod
     def recall(
@@ -34,6 +36,8 @@ class Memory:
         records = experience.recent(robot=profile.name, subject=joint, limit=None)
         records = [r for r in records if r.task_type == TASK_TYPE and r.author == "measured"]
         records = [r for r in records if r.data.get("commands", "effort") == commands]
+        # What goes wrong under a feed-forward term is not the fault of the gains.
+        records = [r for r in records if r.data.get("purpose") != FEED_FORWARD]
         failed = tuple(
             Gains(**r.config) for r in records if (r.kind, r.outcome) == ("trial", "failure")
         )
@@ -44,8 +48,16 @@ class Memory:
         for record in records:
             if (record.kind, record.outcome) == ("tuning", "success") and "model" in record.data:
                 size = record.data["size"] if record.profile_hash == profile.hash else None
+                shaking = oscillations, amplitudes
                 plant = Plant.from_dict(record.data["model"])
-                return cls(failed, plant, record.data["crossover"], size, oscillations, amplitudes)
+                return cls(
+                    failed,
+                    plant,
+                    record.data["crossover"],
+                    size,
+                    *shaking,
+                    record.data.get("speed"),
+                )
         return cls(failed, oscillations=oscillations, amplitudes=amplitudes)
 
     def oscillation(self, gains: Gains) -> float:

@@ -23,13 +23,14 @@ from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.robot.protocol import Robot, fresh_values, stream_controller
 from meta_agent_ros.robot.waiting import settle
 from meta_agent_ros.tuning.identify.model import PoorDataError
-from meta_agent_ros.tuning.live.excitation import DURATION, Excitation, sweep
+from meta_agent_ros.tuning.live.excitation import DURATION, USUAL_SIZE, Excitation, is_wheel, sweep
 from meta_agent_ros.tuning.live.joint import PROBE_SIZE
 from meta_agent_ros.tuning.live.open_loop_watch import ENOUGH, OpenLoopWatch, SensorLog
 from meta_agent_ros.tuning.live.rig import SETTLE_TIME
 from meta_agent_ros.tuning.live.trace import Trace
 from meta_agent_ros.tuning.live.trials import Bench, HaltedError
 from meta_agent_ros.tuning.report.files import run_folder
+from meta_agent_ros.tuning.request import check_size
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 
 MAX_DURATION = 600.0
@@ -55,6 +56,7 @@ class OpenLoopRequest:
     def check(self, profile: HardwareProfile) -> None:
         """Raises InputError, before anything moves."""
         controller = stream_controller(profile, self.controller)
+        check_size(self.size)
         if self.joint not in controller.joints:
             raise InputError(f"controller {self.controller} has no joint {self.joint}")
         if controller.kind == "effort" and len(controller.joints) > 1:
@@ -103,7 +105,11 @@ class _Experiment:
         self.sensor = None if of_joint else SensorLog(self.robot, request.output)
         self.home = self._states("position")
         rate, self.slowed = self.controller.command_rate, request.duration / DURATION
-        self.motion = Excitation.within(joint, self.limits, self.home[joint], rate * self.slowed)
+        turns_freely = request.output == "velocity" and is_wheel(self.limits)
+        size = request.size or (USUAL_SIZE if turns_freely else None)
+        self.motion = Excitation.within(
+            joint, self.limits, self.home[joint], rate * self.slowed, size
+        )
 
     def run(self) -> tuple[Series, Series]:
         rate, duration = self.controller.command_rate, self.request.duration
@@ -173,6 +179,7 @@ class _Experiment:
             self.request.controller,
             rows,
             watch=lambda seen: "cancelled" if bench.cancelled.is_set() else watch(seen),
+            exact=True,
         )
         trace = Trace.of(motion.recording, joint, 0.0, self.request.output == "velocity")
         reason = "" if motion.reason == ENOUGH else motion.reason

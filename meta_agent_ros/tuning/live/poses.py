@@ -21,7 +21,7 @@ def visiting(bench: Bench, rig: Rig, pose: Mapping[str, float]) -> Iterator[Rig]
     if bench.ask_each and not bench.ask(f"Move to {where} for a trial, and back?"):
         raise HaltedError(f"the move to {where} was not approved")
     _move(bench, rig, pose)
-    there = Rig(bench.robot, rig.joint)
+    there = Rig(bench.robot, rig.joint, rig.size)
     there.home[rig.joint] = pose.get(rig.joint, rig.home[rig.joint])
     yield there
     _move(bench, rig, back)

@@ -1,12 +1,13 @@
 """One joint of a robot as a loop under test, whichever kind of controller closes it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import astuple, replace
 
 import numpy as np
 
 from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.control.terms import parameter_name
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE, Gains
 from meta_agent_ros.robot.protocol import Motion, Recording, Robot, Watch, fresh_values
@@ -14,7 +15,7 @@ from meta_agent_ros.robot.waiting import pause
 from meta_agent_ros.tuning.design.constraints import Limits
 from meta_agent_ros.tuning.design.loop import Law
 from meta_agent_ros.tuning.identify.plant import Spectrum
-from meta_agent_ros.tuning.live.excitation import DURATION, Excitation, blend
+from meta_agent_ros.tuning.live.excitation import DURATION, USUAL_SIZE, Excitation, blend, is_wheel
 from meta_agent_ros.tuning.live.latency import aligned
 from meta_agent_ros.tuning.live.trace import Trace
 from meta_agent_ros.tuning.live.watch import ACCELERATION_SHARE, LIMIT_SHARE, Alarm, Trouble
@@ -26,7 +27,8 @@ STREAM_MEMORY = 1.0  # for which the guard watches a joint after its command has
 
 
 class Rig:
-    def __init__(self, robot: Robot, joint: str) -> None:
+    def __init__(self, robot: Robot, joint: str, size: float | None = None) -> None:
+        """`size` is the test motion's top speed, as a share of the limit."""
         self.robot, self.joint = robot, joint
         self.controller_name, self.settings = _tunable_controller(robot, joint)
         self.profile = profile = robot.profile.preferring(self.controller_name)
@@ -49,6 +51,7 @@ class Rig:
         )
         self.bounds = replace(bounds, max_effort=most)
         self._period = period
+        self.size = size or (USUAL_SIZE if self.velocity_loop and is_wheel(self.limits) else None)
         self.home = self.positions()
         self._held: Array | None = None  # the last row of a stream that ran to its end
 
@@ -61,19 +64,26 @@ class Rig:
         velocity = control.velocity_feedforward * s * np.exp(s * self._period)
         return np.asarray(control.reference_feedforward + velocity)
 
+    def assume(self, terms: Mapping[str, float]) -> None:
+        """The law from now on is the controller's own, but for these terms."""
+        changed = {parameter_name(self.joint, term): value for term, value in terms.items()}
+        self.control = ControllerSettings({**self.settings.parameters, **changed}).law(self.joint)
+
     def bounded(self, gains: Gains) -> Gains:
         low, high = astuple(self.bounds.lowest), astuple(self.bounds.highest)
         return Gains(*np.clip(astuple(gains), low, high).tolist())
 
     def excitation(self) -> Excitation:
         """The largest test motion that the guard accepts here, in either direction."""
-        full = Excitation.within(self.joint, self.limits, self.home[self.joint], self.rate)
+        full = Excitation.within(
+            self.joint, self.limits, self.home[self.joint], self.rate, self.size
+        )
         if self.controller.kind != "trajectory":
             return full
         for share in 1.0, 0.5, 0.25:
             for each in full, replace(full, travel=-full.travel):
                 trajectory = self._trajectory(each.scaled(share), 4 * LEAD_TIME)
-                if self.robot.validate(trajectory).accepted:
+                if self.robot.validate(trajectory, exact=True).accepted:
                     return each.scaled(share)
         return full  # the guard will say why not
 
@@ -155,9 +165,9 @@ class Rig:
     def _move(self, excitation: Excitation, lead: float, watch: Watch) -> Motion:
         if self.controller.kind == "trajectory":
             trajectory = self._trajectory(excitation, lead)
-            return self.robot.execute(trajectory, settle=SETTLE_TIME, watch=watch)
+            return self.robot.execute(trajectory, settle=SETTLE_TIME, watch=watch, exact=True)
         rows = self._rows(excitation, lead)
-        motion = self.robot.stream(self.controller_name, rows, watch=watch)
+        motion = self.robot.stream(self.controller_name, rows, watch=watch, exact=True)
         self._held = rows[-1] if motion.ran_to_end else None
         return motion
 

@@ -10,6 +10,7 @@ from meta_agent_ros.errors import MetaAgentError, RobotError
 from meta_agent_ros.events import Event, EventSink
 from meta_agent_ros.experience.record import Outcome, Record
 from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.hardware.control.terms import with_terms
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.tuning.live.excitation import Excitation
@@ -21,6 +22,7 @@ from meta_agent_ros.tuning.result import Performance, describe
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import Verdict
 
+_YARDSTICKS = "probe", "baseline", "move"
 WORSE = 1.25  # times the starting gains' IAE
 
 
@@ -30,7 +32,7 @@ class HaltedError(MetaAgentError):
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    purpose: str  # probe, baseline, calming, candidate or pose
+    purpose: str  # probe, baseline, calming, candidate, pose, move or feed-forward
     gains: Gains
     excitation: Excitation
     alarm: Alarm
@@ -83,6 +85,7 @@ class Bench:
     task_id: str
     leased: dict[str, Gains] = field(default_factory=dict)
     kept: set[str] = field(default_factory=set)
+    terms: dict[str, dict[str, float]] = field(default_factory=dict)  # leased with a joint's gains
 
     def say(self, kind: str, message: str, **data: Any) -> None:
         self.sink(Event(kind, message, data, self.task_id))
@@ -95,7 +98,8 @@ class Bench:
 
     def lease(self, joint: str, gains: Gains) -> None:
         self.leased[joint] = gains
-        if not (verdict := self.robot.lease_gains(joint, gains)).accepted:
+        whole = with_terms(gains, tuple(self.terms.get(joint, {}).items()))
+        if not (verdict := self.robot.lease_gains(joint, whole)).accepted:
             raise HaltedError(f"the guard refused the gains: {verdict.message}")
 
     def renew(self) -> None:
@@ -103,6 +107,7 @@ class Bench:
             self.lease(joint, gains)
 
     def release(self, joint: str) -> None:
+        self.terms.pop(joint, None)
         if self.leased.pop(joint, None):
             self.robot.release_gains(joint)
 
@@ -222,7 +227,7 @@ class Bench:
             return replace(
                 trial, outcome="failure", reason="it tracks worse than the starting gains"
             )
-        better = trial.iae < trial.plan.to_beat and trial.plan.purpose not in ("probe", "baseline")
+        better = trial.iae < trial.plan.to_beat and trial.plan.purpose not in _YARDSTICKS
         return replace(trial, outcome="success" if better else "neutral")
 
     def _report(self, rig: Rig, trial: Trial, title: str, verdicts: list[Verdict]) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.hardware.control.terms import acting_terms
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.live.memory import TASK_TYPE, alike
 from meta_agent_ros.tuning.live.trials import Bench, HaltedError
@@ -16,14 +17,16 @@ def undo(bench: Bench, joints: tuple[str, ...]) -> list[JointResult]:
     """
     joints = joints or _last_tuned(bench)
     changes = {joint: _last_change(bench, joint) for joint in joints}
-    for joint, (_, earlier) in changes.items():
+    for joint, (_, earlier, terms) in changes.items():
         if bench.ask_each and not bench.ask(f"{joint}: put back {describe(earlier)}?"):
             raise HaltedError("the undo was not approved")
+        bench.terms[joint] = terms
         bench.lease(joint, earlier)
     bench.commit()
     results = []
-    for joint, (present, earlier) in changes.items():
-        message = f"{joint}: put back {describe(earlier)}"
+    for joint, (present, earlier, terms) in changes.items():
+        law = ", ".join([describe(earlier), *(f"{t} {v:.4g}" for t, v in terms.items())])
+        message = f"{joint}: put back {law}"
         bench.record(joint, kind="tuning", summary=message, tags=("undo",), config=asdict(earlier))
         results.append(
             JointResult(joint, True, True, message, 0, Performance(present), Performance(earlier))
@@ -31,12 +34,17 @@ def undo(bench: Bench, joints: tuple[str, ...]) -> list[JointResult]:
     return results
 
 
-def _last_change(bench: Bench, joint: str) -> tuple[Gains, Gains]:
+def _last_change(bench: Bench, joint: str) -> tuple[Gains, Gains, dict[str, float]]:
     present, robot = bench.robot.gains(joint), bench.robot.profile.name
     for record in bench.experience.recent(kind="tuning", robot=robot, subject=joint, limit=None):
         changed = record.task_type == TASK_TYPE and record.data.get("changed")
         if changed and alike(Gains(**record.config), present, 1e-6):
-            return present, Gains(**record.data["before"])
+            terms = record.data.get("terms", {})
+            acting = (
+                acting_terms(bench.robot.tunable_controller(joint)[1].law(joint)) if terms else {}
+            )
+            if terms.items() <= acting.items():
+                return present, Gains(**record.data["before"]), record.data.get("terms_before", {})
     raise MetaAgentError(f"{joint}: nothing to undo; no recorded tuning set {describe(present)}")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
+from meta_agent_ros.hardware.control.terms import parameter_name, plain, terms_of, with_terms
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.report.page import Block, Code, Heading, Picture, Table, Text, write_page
@@ -33,10 +34,11 @@ def parameter_file(profile: HardwareProfile, gains: Mapping[str, Gains]) -> str:
         controller = profile.controllers[profile.tunable_controller(joint)]
         name = controller.node_name
         node = nodes.setdefault(name if name[0] == "/" else f"/**/{name}", {"ros__parameters": {}})
-        values = map(float, astuple(each))
+        values = map(float, astuple(plain(each)))
         node["ros__parameters"].update(
             zip(controller.gain_parameters.names(joint), values, strict=True)
         )
+        node["ros__parameters"].update({parameter_name(joint, t): v for t, v in terms_of(each)})
     return yaml.safe_dump(nodes, sort_keys=False, allow_unicode=True)
 
 
@@ -50,7 +52,9 @@ def write_files(
             "aside",
         ),
     ]
-    if changed := {joint.joint: joint.after.gains for joint in result.joints if joint.changed}:
+    terms = {t.joint: tuple(t.bench.terms.get(t.joint, {}).items()) for t in tunings}
+    kept = (joint for joint in result.joints if joint.changed)
+    if changed := {j.joint: with_terms(j.after.gains, terms[j.joint]) for j in kept}:
         for tuning in tunings:
             profile = profile.preferring(tuning.rig.controller_name)
         text = parameter_file(profile, changed)
@@ -110,13 +114,14 @@ def _joint_section(
             Loop(model.plant, model.law), gains, tuning.targets.max_sensitivity
         )
         yield from sections.model(model.identified)
-        yield sections.estimates(joint.figures)
         last = model.experiments[-1]
         errors = last.input - last.output, last.input - model.identified.modelled[-1]
         picture = figures.fit(last.step, *errors, f"tracking error ({unit})")
         yield Picture(
             picture, f"The model against the last trial, below {last.top / 2 / np.pi:.0f} Hz."
         )
+    if joint.figures:
+        yield sections.estimates(joint.figures)
     yield Heading("Trials", 3)
     rows = []
     for trial in tuning.trials:
