@@ -1,6 +1,7 @@
 """Judges commands from a brief, with the users' hooks. It takes any time, and sends nothing."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from meta_agent_ros.guard.channels.trajectory.brief import Brief
 from meta_agent_ros.guard.channels.trajectory.planning import starting_in
 from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.checks.registry import checks_for
+from meta_agent_ros.guard.gains.feedforward import with_efforts
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
@@ -47,8 +49,12 @@ class Judge:
         hold_others: bool = False,
         out_of_time: Callable[[], bool] = bool,
         exact: bool = False,
+        planned: bool = False,
     ) -> Run:
-        """Its stamp is `delay` s after the brief's time. If `exact`, it is never adapted."""
+        """Its stamp is `delay` s after the brief's time. If `exact`, it is never adapted.
+
+        Nor does it then get feed-forward efforts, unless it was `planned` here.
+        """
         left_out = [name for name in brief.limits.names if name not in trajectory.joints]
         if left_out and not (hold_others or brief.allows_partial_goals):
             cause = f"left out, but {brief.controller} does not allow partial joint lists"
@@ -61,6 +67,8 @@ class Judge:
         else:
             adaptation = Adaptation(brief, self._profile.safety, examine)
             run = adaptation.run(trajectory, delay, out_of_time)
+        if run.verdict.accepted and (planned or not exact):
+            self._feed_forward(run, brief, examine)
         if run.verdict.accepted:
             hooked = self.ask_hooks("trajectory", brief.controller, trajectory=run.trajectory)
             notes = run.verdict.findings if hooked.accepted else ()
@@ -76,14 +84,28 @@ class Judge:
     ) -> Run:
         """Plan a move to these positions, then treat it as any other trajectory."""
         planned = brief.plan(targets, speed)
-        run = self.trajectory(brief, planned, out_of_time=out_of_time, exact=True)
+        run = self.trajectory(brief, planned, out_of_time=out_of_time, exact=True, planned=True)
         # The planner knows nothing of torque or tool speed.
         for margin in 1.0, 1.25:
             if run.verdict.slow_down:
                 planned = planned.slowed(run.verdict.slow_down * margin)
-                run = self.trajectory(brief, planned, out_of_time=out_of_time, exact=True)
+                run = self.trajectory(
+                    brief, planned, out_of_time=out_of_time, exact=True, planned=True
+                )
         run.goal = dict(targets)
         return run
+
+    def _feed_forward(self, run: Run, brief: Brief, examine: Callable[[Trajectory], Run]) -> None:
+        """Efforts that fail a check are left out, since the path has passed without them."""
+        models = self._profile.controllers[brief.controller].feedforward
+        if not (models and run.trajectory and run.curve and run.trajectory.efforts is None):
+            return
+        if tuple(brief.command_interfaces) != ("effort",):
+            return
+        if fed := with_efforts(run.trajectory, run.curve, models, self.body, brief.pose):
+            with suppress(RejectionError):
+                if (again := examine(fed)).verdict.accepted:
+                    run.trajectory, run.curve = again.trajectory, again.curve
 
     def ask_hooks(self, kind: str, name: str, **inputs: Any) -> Verdict:
         return self._hooks.run(Stage.BEFORE, Action(kind, name, inputs, profile=self._profile))

@@ -56,6 +56,7 @@ class GuardLink:
             srv.ValidateCommand, "guard/exact/validate_command"
         )
         self.gains = node.create_client(srv.ManageGains, "guard/gains")
+        self.terms = node.create_client(srv.LeaseTerms, "guard/lease_terms")
         self.halt = node.create_client(srv.Halt, "guard/halt")
         self.stop = node.create_client(srv.Stop, "guard/stop")
         self._get_profile = node.create_client(srv.GetProfile, "guard/get_profile")

@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple
 from pathlib import Path
@@ -14,6 +14,7 @@ import meta_agent_ros.action as action
 import meta_agent_ros.srv as srv
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.control.terms import acting_terms, plain, terms_of, with_terms
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.messages import seconds_of, trajectory_of
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
@@ -197,6 +198,9 @@ class RosRobot:
     def lease_gains(self, joint: str, gains: Gains) -> Verdict:
         if joint not in self._tried and (read := self._manage(_Gains.READ, joint)).verdict.accepted:
             self._tried[joint] = [convert.gains_of(read.gains)]
+        if (tried := self._tried.get(joint)) and (terms := dict(terms_of(gains))):
+            earlier = self._terms(joint, terms) | dict(terms_of(tried[0]))
+            tried[0] = with_terms(tried[0], tuple(earlier.items()))
         # Noted first, since the gains may be written and the answer lost.
         self._tried.get(joint, []).append(gains)
         return self._lease(joint, gains)
@@ -229,12 +233,29 @@ class RosRobot:
         if not (verdict := self._manage(_Gains.RELEASE, joint).verdict).accepted:
             raise RobotError(f"{verdict.message}; the guard keeps trying to put the gains back")
         # A guard that replaced a killed one knows nothing of the lease, and has put nothing back.
-        if tried and tried[0] != (present := self.gains(joint)) and _among(present, tried):
+        if not tried:
+            return
+        present = self.gains(joint)
+        terms = tuple(self._terms(joint, dict(terms_of(tried[0]))).items())
+        if tried[0] != with_terms(present, terms) and _among(present, list(map(plain, tried))):
             leased = wait_until(lambda: self._lease(joint, tried[0]).accepted, _NEW_GUARD_READY)
             if not (leased and self.commit_gains(joint).accepted):
                 raise RobotError("the guard was replaced, and the trial gains are still in force")
 
+    def _terms(self, joint: str, names: Collection[str]) -> dict[str, float]:
+        acting = acting_terms(self.tunable_controller(joint)[1].law(joint)) if names else {}
+        return {name: acting[name] for name in names if name in acting}
+
     def _lease(self, joint: str, gains: Gains) -> Verdict:
+        if terms := dict(terms_of(gains)):
+            request = srv.LeaseTerms.Request(
+                joint=joint,
+                gains=convert.gains_message(gains),
+                names=list(terms),
+                values=list(map(float, terms.values())),
+                commander=self._commander,
+            )
+            return convert.verdict_of(call(self.link.terms, request).verdict)
         response = self._manage(_Gains.LEASE, joint, gains=convert.gains_message(gains))
         return convert.verdict_of(response.verdict)
 

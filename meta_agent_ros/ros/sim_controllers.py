@@ -10,6 +10,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from std_srvs.srv import SetBool
 
+from meta_agent_ros.hardware.control.terms import parameter_name, term_bounds
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import GAIN_NAMES, Controller
 from meta_agent_ros.ros.control_types import controller_state_class, speed_scaling_class
@@ -80,6 +81,9 @@ class ControllerNodes:
                 controller.gain_parameters.names(joint), GAIN_NAMES, strict=True
             )
         }
+        for joint in controller.gains.keys() & simulated.pids.keys():
+            terms = term_bounds(controller.gains[joint])
+            meanings |= {parameter_name(joint, term): (joint, term) for term in terms}
         for parameter, value in simulated.settings.parameters.items():
             if not node.has_parameter(parameter):
                 fixed = ParameterDescriptor(read_only=parameter not in meanings)
@@ -91,6 +95,9 @@ class ControllerNodes:
                 if parameter.name in meanings:
                     joint, gain = meanings[parameter.name]
                     pid = simulated.pids[joint]
-                    pid.gains = replace(pid.gains, **{gain: parameter.value})
+                    if gain in GAIN_NAMES:
+                        pid.gains = replace(pid.gains, **{gain: parameter.value})
+                    else:
+                        simulated.set_terms(joint, ((gain, parameter.value),))
 
         node.add_post_set_parameters_callback(apply)

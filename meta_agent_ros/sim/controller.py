@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.control.terms import Terms, parameter_name
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Controller, Gains
 from meta_agent_ros.sim.pid import Pid
@@ -41,6 +42,11 @@ class SimulatedController(ABC):
         self._wraps = list(wraps)
         # (4, joints): what it last wrote to each command interface, and NaN for those it leaves.
         self.commands = np.full((4, len(self.joints)), np.nan)
+
+    def set_terms(self, joint: str, terms: Terms) -> None:
+        changed = {parameter_name(joint, term): value for term, value in terms}
+        self.settings = ControllerSettings({**self.settings.parameters, **changed})
+        self.pids[joint].law = self.settings.law(joint)
 
     @abstractmethod
     def hold(self, positions: Array) -> None:

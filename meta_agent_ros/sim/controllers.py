@@ -6,6 +6,7 @@ import numpy as np
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.control.report import ControllerReport
+from meta_agent_ros.hardware.control.terms import plain, terms_of
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
@@ -73,7 +74,8 @@ class Controllers:
     def set_gains(self, joint: str, gains: Gains, controller: str = "") -> None:
         """In the controller named, or else in all that have the joint."""
         for each in self._having(joint, controller):
-            each.pids[joint].gains = gains
+            each.pids[joint].gains = plain(gains)
+            each.set_terms(joint, terms_of(gains))
 
     def set_active(self, name: str, active: bool) -> None:
         if not active:

@@ -15,6 +15,7 @@ from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.gains.leases import Reply
 from meta_agent_ros.guard.watch.supervisor import TICK_PERIOD
 from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.control.terms import parameter_name, plain, term_bounds, with_terms
 from meta_agent_ros.hardware.motion.goal import is_shortfall
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
@@ -64,7 +65,12 @@ class _Wiring:
         joints = self._simulator.joints
         name = self.tunable_controller(joint)
         if joints and joint in joints.controllers.loaded[name].pids:
-            done(joints.controllers.gains(joint, name))
+            settings = joints.controllers.loaded[name].settings
+            terms = term_bounds(self._simulator.profile.controllers[name].gains[joint])
+            values = {term: settings.get(parameter_name(joint, term), None) for term in terms}
+            lacking = [term for term, value in values.items() if value is None]
+            gains = with_terms(joints.controllers.gains(joint, name), tuple(values.items()))
+            done(f"{name} has no {lacking[0]}" if lacking else gains)
         elif joints and not joints.controllers.loaded[name].settings.uses_gains:
             done(f"{name} commands positions, so its gains have no effect")
         else:
@@ -202,7 +208,7 @@ class SimulatedRobot:
         self._wiring.read_gains(joint, answers.append)
         if isinstance(answers[0], str):
             raise RobotError(answers[0])
-        return answers[0]
+        return plain(answers[0])
 
     def tunable_controller(self, joint: str) -> tuple[str, ControllerSettings]:
         name = self.guard.tunable_controller(joint)

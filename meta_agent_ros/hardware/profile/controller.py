@@ -70,6 +70,10 @@ class GainBounds(Section):
     kp: Range
     ki: Range
     kd: Range
+    # Without its bounds, a term is left as it is.
+    ff_velocity_scale: Range | None = None
+    feedforward_gain: Range | None = None
+    i_clamp: Range | None = None  # the size of i_clamp_min and of i_clamp_max
 
 
 class GainParameters(Section):
@@ -90,6 +94,14 @@ class HoldGains(Section):
     kd: Annotated[Number, Positive]
 
 
+class JointModel(Section):
+    """What a joint's motion takes beyond the URDF's links, in SI, as `identify` finds it."""
+
+    added_inertia: Number = 0.0
+    damping: Annotated[Number, NotNegative] = 0.0
+    friction: Annotated[Number, NotNegative] = 0.0
+
+
 class Controller(Section):
     kind: Annotated[Kind, AnyCase]
     topic: RosName  # of a gripper: its action
@@ -107,6 +119,7 @@ class Controller(Section):
     gain_parameters: GainParameters = GainParameters()
     derivative_filter: Annotated[float, in_unit("s"), NotNegative] = 0.0  # ros2_control has none
     hold: dict[str, HoldGains] = {}
+    feedforward: dict[str, JointModel] = {}  # by joint; the guard fills in trajectories' efforts
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -122,7 +135,9 @@ class Controller(Section):
             raise FieldError(("joints",), "a gripper commands one joint")
         if len(set(self.joints)) < len(self.joints):
             raise FieldError(("joints",), "a joint is repeated")
-        for section in "gains", "hold":
+        if self.feedforward and self.kind != "trajectory":
+            raise FieldError(("feedforward",), "only a trajectory carries efforts")
+        for section in "gains", "hold", "feedforward":
             for joint in getattr(self, section):
                 if joint not in self.joints:
                     raise FieldError((section, joint), "not one of this controller's joints")

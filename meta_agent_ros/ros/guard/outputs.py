@@ -1,7 +1,7 @@
 """Publishes checked commands, and reads and writes gains as parameters."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import astuple
 from typing import Any
@@ -11,6 +11,13 @@ from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
 from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.control.terms import (
+    parameter_name,
+    plain,
+    term_bounds,
+    terms_of,
+    with_terms,
+)
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
@@ -108,11 +115,15 @@ class RosOutputs:
             self.after_command()
 
     def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:
-        names = self._names(joint)
+        """With every term that a lease may change, so that all of them can be put back."""
+        bounds = self._profile.controllers[self._tunable_controller(joint)].gains[joint]
+        terms = list(term_bounds(bounds))
+        names = self._names(joint, terms)
 
         def answered(response: Any) -> None:
             if [value.type for value in response.values] == [_DOUBLE] * len(names):
-                done(Gains(*(value.double_value for value in response.values)))
+                kp, ki, kd, *others = (value.double_value for value in response.values)
+                done(with_terms(Gains(kp, ki, kd), tuple(zip(terms, others, strict=True))))
             else:
                 done(f"the controller lacks one of the double parameters {', '.join(names)}")
 
@@ -122,9 +133,11 @@ class RosOutputs:
         if self.is_muted():
             return
         self.before_gains()
+        terms = dict(terms_of(gains))
+        values = *astuple(plain(gains)), *terms.values()
         parameters = [
             Parameter(name=name, value=ParameterValue(type=_DOUBLE, double_value=float(value)))
-            for name, value in zip(self._names(joint), astuple(gains), strict=True)
+            for name, value in zip(self._names(joint, terms), values, strict=True)
         ]
 
         def answered(response: Any) -> None:
@@ -134,9 +147,12 @@ class RosOutputs:
         request = SetParametersAtomically.Request(parameters=parameters)
         self._call(joint, SetParametersAtomically, request, answered, done)
 
-    def _names(self, joint: str) -> list[str]:
+    def _names(self, joint: str, terms: Iterable[str]) -> list[str]:
         controller = self._profile.controllers[self._tunable_controller(joint)]
-        return controller.gain_parameters.names(joint)
+        return [
+            *controller.gain_parameters.names(joint),
+            *(parameter_name(joint, t) for t in terms),
+        ]
 
     def _call(
         self,

@@ -55,6 +55,8 @@ class Course:
         efforts = None
         if sent.efforts is not None:
             efforts = np.array([np.interp(along, sent.times, joint) for joint in sent.efforts])
+            # Efforts that end at 0 belong to the motion and hold no load, so they fade with it.
+            efforts *= np.where(sent.efforts[:, -1:] == 0, pace**2, 1.0)
         return Trajectory(sent.joints, np.round(times, 9), values, given, efforts)
 
     def _knots(self, first: float, last: float) -> Array:
