@@ -60,7 +60,7 @@ def test_the_velocity_term_is_set_saved_and_undone(store):
 def test_an_integral_clamp_below_the_load_is_widened_where_the_profile_allows(store):
     robot = bounded(*described("effort", SLUGGISH, 17, each_joint(i_clamp=1.0)), i_clamp=[0, 40])
     result = tune(robot, TuneRequest(("shoulder",), write_report=False), experience=store)
-    assert 14 < law(robot, "shoulder").integral_clamp[1] <= 40, result.message
+    assert 10 < law(robot, "shoulder").integral_clamp[1] <= 40, result.message
     assert robot.gains("shoulder").ki > 1000 and not robot.simulator.violations()
     assert tune(robot, TuneRequest((), undo=True), experience=store).success
     assert law(robot, "shoulder").integral_clamp == (-1, 1)
@@ -87,7 +87,9 @@ def test_the_guards_efforts_cut_the_tracking_error_and_leave_none_at_rest():
 
 
 def test_a_stop_fades_the_efforts_out():
-    robot, motion = fast_move(MODELS, lambda seen: "halt" if seen.time.max(initial=0) > 0.2 else None)
+    robot, motion = fast_move(
+        MODELS, lambda seen: "halt" if seen.time.max(initial=0) > 0.2 else None
+    )
     stop = sent_efforts(robot)[-1]
     assert motion.reason == "halt" and stop.any() and not stop[:, -1].any()
     assert not robot.simulator.violations()

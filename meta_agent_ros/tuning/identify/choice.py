@@ -67,8 +67,13 @@ def _linear_models(experiments: Sequence[Experiment]) -> tuple[Identified | None
     if not is_one_step(experiments):
         with suppress(PoorDataError):
             spectral = identify(experiments)
-    with np.errstate(all="ignore"):
-        return spectral, identify_transient(experiments, [spectral.plant] if spectral else [])
+    try:
+        with np.errstate(all="ignore"):
+            return spectral, identify_transient(experiments, [spectral.plant] if spectral else [])
+    except np.linalg.LinAlgError:
+        raise PoorDataError(
+            "no model fits, as the input has too little variety: record steps"
+        ) from None
 
 
 def _likeliest(

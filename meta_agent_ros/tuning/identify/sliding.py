@@ -115,7 +115,9 @@ def _fit_slides(experiments: Sequence[Experiment], is_velocity: bool) -> _Slides
     if not groups:
         return None
     step = max(e.step for e in experiments)
-    weights = [1.0] * len(groups)
+    # Noisy narrow windows are the most numerous, so the fit sets out from the clearest width.
+    clearest = min(groups, key=_unexplained_alone)
+    weights = [float(group is clearest) for group in groups]
     for _ in range(3):
         delay, values, errors = _fit(groups, weights, step)
         inertial = np.array([abs(values[0]) * g.terms[:, 0].std() for g in groups])
@@ -205,6 +207,14 @@ def _windows(
         given = experiment.input - experiment.input.mean()
         given = oaconvolve(given, _kernel(half_width, step, 0), "same") + experiment.input.mean()
         yield _Windows(source, half_width, time[at], np.array(terms).T[at], time, given, blur)
+
+
+def _unexplained_alone(group: _Windows) -> float:
+    """By a fit to this width only, with no delay, as a share of the inertial force."""
+    given, (count, fitted) = group.given(0.0), group.terms.shape
+    values = estimator(group.terms) @ given
+    left = np.std(given - group.terms @ values) * count / (count - fitted)
+    return float(left / (abs(values[0]) * group.terms[:, 0].std() + 1e-300))
 
 
 def _widths(count: int) -> list[int]:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.identify.model import (
+    MAX_ERROR,
     PARAMETER_COST,
     RIVAL_WITHIN,
     Identified,
@@ -35,6 +36,7 @@ INVERSE_COST = 10.0  # in log likelihood, for a zero in the right half-plane, wh
 UNJUDGED_COST = 2.0  # for each sample that a delay leaves out, times their share of the log
 MAX_RESONANCES = 2
 RINGING = 15.0  # a line of the residual's spectrum over their median; noise reaches about 10
+LEAST_CYCLES = 6  # in the record; a slower peak may be a harmonic that a curved response makes
 _STRETCHES, _HELD_OUT = 24, 4  # the log is cut into this many, and one in four is left out
 
 
@@ -147,9 +149,12 @@ def _search(
         if not (w := _ringing(experiments[0], base.modelled[0])):
             break
         poles = [*base.shape.poles(), w * (1j - DAMPING)]
+        earlier = dict(found)
         attempt(Shape.of(poles, base.shape.delay, base.shape.zeros + 2))
-        if best() is base:
-            break
+        at = np.array([w / unit])
+        # A pair that its own zeros all but cancel is fitting something other than a resonance.
+        if not abs(best().plant.response(at) / base.plant.response(at) - 1)[0] > MAX_ERROR:
+            return list(earlier.values())
     return list(found.values())
 
 
@@ -202,7 +207,7 @@ def _ringing(experiment: Experiment, modelled: Array) -> float:
     w = 2 * math.pi * np.fft.rfftfreq(len(changes))[1:]
     power = np.abs(np.fft.rfft(changes)[1:]) ** 2
     white = power / np.sin(w / 2) ** 2
-    peaks = (white > RINGING * np.median(white)) & (w > 3 * w[0]) & (w < FASTEST)
+    peaks = (white > RINGING * np.median(white)) & (w > LEAST_CYCLES * w[0]) & (w < FASTEST)
     return float(w[np.argmax(power * peaks)]) if peaks.any() else 0.0
 
 

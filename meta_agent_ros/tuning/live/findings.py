@@ -41,7 +41,7 @@ def body_of(rig: Rig, trials: Sequence[Trial]) -> Body | None:
 
 
 def figures_of(rig: Rig, model: Model | None, body: Body | None, gains: Gains) -> list[Estimate]:
-    units = estimates.Units(rig.limits.unit("effort"), rig.limits.unit())
+    units = estimates.Units(rig.limits.unit("effort").replace("*", "·"), rig.limits.unit())
     found = list(estimates.of_body(body, units)) if body else []
     if model and model.identified:
         # What answers a velocity command is the drive, whose lag is no inertia.

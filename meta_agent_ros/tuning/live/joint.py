@@ -11,6 +11,7 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.control.terms import acting_terms
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.robot.waiting import pause, settle
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY
 from meta_agent_ros.tuning.identify.body import Body
@@ -22,7 +23,7 @@ from meta_agent_ros.tuning.live.findings import body_of
 from meta_agent_ros.tuning.live.memory import FEED_FORWARD, Memory, alike
 from meta_agent_ros.tuning.live.planner import Model, Planner, fit_model
 from meta_agent_ros.tuning.live.poses import visiting
-from meta_agent_ros.tuning.live.rig import Rig
+from meta_agent_ros.tuning.live.rig import SETTLE_TIME, Rig
 from meta_agent_ros.tuning.live.terms import allowed, feedforward_term, wider_clamp
 from meta_agent_ros.tuning.live.trace import noise
 from meta_agent_ros.tuning.live.trials import Bench, Plan, Trial
@@ -41,6 +42,7 @@ REALLY_MOVES = 0.5  # of the probe's own swing
 CLEAR_OF_NOISE = 30.0  # the probe's swing over the noise, for the full sweep to stand out
 GROWTH, WORTH_GROWING = 2.5, 1.3  # of the test motion's speed, from one probe to the next
 TRIALS_AFTER_THE_PROBE = 3  # a baseline and two candidates
+WINDING_TIME = 10.0  # seconds at most
 HOPELESS = 1.3  # times lower in both kp and ki than the starting gains
 
 
@@ -131,6 +133,9 @@ class JointTuning:
         if not (needed and "I" in self.targets.structure and (terms := wider_clamp(rig, needed))):
             return steady
         self._set_terms(terms, steady.gains)
+        # The integrator now lifts the joint, which is no response to the test motion.
+        pause(rig.robot, SETTLE_TIME)
+        settle(rig.robot, WINDING_TIME, self.bench.cancelled.is_set)
         if not (again := self._try(replace(steady.plan, purpose="clamp"))).completed:
             raise NotTunedError(f"with a wider integral clamp, {again.reason}")
         return again

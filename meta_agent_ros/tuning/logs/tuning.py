@@ -13,6 +13,7 @@ from meta_agent_ros.tuning.design.constraints import Limits
 from meta_agent_ros.tuning.design.filters import Filter, design_filtered
 from meta_agent_ros.tuning.design.loop import Law, Loop
 from meta_agent_ros.tuning.design.robust import Family
+from meta_agent_ros.tuning.design.search import DesignError
 from meta_agent_ros.tuning.design.targets import Targets
 from meta_agent_ros.tuning.identify.choice import FRICTION_GAIN, MISFIT, identify_log
 from meta_agent_ros.tuning.identify.model import Identified, PoorDataError
@@ -70,19 +71,28 @@ def tune_from_log(
     """Raises PoorDataError or DesignError where there are no gains to be trusted."""
     identified, chosen, nested = identify_log(experiments), None, None
     family = Family.of(identified, replace(limits, sample_time=law.period or experiments[0].step))
-    if cascade:
-        law = replace(law, tf=0.0)
-        gains = (nested := design_cascade(family, law, targets)).as_pid()
-    elif filter_kind:
-        gains, chosen, family = design_filtered(family, law, targets, filter_kind)
-    else:
-        gains = family.design(law, targets)
+    try:
+        if cascade:
+            law = replace(law, tf=0.0)
+            gains = (nested := design_cascade(family, law, targets)).as_pid()
+        elif filter_kind:
+            gains, chosen, family = design_filtered(family, law, targets, filter_kind)
+        else:
+            gains = family.design(law, targets)
+    except DesignError as error:
+        if identified.slowest_excited:
+            raise _too_narrow(identified, str(error)) from None
+        raise
     loop = Loop(family.plant, law)
     crossover = loop.w[np.argmax(np.abs(loop.open_loop(gains)) < 1)]  # the lowest
     if crossover < BELOW_THE_BAND * identified.slowest_excited:
-        raise PoorDataError(
-            f"the log excites only {identified.slowest_excited:.3g} to {loop.plant.band[1]:.3g}"
-            f" rad/s, and safe gains would cross over below that, at {crossover:.3g} rad/s: record"
-            " steps, or a sweep that starts slower and ends faster"
-        )
+        raise _too_narrow(identified, f"safe gains would cross over at {crossover:.3g} rad/s")
     return LogTuning(gains, identified, loop, experiments, chosen, nested)
+
+
+def _too_narrow(model: Identified, consequence: str) -> PoorDataError:
+    return PoorDataError(
+        f"the log shows the response only from {model.slowest_excited:.3g} to"
+        f" {model.plant.band[1]:.3g} rad/s, and {consequence}: record steps, or a sweep that starts"
+        " slower and ends faster"
+    )
