@@ -1,6 +1,8 @@
 """The demo: a simulated arm, its guard and the agent, used from a node of this process."""
 
 import json
+import os
+import shutil
 import tempfile
 import uuid
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from std_srvs.srv import Trigger
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.events import Event, EventSink
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.ros.bringup import Bringup, private_domain
 from meta_agent_ros.ros.client import call_service, ros_session, wait_until
 from meta_agent_ros.ros.guard_link import GuardLink
@@ -23,7 +26,9 @@ from meta_agent_ros.tuning.result import TuneResult
 from meta_agent_ros.validation.verdict import Verdict
 
 PROFILE, JOINT = "bench_arm", "elbow"
-_START_TIMEOUT = 60.0
+_START_TIMEOUT = 300.0
+# Seconds. No real robot is waiting, so the guard may sit out the stalls of a busy machine.
+_PATIENCE = 10.0
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class DemoOutcome:
             return "the guard accepted the unsafe command"
         if self.true_violations:
             return "the simulated arm passed a limit"
-        return "" if self.tuning.success else self.tuning.message
+        return "" if self.tuning.success else self.tuning.message + _if_busy()
 
     def to_dict(self) -> dict[str, Any]:
         return self.tuning.to_dict() | {
@@ -60,16 +65,19 @@ def run_demo(
     namespace = f"/demo_{uuid.uuid4().hex[:8]}"
     with (
         private_domain() as domain,
+        tempfile.TemporaryDirectory() as scratch,
         tempfile.TemporaryFile("a+") as kept,
         Bringup(namespace, log=log or kept) as nodes,
     ):
         emit(Event("progress", f"Starting {PROFILE} on loopback, in ROS domain {domain}"))
-        clock = {"use_sim_time": bench or None}
-        nodes.start("bench" if bench else "sim", {"profile": PROFILE} | clock)
-        nodes.start("guard", {"profile": PROFILE} | clock)
-        nodes.start("agent", {"data_dir": data_dir} | clock)
+        # On the simulator's clock, time stands still while the simulator waits for a processor.
+        clock = {"use_sim_time": True}
+        arm = {"profile": _patient_profile(Path(scratch)), **clock}
+        nodes.start("bench" if bench else "sim", arm)
+        nodes.start("guard", arm)
+        nodes.start("agent", {"data_dir": data_dir, **clock})
         try:
-            with ros_session(namespace, ["--ros-args", "-p", "use_sim_time:=true"] * bench) as node:
+            with ros_session(namespace, ["--ros-args", "-p", "use_sim_time:=true"]) as node:
                 link = GuardLink(node)
                 truth = node.resolve_service_name("sim/true_motion")  # served once the arm rests
                 wait_until(
@@ -79,7 +87,28 @@ def run_demo(
                 return _use(RosRobot(link), node, emit)
         except RobotError as error:
             kept.seek(0)
-            raise RobotError(f"{error}\n{kept.read()[-4000:]}".strip()) from error
+            raise RobotError(f"{error}{_if_busy()}\n{kept.read()[-4000:]}".strip()) from error
+
+
+def _patient_profile(folder: Path) -> Path:
+    profile = load_profile(PROFILE).model_dump(mode="json", exclude_defaults=True)
+    profile["safety"] |= {"state_timeout": _PATIENCE, "commander_timeout": _PATIENCE}
+    for sensor in profile["sensors"].values():
+        sensor["timeout"] = _PATIENCE
+    (path := folder / f"{PROFILE}.yaml").write_text(json.dumps(profile), encoding="utf-8")
+    shutil.copy(find_profile(PROFILE).with_suffix(".sim.yaml"), folder)
+    return path
+
+
+def _if_busy() -> str:
+    load, cores = os.getloadavg()[0], len(os.sched_getaffinity(0))
+    if load < cores:
+        return ""
+    return (
+        f". The machine is busy, with a load of {load:.0f} on {cores} cores, which may be the cause:"
+        " run the demo again with fewer other jobs. On a robot, raise safety.state_timeout and"
+        " safety.commander_timeout in its profile"
+    )
 
 
 def _use(robot: RosRobot, node: Any, emit: EventSink) -> DemoOutcome:

@@ -30,6 +30,23 @@ def test_a_bag_and_a_csv_of_the_same_run_give_the_same_gains(run, tmp_path):
     assert "data:image/png" in Path(from_table["report_path"]).read_text()
 
 
+def test_the_controller_runs_at_the_logs_rate_unless_told_otherwise(run, tmp_path):
+    log = "--from-log", save(tmp_path / "log.csv", ROWS[:800]), "--json", "--no-report"
+    sampled, continuous = (json.loads(run(*log, *more)[1]) for more in ([], ["--rate=continuous"]))
+    assert (sampled["period"], continuous["period"]) == pytest.approx((0.02, 0))
+    assert sampled["ki"] < continuous["ki"]
+
+
+def test_identify_gives_a_logs_figures_and_the_present_margins(capsys, tmp_path):
+    log = save(tmp_path / "log.csv", ROWS[:800])
+    with pytest.raises(SystemExit):
+        main(["identify", "--from-log", str(log), "--gains", "0.5,0.4,0", "--json"])
+    figures = json.loads(capsys.readouterr().out)["figures"]
+    for name, true in {"gain": 2, "lag_1": 1, "lag_2": 0.5, "delay": 0.3}.items():
+        assert abs(figures[name]["value"] - true) < 2 * figures[name]["uncertainty"] < 0.1 * true
+    assert figures["phase_margin"]["value"] == pytest.approx(65, abs=5)
+
+
 def test_a_profile_supplies_the_law_and_the_parameter_names(run, tmp_path):
     log = save(tmp_path / "log.csv", ROWS)
     code, out, _ = run("--from-log", log, "--profile", "bench_arm", "--joint", "elbow")
@@ -43,6 +60,8 @@ def test_a_profile_supplies_the_law_and_the_parameter_names(run, tmp_path):
         (["--output", "angle"], 2, "no column named angle"),
         (["--max-overshoot", "10"], 2, "max_overshoot is 10"),
         (["--rate", "5 kg"], 2, "--rate"),
+        (["--filter", "comb"], 2, "expected notch or low-pass"),
+        (["--sample-time", "0"], 2, "--sample-time is 0"),
         (["--undo"], 2, "--undo goes only with a robot"),
         (["--max-settling-time", "100 ms"], 1, "out of reach"),
     ],

@@ -17,6 +17,15 @@ def test_messages_come_decoded_with_their_topic_type_and_time(tmp_path, storage)
         assert seen == [("/command", "std_msgs/msg/Float64", 1.7e9 + t, u) for t, u, _ in ROWS]
 
 
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
+def test_a_folder_with_no_metadata_is_read_from_its_files(tmp_path, storage):
+    folder = save_bag(tmp_path / "bag", ROWS, storage)
+    (folder / "metadata.yaml").unlink()
+    assert read_series(folder, ["command.data"])[0].values.tolist() == [1, -1]
+    with pytest.raises(InputError, match="not a rosbag"):
+        read_series(tmp_path, ["command.data"])
+
+
 def test_header_stamps_are_used_only_if_every_series_has_them(tmp_path):
     bag, elbow = save_bag(tmp_path / "bag", ROWS), "/joint_states/position[elbow]"
     (alone,) = read_series(bag, [elbow])

@@ -22,8 +22,8 @@ def arm_graph(ros, tmp_path_factory):
         yield graph
 
 
-def command(graph, *arguments, typed=""):
-    line = [sys.executable, "-m", "meta_agent_ros", "tune", "--namespace", graph.namespace]
+def command(graph, *arguments, typed="", verb="tune"):
+    line = [sys.executable, "-m", "meta_agent_ros", verb, "--namespace", graph.namespace]
     return subprocess.run([*line, *arguments], input=typed, capture_output=True, text=True)
 
 
@@ -35,9 +35,21 @@ def test_another_process_gets_progress_and_a_result_and_can_undo_it(arm_graph):
     assert done.stderr.count("elbow: trial") == elbow["trials"]
     assert elbow["after"]["iae"] < 0.5 * elbow["before"]["iae"]
     assert arm_graph.robot.gains("elbow") == Gains(result["kp"], result["ki"], result["kd"])
+    assert elbow["figures"]["inertia"]["value"] == pytest.approx(0.13, rel=0.2)
+    measured = command(arm_graph, "--joint", "elbow", verb="identify")
+    assert measured.returncode == 0 and "phase margin" in measured.stdout, measured.stderr
     assert Path(result["report_path"]).exists() and not arm_graph.true_motion()["violations"]
     undone = command(arm_graph, "--undo", "--require-approval", typed="y\n")
     assert "put back" in undone.stdout and arm_graph.robot.gains("elbow") == SLUGGISH
+
+
+def test_the_released_action_still_answers(arm_graph):
+    import meta_agent_ros.action as action
+    from meta_agent_ros.ros.client import call_action
+
+    goal = action.TunePid.Goal(joints=["elbow"], max_trials=1)
+    result = call_action(arm_graph.node, action.TunePid, "agent/tune_pid", goal, bool, bool)
+    assert not result.success and "max_trials is 1" in result.message
 
 
 def test_stiff_gains_do_not_jolt_a_joint_that_lags_its_command(arm_graph):

@@ -1,5 +1,7 @@
 """Feed-forward and clamps under the lease, and the efforts that the guard fills in."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import yaml
@@ -49,8 +51,8 @@ def test_the_velocity_term_is_set_saved_and_undone(store):
     result = tune(robot, TuneRequest(("elbow",)), experience=store)
     assert law(robot).velocity_feedforward == pytest.approx(1, abs=0.05), result.message
     assert result.joints[0].to_dict()["figures"]["iae_with_feedforward"]["value"] < 0.34
-    with open(result.gains_path) as file:
-        (saved,) = (node["ros__parameters"] for node in yaml.safe_load(file).values())
+    (node,) = yaml.safe_load(Path(result.gains_path).read_text()).values()
+    saved = node["ros__parameters"]
     assert saved["gains.elbow.ff_velocity_scale"] == law(robot).velocity_feedforward
     assert tune(robot, TuneRequest((), undo=True), experience=store).success
     assert law(robot).velocity_feedforward == 0 and robot.gains("elbow").kp == 4

@@ -79,6 +79,37 @@ def test_an_untidy_log_still_gives_good_gains(tune, rows):
     assert_near_best(tune(rows).gains, PROCESS, within=1.3)
 
 
+@pytest.mark.parametrize("rest", [0, 1, 10])
+def test_one_step_at_the_start_gives_the_plant(tune, rest):
+    wave = 1.0 * (np.arange(400) >= rest)
+    tuning = tune(record(PROCESS.num, PROCESS.den, 0.3, wave=wave, noise=0.002))
+    assert_near_best(tuning.gains, PROCESS, within=1.5)
+    assert any("--input-before" in warning for warning in tune.warnings) == (rest == 0)
+    assert "integrator" not in tuning.identified.plant.describe()
+
+
+@pytest.mark.parametrize("cycles", [2, 4])
+def test_a_repeated_cycle_is_as_good_as_any_other_log(tune, cycles):
+    wave = np.tile(square_wave(400), cycles)
+    assert_near_best(
+        tune(record(PROCESS.num, PROCESS.den, 0.3, wave=wave)).gains, PROCESS, within=1.3
+    )
+
+
+def test_coarse_counts_and_a_short_record_give_gains_that_hold(tune):
+    rows = ROWS[:300].copy()
+    rows[:, 2] = np.round(rows[:, 2] / 0.15) * 0.15
+    assert_near_best(tune(rows).gains, PROCESS, within=5)
+
+
+def test_a_sweep_that_ends_below_a_resonance_gives_gains_that_survive_it(tune):
+    den = np.polymul([1, 1], [1 / 60**2, 0.04 / 60, 1])
+    plant, time = Plant((1 / 40**2, 0.04 / 40, 1), tuple(den), 0.04), STEP * np.arange(1000)
+    tuning = tune(record(plant.num, den, 0.04, wave=np.sin(0.25 * time**2))[300:])
+    margins = Loop(plant, Law()).margins(tuning.gains)
+    assert margins.ms < 1.6 and margins.crossover < tuning.identified.plant.band[1] < 11
+
+
 def test_a_gap_is_fitted_around_and_reported(tune):
     assert_near_best(tune(np.delete(ROWS, slice(1200, 1700), 0)).gains, PROCESS)
     assert "gaps split it into 2" in tune.warnings[0]
@@ -137,6 +168,11 @@ def test_a_resonance_far_above_the_crossover_does_not_defeat_the_design():
         (
             record((1,), (1, 2, 1), 0.3, wave=np.sin(np.arange(3000) * np.pi / 100)),
             "too few frequencies",
+        ),
+        (np.column_stack([ROWS[:, :2], np.sin(5 * ROWS[:, 2])]), "not linear over this range"),
+        (
+            record((1,), (1, 2, 1), 0.1, wave=np.sin((np.arange(600) / 50 + 8) ** 2), noise=1e-5),
+            "starts slower",
         ),
         (ROWS[:40], "too few samples"),
         (ROWS[np.arange(3000) % 80 < 40], "too many gaps"),

@@ -1,0 +1,93 @@
+"""What feed-forward gains over a tuned PID, on the real controllers. It needs ros2_control.
+
+python benchmarks/bench_feedforward.py [velocity] [effort]
+
+Three joints are tuned with no feed-forward. Then, under those gains, they make one fast move with
+and without what the tuner found. The error is between the reference that the controller reports
+and the true position.
+"""
+
+import argparse
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
+
+from control_arm import JOINTS, SLUGGISH, described, running
+
+from meta_agent_ros.hardware.motion.messages import seconds_of
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.ros.bringup import private_domain
+from meta_agent_ros.ros.interfaces import require_interfaces
+from meta_agent_ros.tuning.request import TuneRequest
+
+TRAVEL, SECONDS = 0.6, 0.75  # 1.5 of the limit's 2 rad/s, and 6.2 of its 8 rad/s²
+
+
+def fast_move(graph, folder: Path) -> np.ndarray:
+    """(2, joints): the IAE and the peak error, out and then, from rest, back."""
+    from meta_agent_ros.ros.bench.record import Record
+    from meta_agent_ros.ros.message_types import message_class
+
+    kind = message_class("control_msgs/msg/JointTrajectoryControllerState")
+    states = graph.listen(kind, "arm/controller_state", 5000)
+    time.sleep(4)
+    here, first, rest = np.array(states[-1].reference.positions), len(states), np.zeros((1, 3))
+    for goal in here + TRAVEL, here:
+        move = Trajectory.from_arrays(JOINTS, [SECONDS], [goal], rest, rest)
+        motion = graph.robot.execute(move, settle=1.0)
+        assert motion.ran_to_end, motion.reason
+    states = states[first:]
+    times = np.array([seconds_of(state.header.stamp) for state in states])
+    cycles = Record(folder / "record", JOINTS).read()
+    true = np.array([np.interp(times, cycles.time, joint) for joint in cycles.true[:, 0].T]).T
+    errors = np.abs([state.reference.positions for state in states] - true)
+    violations = graph.true_motion()["violations"]
+    print(f"  {'; '.join(violations) or 'no limit passed'}", flush=True)
+    return np.array([np.diff(times) @ errors[1:], errors.max(axis=0)])
+
+
+def run(interface: str, folder: Path) -> None:
+    from meta_agent_ros.ros.tuning_client import request_tuning
+
+    profile, settings = described(interface, SLUGGISH, 20)
+    arm = profile["controllers"]["arm"]
+    if interface == "velocity":
+        arm["gains"] = {j: b | {"ff_velocity_scale": [0, 1.2]} for j, b in arm["gains"].items()}
+    nodes = "bench", "guard", "agent"
+    with private_domain(), running(folder / "tune", profile, settings, nodes) as graph:
+        result = request_tuning(graph.node, TuneRequest(JOINTS))
+        print(f"{interface}: {result.message}", flush=True)
+        assert result.success
+        if interface == "velocity":
+            fed = fast_move(graph, folder / "tune")
+    for joint in result.joints:
+        settings["joints"][joint.joint]["gains"] = vars(joint.after.gains)
+    with private_domain(), running(folder / "alone", profile, settings) as graph:
+        alone = fast_move(graph, folder / "alone")
+    if interface == "effort":  # as a user would, paste what the result says into the profile
+        arm["feedforward"] = yaml.safe_load("\n".join(re.findall("`(.*?)`", result.message)))
+        with private_domain(), running(folder / "fed", profile, settings) as graph:
+            fed = fast_move(graph, folder / "fed")
+    for joint, (iae, peak), (with_iae, with_peak) in zip(JOINTS, alone.T, fed.T, strict=True):
+        print(
+            f"  {joint}: IAE {1e3 * iae:.3g} to {1e3 * with_iae:.3g} mrad·s"
+            f" (x {with_iae / iae:.2f}), peak {1e3 * peak:.3g} to {1e3 * with_peak:.3g} mrad"
+            f" (x {with_peak / peak:.2f})"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("interfaces", nargs="*", default=["velocity", "effort"])
+    options = parser.parse_args()
+    require_interfaces()
+    for name in options.interfaces:
+        with tempfile.TemporaryDirectory() as scratch:
+            run(name, Path(scratch))
