@@ -105,9 +105,9 @@ def _if_busy() -> str:
     if load < cores:
         return ""
     return (
-        f". The machine is busy, with a load of {load:.0f} on {cores} cores, which may be the cause:"
-        " run the demo again with fewer other jobs. On a robot, raise safety.state_timeout and"
-        " safety.commander_timeout in its profile"
+        f". The machine is busy, with a load of {load:.0f} on {cores} cores, which may be the"
+        " cause: run the demo again with fewer other jobs. On a robot, raise safety.state_timeout"
+        " and safety.commander_timeout in its profile"
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,14 +31,21 @@ class Units(NamedTuple):
 
 def of_model(model: Identified, units: Units | None = None) -> list[Estimate]:
     plant, units = model.plant, units or Units()
-    found = list(of_body(model.body, units) if model.body else _of_slow_part(plant, units))
-    found.append(Estimate("delay", plant.delay, model.delay_error, "s"))
-    for number, (w, damping) in enumerate(plant.resonances(), 1):
-        # At a peak, the response changes by 1 / damping times the frequency's own change.
-        doubt = _error(plant, w) * abs(damping)
-        found.append(Estimate(f"resonance_{number}", w, doubt * w, "rad/s"))
-        found.append(Estimate(f"resonance_{number}_damping", damping, doubt))
-    return found
+    delay = Estimate("delay", plant.delay, model.delay_error, "s")
+    if model.body:
+        return [*of_body(model.body, units), delay]
+    moved = [
+        ({e.name: e.value for e in _features(replace(other, band=plant.band), units)}, size)
+        for other, size in model.deviations
+    ]
+
+    def uncertain(figure: Estimate) -> Estimate:
+        changes = [
+            (other.get(figure.name, math.nan) - figure.value) / size for other, size in moved
+        ]
+        return figure._replace(uncertainty=2 * math.hypot(*changes) or math.nan)
+
+    return [*map(uncertain, _features(plant, units)), delay]
 
 
 def of_loop(loop: Loop, gains: Gains) -> list[Estimate]:
@@ -83,39 +91,30 @@ def of_body(body: Body, units: Units) -> Iterator[Estimate]:
             yield Estimate(name, value, 2 * getattr(body.errors, name), unit)
 
 
-def _of_slow_part(plant: Plant, units: Units) -> Iterator[Estimate]:
+def _features(plant: Plant, units: Units) -> Iterator[Estimate]:
     """A joint's inertia and damping if it integrates, and else a process's gain and lags."""
     poles = sorted(np.roots(plant.den), key=abs)
     integrates = abs(poles[0]) < INTEGRATING * plant.band[0]
     if integrates and len(poles) > 1 and not poles[1].imag:
         inertia = float(np.prod(np.negative(poles[2:])).real * plant.den[0] / plant.num[-1])
-        damping = -inertia * float(poles[1].real)
-        yield Estimate(
-            "inertia",
-            inertia,
-            abs(inertia) * _error(plant, abs(poles[1]), above=True),
-            units.per("·s²"),
-        )
-        yield Estimate(
-            "damping", damping, abs(damping) * _error(plant, abs(poles[1])), units.per("·s")
-        )
+        yield Estimate("inertia", inertia, unit=units.per("·s²"))
+        yield Estimate("damping", -inertia * float(poles[1].real), unit=units.per("·s"))
     elif integrates:
-        slope = plant.num[-1] / plant.den[-2]
-        yield Estimate("gain_per_second", slope, abs(slope) * min(plant.errors))
+        yield Estimate("gain_per_second", plant.num[-1] / plant.den[-2])
     else:
-        gain = plant.num[-1] / plant.den[-1]
-        yield Estimate("gain", gain, abs(gain) * _error(plant, abs(poles[0]) / 3))
+        yield Estimate("gain", plant.num[-1] / plant.den[-1])
         lags = [p for p in poles if p.imag >= 0 and -p.real >= RESONANT_DAMPING * abs(p)]
         for number, pole in enumerate(lags, 1):
-            # At its corner, the response changes by 0.7 of the time constant's own change.
-            doubt = _error(plant, abs(pole)) / _HALF_POWER
-            yield Estimate(f"lag_{number}", float(1 / abs(pole)), float(doubt / abs(pole)), "s")
+            name = f"double_lag_{number}" if pole.imag else f"lag_{number}"
+            yield Estimate(name, float(1 / abs(pole)), unit="s")
     if plant.friction:
         yield Estimate("friction", plant.friction, unit=units.input)
+    for number, (w, damping) in enumerate(plant.resonances(), 1):
+        yield Estimate(f"resonance_{number}", w, unit="rad/s")
+        yield Estimate(f"resonance_{number}_damping", damping)
 
 
-def _error(plant: Plant, w: float, above: bool = False) -> float:
-    """Of the response there, or the least from there on. NaN where the data says too little."""
-    frequencies = np.array(plant.error_frequencies)
-    error = float(plant.error(np.append(frequencies[frequencies > w] if above else [], w)).min())
+def _error(plant: Plant, w: float) -> float:
+    """Of the response at that frequency. NaN where the data says too little."""
+    error = float(plant.error(np.array([w]))[0])
     return error if error <= MAX_ERROR else math.nan

@@ -5,6 +5,9 @@ import pytest
 from tuning_data import record, save, save_bag
 
 from meta_agent_ros.cli.main import main
+from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.identify.plant import Plant
 
 ROWS = record((2,), (0.5, 1.5, 1), 0.3)
 
@@ -44,7 +47,8 @@ def test_identify_gives_a_logs_figures_and_the_present_margins(capsys, tmp_path)
     figures = json.loads(capsys.readouterr().out)["figures"]
     for name, true in {"gain": 2, "lag_1": 1, "lag_2": 0.5, "delay": 0.3}.items():
         assert abs(figures[name]["value"] - true) < 2 * figures[name]["uncertainty"] < 0.1 * true
-    assert figures["phase_margin"]["value"] == pytest.approx(65, abs=5)
+    true = Loop(Plant((2,), (0.5, 1.5, 1), 0.31), Law()).margins(Gains(0.5, 0.4, 0))
+    assert figures["phase_margin"]["value"] == pytest.approx(true.phase_margin, abs=1)
 
 
 def test_a_profile_supplies_the_law_and_the_parameter_names(run, tmp_path):

@@ -33,7 +33,7 @@ def test_a_cascade_needs_a_position():
 
 @pytest.mark.parametrize("kind", ["notch", "low-pass"])
 def test_a_filter_lets_the_gains_rise_past_a_sharp_resonance(kind):
-    plant = Plant((1,), tuple(np.polymul([0.2, 1], [1 / 300**2, 0.02 / 300, 1])), 0.008)
+    plant = Plant((1,), tuple(np.polymul([0.2, 1], [1 / 300**2, 0.02 / 300, 1])), 0.02)
     family, targets = Family(plant, (), (), Limits()), Targets("PI")
     gains, chosen, _ = design_filtered(family, Law(), targets, kind)
     num, den = chosen.polynomials()

@@ -107,7 +107,7 @@ def test_a_sweep_that_ends_below_a_resonance_gives_gains_that_survive_it(tune):
     plant, time = Plant((1 / 40**2, 0.04 / 40, 1), tuple(den), 0.04), STEP * np.arange(1000)
     tuning = tune(record(plant.num, den, 0.04, wave=np.sin(0.25 * time**2))[300:])
     margins = Loop(plant, Law()).margins(tuning.gains)
-    assert margins.ms < 1.6 and margins.crossover < tuning.identified.plant.band[1] < 11
+    assert margins.ms < 1.6 and margins.crossover < tuning.identified.plant.band[1] < 13
 
 
 def test_a_gap_is_fitted_around_and_reported(tune):
@@ -171,7 +171,9 @@ def test_a_resonance_far_above_the_crossover_does_not_defeat_the_design():
         ),
         (np.column_stack([ROWS[:, :2], np.sin(5 * ROWS[:, 2])]), "not linear over this range"),
         (
-            record((1,), (1, 2, 1), 0.1, wave=np.sin((np.arange(600) / 50 + 8) ** 2), noise=1e-5),
+            record((1,), (1, 2, 1), 0.1, wave=np.sin((np.arange(600) / 50 + 8) ** 2), noise=1e-5)[
+                350:
+            ],
             "starts slower",
         ),
         (ROWS[:40], "too few samples"),

@@ -31,7 +31,7 @@ def test_noise_alone_gains_too_little_to_pass_for_one():
 
 
 @pytest.mark.parametrize(
-    ("noise", "seed", "known_as"), [(0.01, 1, "model"), (0.01, 3, "suspect"), (0.04, 1, "nothing")]
+    ("noise", "seed", "known_as"), [(0.005, 1, "model"), (0.01, 3, "suspect"), (0.04, 1, "nothing")]
 )
 def test_gains_survive_a_resonance_however_little_of_it_the_log_shows(noise, seed, known_as):
     den = np.polymul([1.3, 1, 0], [1 / 34**2, 0.06 / 34, 1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,13 @@ class PoorDataError(MetaAgentError):
     """The data does not support a model that gains could be designed on."""
 
 
+class Deviation(NamedTuple):
+    """The model, moved a little. Any figure's error follows from how far that moves the figure."""
+
+    plant: Plant
+    size: float  # in standard deviations
+
+
 @dataclass(frozen=True, eq=False)
 class Identified:
     plant: Plant
@@ -33,6 +41,7 @@ class Identified:
     suspects: tuple[Plant, ...] = ()  # models with a resonance that the data only hints at
     rivals: tuple[Plant, ...] = ()  # other models that explain the data about as well
     from_rest: bool = False  # the model takes the plant to be at rest before the first sample
+    deviations: tuple[Deviation, ...] = ()  # along each independent direction of its error
     body: Body | None = None  # where the model is a rigid body, fitted to a joint's slides
     slowest_excited: float = 0.0  # in rad/s, where the input has nothing slower, as in a cut sweep
     # By frequency, the highest resonance that the data could have missed.

@@ -15,6 +15,7 @@ from scipy.optimize import least_squares
 from scipy.signal import lfilter
 
 from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.tuning.identify.model import Deviation
 from meta_agent_ros.tuning.identify.plant import Plant, Spectrum
 from meta_agent_ros.tuning.identify.spectra import Experiment
 
@@ -128,8 +129,8 @@ class Simulation:
         outputs = [np.append(np.full(self.unknown, np.nan), y) for y in outputs]
         return self._plant(shape, weights), tuple(outputs)
 
-    def uncertainty(self, shape: Shape, w: Array) -> tuple[Array, float]:
-        """Two standard deviations: of the response as a share of it, and of the delay."""
+    def uncertainty(self, shape: Shape, w: Array) -> tuple[Array, float, list[Deviation]]:
+        """Two standard deviations of the response, as a share of it, and of the delay."""
         rows = self._whitened(self._rows(shape))
         weights, searched = _weights(rows), len(shape.values)
         noise = np.std(rows[-1] - weights @ rows[:-1])
@@ -148,7 +149,16 @@ class Simulation:
         powers = s ** np.arange(shape.zeros + 1)[:, None]
         changes = np.vstack([changes, powers / (weights[: len(powers)] @ powers)])
         errors = np.linalg.norm(spread[:, : len(changes)] @ changes, axis=0)
-        return 2 * errors, 2 * float(np.linalg.norm(spread[:, searched - 1])) * self.unit
+        deviations = []
+        for axis in spread:
+            small = _NUDGE / max(np.abs(axis[:searched]).max(), 1.0)
+            moved = (
+                shape.at(shape.values + small * axis[:searched]),
+                weights + small * axis[searched:],
+            )
+            deviations.append(Deviation(self._plant(*moved), small))
+        delay_error = 2 * float(np.linalg.norm(spread[:, searched - 1])) * self.unit
+        return 2 * errors, delay_error, deviations
 
     def _plant(self, shape: Shape, weights: Array) -> Plant:
         poles = shape.poles()

@@ -171,6 +171,8 @@ def identify_sliding(
     doubt = np.hypot(LEAST_ERROR + 2 * errors[0] / abs(inertia), 2 * errors[-1] * w)
     doubt = np.minimum(doubt + (w / (PAST_THE_BAND * band[1])) ** 2, MOST_DOUBT)
     if not doubt.min() <= MAX_ERROR:
+        if stepped and not linear:
+            return None
         raise HiddenInertiaError
     plant = Plant((1.0,), den, delay, friction, band, tuple(w.tolist()), tuple(doubt.tolist()))
     needed = _needed_input(experiments, groups, unexplained, values, delay)

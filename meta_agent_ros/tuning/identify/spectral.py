@@ -14,6 +14,7 @@ from meta_agent_ros.tuning.identify.model import (
     MIN_FIT,
     PARAMETER_COST,
     RIVAL_WITHIN,
+    Deviation,
     Identified,
     PoorDataError,
     capped,
@@ -33,6 +34,7 @@ HELD_OUT = 4  # one line in this many
 # Steps of this share never repeat, so a repeated cycle cannot leave the lines held out empty.
 _GOLDEN = (5**0.5 - 1) / 2
 HINT = 7.0  # of a resonance, in log likelihood; a scan of noise alone typically finds 5
+_NUDGE = 1e-3  # standard deviations
 PENDULUM_UP_TO = 8.0  # rad/s
 
 
@@ -93,7 +95,18 @@ def _identify(
         modelled.append(np.append(np.full(skipped, np.nan), seen - error))
     noise = math.sqrt(final[0].noise[-1])
     suspects = tuple(_with_errors(everything, each, [])[0] for each in hinted)
-    return Identified(plant, float(quality), noise, delay_error, tuple(modelled), suspects=suspects)
+    model = Identified(plant, float(quality), noise, delay_error, tuple(modelled))
+    return replace(model, suspects=suspects, deviations=_deviations(everything, final[0]))
+
+
+def _deviations(search: OrderSearch, best: Candidate) -> tuple[Deviation, ...]:
+    fit = best.fit
+    covariance = _problem(search.merged, fit).covariance(fit, best.noise)
+    size = np.sqrt(np.abs(covariance.diagonal())) + 1e-300
+    variances, axes = np.linalg.eigh(covariance / size / size[:, None])
+    steps = np.zeros((fit.shared, len(fit.values)))
+    steps[:, : fit.shared] = _NUDGE * np.sqrt(np.abs(variances))[:, None] * axes.T * size
+    return tuple(Deviation(replace(fit, values=fit.values + s).plant(), _NUDGE) for s in steps)
 
 
 def _with_faint_resonances(

@@ -66,14 +66,16 @@ def identify_transient(
     simulation, shape = best.simulation, best.shape
     band = 2 * math.pi / (simulation.length * simulation.unit), 1 / simulation.unit
     w = error_grid(band)
-    errors, delay_error = simulation.uncertainty(shape, w)
+    errors, delay_error, deviations = simulation.uncertainty(shape, w)
     doubt = tuple(capped(errors, w).tolist())
     plant = replace(best.plant, band=band, error_frequencies=tuple(w.tolist()), errors=doubt)
     modelled = best.modelled
     if fine[0].step > experiments[0].step:
         modelled = _moved(best, experiments, descend=False).modelled
     noise = float(np.median([noise_level(e.output) for e in experiments]))
-    model = Identified(plant, _validation(best), noise, delay_error, modelled)
+    model = Identified(
+        plant, _validation(best), noise, delay_error, modelled, deviations=tuple(deviations)
+    )
     return replace(model, rivals=tuple(rivals), from_rest=simulation.from_rest)
 
 

@@ -19,8 +19,6 @@ from meta_agent_ros.tuning.live.rig import Rig
 from meta_agent_ros.tuning.live.trials import Trial
 from meta_agent_ros.tuning.result import Estimate
 
-_SLOW_PART = ("inertia", "damping", "friction", "gain", "gain_per_second")
-
 
 def body_of(rig: Rig, trials: Sequence[Trial]) -> Body | None:
     """From the reported effort, or else from the one that the controller must have commanded."""
@@ -45,8 +43,8 @@ def figures_of(rig: Rig, model: Model | None, body: Body | None, gains: Gains) -
     found = list(estimates.of_body(body, units)) if body else []
     if model and model.identified:
         # What answers a velocity command is the drive, whose lag is no inertia.
-        left_out = _SLOW_PART if body or rig.commands_velocity else ()
-        found += [e for e in estimates.of_model(model.identified, units) if e.name not in left_out]
+        kept = ("delay", "resonance") if body or rig.commands_velocity else ""
+        found += [e for e in estimates.of_model(model.identified, units) if e.name.startswith(kept)]
         found += estimates.of_loop(Loop(model.plant, model.law), gains)
     return found
 
