@@ -19,6 +19,7 @@ TAPERED = 0.2  # of a record, half of it at each end
 NEIGHBOURS = 5  # lines at least, since a square wave leaves some empty
 FLANK_GROUPS = 200  # of neighbouring lines
 FLANK_LEFT = 0.3  # the share of a resonance's flank that a model without it cannot imitate
+UNRESOLVED = 0.7  # of the band's top; the log shows only the flank of a faster pole
 SMEARED = 2.0  # a resonance's peak, over its mean across those lines
 
 
@@ -73,7 +74,7 @@ class Coverage:
 
         It lies under the noise or, past the band's `top`, among what the model leaves unexplained.
         """
-        under_floor, under_all = np.full((2, len(w)), 1e-300)
+        under_floor, under_all, by_flank = np.full((3, len(w)), 1e-300)
         unexplained = np.full(len(w), np.inf)
         for part in self.parts:
             decays = SHARP * w * 2 * math.pi / part.w[0]
@@ -81,7 +82,7 @@ class Coverage:
             energy = _mean(part.w, part.input, w, SHARP, 3) * decays / 2 * decays / (1 + decays)
             under_floor += energy / part.missed[len(part.w) // 2 :].mean()
             under_all += energy / _mean(part.w, part.missed, w, HALF_OCTAVE, BAND_LINES)
-            under_all += _flank_evidence(part, self.plant, w)
+            by_flank += _flank_evidence(part, self.plant, w)
             missed, given = (
                 _mean(part.w, x, w, SHARP, NEIGHBOURS) for x in (part.missed, part.input)
             )
@@ -89,6 +90,7 @@ class Coverage:
         peak = np.sqrt(
             np.minimum(NOTICED / under_all, NOTICED / under_floor + unexplained * (w > top))
         )
+        peak = np.minimum(peak, np.sqrt(NOTICED / by_flank) + _mistaken_peak(self.plant, top, w))
         # Slower than the clearest frequency, the doubt is over the slowest pole, and costs nothing.
         doubt = np.where(w <= self.nyquist, peak / np.abs(self.plant.response(w)), np.inf)
         return np.where((w >= w[np.argmin(doubt)]) & (w <= self.nyquist), peak, 0.0)
@@ -107,6 +109,16 @@ def _flank_evidence(part: _Power, plant: Plant, w: Array) -> Array:
     squared = np.where(squared < 1 - 4 * SHARP, squared, 0.0)
     flank = 2 * SHARP * (FLANK_LEFT * squared + squared**2 / (1 - squared))
     return np.asarray(flank**2 @ (forced / noise) / np.abs(plant.response(w)) ** 2)
+
+
+def _mistaken_peak(plant: Plant, top: float, w: Array) -> Array:
+    """The resonance whose flank the model may have taken for its lags past the band.
+
+    A lag of T lowers the gain by a share (line T)² / 2, as an antiresonance's flank does.
+    """
+    rates = np.abs(np.roots(plant.den))
+    lowering = np.sum(rates[rates > UNRESOLVED * top] ** -2.0) / 2
+    return np.asarray(np.abs(plant.response(w)) * w**2 * lowering / (2 * SHARP))
 
 
 def _power(signal: Array, from_rest: bool) -> Array:
