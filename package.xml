@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>meta_agent_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>An engineering agent for ROS 2 robots, behind a guard that checks every command</description>
   <maintainer email="maintainers@meta-agent-ros.example">meta_agent_ros maintainers</maintainer>
   <license>Apache-2.0</license>
@@ -30,6 +30,7 @@
   <exec_depend>rosgraph_msgs</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
   <!-- The Python packages that Ubuntu 24.04 has in a recent enough version. setup.cfg lists all. -->
