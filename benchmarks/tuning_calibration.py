@@ -7,11 +7,12 @@ FOLDER holds the independent scorer, score.py. The true loop has the hold of a s
 
 import argparse
 import importlib
-import statistics
+import multiprocessing
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, signal
@@ -143,47 +144,55 @@ class SeededLog:
         return path
 
 
+class Row(NamedTuple):
+    is_simple: bool
+    seconds: float
+    ms_ratio: float = np.nan  # true over claimed; NaN if refused
+    iae_ratio: float = np.nan
+
+
+def judge(seed: int) -> Row:
+    scorer = importlib.import_module("score")
+    log, started = SeededLog(seed), time.process_time()
+    with tempfile.TemporaryDirectory() as folder:
+        found, cause = tune(log.save(Path(folder) / "log.csv"))
+    seconds, fit = time.process_time() - started, log.simple_fit()
+    line = f"{seed} {log.kind}, {log.family}, simple fit {fit:.0%}:"
+    if not found:
+        print(f"{line} refused: {cause}", flush=True)
+        return Row(fit >= SIMPLE_FIT, seconds)
+    plant = Plant(tuple(log.num), tuple(log.den), log.delay + STEP / 2)
+    gains = scorer.Gains(*(found[key] for key in ("kp", "ki", "kd", "tf")))
+    true = scorer.score(scorer.Plant(plant.num, plant.den, plant.delay), gains)
+    best = Loop(plant, Law()).step(design(plant, Law(), Targets(), Limits())).load_iae
+    row = Row(fit >= SIMPLE_FIT, seconds, true.ms / found["ms"], true.iae / best)
+    mark = "" if abs(row.ms_ratio - 1) <= WITHIN else f" OFF: {found['model']['description']}"
+    claim = f"claimed {found['ms']:.2f}, true {true.ms:.2f}"
+    print(f"{line} IAE x {row.iae_ratio:.3g}, {claim}{mark}", flush=True)
+    return row
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--logs", type=int, default=500)
     parser.add_argument("--first", type=int, default=10_000, help="the first seed")
+    parser.add_argument("--jobs", type=int, default=1, help="processes")
     args = parser.parse_args()
     sys.path.insert(0, str(args.folder))
-    scorer = importlib.import_module("score")
-    ratios, simple, refused, seconds, slower = [], [], [], [], []
-    for seed in range(args.first, args.first + args.logs):
-        log, started = SeededLog(seed), time.process_time()
-        with tempfile.TemporaryDirectory() as folder:
-            found, cause = tune(log.save(Path(folder) / "log.csv"))
-        seconds.append(time.process_time() - started)
-        fit = log.simple_fit()
-        simple.append(fit >= SIMPLE_FIT)
-        refused.append(not found)
-        line = f"{seed} {log.kind}, {log.family}, simple fit {fit:.0%}: "
-        if not found:
-            print(f"{line}refused: {cause}", flush=True)
-            continue
-        plant = scorer.Plant(list(log.num), list(log.den), log.delay + STEP / 2)
-        loop = scorer.Loop(plant, scorer.Gains(*(found[k] for k in ("kp", "ki", "kd", "tf"))))
-        true = loop.peaks()[0] if loop.is_stable() else np.inf
-        ratios.append(true / found["ms"])
-        true_plant = Plant(tuple(log.num), tuple(log.den), plant.delay)
-        ideal = Loop(true_plant, Law())
-        best = ideal.step(design(true_plant, Law(), Targets(), Limits())).load_iae
-        slower.append(loop.load_iae() / best if loop.is_stable() else np.inf)
-        line += f"IAE x {slower[-1]:.3g}, "
-        mark = "" if abs(ratios[-1] - 1) <= WITHIN else f" OFF: {found['model']['description']}"
-        print(f"{line}claimed {found['ms']:.2f}, true {true:.2f}{mark}", flush=True)
-    off = np.subtract(ratios, 1)
+    with multiprocessing.get_context("fork").Pool(args.jobs) as pool:
+        rows = list(pool.imap(judge, range(args.first, args.first + args.logs)))
+    simple, seconds, ratios, slower = map(np.array, zip(*rows, strict=True))
+    refused = np.isnan(ratios)
+    off = ratios[~refused] - 1
     print(f"gains for {len(off)} of {args.logs}; unstable {np.isinf(off).sum()}")
     print(
         f"true Ms within {WITHIN:.0%} of the claim: {np.mean(abs(off) <= WITHIN):.1%}; above that"
-        f" {(off > WITHIN).sum()}, below {(off < -WITHIN).sum()}; at most {max(ratios):.2f} times"
+        f" {(off > WITHIN).sum()}, below {(off < -WITHIN).sum()}; at most {1 + max(off):.2f} times"
     )
-    print(f"refused {np.sum(np.logical_and(simple, refused))} of {sum(simple)} with a simple fit")
-    print(f"IAE / best: median {statistics.median(slower):.2f}")
-    print(f"CPU time: median {statistics.median(seconds):.2f} s, max {max(seconds):.2f} s")
+    print(f"refused {np.sum(simple & refused)} of {simple.sum()} with a simple fit")
+    print(f"IAE / best: median {np.median(slower[~refused]):.2f}")
+    print(f"CPU time: median {np.median(seconds):.2f} s, max {max(seconds):.2f} s")
 
 
 if __name__ == "__main__":

@@ -82,6 +82,13 @@ def _likeliest(
     only_noise = _misfit(stable, experiments) < MISFIT * stable.noise
     fits = stable.fit >= (MIN_FIT if only_noise else MIN_SIMULATED_FIT)
     if not (fits and min(stable.plant.errors) <= MAX_ERROR):
+        # Unfit to design on, it may still have found a resonance that the other has missed.
+        if (
+            spectral
+            and len(stable.plant.resonances()) > len(spectral.plant.resonances())
+            and score(experiments, stable) < score(experiments, spectral) - DOUBTED
+        ):
+            return replace(spectral, suspects=(*spectral.suspects, stable.plant))
         return spectral
     if not spectral:
         return stable

@@ -156,7 +156,12 @@ def _search(
         at = np.array([w / unit])
         # A pair that its own zeros all but cancel is fitting something other than a resonance.
         if not abs(best().plant.response(at) / base.plant.response(at) - 1)[0] > MAX_ERROR:
-            return list(earlier.values())
+            found = earlier
+            break
+    while simpler := _pruned(base := best(), experiments[0].step):
+        attempt(simpler)
+        if best() is base:
+            break
     return list(found.values())
 
 
@@ -201,6 +206,21 @@ def _moved(found: Candidate, experiments: Sequence[Experiment], descend: bool = 
     shape, finer = found.shape, found.simulation.unit / experiments[0].step
     shape = Shape.of(shape.poles() / finer, shape.delay * finer, shape.zeros)
     return _fitted(experiments, found.simulation.from_rest, shape, descend)
+
+
+def _pruned(found: Candidate, unit: float) -> Shape | None:
+    """Without the real pole and the real zero that come nearest to cancelling, if it has such."""
+    poles, zeros = found.shape.poles(), np.roots(found.plant.num) * unit
+    slowest = 1 / found.simulation.length  # the record cannot tell slower ones apart
+    gaps = [
+        (abs(pole - zero) / max(abs(pole), slowest), index)
+        for index, pole in enumerate(poles)
+        for zero in zeros
+        if pole.imag == zero.imag == 0
+    ]
+    if not gaps or min(gaps)[0] > 1:
+        return None
+    return Shape.of(np.delete(poles, min(gaps)[1]), found.shape.delay, found.shape.zeros - 1)
 
 
 def _ringing(experiment: Experiment, modelled: Array) -> float:
