@@ -1,0 +1,98 @@
+"""Gains from recorded data, with no robot."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.tuning import estimates
+from meta_agent_ros.tuning.design.cascade import Cascade, design_cascade
+from meta_agent_ros.tuning.design.constraints import Limits
+from meta_agent_ros.tuning.design.filters import Filter, design_filtered
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.design.robust import Family
+from meta_agent_ros.tuning.design.search import DesignError
+from meta_agent_ros.tuning.design.targets import Targets
+from meta_agent_ros.tuning.identify.choice import FRICTION_GAIN, MISFIT, identify_log
+from meta_agent_ros.tuning.identify.model import Identified, PoorDataError
+from meta_agent_ros.tuning.identify.spectra import Experiment
+from meta_agent_ros.tuning.result import Estimate, as_dict
+
+__all__ = ["FRICTION_GAIN", "MISFIT", "LogTuning", "tune_from_log"]
+
+BELOW_THE_BAND = 0.5  # of the slowest frequency excited, down to which the model is believed
+
+
+@dataclass(frozen=True, eq=False)
+class LogTuning:
+    gains: Gains  # of a cascade, the one PID that does the same to a load
+    identified: Identified
+    loop: Loop  # with the filter, if there is one
+    experiments: Sequence[Experiment]
+    filter: Filter | None = None
+    cascade: Cascade | None = None
+
+    def performance(self, gains: Gains) -> dict[str, float]:
+        """As the model predicts it. Only the designed gains come with the filter or the cascade."""
+        designed = gains == self.gains
+        loop = self.loop if designed else Loop(self.identified.plant, self.loop.law)
+        figures = asdict(gains) | {"tf": loop.law.filter_time(gains)}
+        figures |= loop.margins(gains)._asdict()
+        if loop.is_stable(gains):
+            step = loop.step(gains, samples=4096)
+            if not (designed and self.cascade):  # whose reference passes no derivative
+                figures |= {"overshoot": step.overshoot, "settling_time": step.settling_time}
+            figures["load_iae"] = step.load_iae if gains.ki else np.inf
+        return figures
+
+    def figures(self) -> list[Estimate]:
+        of_loop = estimates.of_loop(self.loop, self.gains)
+        kept = [e for e in of_loop if not self.cascade or e.name in estimates.OF_THE_FEEDBACK]
+        return [*estimates.of_model(self.identified), *kept]
+
+    def to_dict(self) -> dict[str, Any]:
+        about = {"period": self.loop.law.period, "model": self.identified.summary()}
+        parts = {"filter": self.filter, "cascade": self.cascade}
+        about |= {name: part._asdict() for name, part in parts.items() if part}
+        return self.performance(self.gains) | about | {"figures": as_dict(self.figures())}
+
+
+def tune_from_log(
+    experiments: Sequence[Experiment],
+    law: Law,
+    targets: Targets,
+    limits: Limits,
+    *,
+    filter_kind: str = "",
+    cascade: bool = False,
+) -> LogTuning:
+    """Raises PoorDataError or DesignError where there are no gains to be trusted."""
+    identified, chosen, nested = identify_log(experiments), None, None
+    family = Family.of(identified, replace(limits, sample_time=law.period or experiments[0].step))
+    try:
+        if cascade:
+            law = replace(law, tf=0.0)
+            gains = (nested := design_cascade(family, law, targets)).as_pid()
+        elif filter_kind:
+            gains, chosen, family = design_filtered(family, law, targets, filter_kind)
+        else:
+            gains = family.design(law, targets)
+    except DesignError as error:
+        if identified.slowest_excited:
+            raise _too_narrow(identified, str(error)) from None
+        raise
+    loop = Loop(family.plant, law)
+    crossover = loop.w[np.argmax(np.abs(loop.open_loop(gains)) < 1)]  # the lowest
+    if crossover < BELOW_THE_BAND * identified.slowest_excited:
+        raise _too_narrow(identified, f"safe gains would cross over at {crossover:.3g} rad/s")
+    return LogTuning(gains, identified, loop, experiments, chosen, nested)
+
+
+def _too_narrow(model: Identified, consequence: str) -> PoorDataError:
+    return PoorDataError(
+        f"the log shows the response only from {model.slowest_excited:.3g} to"
+        f" {model.plant.band[1]:.3g} rad/s, and {consequence}: record steps, or a sweep that starts"
+        " slower and ends faster"
+    )
