@@ -45,7 +45,7 @@ def tune(
     )
 
 
-@tool(risk="low", timeout=900, traced=True)
+@tool(risk="low", timeout=900, traced=True, tags="bandwidth crossover stability")
 def identify(context: ToolContext, joints: list[str], size: Size = None) -> dict[str, Any]:
     """Measure inertia, friction, gravity, delay, resonances and margins. It moves; gains stay."""
     return _run(context, joints, size=_share("size", size), identify_only=True)
