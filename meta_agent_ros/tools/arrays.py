@@ -10,7 +10,7 @@ import numpy as np
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.recordings.bag import list_topics, read_messages
-from meta_agent_ros.recordings.table import HEADER_WITHIN
+from meta_agent_ros.recordings.header import HEADER_WITHIN
 
 MAX_ELEMENTS = 32
 LOOKS = 10  # messages, since two publishers may each send a part of an array
