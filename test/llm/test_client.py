@@ -87,7 +87,8 @@ def test_fallback_takes_over_mid_task_without_thinking(vendor, run, server, push
     assert [call.model for call in result.model_calls] == [VENDORS[vendor], "spare"]
     last = json.dumps(server.requests[-1])
     assert not re.search(r"thought \d", last)
-    assert any(off in last for off in ('"disabled"', '"enable_thinking": false', '"none"'))
+    offs = '"disabled"', '"enable_thinking": false', '"none"'
+    assert '"low"' in last if vendor == "gemini" else any(off in last for off in offs)
 
 
 @every_vendor
