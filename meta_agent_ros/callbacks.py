@@ -6,5 +6,5 @@ def never() -> bool:
     return False
 
 
-def ignore(_: object) -> None:
+def ignore(*_: object) -> None:
     """For `on_feedback` and the like."""

@@ -148,7 +148,8 @@ class Campaign:
         state, question = self.state, f"Checkpoint before stage {stage.name}. {text}"
         if self._granted != stage.name:
             self._end("waiting", question)
-            review = f" The results so far are in {state.report_path}." * bool(state.report_path)
+            report = state.report_path
+            review = f" The results so far are in {report}." if report else ""
             agreed = self.surroundings.approve(f"{question}{review} Go on?")
             self._looked = 0.0
             self._check()

@@ -14,7 +14,7 @@ from meta_agent_ros.guard.channels.kinds import CHANNELS
 from meta_agent_ros.guard.channels.stream import StreamChannel
 from meta_agent_ros.guard.channels.trajectory.brief import Brief
 from meta_agent_ros.guard.channels.trajectory.channel import TrajectoryChannel
-from meta_agent_ros.guard.channels.trajectory.run import Run, refused, verdict_of
+from meta_agent_ros.guard.channels.trajectory.run import Run, refused, unsent, verdict_of
 from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.gains.leases import Leases, Reply, check_gains
@@ -324,7 +324,7 @@ class Guard:
 
     @property
     def _unsent(self) -> str:
-        return "nothing was sent" + " (shadow mode)" * self.shadow
+        return unsent(self.shadow)
 
     def _ramp(self, joint: str, old: Gains, new: Gains) -> list[Gains]:
         channel = self.channels[self.tunable_controller(joint)]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.guard.adapt.adaptation import Adaptation
 from meta_agent_ros.guard.channels.trajectory.brief import Brief
 from meta_agent_ros.guard.channels.trajectory.planning import starting_in
@@ -48,7 +49,7 @@ class Judge:
         trajectory: Trajectory,
         delay: float = 0.0,
         hold_others: bool = False,
-        out_of_time: Callable[[], bool] = bool,
+        out_of_time: Callable[[], bool] = never,
         exact: bool = False,
         planned: bool = False,
     ) -> Run:
@@ -81,7 +82,7 @@ class Judge:
         brief: Brief,
         targets: Mapping[str, float],
         speed: float,
-        out_of_time: Callable[[], bool] = bool,
+        out_of_time: Callable[[], bool] = never,
     ) -> Run:
         """Plan a move to these positions, then treat it as any other trajectory."""
         run = self._planned(brief, brief.plan(targets, speed), out_of_time)
@@ -100,7 +101,7 @@ class Judge:
         return tool_and_joints(self._profile, self.body, goal.link)[1]
 
     def move_tool(
-        self, brief: Brief, goal: ToolGoal, speed: float, out_of_time: Callable[[], bool] = bool
+        self, brief: Brief, goal: ToolGoal, speed: float, out_of_time: Callable[[], bool] = never
     ) -> Run:
         from meta_agent_ros.guard.tool_moves import plan_tool_move, tool_and_joints
 

@@ -49,7 +49,7 @@ class Table:
         numeric = {i for row in self.rows for i, v in enumerate(row) if isinstance(v, int | float)}
 
         def line(tag: str, cells: Iterable[object]) -> str:
-            marks = [' class="number"' * (index in numeric) for index in range(len(self.header))]
+            marks = [' class="number"' if at in numeric else "" for at in range(len(self.header))]
             pairs = zip(marks, cells, strict=True)
             return "<tr>" + "".join(f"<{tag}{m}>{_cell(v)}</{tag}>" for m, v in pairs) + "</tr>"
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.robot.protocol import WATCH_PERIOD, Robot
 
 _CALM_LOOKS = 4  # a swinging joint is still for a moment
@@ -13,7 +14,7 @@ def pause(robot: Robot, seconds: float = WATCH_PERIOD) -> None:
     getattr(robot, "wait", time.sleep)(seconds)
 
 
-def settle(robot: Robot, timeout: float, cancelled: Callable[[], object] = bool) -> None:
+def settle(robot: Robot, timeout: float, cancelled: Callable[[], object] = never) -> None:
     """Wait for rest: a joint lags its command, and a move begun meanwhile may fail."""
     profile, calm = robot.profile, 0
     for _ in range(round(timeout / WATCH_PERIOD)):

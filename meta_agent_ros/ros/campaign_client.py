@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import meta_agent_ros.action as action
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.events import Event, EventSink, ignore_event
 from meta_agent_ros.ros.client import call_action
@@ -22,7 +23,7 @@ def request_campaign(
     cluster: str = "",
     emit: EventSink = ignore_event,
     approve: Callable[[str], bool] | None = None,
-    should_cancel: Callable[[], object] = bool,
+    should_cancel: Callable[[], object] = never,
 ) -> dict[str, Any]:
     """The campaign's summary. Without `approve`, checkpoints are left for others to answer."""
 

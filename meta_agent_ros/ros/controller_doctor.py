@@ -113,8 +113,7 @@ def _trajectory_settings(
         True,
         f"command_interfaces {_listed(settings)}; state_interfaces {states};"
         f" interpolate_from_desired_state {str(settings.starts_from_command).lower()}"
-        + "; the guard starts each trajectory from its reference"
-        * status.is_followed,
+        + ("; the guard starts each trajectory from its reference" if status.is_followed else ""),
     )
     lagging = [joint for joint in controller.joints if not settings.law(joint).velocity_feedforward]
     if lagging and settings.command_interfaces == ("velocity",):

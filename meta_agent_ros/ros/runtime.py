@@ -18,6 +18,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 
+from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.ros.transport import replaceable_transport
 
@@ -74,7 +75,7 @@ def ros_context(arguments: list[str] | None = None) -> Iterator[Any]:
 
 
 @contextmanager
-def spinning(*nodes: Any, on_error: Callable[[Exception], object] = bool) -> Iterator[Any]:
+def spinning(*nodes: Any, on_error: Callable[[Exception], object] = ignore) -> Iterator[Any]:
     """Run the nodes' callbacks on one background thread. One that raises does not end it.
 
     The events executor's cost per message does not grow with the number of topics and services,

@@ -6,6 +6,7 @@ from typing import Any
 
 import meta_agent_ros.action as action
 import meta_agent_ros.srv as srv
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.ros.client import call_action, call_service
 from meta_agent_ros.ros.tuning_messages import event_of, goal_message, result_of
@@ -18,7 +19,7 @@ def request_tuning(
     request: TuneRequest,
     emit: EventSink = ignore_event,
     approve: Callable[[str], bool] | None = None,
-    should_cancel: Callable[[], object] = bool,
+    should_cancel: Callable[[], object] = never,
 ) -> TuneResult:
     """Blocks until the result. Without `approve`, questions are left for others to answer."""
 

@@ -40,9 +40,8 @@ class TuneRequest:
 
     def targets(self, profile: HardwareProfile, joint: str) -> Targets:
         bounds = profile.controllers[profile.tunable_controller(joint)].gains[joint]
-        structure = self.structure.upper() or "P" + "I" * bool(bounds.ki.max) + "D" * bool(
-            bounds.kd.max
-        )
+        allowed = "P" + ("I" if bounds.ki.max else "") + ("D" if bounds.kd.max else "")
+        structure = self.structure.upper() or allowed
         return Targets(structure, self.max_sensitivity, self.max_overshoot, self.max_settling_time)
 
     def check(self, profile: HardwareProfile) -> None:

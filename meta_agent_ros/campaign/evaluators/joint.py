@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.campaign.evaluators.base import EvaluationError, Evaluator, RefusedError
 from meta_agent_ros.campaign.values import Point
 from meta_agent_ros.errors import InputError, RobotError
@@ -144,7 +145,7 @@ class Simulation(JointTest):
             settings["payload"]["mass"] = point["payload"]
         world = SimSettings.model_validate(settings | {"seed": seed})
         robot = SimulatedRobot(profile, world, hooks)
-        found = self.run(robot, point, bool)
+        found = self.run(robot, point, never)
         if violations := robot.simulator.violations():
             raise EvaluationError(f"in the true motion, {violations[0].message}")
         return found

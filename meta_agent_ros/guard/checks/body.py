@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import mujoco
 import numpy as np
 
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.guard.checks.interface import Excess, Instant
 from meta_agent_ros.guard.checks.interface import Path as CheckedPath
 from meta_agent_ros.guard.checks.joint_tree import JointTree
@@ -71,7 +72,7 @@ class Body:
         self,
         curve: Curve,
         pose: Mapping[str, float],
-        out_of_time: Callable[[], bool] = bool,
+        out_of_time: Callable[[], bool] = never,
         others: Sequence[Movement] = (),
     ) -> Sweep:
         """Joints that the curve does not move stay at `pose`."""
@@ -186,7 +187,7 @@ class Body:
         return [finding for check in checks for finding in check.of_instant(instant)]
 
     def enters_zone(self, curve: Curve, pose: Mapping[str, float]) -> bool:
-        return any(e.finding.quantity == "tool_clearance" for e in self.check(curve, pose, bool))
+        return any(e.finding.quantity == "tool_clearance" for e in self.check(curve, pose, never))
 
     def _needs(self, moved: tuple[str, ...]) -> set[str]:
         """The joints whose states a check of this motion cannot do without."""

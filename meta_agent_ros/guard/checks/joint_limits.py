@@ -81,9 +81,8 @@ def _positions(curve: Curve, measured: Array | None, limits: Limits) -> Iterator
             ):
                 peaks[joint] = rise
         for joint, time, value in peaks.values():
-            cause = "outside its limits, it may only move back in" * bool(
-                allowed[joint] > limit[joint]
-            )
+            is_outside = allowed[joint] > limit[joint]
+            cause = "outside its limits, it may only move back in" if is_outside else ""
             yield Excess(
                 limits.exceeded(joint, "position", sign * value, bound[joint], time, cause)
             )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.guard.checks.loads import peak_loads
 from meta_agent_ros.guard.checks.space.movements import Line, Movement
 from meta_agent_ros.hardware.motion.curve import Curve
@@ -25,7 +26,7 @@ class Sweep:
     curve: Curve  # of the body's joints alone
     pose: Mapping[str, float]  # where the other joints stay
     others: Sequence[Movement] = ()  # what other controllers do meanwhile
-    out_of_time: Callable[[], bool] = bool
+    out_of_time: Callable[[], bool] = never
 
     @cached_property
     def columns(self) -> list[int]:

@@ -115,13 +115,19 @@ class Base(Section):
         forward = self.max_linear_acceleration
         slowing = self.max_linear_deceleration or forward
         if new_speed > old_speed:
-            reverse_slowing = self.max_reverse_deceleration or slowing
-            linear = [forward] * (new_speed > 0) + [reverse_slowing] * (old_speed < 0)
+            ahead, behind = forward, self.max_reverse_deceleration or slowing
         else:
-            reverse = self.max_reverse_acceleration or forward
-            linear = [slowing] * (old_speed > 0) + [reverse] * (new_speed < 0)
+            ahead, behind = slowing, self.max_reverse_acceleration or forward
+        linear = min(
+            ahead if max(old_speed, new_speed) > 0 else math.inf,
+            behind if min(old_speed, new_speed) < 0 else math.inf,
+        )
         sideways = [self.max_sideways_acceleration] if self.max_sideways_acceleration else []
-        return [min(linear, default=forward), self.max_angular_acceleration, *sideways]
+        return [
+            linear if math.isfinite(linear) else forward,
+            self.max_angular_acceleration,
+            *sideways,
+        ]
 
 
 class Box(Section):

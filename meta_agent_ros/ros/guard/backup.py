@@ -13,6 +13,7 @@ import psutil
 from rclpy.executors import SingleThreadedExecutor
 
 import meta_agent_ros.msg as msg
+from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.handover import ACTIVE, Memory, is_active, memory_of, take_over
 from meta_agent_ros.guard.watch.latch_file import LatchFile
@@ -53,7 +54,7 @@ class Backup:
         # rclpy's first log line is slow.
         node.get_logger().info("standing by")
         gc.freeze()
-        parent.on_end = lambda: self._news.put(bool)
+        parent.on_end = lambda: self._news.put(ignore)
         parent.serve(
             {
                 "beat": lambda changes: self._news.put(partial(self._take_beat, changes)),

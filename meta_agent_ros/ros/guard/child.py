@@ -19,6 +19,7 @@ import psutil
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
+from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.ros.guard.wire import NO_ANSWER, Wire
@@ -72,8 +73,8 @@ class Child:
     def __init__(self, node: Any, role: str, setup: Setup) -> None:
         self.role = role
         self.handlers: dict[str, Callable[..., Any]] = {}
-        self.on_ready: Callable[[Any], object] = bool  # with what the child said of itself
-        self.on_lost: Callable[[str], object] = bool
+        self.on_ready: Callable[[Any], object] = ignore  # with what the child said of itself
+        self.on_lost: Callable[[str], object] = ignore
         self.is_ready = False
         self.news: Any = ()  # its answer to the last ping
         self._node, self._setup = node, setup
@@ -168,7 +169,7 @@ class Parent:
         self.signalled_at = -float("inf")
         self.has_ended = threading.Event()  # in good order or not
         self.has_died = False
-        self.on_end: Callable[[], object] = bool
+        self.on_end: Callable[[], object] = ignore
         self.greeting = Future[Any]()  # the guard waits for this
         # Ctrl-C reaches a terminal's whole group, and the guard needs us until it has stopped.
         for number in signal.SIGINT, signal.SIGTERM:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.guard import inputs
 from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.core import Guard
@@ -142,7 +143,7 @@ class Desk:
     def _tell_progress(self, ticket: int, run: Run) -> None:
         if run.outcome is not None:
             self._runs.pop(ticket, None)
-            run.on_end = run.on_milestone = bool
+            run.on_end = run.on_milestone = ignore
         progress = run.started, run.elapsed, run.under_way, run.outcome, run.feedback
         self._checker.wire.tell("progress", ticket, *progress)
 

@@ -134,7 +134,8 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
     profile = load_with_urdf(path, Path(urdf) if urdf else None)
     setup = Setup.of(node, profile, shadow, Path(latch) if latch else _latch_path(node, profile))
     with ExitStack() as cleanup:
-        children = [Child(node, role, setup) for role in ["checker"] + ["backup"] * (not shadow)]
+        roles = ["checker"] if shadow else ["checker", "backup"]
+        children = [Child(node, role, setup) for role in roles]
         for child in children:
             cleanup.callback(child.end)
         # rclpy's first log line inspects every module, which must not happen while the guard is on.

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
 from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 
+from meta_agent_ros.callbacks import ignore, never
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.control.terms import (
     parameter_name,
@@ -47,10 +48,10 @@ class RosOutputs:
         """
         # Trajectories that the checker has serialized, which takes 40 µs for each point.
         self.packed: WeakKeyDictionary[Trajectory, Array] = WeakKeyDictionary()
-        self.is_muted: Callable[[], bool] = bool  # another process is in charge
+        self.is_muted: Callable[[], bool] = never  # another process is in charge
         self.backup_is_heard: Callable[[str], bool] = lambda controller: True
-        self.after_command: Callable[[], object] = bool
-        self.before_gains: Callable[[], object] = bool
+        self.after_command: Callable[[], object] = ignore
+        self.before_gains: Callable[[], object] = ignore
         self._profile = profile
         self._tunable_controller = tunable_controller or profile.tunable_controller
         self._publishers = {}

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 from rclpy.serialization import serialize_message
 
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.guard.channels.trajectory.brief import Brief
-from meta_agent_ros.guard.channels.trajectory.run import Run, refused
+from meta_agent_ros.guard.channels.trajectory.run import Run, refused, unsent
 from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances
 from meta_agent_ros.guard.judge import MOVED_ON, Judge, require_a_move
 from meta_agent_ros.hardware.motion.grip import GripGoal
@@ -40,9 +41,9 @@ class RemoteGuard:
         self._tickets = itertools.count()
         self._runs: dict[int, Run] = {}
         self._arrived_at = 0.0
-        self._is_withdrawn: Callable[[], bool] = bool
+        self._is_withdrawn: Callable[[], bool] = never
 
-    def offload(self, work: Callable[[], T], is_withdrawn: Callable[[], bool] = bool) -> Future[T]:
+    def offload(self, work: Callable[[], T], is_withdrawn: Callable[[], bool] = never) -> Future[T]:
         """For a command that has just arrived. Raises RejectionError if too many are waiting."""
         if not self._places.acquire(blocking=False):
             cause = f"{MAX_WAITING} commands are already waiting to be checked"
@@ -173,7 +174,7 @@ class RemoteGuard:
                 if not run.verdict.accepted:
                     run.end(run.verdict.message)
                 elif commander is None or self._shadow:
-                    run.end("nothing was sent" + " (shadow mode)" * self._shadow)
+                    run.end(unsent(self._shadow))
                 elif self._is_withdrawn():
                     run.end("cancelled")
                 elif not self._dispatch(run, commander, brief.time + time.monotonic() - began):

@@ -87,13 +87,13 @@ class Reports:
     def diagnostics(self) -> None:
         warnings, stop_reason = list(self._warnings()), self._guard.supervisor.stop_reason
         level = DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK
+        said = [f"stopped: {stop_reason}", *warnings] if stop_reason else warnings
         counts = {"accepted": self._counts[True], "rejected": self._counts[False]}
         status = DiagnosticStatus(
             level=DiagnosticStatus.ERROR if stop_reason else level,
             name=self._node.get_fully_qualified_name(),
             hardware_id=self._guard.profile.name,
-            message="; ".join([f"stopped: {stop_reason}"] * bool(stop_reason) + warnings)
-            or "ready",
+            message="; ".join(said) or "ready",
             values=[KeyValue(key=key, value=str(count)) for key, count in counts.items()],
         )
         status.values += [KeyValue(key=FAILURE_KEY, value=each) for each in self._guard.failures()]

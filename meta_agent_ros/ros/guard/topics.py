@@ -11,6 +11,7 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState, LaserScan
 from std_msgs.msg import Bool, String
 
+from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.guard import inputs
 from meta_agent_ros.guard.channels.stream import StreamChannel
 from meta_agent_ros.guard.core import Guard
@@ -93,7 +94,7 @@ def subscribe_to_commands(
             take = partial(desk.take_streamed if desk else take_streamed, name, exact=exact)
             callback = partial(_unpack, kind, MAX_STREAMED_BYTES, take, partial(refuse, name))
             node.create_subscription(kind, topic, callback, any_publisher(50), raw=True)
-    callback = partial(_unpack, String, MAX_STREAMED_BYTES, take_heartbeat, bool)
+    callback = partial(_unpack, String, MAX_STREAMED_BYTES, take_heartbeat, ignore)
     node.create_subscription(String, "guard/heartbeat", callback, 50, raw=True)
 
 
@@ -110,7 +111,7 @@ def subscribe_to_other_commanders(node: Any, guard: Guard, outputs: RosOutputs) 
     for name, controller in guard.profile.controllers.items():
         if controller.kind == "effort":
             kind = message_class(controller.message_type)
-            callback = partial(_unpack, kind, MAX_STREAMED_BYTES, partial(take, name), bool)
+            callback = partial(_unpack, kind, MAX_STREAMED_BYTES, partial(take, name), ignore)
             node.create_subscription(kind, controller.topic, callback, any_publisher(), raw=True)
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.guard.channels.trajectory.run import verdict_of
 from meta_agent_ros.validation.verdict import Finding, Verdict
 
@@ -33,7 +34,7 @@ class Wire:
         connection: socket.socket,
         handlers: Mapping[str, Callable[..., Any]],
         schedule: Callable[[Callable[[], None]], object] = lambda job: job(),
-        on_close: Callable[[], object] = bool,
+        on_close: Callable[[], object] = ignore,
     ) -> None:
         """`schedule` takes a handler from the reading thread to the one that should run it."""
         self.is_closed = False

@@ -140,7 +140,8 @@ class Planner:
                 cause = f"its output clamp of {clamp:g} {rig.output_unit} would be reached"
                 findings, held_back = [*findings, Finding(cause, joint=rig.joint)], True
             if not findings and not any(alike(gains, other) for other in failed):
-                self.clamped.update([gains] * held_back)
+                if held_back:
+                    self.clamped.add(gains)
                 expected = margins._asdict() | {
                     f"peak_{k}": getattr(moving, k) for k in ("error", "velocity", "effort")
                 }

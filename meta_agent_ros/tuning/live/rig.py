@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.control.terms import parameter_name
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
@@ -113,7 +114,7 @@ class Rig:
         excitation: Excitation,
         alarm: Alarm,
         cancelled: Callable[[], bool],
-        on_trouble: Callable[[Trouble], object] = bool,
+        on_trouble: Callable[[Trouble], object] = ignore,
     ) -> tuple[Motion, Trace, Trouble | None]:
         """`on_trouble` is called as soon as the joint has been told to halt."""
         if self.controller.kind == "position" and self._held is None:
@@ -140,7 +141,7 @@ class Rig:
         cancelled: Callable[[], bool],
         troubles: list[Trouble],
         lead: float = 0.0,
-        on_trouble: Callable[[Trouble], object] = bool,
+        on_trouble: Callable[[Trouble], object] = ignore,
     ) -> Watch:
         def watch(recording: Recording) -> str | None:
             if cancelled():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.guard.adapt.targets import Targets
 from meta_agent_ros.guard.channels.trajectory import planning
 from meta_agent_ros.guard.channels.trajectory.run import Run
@@ -56,7 +57,7 @@ class Brief:
         trajectory: Trajectory,
         checks: Sequence[Check],
         body: "Body | None",
-        out_of_time: Callable[[], bool] = bool,
+        out_of_time: Callable[[], bool] = never,
     ) -> Run:
         """Fill in the controller's other joints and judge the whole. Nothing is sent."""
         interfaces, departure, names = self.command_interfaces, self.departure, self.limits.names

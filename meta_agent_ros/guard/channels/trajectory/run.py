@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.guard.adapt.targets import Targets
 from meta_agent_ros.guard.channels.trajectory.steering import Departure, Parcel
 from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances, Tracking
@@ -28,13 +29,15 @@ class Run:
     # When it was sent. Once `under_way`, when it would have begun, at full speed, to be this far.
     started: float = math.nan
     outcome: str | None = None  # None while it runs; empty if the joints arrived
-    on_end: Callable[[], object] = bool
+    on_end: Callable[[], object] = ignore
     enters_zone: Callable[[Curve], bool] | None = None  # not used; it keeps the fields' order
     departure: Departure | None = None
     goal: Mapping[str, float] | None = None  # of the joints that were named
     under_way: bool = False
     elapsed: float = 0.0  # along the trajectory, which speed scaling slows
-    on_milestone: Callable[[], object] = bool  # it has begun, or the reference has reached its end
+    on_milestone: Callable[[], object] = (
+        ignore  # it has begun, or the reference has reached its end
+    )
     parcel: Parcel | None = None  # what is sent, once it is accepted
     targets: Targets | None = None  # the stream of targets that this one ends, with `adapt`
     tolerances: Tolerances | None = None  # of a FollowJointTrajectory goal
@@ -53,6 +56,11 @@ class Run:
         if self.outcome is None:
             self.outcome = outcome
             self.on_end()
+
+
+def unsent(shadow: bool) -> str:
+    """The outcome of a run that was only judged."""
+    return "nothing was sent (shadow mode)" if shadow else "nothing was sent"
 
 
 def refused(error: Exception, controller: str = "") -> Run:
