@@ -58,6 +58,8 @@ class ToolContext:
     tools: Mapping[str, Any] = field(default_factory=dict)  # each Tool of the gateway, by name
     trace: Trace = field(default_factory=Trace)
     parent: "ToolContext | None" = None  # of the task that started this one as a sub-agent
+    agent: object = None  # in a task, TaskContext gives these two their types
+    run: object = None
 
     @property
     def project(self) -> Path:
