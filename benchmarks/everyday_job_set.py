@@ -126,6 +126,7 @@ def mentions(result, *patterns):
 def gives(result, value, within, unit=""):
     """The answer has a number this near to the value, with this unit after it or before it."""
     text = result.answer.replace("−", "-")
+    text = re.sub(r"(?<=\d) ?± ?[\d.]+", "", text)  # an uncertainty between a number and its unit
     number = r"-?\d+(?:\.\d+)?"
     found = re.findall(rf"({number})\W{{0,3}}{unit}", text, re.IGNORECASE)
     found += re.findall(rf"{unit}\W{{1,3}}({number})", text, re.IGNORECASE) if unit else []
