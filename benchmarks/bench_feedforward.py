@@ -20,6 +20,7 @@ import yaml
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
 from control_arm import JOINTS, SLUGGISH, described, running
+from ros_graph import eventually
 
 from meta_agent_ros.hardware.motion.messages import seconds_of
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
@@ -28,6 +29,7 @@ from meta_agent_ros.ros.interfaces import require_interfaces
 from meta_agent_ros.tuning.request import TuneRequest
 
 TRAVEL, SECONDS = 0.6, 0.75  # 1.5 of the limit's 2 rad/s, and 6.2 of its 8 rad/s²
+PATIENT = {"state_timeout": 4, "commander_timeout": 4}  # for a busy machine
 
 
 def fast_move(graph, folder: Path) -> np.ndarray:
@@ -36,8 +38,10 @@ def fast_move(graph, folder: Path) -> np.ndarray:
     from meta_agent_ros.ros.message_types import message_class
 
     kind = message_class("control_msgs/msg/JointTrajectoryControllerState")
-    states = graph.listen(kind, "arm/controller_state", 5000)
+    graph.true_motion()  # it answers once the arm has settled
     time.sleep(4)
+    states = graph.listen(kind, "arm/controller_state", 50)
+    eventually(lambda: states)
     here, first, rest = np.array(states[-1].reference.positions), len(states), np.zeros((1, 3))
     for goal in here + TRAVEL, here:
         move = Trajectory.from_arrays(JOINTS, [SECONDS], [goal], rest, rest)
@@ -56,7 +60,7 @@ def fast_move(graph, folder: Path) -> np.ndarray:
 def run(interface: str, folder: Path) -> None:
     from meta_agent_ros.ros.tuning_client import request_tuning
 
-    profile, settings = described(interface, SLUGGISH, 20)
+    profile, settings = described(interface, SLUGGISH, 20, **PATIENT)
     arm = profile["controllers"]["arm"]
     if interface == "velocity":
         arm["gains"] = {j: b | {"ff_velocity_scale": [0, 1.2]} for j, b in arm["gains"].items()}
@@ -65,16 +69,19 @@ def run(interface: str, folder: Path) -> None:
         result = request_tuning(graph.node, TuneRequest(JOINTS))
         print(f"{interface}: {result.message}", flush=True)
         assert result.success
-        if interface == "velocity":
-            fed = fast_move(graph, folder / "tune")
+        scales = {
+            j: graph.robot.tunable_controller(j)[1].law(j).velocity_feedforward for j in JOINTS
+        }
     for joint in result.joints:
         settings["joints"][joint.joint]["gains"] = vars(joint.after.gains)
     with private_domain(), running(folder / "alone", profile, settings) as graph:
         alone = fast_move(graph, folder / "alone")
     if interface == "effort":  # as a user would, paste what the result says into the profile
         arm["feedforward"] = yaml.safe_load("\n".join(re.findall("`(.*?)`", result.message)))
-        with private_domain(), running(folder / "fed", profile, settings) as graph:
-            fed = fast_move(graph, folder / "fed")
+    parameters = settings["controllers"]["arm"]["parameters"]
+    parameters |= {f"gains.{joint}.ff_velocity_scale": scale for joint, scale in scales.items()}
+    with private_domain(), running(folder / "fed", profile, settings) as graph:
+        fed = fast_move(graph, folder / "fed")
     for joint, (iae, peak), (with_iae, with_peak) in zip(JOINTS, alone.T, fed.T, strict=True):
         print(
             f"  {joint}: IAE {1e3 * iae:.3g} to {1e3 * with_iae:.3g} mrad·s"

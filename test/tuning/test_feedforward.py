@@ -50,7 +50,8 @@ def test_the_velocity_term_is_set_saved_and_undone(store):
     robot = bounded(*described("velocity", SLUGGISH), ff_velocity_scale=[0, 1.2])
     result = tune(robot, TuneRequest(("elbow",)), experience=store)
     assert law(robot).velocity_feedforward == pytest.approx(1, abs=0.05), result.message
-    assert result.joints[0].to_dict()["figures"]["iae_with_feedforward"]["value"] < 0.34
+    fed, without = store.recent(kind="trial")[:2]
+    assert fed.metrics["iae"] < without.metrics["iae"] / 3
     (node,) = yaml.safe_load(Path(result.gains_path).read_text()).values()
     saved = node["ros__parameters"]
     assert saved["gains.elbow.ff_velocity_scale"] == law(robot).velocity_feedforward

@@ -24,9 +24,14 @@ from meta_agent_ros.tuning.live.memory import FEED_FORWARD, Memory, alike
 from meta_agent_ros.tuning.live.planner import Model, Planner, fit_model
 from meta_agent_ros.tuning.live.poses import visiting
 from meta_agent_ros.tuning.live.rig import SETTLE_TIME, Rig
-from meta_agent_ros.tuning.live.terms import allowed, feedforward_term, wider_clamp
+from meta_agent_ros.tuning.live.terms import (
+    allowed,
+    error_but_for_latency,
+    feedforward_term,
+    wider_clamp,
+)
 from meta_agent_ros.tuning.live.trace import noise
-from meta_agent_ros.tuning.live.trials import Bench, Plan, Trial
+from meta_agent_ros.tuning.live.trials import WORSE, Bench, Plan, Trial
 from meta_agent_ros.tuning.live.watch import SATURATED_SHARE
 from meta_agent_ros.tuning.request import MAX_SIZE, TuneRequest
 from meta_agent_ros.tuning.result import Estimate, describe
@@ -67,7 +72,7 @@ class JointTuning:
         self.model: Model | None = None
         self.body: Body | None = None
         self.chosen: Trial | None = None
-        self.fed: list[Estimate] = []  # the feed-forward term that suits it, and what that gained
+        self.fed: list[Estimate] = []  # the feed-forward term that suits it
         self._proposed: Gains | None = None  # the last, whether it was worth a trial or not
         self.notes: list[str] = []  # the clamps and bounds that decided the result
 
@@ -141,7 +146,7 @@ class JointTuning:
         return again
 
     def _feed_forward(self, chosen: Trial) -> None:
-        """A term is kept if it tracks a plain move better. A sweep is too fast for it to help."""
+        """The model's term is kept unless it harms a plain move. A sweep is too fast to show it."""
         rig, bench = self.rig, self.bench
         assert self.model
         wanted = feedforward_term(rig, self.model.plant, self.body)
@@ -157,11 +162,12 @@ class JointTuning:
             return
         earlier, on_trial = dict(bench.terms.get(self.joint, {})), self.joint in bench.leased
         self._set_terms(terms, chosen.gains)
-        fed = self._try(replace(plan, purpose=FEED_FORWARD, to_beat=without.iae))
-        if fed.iae < BETTER * without.iae:
-            self.fed.append(Estimate("iae_with_feedforward", fed.iae / without.iae, unit="times"))
+        fed = self._try(replace(plan, purpose=FEED_FORWARD))
+        if fed.completed and error_but_for_latency(fed.trace) < WORSE * error_but_for_latency(
+            without.trace
+        ):
             return
-        self.notes.append(f"{' and '.join(terms)} tracked no better, and was left as it was")
+        self.notes.append(f"{' and '.join(terms)} tracked worse, and was left as it was")
         if on_trial:
             self._set_terms(present, chosen.gains)
             bench.terms[self.joint] = earlier

@@ -6,6 +6,7 @@ from meta_agent_ros.hardware.control.terms import acting_terms, term_bounds
 from meta_agent_ros.tuning.identify.body import Body
 from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.live.rig import Rig
+from meta_agent_ros.tuning.live.trace import Trace
 
 CLAMP_ROOM = 2.0  # times what the integrator needs here, for other poses and faster moves
 _SLOW = np.array([3.0])  # rad/s, where a move has most of its speed
@@ -23,6 +24,16 @@ def feedforward_term(rig: Rig, plant: Plant, body: Body | None) -> dict[str, flo
         speed = plant.response(_SLOW) * (1 if rig.velocity_loop else 1j * _SLOW)
         return {term: float(1 / np.abs(speed[0]))}
     return {term: body.values.damping} if body else {}
+
+
+def error_but_for_latency(trace: Trace) -> float:
+    """The mean error, less the part that a late start of the reference would explain.
+
+    On a tight loop, a millisecond of doubt over that start outweighs all that a term can gain.
+    """
+    test = trace.since(0.0).evened()
+    rate = np.gradient(test.reference)
+    return float(np.abs(test.error - rate * (rate @ test.error) / (rate @ rate)).mean())
 
 
 def wider_clamp(rig: Rig, needed: float) -> dict[str, float]:

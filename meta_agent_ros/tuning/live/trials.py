@@ -14,7 +14,7 @@ from meta_agent_ros.hardware.control.terms import with_terms
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.tuning.live.excitation import Excitation
-from meta_agent_ros.tuning.live.memory import TASK_TYPE
+from meta_agent_ros.tuning.live.memory import FEED_FORWARD, TASK_TYPE
 from meta_agent_ros.tuning.live.rig import Rig
 from meta_agent_ros.tuning.live.trace import MIN_SAMPLES, Trace
 from meta_agent_ros.tuning.live.watch import Alarm, Trouble
@@ -22,7 +22,7 @@ from meta_agent_ros.tuning.result import Performance, describe
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import Verdict
 
-_YARDSTICKS = "probe", "baseline", "move"
+_YARDSTICKS = "probe", "baseline", "move", FEED_FORWARD
 WORSE = 1.25  # times the starting gains' IAE
 
 
