@@ -43,7 +43,9 @@ def test_an_oscillating_joint_is_not_calmed_by_identify(store):
 
 
 def test_the_probe_grows_until_a_joint_that_sticks_moves(store):
-    robot = arm(friction=1.0, gains={"kp": 8, "ki": 1, "kd": 1.2})
+    joints = arm().profile.model_dump()["joints"]
+    joints["elbow"]["max_tracking_error"] = None
+    robot = arm(sections={"joints": joints}, friction=1.0, gains={"kp": 8, "ki": 1, "kd": 1.2})
     result = tune(robot, TuneRequest(("elbow",), write_report=False), experience=store)
     probes = [r for r in store.recent(kind="trial", limit=None) if r.data["purpose"] == "probe"]
     assert result.success and len(probes) > 1, result.message

@@ -113,7 +113,8 @@ def _within_band(experiments: Sequence[Experiment], model: Identified) -> Identi
         raise PoorDataError(why_no_model(experiments, model))
     plant = replace(model.plant, band=(lowest, band[1]))
     # A step has its power below the first line, whatever the next few lines show.
-    slowest = 0.0 if band[0] < FIRST_LINES * lowest else band[0]
+    slowest = max(band[0], coverage.slowest_driven())
+    slowest *= slowest >= FIRST_LINES * lowest
     hidden = partial(coverage.hidden_peak, band[1])
     return replace(model, plant=plant, hidden_peak=hidden, slowest_excited=slowest)
 

@@ -20,6 +20,7 @@ NEIGHBOURS = 5  # lines at least, since a square wave leaves some empty
 FLANK_GROUPS = 200  # of neighbouring lines
 FLANK_LEFT = 0.3  # the share of a resonance's flank that a model without it cannot imitate
 UNRESOLVED = 0.7  # of the band's top; the log shows only the flank of a faster pole
+DRIVEN = 0.01  # of the input's energy in its strongest octave
 SMEARED = 2.0  # a resonance's peak, over its mean across those lines
 
 
@@ -68,6 +69,12 @@ class Coverage:
                 energy[side] += np.minimum(promised, output - missed) * lines / noise
         seen = w[2 * energy.min(axis=0) > VISIBLE]
         return (float(seen[0]), float(seen[-1])) if len(seen) else None
+
+    def slowest_driven(self) -> float:
+        """Below it the input has next to no energy, whatever a drifting output may suggest."""
+        w = np.geomspace(self.lowest, self.nyquist, 200)
+        energy = np.sum([w * _mean(p.w, p.input, w, HALF_OCTAVE, 3) for p in self.parts], axis=0)
+        return float(w[np.argmax(energy > DRIVEN * energy.max())])
 
     def hidden_peak(self, top: float, w: Array) -> Array:
         """The highest resonance that the data could have missed. 0 past the Nyquist frequency.

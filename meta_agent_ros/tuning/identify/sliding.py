@@ -35,7 +35,8 @@ from meta_agent_ros.tuning.identify.spectra import Experiment
 _WINDOW = Polynomial([1, 0, -1]) ** 4
 _HALF_WIDTHS = np.unique((3 * 1.5 ** np.arange(14)).astype(int)).tolist()  # in samples
 MAX_DELAY = 60  # samples
-MIN_WINDOWS = 12  # of one width: about twice the values to be fitted
+MIN_WINDOWS = 7  # of one width: more than the values to be fitted
+PLENTY = 12  # of windows; a width with fewer is used only where none has that many
 CREEPING = 0.02  # of the top speed
 ABOVE_NOISE = 4.0  # the acceleration under a window, or its noise would bias the inertia
 RIGID = 0.35  # the most that a rigid body may leave unexplained, as a share of the inertial force
@@ -112,6 +113,7 @@ def _fit_slides(experiments: Sequence[Experiment], is_velocity: bool) -> _Slides
     zero = 0.0 if is_velocity else experiments[0].output.mean()
     centred = [replace(e, output=e.output - zero) for e in experiments]
     groups = [g for i, e in enumerate(centred) for g in _windows(i, e, is_velocity, noise)]
+    groups = [g for g in groups if len(g.centres) >= PLENTY] or groups
     if not groups:
         return None
     step = max(e.step for e in experiments)
@@ -168,16 +170,21 @@ def identify_sliding(
     explained = _highest_explained(narrower, values, delay)
     band = 2 * math.pi / (len(longest.output) * longest.step), min(seen, explained)
     w = error_grid(band)
-    doubt = np.hypot(LEAST_ERROR + 2 * errors[0] / abs(inertia), 2 * errors[-1] * w)
+    # A log shows a step up to a sample after it was made.
+    late = step / 2 * bool(stepped)
+    delay_error = math.hypot(2 * errors[-1], late)
+    doubt = np.hypot(LEAST_ERROR + 2 * errors[0] / abs(inertia), delay_error * w)
     doubt = np.minimum(doubt + (w / (PAST_THE_BAND * band[1])) ** 2, MOST_DOUBT)
     if not doubt.min() <= MAX_ERROR:
         if stepped and not linear:
             return None
         raise HiddenInertiaError
-    plant = Plant((1.0,), den, delay, friction, band, tuple(w.tolist()), tuple(doubt.tolist()))
+    plant = Plant(
+        (1.0,), den, delay + late, friction, band, tuple(w.tolist()), tuple(doubt.tolist())
+    )
     needed = _needed_input(experiments, groups, unexplained, values, delay)
     fit = _validation(groups, weights, step)
-    found = Identified(plant, fit, noise, 2 * errors[-1], needed, models_input=True, body=body)
+    found = Identified(plant, fit, noise, delay_error, needed, models_input=True, body=body)
     return Sliding(found, explained >= seen)
 
 
@@ -322,7 +329,7 @@ def _highest_explained(groups: Sequence[_Windows], values: Array, delay: float) 
     for group in sorted(groups, key=lambda g: -g.half_width * g.time[1]):
         spacing = group.half_width * group.time[1]
         in_a_row = group.centres[2:] - group.centres[:-2] < 2.5 * spacing
-        if in_a_row.sum() < MIN_WINDOWS:
+        if in_a_row.sum() < PLENTY:
             continue
         missed = np.diff(group.given(delay) - group.terms @ values, 2)[in_a_row].std()
         inertial = np.diff(group.terms[:, 0], 2)[in_a_row].std()

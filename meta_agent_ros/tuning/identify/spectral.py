@@ -59,7 +59,9 @@ def _identify(
     delay = OrderSearch(lines, scale, cost).rough_delay(experiments)
     if not lines.controller.any():
         lines = Lines.of(experiments, delay)
-    left_out = (np.arange(len(lines.w)) * _GOLDEN + 0.4) % 1 < 1 / HELD_OUT
+    left_out = np.arange(len(lines.w)) % HELD_OUT == HELD_OUT - 2
+    if not lines.controller.any():  # a log may repeat a cycle, which a trial never does
+        left_out = (np.arange(len(lines.w)) * _GOLDEN + 0.4) % 1 < 1 / HELD_OUT
     found = OrderSearch(lines.take(~left_out), scale, cost).run(orders, delay)
     held = lines.take(left_out)
     output, forced = _problem(Basis(held, scale), found[0].fit).predict(found[0].fit.values)

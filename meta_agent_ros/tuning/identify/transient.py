@@ -34,6 +34,7 @@ REFINED = 5  # of the best models, the simplest gets that fit too
 EARLY = 0.1  # of the record; an input that moves only this early is one step from rest
 INVERSE_COST = 10.0  # in log likelihood, for a zero in the right half-plane, which few plants have
 UNJUDGED_COST = 2.0  # for each sample that a delay leaves out, times their share of the log
+SLOW_ZERO_COST = 500.0  # for a zero slower than the record, which fits drift or friction instead
 MAX_RESONANCES = 2
 RINGING = 15.0  # a line of the residual's spectrum over their median; noise reaches about 10
 LEAST_CYCLES = 6  # in the record; a slower peak may be a harmonic that a curved response makes
@@ -101,7 +102,9 @@ def _scored(
     cost = PARAMETER_COST * (len(plant.den) + len(plant.num) + states / 3)
     # Under a repeating input, a delay can grow by half a cycle and skip the first samples.
     cost += sum(UNJUDGED_COST * len(m) * np.isnan(m).mean() ** 2 for m in modelled)
-    return taps, misfit + cost + INVERSE_COST * int(np.sum(np.roots(plant.num).real > 0))
+    zeros, duration = np.roots(plant.num), len(outputs[0]) * experiments[0].step
+    cost += SLOW_ZERO_COST * int(np.sum(np.abs(zeros) * duration < math.pi))
+    return taps, misfit + cost + INVERSE_COST * int(np.sum(zeros.real > 0))
 
 
 def _beginnings(experiments: Sequence[Experiment]) -> tuple[bool, ...]:

@@ -32,7 +32,7 @@ from meta_agent_ros.tuning.live.terms import (
 )
 from meta_agent_ros.tuning.live.trace import noise
 from meta_agent_ros.tuning.live.trials import WORSE, Bench, Plan, Trial
-from meta_agent_ros.tuning.live.watch import SATURATED_SHARE
+from meta_agent_ros.tuning.live.watch import LIMIT_SHARE, SATURATED_SHARE
 from meta_agent_ros.tuning.request import MAX_SIZE, TuneRequest
 from meta_agent_ros.tuning.result import Estimate, describe
 
@@ -222,7 +222,11 @@ class JointTuning:
         earlier = rig.size
         rig.size = min(GROWTH * self.full.top_speed / (rig.limits.max_velocity or 1.0), MAX_SIZE)
         larger = rig.excitation()
-        if spare <= 0 or larger.top_speed < WORTH_GROWING * self.full.top_speed:
+        # A joint that stays stuck falls behind by the whole of the travel.
+        too_far = stuck and abs(larger.travel) > LIMIT_SHARE * (
+            rig.limits.max_tracking_error or math.inf
+        )
+        if spare <= 0 or too_far or larger.top_speed < WORTH_GROWING * self.full.top_speed:
             rig.size = earlier
             return False
         self.full = larger
