@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import psutil
 
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.store.database import Database
 
@@ -108,7 +109,7 @@ class Jobs:
             raise InputError(f"there is no job {job_id[:40]!r}")
         return found[0]
 
-    def wait(self, job_id: str, timeout: float, give_up: Callable[[], object] = bool) -> Job:
+    def wait(self, job_id: str, timeout: float, give_up: Callable[[], object] = never) -> Job:
         """The job once it has ended, or as it is when the time is up."""
         deadline = time.monotonic() + timeout
         while (job := self.get(job_id)).status == "running":

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import DurabilityPolicy
 
 import meta_agent_ros.srv as srv
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.checkup import Check
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.motion import messages
@@ -17,13 +19,14 @@ from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.ros.client import call_service, wait_until
 from meta_agent_ros.ros.control_types import controller_state_class
 from meta_agent_ros.ros.controller_doctor import examine_controllers
+from meta_agent_ros.ros.eyes.wiring import NEVER
+from meta_agent_ros.ros.graph_view import GraphView
 from meta_agent_ros.ros.guard.reports import FAILURE_KEY
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher, clock_of
 
 _PATIENCE = 3.0
 _DISCOVERY = 10.0  # Fast DDS announces a node every 3 s, and an announcement can be missed
-_NEVER = 10**18  # ns; each middleware reports "no deadline" as a huge number of its own
 _STATES, _SCAN = "sensor_msgs/msg/JointState", "sensor_msgs/msg/LaserScan"
 _CHECK_NAME = "start its node, or correct the topic in the profile, or --namespace"
 
@@ -80,6 +83,22 @@ def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterat
     yield from examine_controllers(node, profile, latest)
     yield guard
     yield from _guard_troubles(node, diagnostics)
+
+
+def examine_system(node: Any, profile: HardwareProfile | None, seconds: float) -> Iterator[Check]:
+    """The profile against the graph, if there is one, and the faults of the whole graph."""
+    view = GraphView(node)
+    # One after the other: the survey's work would show as gaps in the profile's topics.
+    checks = list(examine_graph(node, profile, seconds)) if profile else []
+    diagnosis, told = view.diagnose(profile, seconds, never), {check.finding for check in checks}
+    yield from checks
+    ours = f"{node.get_namespace().rstrip('/')}/", "/clock"
+    for check in (each.check() for each in diagnosis.findings if each.cause not in told):
+        elsewhere = check.subject.startswith("/") and not check.subject.startswith(ours)
+        yield replace(check, essential=False) if elsewhere else check
+    yield from (Check("a node reports", False, each, "", False) for each in diagnosis.reported)
+    yield from (Check("not checked", False, each, "", False) for each in diagnosis.unchecked)
+    yield Check("graph", True, f"checked {diagnosis.checked}")
 
 
 def _clock(now: float) -> Iterator[Check]:
@@ -145,7 +164,7 @@ def _controller_topic(node: Any, name: str, controller: Controller) -> Iterator[
         qos = info.qos_profile
         if (
             qos.durability == DurabilityPolicy.TRANSIENT_LOCAL
-            or 0 < qos.deadline.nanoseconds < _NEVER
+            or 0 < qos.deadline.nanoseconds < NEVER
         ):
             remedy = "let it subscribe as volatile, with no deadline"
             yield Check(name, False, f"{info.node_name}'s QoS does not match the guard's", remedy)

@@ -9,6 +9,7 @@ import meta_agent_ros.action as action
 import meta_agent_ros.srv as srv
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.result import TaskResult
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.events import Event, EventSink, ignore_event
 from meta_agent_ros.hardware.motion.messages import seconds_of
@@ -23,6 +24,7 @@ class TaskClient:
     def __init__(self, node: Any) -> None:
         self._node = node
         self._actions = Actions(node, action.RunTask, "agent/run_task")
+        self._submissions = Actions(node, action.SubmitTask, "agent/submit_task")
 
     def run(
         self,
@@ -31,7 +33,7 @@ class TaskClient:
         workspace: Path | None = None,
         emit: EventSink = ignore_event,
         person: Ask | None = None,
-        should_cancel: Callable[[], object] = bool,
+        should_cancel: Callable[[], object] = never,
     ) -> TaskResult:
         """Ctrl-C cancels the task, and returns its result."""
 
@@ -43,7 +45,17 @@ class TaskClient:
             if person and event.kind == "question":
                 start(lambda: self._relay(event, person))
 
-        goal = action.RunTask.Goal(
+        kind, actions, more = action.RunTask, self._actions, {}
+        if request.task_id or request.context or request.metadata or request.experience:
+            kind, actions = action.SubmitTask, self._submissions
+            more = {
+                "task_id": request.task_id,
+                "context": request.context_text,
+                "metadata": json.dumps(dict(request.metadata)),
+                "experience": json.dumps([record.model_dump() for record in request.records()]),
+            }
+        goal = kind.Goal(
+            **more,
             prompt=request.prompt,
             acceptance_criteria=list(request.acceptance_criteria),
             constraints=list(request.constraints),
@@ -53,7 +65,7 @@ class TaskClient:
             resume=request.resume,
             config=json.dumps(dict(request.config)),
         )
-        result = self._actions.call(goal, hear, should_cancel)
+        result = actions.call(goal, hear, should_cancel)
         if not result.result_json:
             raise RobotError("the agent node failed to run the task: see its log")
         return TaskResult.model_validate_json(result.result_json)

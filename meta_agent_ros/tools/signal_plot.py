@@ -1,13 +1,15 @@
-"""Draws signals over time, each beside its spectrum."""
+"""Draws signals over time, each beside its spectrum, and experiments."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from meta_agent_ros.recordings.series import Series
-from meta_agent_ros.report.charts import CONTRAST, MAIN, new_chart, plain, to_png
+from meta_agent_ros.report.charts import CONTRAST, MAIN, add_legend, new_chart, plain, to_png
+from meta_agent_ros.robot.protocol import Recording
 from meta_agent_ros.tools.signals import Array, Spectrum, usable
 
+MAX_ROWS = 8
 _COLUMNS = 2000
 
 
@@ -27,6 +29,29 @@ def draw(names: Sequence[str], series: Sequence[Series], spectra: Sequence[Spect
             right.annotate(f"{point[0]:.3g} Hz", point, (5, 2), textcoords="offset points")
     grid[-1, 0].set_xlabel("time (s)")
     grid[-1, 1].set_xlabel("frequency (Hz)")
+    return to_png(figure)
+
+
+def draw_experiment(recording: Recording, others: Mapping[str, Series]) -> bytes:
+    """Each joint against its reference, beside its effort; then the other signals."""
+    joints, shown = recording.joints[:MAX_ROWS], list(others.items())[:MAX_ROWS]
+    figure, grid = new_chart(len(joints) + (len(shown) + 1) // 2, 2)
+    for column, (name, (left, right)) in enumerate(zip(joints, grid, strict=False)):
+        for axes, table, colour, label in (
+            (left, recording.reference, CONTRAST, "reference"),
+            (left, recording.position, MAIN, "measured"),
+            (right, recording.effort, MAIN, "effort"),
+        ):
+            line = _thinned(recording.time, table[:, column])
+            axes.plot(*line, color=colour, linewidth=0.9, label=label)
+        left.set_title(plain(f"{name} position (SI)"), loc="left", fontsize=10)
+        right.set_title(plain(f"{name} effort (SI)"), loc="left", fontsize=10)
+    for axes, (name, each) in zip(grid[len(joints) :].flat, shown, strict=False):
+        axes.plot(*_thinned(*each), color=MAIN, linewidth=0.9)
+        axes.set_title(plain(name), loc="left", fontsize=10)
+    add_legend(grid[0, 0])
+    for axes in grid[-1]:
+        axes.set_xlabel("time (s)")
     return to_png(figure)
 
 

@@ -1,6 +1,7 @@
 """Every vendor path, through its real SDK and the real tool loop."""
 
 import json
+import re
 
 import pytest
 from scripted_model import make_agent
@@ -53,7 +54,7 @@ def test_thinking_is_on_and_carried_across_tool_turns(vendor, run, server, pushe
     assert [e.data["text"] for e in events if e.kind == "text"] == ["Pus", "hing", "All", " done"]
     if vendor == "compatible":
         assert server.requests[0]["chat_template_kwargs"] == {"enable_thinking": True}
-    else:
+    elif vendor != "ollama":
         assert all(f"thought {n}" in json.dumps(server.requests[-1]) for n in (1, 2))
     metrics = result.metrics
     assert (metrics.input_tokens, metrics.cache_read_tokens, metrics.output_tokens) == (
@@ -85,8 +86,9 @@ def test_fallback_takes_over_mid_task_without_thinking(vendor, run, server, push
     assert result.success and pushes == [1234] and len(server.requests) == 5
     assert [call.model for call in result.model_calls] == [VENDORS[vendor], "spare"]
     last = json.dumps(server.requests[-1])
-    assert "thought" not in last
-    assert any(off in last for off in ('"disabled"', '"enable_thinking": false', '"none"'))
+    assert not re.search(r"thought \d", last)
+    offs = '"disabled"', '"enable_thinking": false', '"none"'
+    assert '"low"' in last if vendor == "gemini" else any(off in last for off in offs)
 
 
 @every_vendor

@@ -39,4 +39,4 @@ def cron_list(context: ToolContext) -> list[dict[str, Any]]:
     return [entry.brief() for entry in Schedule(context.database).entries(str(context.workspace))]
 
 
-TOOLSET = Toolset(lambda context: [cron_create, cron_delete, cron_list] * bool(context.store))
+TOOLSET = Toolset(lambda context: [cron_create, cron_delete, cron_list] if context.store else [])

@@ -103,7 +103,7 @@ def _lines(file: IO[bytes], context: ToolContext) -> Iterator[str]:
         rest, cut = line, False
         while rest and not rest.endswith(b"\n") and not context.cancellation.cancelled():
             cut |= bool((rest := file.readline(2**20)).rstrip(b"\r\n"))
-        yield line.decode("utf-8-sig", "replace").rstrip("\r\n") + " [line cut]" * cut
+        yield line.decode("utf-8-sig", "replace").rstrip("\r\n") + (" [line cut]" if cut else "")
 
 
 def _load(context: ToolContext, path: str) -> str:
@@ -132,7 +132,7 @@ def _briefing(context: ToolContext) -> str:
 
 TOOLSET = Toolset(
     lambda context: (
-        [read_file, write_file, edit_file, notebook_edit] * (not context.files.obstacle)
+        [] if context.files.obstacle else [read_file, write_file, edit_file, notebook_edit]
     ),
     briefing=_briefing,
 )

@@ -39,7 +39,7 @@ def find_duplicate(context: ToolContext, tool: str, arguments: dict[str, Any]) -
     if known := context.tools.get(tool):
         arguments = known.stated(known.parse(arguments))
     found = store.find_duplicate(tool, arguments, str(context.workspace))
-    shown = {"id", "created", "commit", "outputs"}
+    shown = {"id", "created", "commit", "dirty", "outputs"}
     return found.model_dump(include=shown) if found else "There is none"
 
 
@@ -54,7 +54,7 @@ def get_lineage(context: ToolContext, id: str, descendants: bool = False) -> dic
 
 TOOLSET = Toolset(
     lambda context: (
-        [get_provenance, list_recent, find_duplicate, get_lineage] * bool(context.store)
+        [get_provenance, list_recent, find_duplicate, get_lineage] if context.store else []
     ),
     briefing=lambda context: "Cite the provenance id of each figure that you report.",
 )

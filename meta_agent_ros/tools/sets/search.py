@@ -45,7 +45,7 @@ def grep(
 ) -> str:
     """Find lines that match a Perl-style regular expression, as file:line:text."""
     # In its own process, because no thread can interrupt a runaway pattern in Python's engine.
-    argv = ["env", "LC_ALL=C.UTF-8", "grep", "-PnHIs", "-Dskip", *["-i"] * ignore_case, "-e"]
+    argv = ["env", "LC_ALL=C.UTF-8", "grep", "-PnHIs", "-Dskip", "-ie" if ignore_case else "-e"]
     names, lines = _matching(context, path, include), list[str]()
     while len(lines) <= MAX_RESULTS and (batch := list(islice(names, _BATCH))):
         command = prepared(context, [*argv, pattern, "--", *batch])
@@ -59,7 +59,7 @@ def grep(
 
 
 def _listed(lines: Sequence[str], more: bool = False) -> str:
-    note = ["[there are more: narrow the search]"] * (more or len(lines) > MAX_RESULTS)
+    note = ["[there are more: narrow the search]"] if more or len(lines) > MAX_RESULTS else []
     return "\n".join([*lines[:MAX_RESULTS], *note]) or "[nothing matches]"
 
 
@@ -107,4 +107,4 @@ def _fits(parts: Sequence[str], pattern: Sequence[str]) -> bool:
     return len(parts) in reached
 
 
-TOOLSET = Toolset(lambda context: [glob, grep] * (not context.files.obstacle))
+TOOLSET = Toolset(lambda context: [] if context.files.obstacle else [glob, grep])

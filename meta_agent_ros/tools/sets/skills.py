@@ -63,4 +63,4 @@ def _briefing(context: ToolContext) -> str:
     return lines and f"Load one of these with `skill` when it fits the job:{lines}"
 
 
-TOOLSET = Toolset(lambda context: [skill] * bool(_files(context)), briefing=_briefing)
+TOOLSET = Toolset(lambda context: [skill] if _files(context) else [], briefing=_briefing)
