@@ -1,0 +1,20 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import rclpy
+
+
+def test_rclpy_with_no_events_executor_is_named_with_the_version_needed(tmp_path):
+    older = tmp_path / "rclpy"
+    shutil.copytree(Path(rclpy.__file__).parent, older, ignore=lambda *_: ["experimental"])
+    done = subprocess.run(
+        [sys.executable, "-m", "meta_agent_ros", "build-interfaces"],
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    said = " ".join(done.stderr.split())
+    assert done.returncode and "needs rclpy 7.1.6 or later" in said and "Traceback" not in said
