@@ -123,10 +123,10 @@ class Judge:
 
     def _feed_forward(self, run: Run, brief: Brief, examine: Callable[[Trajectory], Run]) -> None:
         """Efforts that fail a check are left out, since the path has passed without them."""
+        if tuple(brief.command_interfaces) != ("effort",):
+            return
         models = self._profile.controllers[brief.controller].feedforward
         if not (models and run.trajectory and run.curve and run.trajectory.efforts is None):
-            return
-        if tuple(brief.command_interfaces) != ("effort",):
             return
         if fed := with_efforts(run.trajectory, run.curve, models, self.body, brief.pose):
             with suppress(RejectionError):

@@ -4,14 +4,17 @@ import math
 import os
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from rclpy.action import ActionClient
 from rclpy.node import Node
+from unique_identifier_msgs.msg import UUID
 
 from meta_agent_ros.callbacks import ignore, never
 from meta_agent_ros.errors import InputError, RobotError
@@ -22,6 +25,7 @@ CALL_TIMEOUT = 10.0
 SESSION_PREFIX = "meta_agent_client_"
 _POLL = 0.02
 _REPEAT_AFTER = 1.0
+_GOAL_REPEATS = 2.0, 6.0  # seconds after the first; our servers forget a goal 10 s after its end
 _POLLS_UNTIL_LOST = 50
 
 
@@ -92,10 +96,15 @@ def call_service(
 
 
 class Actions:
-    """A client for one action."""
+    """A client for one action.
 
-    def __init__(self, node: Any, action_type: Any, name: str) -> None:
-        self._node = node
+    A goal that is sent just as a node is replaced can reach neither the old nor the new one. So an
+    unanswered goal is sent again under the same id, which our servers run only once. Another
+    project's server may fail on a repeated id: for one of those, set `repeatable` to False.
+    """
+
+    def __init__(self, node: Any, action_type: Any, name: str, repeatable: bool = True) -> None:
+        self._node, self._repeats = node, _GOAL_REPEATS if repeatable else ()
         self._client = ActionClient(node, action_type, name)
         self._name = node.resolve_topic_name(name)
 
@@ -119,14 +128,16 @@ class Actions:
         """As `call`, but it gives the goal's `status` beside its `result`."""
         if not self._client.wait_for_server(timeout):
             raise RobotError(f"nothing serves {self._name}: is the node running?")
-        accepted = self._request(
-            lambda: self._client.send_goal_async(goal, lambda update: on_feedback(update.feedback))
-        )
-        if not wait_for(accepted, timeout):
-            # If it is accepted after all, nobody would be there to end it.
-            accepted.add_done_callback(_cancel_if_accepted)
-        if not accepted.done() or not (handle := accepted.result()).accepted:
-            raise RobotError(f"{self._name} did not accept the goal")
+        errors: list[Exception] = []
+
+        def hear(update: Any) -> None:
+            try:
+                on_feedback(update.feedback)
+            except Exception as error:
+                # Raised here, it would crash the events executor, and the process with it.
+                errors.append(error)
+
+        handle = self._accepted(goal, hear, should_cancel, timeout)
         result, done = self._request(handle.get_result_async), threading.Event()
         result.add_done_callback(lambda _: done.set())
         cancelled, absent, servers = False, 0, self._servers()
@@ -134,6 +145,8 @@ class Actions:
             try:
                 if not done.wait(_POLL) and should_cancel() and not cancelled:
                     cancelled = bool(self._request(handle.cancel_goal_async))
+                if errors:
+                    raise errors[0]
                 # A node that was restarted at once is ready again, but knows nothing of this goal.
                 replaced = servers and servers.isdisjoint(self._servers())
                 absent = absent + 1 if replaced or not self._client.server_is_ready() else 0
@@ -145,6 +158,30 @@ class Actions:
             if absent > _POLLS_UNTIL_LOST:
                 raise RobotError(f"the node that served {self._name} is gone")
         return result.result()
+
+    def _accepted(
+        self,
+        goal: Any,
+        hear: Callable[[Any], None],
+        should_cancel: Callable[[], object],
+        timeout: float,
+    ) -> Any:
+        goal_id, answered = UUID(uuid=list(uuid.uuid4().bytes)), threading.Event()
+        sent: list[Any] = []
+        send, began = partial(self._client.send_goal_async, goal, hear, goal_id), time.monotonic()
+        for until in *(after for after in self._repeats if after < timeout), timeout:
+            if not (sent and should_cancel()):
+                sent.append(self._request(send))
+                sent[-1].add_done_callback(lambda _: answered.set())
+            if any(each.done() for each in sent) or answered.wait(began + until - time.monotonic()):
+                break
+        for answer in sent:
+            if answer.done() and (handle := answer.result()).accepted:
+                return handle
+        for answer in sent:
+            # If it is accepted after all, nobody would be there to end it.
+            answer.add_done_callback(_cancel_if_accepted)
+        raise RobotError(f"{self._name} did not accept the goal")
 
     def _servers(self) -> set[bytes]:
         publishers = self._node.get_publishers_info_by_topic(f"{self._name}/_action/status")

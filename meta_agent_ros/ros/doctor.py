@@ -93,9 +93,16 @@ def examine_system(node: Any, profile: HardwareProfile | None, seconds: float) -
     diagnosis, told = view.diagnose(profile, seconds, never), {check.finding for check in checks}
     yield from checks
     ours = f"{node.get_namespace().rstrip('/')}/", "/clock"
+    # The graph may add why a controller has failed, but that is no second error.
+    failed = {check.subject for check in checks if check.essential and not check.passed}
+    counted = {
+        node.resolve_topic_name(controller.node_name)
+        for name, controller in (profile.controllers.items() if profile else ())
+        if name in failed and controller.node_name
+    }
     for check in (each.check() for each in diagnosis.findings if each.cause not in told):
         elsewhere = check.subject.startswith("/") and not check.subject.startswith(ours)
-        yield replace(check, essential=False) if elsewhere else check
+        yield replace(check, essential=False) if elsewhere or check.subject in counted else check
     yield from (Check("a node reports", False, each, "", False) for each in diagnosis.reported)
     yield from (Check("not checked", False, each, "", False) for each in diagnosis.unchecked)
     yield Check("graph", True, f"checked {diagnosis.checked}")

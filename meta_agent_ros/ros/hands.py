@@ -99,7 +99,9 @@ class RosHands:
         why_cancel: Callable[[], str],
     ) -> Any:
         if (name, kind) not in self._actions:
-            self._actions[name, kind] = Actions(self._node, message_class(kind), name)
+            self._actions[name, kind] = Actions(
+                self._node, message_class(kind), name, repeatable=False
+            )
         reason, deadline = "", math.inf
 
         def should_cancel() -> str:

@@ -1,4 +1,6 @@
+import time
 import uuid
+from functools import partial
 
 import pytest
 
@@ -46,3 +48,64 @@ def test_any_other_request_is_sent_once(forgetful):
     with pytest.raises(RobotError, match="did not answer"):
         call_service(node, Trigger, "ask", timeout=1.5)
     assert len(asked) <= 1
+
+
+@pytest.fixture
+def serving(ros):
+    """Makes a client, and a server that loses goals or is slow. Gives the goals that ran."""
+    from rclpy.action import ActionServer
+
+    from meta_agent_ros.action import MoveJoints
+    from meta_agent_ros.ros.client import Actions, ros_session
+
+    ran, namespace = [], f"/test_{uuid.uuid4().hex[:8]}"
+
+    def execute(handle):
+        ran.append(handle.request)
+        handle.publish_feedback(MoveJoints.Feedback())
+        time.sleep(0.2)
+        handle.succeed()
+        return MoveJoints.Result()
+
+    def serve(loses=0, late=0.0, **options):
+        heard = []
+
+        class Unreliable(ActionServer):
+            async def execute(self, taken):
+                if "goal" in taken:
+                    heard.append(taken)
+                    if len(heard) <= loses:
+                        return
+                    time.sleep(late * (len(heard) == 1))
+                await super().execute(taken)
+
+        Unreliable(server, MoveJoints, "go", execute)
+        return partial(Actions(client, MoveJoints, "go", **options).call, MoveJoints.Goal()), ran
+
+    with ros_session(namespace) as server, ros_session(namespace) as client:
+        yield serve
+
+
+@pytest.mark.parametrize("trouble", [{"loses": 1}, {"late": 2.5}])
+def test_goal_that_is_lost_or_answered_late_runs_once(serving, trouble):
+    send, ran = serving(**trouble)
+    send(timeout=60)
+    time.sleep(0.5)
+    assert len(ran) == 1
+
+
+def test_goal_for_another_projects_server_is_sent_once(serving):
+    send, ran = serving(loses=1, repeatable=False)
+    with pytest.raises(RobotError, match="did not accept"):
+        send(timeout=3)
+    assert not ran
+
+
+def test_error_in_a_feedback_callback_reaches_the_caller(serving):
+    def closed_terminal(_):
+        raise BrokenPipeError
+
+    send, _ = serving()
+    with pytest.raises(BrokenPipeError):
+        for _ in range(20):  # feedback is lost until the server has discovered the client
+            send(closed_terminal, timeout=60)
