@@ -9,7 +9,7 @@ import numpy as np
 from scipy.signal import savgol_filter
 
 from meta_agent_ros.hardware.motion.trajectory import Array
-from meta_agent_ros.tuning.identify.coverage import Coverage
+from meta_agent_ros.tuning.identify.coverage import Coverage, input_range
 from meta_agent_ros.tuning.identify.model import (
     MAX_ERROR,
     MIN_FIT,
@@ -33,6 +33,8 @@ from meta_agent_ros.tuning.identify.transient import identify_transient, is_one_
 MISFIT = 1.5
 # A first state and an offset explain some of any smooth output, so a simulation must do better.
 MIN_SIMULATED_FIT = 0.7
+UNEXPLAINED = 5.0  # times the noise: a misfit that drift alone rarely reaches
+NARROW = 8.0  # highest over lowest frequency; in less, a resonance can imitate any flank
 FIRST_LINES = 3.0  # times the lowest frequency of the record
 DOUBTED = 30.0  # in log likelihood: what a resonance and its first state are charged
 FRICTION_GAIN = 0.7  # the share of the misfit that may be left, for friction to be believed
@@ -112,9 +114,20 @@ def _within_band(experiments: Sequence[Experiment], model: Identified) -> Identi
     if not (band := coverage.band(highest)):
         raise PoorDataError(why_no_model(experiments, model))
     plant = replace(model.plant, band=(lowest, band[1]))
-    # A step has its power below the first line, whatever the next few lines show.
     slowest = max(band[0], coverage.slowest_driven())
-    slowest *= slowest >= FIRST_LINES * lowest
+    if not model.from_rest:
+        low, high = input_range(experiments)
+        slowest = max(slowest, low)
+        if plant.resonances() and high < NARROW * low:
+            raise PoorDataError(
+                f"the input spans only {low:.3g} to {high:.3g} rad/s, and the output rings there,"
+                " so it says nothing of the response above or below: record steps, or a sweep that"
+                " starts slower and ends faster"
+            )
+    # A step has its power below the first line, whatever the next few lines show.
+    if slowest < FIRST_LINES * lowest:
+        # Only a model that leaves little but noise is believed at times longer than the record.
+        slowest = lowest if _misfit(model, experiments) > UNEXPLAINED * model.noise else 0.0
     hidden = partial(coverage.hidden_peak, band[1])
     return replace(model, plant=plant, hidden_peak=hidden, slowest_excited=slowest)
 

@@ -21,6 +21,7 @@ FLANK_GROUPS = 200  # of neighbouring lines
 FLANK_LEFT = 0.3  # the share of a resonance's flank that a model without it cannot imitate
 UNRESOLVED = 0.7  # of the band's top; the log shows only the flank of a faster pole
 DRIVEN = 0.01  # of the input's energy in its strongest octave
+FRINGE = 0.05  # of the input's energy, at the top of its spectrum: what a short record smears
 SMEARED = 2.0  # a resonance's peak, over its mean across those lines
 
 
@@ -101,6 +102,20 @@ class Coverage:
         # Slower than the clearest frequency, the doubt is over the slowest pole, and costs nothing.
         doubt = np.where(w <= self.nyquist, peak / np.abs(self.plant.response(w)), np.inf)
         return np.where((w >= w[np.argmin(doubt)]) & (w <= self.nyquist), peak, 0.0)
+
+
+def input_range(experiments: Sequence[Experiment]) -> tuple[float, float]:
+    """The lowest and highest frequency of an input that was cut from a longer one, in rad/s."""
+    lowest, highest = math.inf, 0.0
+    for experiment in experiments:
+        given = experiment.input - experiment.input.mean()
+        w = 2 * math.pi * np.fft.rfftfreq(len(given), experiment.step)[1:]
+        power = np.abs(np.fft.rfft(given * tukey(len(given), TAPERED))[1:]) ** 2
+        # The top is judged by the input's changes, or slow moves would hide quick ones.
+        moves, changes = np.cumsum(power), np.cumsum(power * w**2)
+        lowest = min(lowest, w[np.searchsorted(moves, DRIVEN * moves[-1])])
+        highest = max(highest, w[np.searchsorted(changes, (1 - FRINGE) * changes[-1])])
+    return float(lowest), float(highest)
 
 
 def _flank_evidence(part: _Power, plant: Plant, w: Array) -> Array:
