@@ -113,12 +113,12 @@ def _within_band(experiments: Sequence[Experiment], model: Identified) -> Identi
     coverage, (lowest, highest) = Coverage(experiments, model), model.plant.band
     if not (band := coverage.band(highest)):
         raise PoorDataError(why_no_model(experiments, model))
-    plant = replace(model.plant, band=(lowest, band[1]))
-    slowest = max(band[0], coverage.slowest_driven())
+    slowest, top = max(band[0], coverage.slowest_driven()), band[1]
     if not model.from_rest:
+        # A record's cut ends smear its spectrum past the frequencies that its input really had.
         low, high = input_range(experiments)
-        slowest = max(slowest, low)
-        if plant.resonances() and high < NARROW * low:
+        slowest, top = max(slowest, low), min(top, high)
+        if model.plant.resonances() and high < NARROW * low:
             raise PoorDataError(
                 f"the input spans only {low:.3g} to {high:.3g} rad/s, and the output rings there,"
                 " so it says nothing of the response above or below: record steps, or a sweep that"
@@ -128,7 +128,7 @@ def _within_band(experiments: Sequence[Experiment], model: Identified) -> Identi
     if slowest < FIRST_LINES * lowest:
         # Only a model that leaves little but noise is believed at times longer than the record.
         slowest = lowest if _misfit(model, experiments) > UNEXPLAINED * model.noise else 0.0
-    hidden = partial(coverage.hidden_peak, band[1])
+    plant, hidden = replace(model.plant, band=(lowest, top)), partial(coverage.hidden_peak, top)
     return replace(model, plant=plant, hidden_peak=hidden, slowest_excited=slowest)
 
 
