@@ -186,10 +186,11 @@ def test_a_resonance_far_above_the_crossover_does_not_defeat_the_design():
             ],
             "starts slower",
         ),
-        # The sign of the steady response is unknown in these three: gains could be unstable.
+        # The sign of the steady response is unknown in these four: gains could be unstable.
         (record((1,), (0.1, 1), 0.4, wave=cut_sweep(0.25, 0.8), noise=2e-3)[300:], "slower"),
         (record(*FLEXIBLE, 0.14, wave=cut_sweep(0.3, 0.6), noise=0.01)[300:], "rings there"),
         (record((-1.2, 1), (2.9, 3.6, 1), 0.6, wave=BRIEF_STEPS, noise=3e-4), "slower"),
+        (record((1,), (0.3, 1.3, 1), 1.0, wave=square_wave(3000), noise=5e-3)[420:600], "slower"),
         (ROWS[:40], "too few samples"),
         (ROWS[np.arange(3000) % 80 < 40], "too many gaps"),
         (np.vstack([ROWS, ROWS]), "time goes back from 59.98 to 0"),

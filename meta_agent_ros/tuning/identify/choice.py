@@ -126,8 +126,10 @@ def _within_band(experiments: Sequence[Experiment], model: Identified) -> Identi
             )
     # A step has its power below the first line, whatever the next few lines show.
     if slowest < FIRST_LINES * lowest:
-        # Only a model that leaves little but noise is believed at times longer than the record.
-        slowest = lowest if _misfit(model, experiments) > UNEXPLAINED * model.noise else 0.0
+        # A model is believed at times longer than the record only if it starts from rest, since a
+        # first state can imitate any slow response, and if it leaves little but noise.
+        believed = model.from_rest and _misfit(model, experiments) <= UNEXPLAINED * model.noise
+        slowest = 0.0 if believed else lowest
     plant, hidden = replace(model.plant, band=(lowest, top)), partial(coverage.hidden_peak, top)
     return replace(model, plant=plant, hidden_peak=hidden, slowest_excited=slowest)
 
