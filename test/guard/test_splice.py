@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from adapting import adapting_arm, arrivals, servo_point, wave
 from control_arm import HOME, JOINTS, described, each_joint, simulated, with_continuous_waist
 from guard_bench import Bench, move, profile_with
 
@@ -344,3 +345,13 @@ def test_start_that_is_late_and_so_sent_twice_is_no_abort(late):
     arm.late = 0.02
     arm.wait(run.curve.duration + 1)
     assert run.outcome == "" and not arm.guard.failures()
+
+
+@pytest.mark.parametrize(("latest", "seed"), [(0.03, 3), (0.03, 8), (0.06, 7), (0.1, 1)])
+def test_late_trajectories_that_begin_alike_are_told_apart(latest, seed):
+    arm, runs = Watched(arm=adapting_arm(latency=0.15)), []
+    for due, target in arrivals(wave, 0.6, 50, jitter=0.02, seed=seed):
+        arm.late = np.random.default_rng([seed, len(runs)]).uniform(0, latest)
+        arm.wait(due + 0.002 - arm.robot.now())
+        runs.append(arm.guard.submit(servo_point(target, 50), "arm"))
+    assert {run.outcome for run in runs} == {"replaced by a newer trajectory", None}

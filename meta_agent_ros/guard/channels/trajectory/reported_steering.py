@@ -214,21 +214,18 @@ class ReportedSteering(Steering):
 
     def _follow(self, report: ControllerReport, now: float, may_resend: bool = True) -> str:
         latest, node = self._courses[-1], self._channel.controller.node_name
-        for index, course in reversed(list(enumerate(self._courses))):
-            if self._explains(course, report):
-                self._observe(course, report)
-                del self._courses[:index]
-                break
-        else:
-            if latest.seen or self._began_anew(latest, report):
-                self._courses.clear()
-                self._commands += 1
-                if report.reference[1].any():
-                    return f"another commander has sent {node} a trajectory"
-                return (
-                    f"{node} aborted the trajectory and holds still, as it does when an error"
-                    " passes one of its constraints, or someone else cancels"
-                )
+        if course := self._reported(report):
+            self._observe(course, report)
+            del self._courses[: self._courses.index(course)]
+        elif latest.seen or self._began_anew(latest, report):
+            self._courses.clear()
+            self._commands += 1
+            if report.reference[1].any():
+                return f"another commander has sent {node} a trajectory"
+            return (
+                f"{node} aborted the trajectory and holds still, as it does when an error"
+                " passes one of its constraints, or someone else cancels"
+            )
         if latest.seen:
             return ""
         from_rest = not latest.lead_time and not latest.trajectory.values[1, :, 0].any()
@@ -246,6 +243,25 @@ class ReportedSteering(Steering):
         if latest.trajectory.values.size * 8 > _LONG_MESSAGE:
             hint = "DDS drops so long a message unless its buffers are raised, so send fewer points"
         return f"{node} did not take the trajectory: it was lost or refused; {hint}"
+
+    def _reported(self, report: ControllerReport) -> _Known | None:
+        """The course that this report is of.
+
+        Each begins with a copy of the one before, so positions alone may fit several. The newest
+        whose clock agrees is then the one; under speed scaling none may agree.
+        """
+
+        def agreement(course: _Known) -> float:
+            if course.seen:
+                expected = course.elapsed_at(report.time)
+            elif course.trajectory.stamp:
+                expected = report.stamp - course.trajectory.stamp
+            else:  # it begins on arrival, so its clock may read anything
+                return 0.5 if report.speed_scaling == 1 else 0.0
+            return float(abs(report.elapsed - expected) <= self._period / 2)
+
+        fitting = [course for course in reversed(self._courses) if self._explains(course, report)]
+        return max(fitting, key=agreement, default=None)
 
     def _explains(self, course: _Known, report: ControllerReport) -> bool:
         goes_on = report.elapsed >= course.elapsed or course.tries > 1
