@@ -50,12 +50,13 @@ def real(case, seconds):
 
     from meta_agent_ros import msg
     from meta_agent_ros.ros.bench.plugin import require_plugin
+    from meta_agent_ros.ros.bringup import private_domain
     from meta_agent_ros.ros.convert import trajectory_message
 
     require_plugin()
     (kind, rate, jitter, outliers), folder = CASES[case], Path(tempfile.mkdtemp())
     stream = arrivals(by_turns, seconds, rate, jitter, outliers)
-    with control_arm.running(folder, *adapting.adapting_arm(kind)) as graph:
+    with private_domain(), control_arm.running(folder, *adapting.adapting_arm(kind)) as graph:
         verdicts, is_point = graph.listen(msg.Verdict, "guard/verdicts"), kind == "trajectory"
         message_type = JointTrajectory if is_point else Float64MultiArray
         publisher, began = graph.publisher(message_type, "guard/arm/command"), time.monotonic()

@@ -355,3 +355,18 @@ def test_late_trajectories_that_begin_alike_are_told_apart(latest, seed):
         arm.wait(due + 0.002 - arm.robot.now())
         runs.append(arm.guard.submit(servo_point(target, 50), "arm"))
     assert {run.outcome for run in runs} == {"replaced by a newer trajectory", None}
+
+
+def test_reports_that_seem_older_than_their_stamps_put_no_step_into_the_reference():
+    """So it is where the guard's clock lags the controller's, by more at one time than another."""
+    arm, random = Watched(late=0.015, arm=adapting_arm()), np.random.default_rng(0)
+    reports = arm.joints.controllers.reports
+
+    def heard_early(stamp):
+        return {"arm": replace(reports(stamp)["arm"], time=stamp - random.choice([0, 0.004]))}
+
+    arm.joints.controllers.reports = heard_early
+    for due, target in arrivals(wave, 1.5, 50, jitter=0.02):
+        arm.wait(due + 0.002 - arm.robot.now())
+        assert arm.guard.submit(servo_point(target, 50), "arm").verdict.accepted
+    assert arm.reference_acceleration() < 25

@@ -182,6 +182,12 @@ class ReportedSteering(Steering):
             line = Trajectory.from_arrays(self._limits.names, [0, _FOREIGN_HORIZON], ends)
             curve = Curve.through(line, line.values[:, :, 0])
             return _Known(line, curve, 0.0, report.time, report.speed_scaling)
+        elif course.before and course.trajectory.stamp:
+            # Where our clock is behind the controller's, a report's time is only when it was heard.
+            # The controller goes by stamps, and any difference would be a step in the next copy.
+            began = report.time - (report.stamp - course.before.stamp)
+            if abs(began - course.time) <= self._safety.latency:  # more is a leap of the clock
+                course.time = began
         return course
 
     def _lead(self, course: Course, report: ControllerReport, until: float) -> Trajectory:
