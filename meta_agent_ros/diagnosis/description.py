@@ -81,7 +81,8 @@ class Description:
             else:
                 turn = turn * Rotation.from_rotvec(along)
             ends = _link(joint, "parent"), _link(joint, "child")
-            yield Transform(*ends, tuple(place), tuple(turn.as_quat()))
+            moved_by = "" if kind == "fixed" else name
+            yield Transform(*ends, tuple(place), tuple(turn.as_quat()), joint=moved_by)
 
     def _position(self, name: str, positions: Mapping[str, float]) -> float | None:
         joint = self.joints[name]

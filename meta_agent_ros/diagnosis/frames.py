@@ -25,6 +25,7 @@ class Transform:
     rotation: tuple[float, ...]  # x, y, z, w
     silence: float | None = None  # seconds since it was last sent; None if it is static
     stamp: float = 0.0
+    joint: str = ""  # that moves it, where it comes from a URDF and joint states
 
     @property
     def is_valid(self) -> bool:
@@ -34,6 +35,12 @@ class Transform:
     @property
     def is_stale(self) -> bool:
         return (self.silence or 0.0) > STALE_AFTER
+
+    @property
+    def source(self) -> str:
+        if self.joint:
+            return f"moved by {self.joint}"
+        return "static" if self.silence is None else f"sent {self.silence:.1f} s ago"
 
     def matrix(self) -> Any:
         matrix = np.eye(4)
@@ -93,9 +100,7 @@ class FrameTree:
     def outline(self) -> dict[str, str]:
         """Each frame's parent, and how fresh the transform is."""
         return {
-            child: f"{each.parent}, "
-            + ("static" if each.silence is None else f"sent {each.silence:.1f} s ago")
-            for child, each in sorted(self.above.items())
+            child: f"{each.parent}, {each.source}" for child, each in sorted(self.above.items())
         }
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+from meta_agent_ros.diagnosis.finding import listed
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.motion.messages import seconds_of
 from meta_agent_ros.recordings.bag import field_value
@@ -113,7 +114,9 @@ class TopicReader:
             return [t for t in topics if re.match(rf"{re.escape(t)}([/.:]|$)", path)]
 
         if not wait_until(fitting, DISCOVERY):
-            raise InputError(f"no topic matches {name}")
+            words, topics = re.split(r"[/.:]", name), self._node.get_topic_names_and_types()
+            alike = listed(topic for topic, _ in topics if topic.rpartition("/")[2] in words)
+            raise InputError(f"no topic matches {name}; similar ones: {alike or 'none'}")
         topic = max(fitting(), key=len)
         return topic, path[len(topic) + 1 :]
 

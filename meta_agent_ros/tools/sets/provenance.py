@@ -56,5 +56,5 @@ TOOLSET = Toolset(
     lambda context: (
         [get_provenance, list_recent, find_duplicate, get_lineage] if context.store else []
     ),
-    briefing=lambda context: "Cite the provenance id of each figure that you report.",
+    briefing=lambda context: "Cite the provenance id of each figure that comes with one.",
 )
