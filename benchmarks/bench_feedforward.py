@@ -4,7 +4,8 @@ python benchmarks/bench_feedforward.py [velocity] [effort]
 
 Three joints are tuned with no feed-forward. Then, under those gains, they make one fast move with
 and without what the tuner found. The error is between the reference that the controller reports
-and the true position.
+and the true position. The encoders are late, so even a joint that is measured exactly on its
+reference is truly ahead of it: the error is also given with that delay taken out.
 """
 
 import argparse
@@ -32,8 +33,8 @@ TRAVEL, SECONDS = 0.6, 0.75  # 1.5 of the limit's 2 rad/s, and 6.2 of its 8 rad/
 PATIENT = {"state_timeout": 4, "commander_timeout": 4}  # for a busy machine
 
 
-def fast_move(graph, folder: Path) -> np.ndarray:
-    """(2, joints): the IAE and the peak error, out and then, from rest, back."""
+def fast_move(graph, folder: Path, delay: float) -> np.ndarray:
+    """(4, joints): IAE and peak error, out and back; then both with the encoders' delay out."""
     from meta_agent_ros.ros.bench.record import Record
     from meta_agent_ros.ros.message_types import message_class
 
@@ -50,11 +51,14 @@ def fast_move(graph, folder: Path) -> np.ndarray:
     states = states[first:]
     times = np.array([seconds_of(state.header.stamp) for state in states])
     cycles = Record(folder / "record", JOINTS).read()
-    true = np.array([np.interp(times, cycles.time, joint) for joint in cycles.true[:, 0].T]).T
-    errors = np.abs([state.reference.positions for state in states] - true)
+    figures = []
+    for at in times, times - delay:
+        true = np.array([np.interp(at, cycles.time, joint) for joint in cycles.true[:, 0].T]).T
+        errors = np.abs([state.reference.positions for state in states] - true)
+        figures += [np.diff(times) @ errors[1:], errors.max(axis=0)]
     violations = graph.true_motion()["violations"]
     print(f"  {'; '.join(violations) or 'no limit passed'}", flush=True)
-    return np.array([np.diff(times) @ errors[1:], errors.max(axis=0)])
+    return np.array(figures)
 
 
 def run(interface: str, folder: Path) -> None:
@@ -75,18 +79,18 @@ def run(interface: str, folder: Path) -> None:
     for joint in result.joints:
         settings["joints"][joint.joint]["gains"] = vars(joint.after.gains)
     with private_domain(), running(folder / "alone", profile, settings) as graph:
-        alone = fast_move(graph, folder / "alone")
+        alone = fast_move(graph, folder / "alone", settings["delay"])
     if interface == "effort":  # as a user would, paste what the result says into the profile
         arm["feedforward"] = yaml.safe_load("\n".join(re.findall("`(.*?)`", result.message)))
     parameters = settings["controllers"]["arm"]["parameters"]
     parameters |= {f"gains.{joint}.ff_velocity_scale": scale for joint, scale in scales.items()}
     with private_domain(), running(folder / "fed", profile, settings) as graph:
-        fed = fast_move(graph, folder / "fed")
-    for joint, (iae, peak), (with_iae, with_peak) in zip(JOINTS, alone.T, fed.T, strict=True):
+        fed = fast_move(graph, folder / "fed", settings["delay"])
+    names = "IAE", "peak", "IAE less the delay", "peak less the delay"
+    for joint, before, after in zip(JOINTS, 1e3 * alone.T, 1e3 * fed.T, strict=True):
+        changes = zip(names, before, after, strict=True)
         print(
-            f"  {joint}: IAE {1e3 * iae:.3g} to {1e3 * with_iae:.3g} mrad·s"
-            f" (x {with_iae / iae:.2f}), peak {1e3 * peak:.3g} to {1e3 * with_peak:.3g} mrad"
-            f" (x {with_peak / peak:.2f})"
+            f"  {joint}:", "; ".join(f"{n} {b:.3g} to {a:.3g} ({a / b:.2f})" for n, b, a in changes)
         )
 
 

@@ -125,7 +125,7 @@ def _conclude(bench: Bench, tuning: JointTuning, failure: str) -> JointResult:
             notes.append(f"Ms is {after.ms:.3g} on the model, above the {asked:g} that was asked")
     figures = (*figures_of(tuning.rig, model, tuning.body, after.gains), *tuning.fed)
     if not failure:
-        notes += feedforward_advice(tuning.rig, tuning.body)
+        notes += feedforward_advice(tuning.rig, tuning.body, after.gains, tuning.trials)
     message = "; ".join([message, *notes])
     data["figures"] = as_dict(figures)
     metrics = {

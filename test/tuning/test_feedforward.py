@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from control_arm import GOOD, JOINTS, SLUGGISH, described, each_joint, simulated
+from control_arm import GOOD, HOME, JOINTS, SLUGGISH, described, each_joint, simulated
 
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.control.terms import with_terms
@@ -87,6 +87,19 @@ def test_the_guards_efforts_cut_the_tracking_error_and_leave_none_at_rest():
     errors = [np.abs(m.recording.reference - m.recording.position).max(0) for m in (fed, alone)]
     assert (errors[0] < errors[1] / 2).all()
     assert not sent_efforts(robot)[-1][:, -1].any() and not robot.simulator.violations()
+
+
+def test_the_suggested_line_cuts_the_error_of_a_stiff_joint_to_a_third(store):
+    stiff = {"effort": [(430, 4000, 28), *GOOD["effort"][1:]]}
+    profile, settings = described("effort", stiff, 20)
+    request = TuneRequest(("waist",), write_report=False, identify_only=True)
+    said, errors = tune(simulated(profile, settings), request, experience=store).message, []
+    for models in {}, yaml.safe_load(said.split("`")[1]):
+        profile["controllers"]["arm"]["feedforward"] = models
+        move = Trajectory.from_arrays(JOINTS, [0.75], [HOME + [0.6, 0, 0]], [[0] * 3], [[0] * 3])
+        seen = simulated(profile, settings).execute(move, settle=0.6).recording
+        errors.append(np.abs(seen.reference - seen.position)[:, 0].sum())
+    assert errors[1] < errors[0] / 3
 
 
 def test_a_stop_fades_the_efforts_out():

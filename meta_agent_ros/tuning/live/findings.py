@@ -49,7 +49,9 @@ def figures_of(rig: Rig, model: Model | None, body: Body | None, gains: Gains) -
     return found
 
 
-def feedforward_advice(rig: Rig, body: Body | None) -> Iterator[str]:
+def feedforward_advice(
+    rig: Rig, body: Body | None, gains: Gains, trials: Sequence[Trial]
+) -> Iterator[str]:
     """The terms that the controller has no parameter for."""
     if not body or rig.commands_velocity:
         return
@@ -57,7 +59,9 @@ def feedforward_advice(rig: Rig, body: Body | None) -> Iterator[str]:
     if rig.controller.kind == "trajectory" and rig.joint not in rig.controller.feedforward:
         inertia, damping, friction, *_ = body.values
         added = inertia - urdf_inertia(rig.profile, rig.joint, rig.home)
-        # What the controller itself feeds forward must not be given twice.
+        # What the controller itself feeds forward must not be given twice. Its derivative does so
+        # too: a filtered velocity trails the true one by the acceleration times the filter's lag.
+        added -= gains.kd * trials[-1].trace.since(0.0).evened().velocity_lag()
         damping = max(damping - rig.control.velocity_feedforward, 0.0)
         yield (
             f"for the guard to apply it, add under controllers.{rig.controller_name}.feedforward"
