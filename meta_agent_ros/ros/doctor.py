@@ -119,9 +119,16 @@ def _is_discovered(node: Any, profile: HardwareProfile, heard: dict[str, Heard])
     resolved, estop = node.resolve_topic_name, profile.safety.estop_topic
     return (
         all(heard.values())
-        and all(node.count_subscribers(resolved(c.topic)) for c in profile.controllers.values())
+        and all(_listeners(node, controller) for controller in profile.controllers.values())
         and (not estop or node.count_publishers(resolved(estop)) > 0)
     )
+
+
+def _listeners(node: Any, controller: Controller) -> int:
+    topic = node.resolve_topic_name(controller.topic)
+    if controller.kind == "gripper":  # its topic is an action, which has one status for each server
+        return int(node.count_publishers(f"{topic}/_action/status"))
+    return int(node.count_subscribers(topic))
 
 
 def _input(node: Any, topic: str, kind: str, timeout: float, heard: Heard) -> Iterator[Check]:
@@ -162,6 +169,10 @@ def _joints(profile: HardwareProfile, states: list[Any]) -> Iterator[Check]:
 
 def _controller_topic(node: Any, name: str, controller: Controller) -> Iterator[Check]:
     topic, kind = node.resolve_topic_name(controller.topic), controller.message_type
+    if controller.kind == "gripper":
+        servers = _listeners(node, controller)
+        yield Check(name, servers > 0, f"{servers} serving the action {topic}", _CHECK_NAME)
+        return
     listeners = [i for i in node.get_subscriptions_info_by_topic(topic) if not _is_guard(node, i)]
     yield Check(name, bool(listeners), f"{len(listeners)} listening on {topic}", _CHECK_NAME)
     for info in listeners:

@@ -125,7 +125,7 @@ def test_follow_joint_trajectory(robot, tmp_path):
 
 @on_both
 @pytest.mark.parametrize("kind", ["GripperCommand", "ParallelGripperCommand"])
-def test_gripper(robot, kind, tmp_path):
+def test_gripper(robot, kind, tmp_path, cli):
     arm = with_gripper(*described("position"), type=f"control_msgs/action/{kind}")
     with running(tmp_path, robot, arm) as graph:
         hand = MoveItHandle(graph, "hand")
@@ -134,6 +134,8 @@ def test_gripper(robot, kind, tmp_path):
         assert grip_of(result, "").position == pytest.approx(0.9, abs=0.011)
         assert hand.end(hand.send(goal_message(hand.kind, "elbow", GripGoal(3.0))))[0] == ABORTED
         assert graph.robot.grip("hand", GripGoal(1.0)).reached_goal
+        where = "--namespace", graph.namespace, "--profile", graph.robot.profile_path
+        assert "hand: 1 serving" in cli("doctor", *where, "--use-sim-time", "--seconds", 0.5)[1]
         assert "effort 99" in graph.robot.grip("hand", GripGoal(0.5, 99)).failure
 
         def stop_once_it_moves():

@@ -23,12 +23,13 @@ def place_at_rest(graph):
 
 
 @on_both
-def test_the_tool_goes_up_but_not_into_the_robot(robot, tmp_path):
+def test_the_tool_goes_up_but_not_into_the_robot(robot, tmp_path, cli):
     arm = shaped(tmp_path, safety={}, collision={"floor": -0.1})
     with running(tmp_path, robot, arm) as graph:
         drawings = graph.listen(MarkerArray, "guard/markers", LATCHED)
         before = place_at_rest(graph)
-        assert graph.robot.move_tool(ToolGoal([0, 0, 0.05], relative=True)).completed
+        # The robot is on /clock, which the command has to find out for itself.
+        assert cli("move-tool", "--by", 0, 0, "5cm", "--namespace", graph.namespace)[0] == 0
         way = place_at_rest(graph) - before
         print(f"the tool ends {math.dist(way, [0, 0, 0.05]) * 1e3:.3f} mm from its goal")
         assert way == pytest.approx([0, 0, 0.05], abs=1e-3)

@@ -96,7 +96,7 @@ def test_the_suggested_line_cuts_the_error_of_a_stiff_joint_to_a_third(store):
     said, errors = tune(simulated(profile, settings), request, experience=store).message, []
     for models in {}, yaml.safe_load(said.split("`")[1]):
         profile["controllers"]["arm"]["feedforward"] = models
-        move = Trajectory.from_arrays(JOINTS, [0.75], [HOME + [0.6, 0, 0]], [[0] * 3], [[0] * 3])
+        move = Trajectory.from_arrays(JOINTS, [0.75], [[0.6, *HOME[1:]]], [[0] * 3], [[0] * 3])
         seen = simulated(profile, settings).execute(move, settle=0.6).recording
         errors.append(np.abs(seen.reference - seen.position)[:, 0].sum())
     assert errors[1] < errors[0] / 3
