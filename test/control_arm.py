@@ -113,13 +113,20 @@ def speed_slider(graph):
     """A function that sets the arm controller's speed scaling."""
     from ros_graph import eventually
 
-    from meta_agent_ros.ros.control_types import speed_scaling_class
+    from meta_agent_ros.ros.control_types import controller_state_class, speed_scaling_class
     from meta_agent_ros.ros.runtime import LATCHED
 
     kind = speed_scaling_class()
     publisher = graph.node.create_publisher(kind, "arm/speed_scaling_input", LATCHED)
-    eventually(publisher.get_subscription_count)
-    return lambda factor: publisher.publish(kind(factor=float(factor)))
+    reports = graph.listen(controller_state_class(), "arm/controller_state")
+
+    def slide(factor):
+        publisher.publish(kind(factor=float(factor)))
+
+    # The controller's subscription is best effort, and loses what comes before it has met us.
+    eventually(lambda: slide(0.999) or (reports and reports[-1].speed_scaling_factor < 1))
+    slide(1.0)
+    return slide
 
 
 def with_gripper(profile, settings, **controller):
