@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -26,6 +27,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         live = "ros" in item.fixturenames or item.nodeid.startswith(("test/ros/", "test/launch/"))
         item.add_marker(pytest.mark.xdist_group("ros" if live else item.path.stem))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible():
+    """A shell's background job ignores Ctrl-C, and the processes that we interrupt would too."""
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
