@@ -72,6 +72,8 @@ def wait_for_rest(graph):
 
 def begin_long_move(graph):
     goal = -2.5 if graph.robot.state()["waist"].position > 0 else 2.5
+    # A topic loses what is sent before a restarted guard is discovered. A goal is sent again.
+    graph.robot.move({"waist": graph.robot.state()["waist"].position})
     assert verdict_on(graph, trajectory([goal, -0.5, 1.0], times=[8])).accepted
     eventually(lambda: speed(graph, "waist") > 0.1)
     return goal
