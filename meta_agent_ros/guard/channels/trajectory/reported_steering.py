@@ -266,8 +266,8 @@ class ReportedSteering(Steering):
                 return 0.5 if report.speed_scaling == 1 else 0.0
             return float(abs(report.elapsed - expected) <= self._period / 2)
 
-        fitting = [course for course in reversed(self._courses) if self._explains(course, report)]
-        return max(fitting, key=agreement, default=None)
+        likeliest_first = sorted(self._courses, key=agreement)[::-1]
+        return next((course for course in likeliest_first if self._explains(course, report)), None)
 
     def _explains(self, course: _Known, report: ControllerReport) -> bool:
         goes_on = report.elapsed >= course.elapsed or course.tries > 1
