@@ -34,6 +34,9 @@ def connected_robot(namespace: str) -> Iterator["Robot"]:
     from meta_agent_ros.ros.guard_link import GuardLink
     from meta_agent_ros.ros.robot import RosRobot
 
-    with ros_session(namespace) as node, closing(RosRobot(GuardLink(node))) as robot:
+    with (
+        ros_session(namespace) as node,
+        closing(RosRobot(GuardLink(node, follow_clock=True))) as robot,
+    ):
         robot.wait_until_ready()
         yield robot

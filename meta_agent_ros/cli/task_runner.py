@@ -115,7 +115,7 @@ class TaskRunner:
             from meta_agent_ros.ros.guard_link import GuardLink
             from meta_agent_ros.ros.robot import RosRobot
 
-            robot = self._parts["robot"] = RosRobot(GuardLink(self._node))
+            robot = self._parts["robot"] = RosRobot(GuardLink(self._node, follow_clock=True))
             self.held.callback(robot.close)
             with suppress(RobotError):  # the guard says what is missing when it rejects
                 robot.wait_until_ready()

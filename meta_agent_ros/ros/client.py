@@ -12,6 +12,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.action import ActionClient
 from rclpy.node import Node
 from unique_identifier_msgs.msg import UUID
@@ -23,6 +24,7 @@ from meta_agent_ros.ros.runtime import ros_context, spinning
 DISCOVERY_TIMEOUT = 15.0
 CALL_TIMEOUT = 10.0
 SESSION_PREFIX = "meta_agent_client_"
+UNDISCOVERED_NODE = "_NODE_NAME_UNKNOWN_"  # what ROS calls the owner of an endpoint until it knows
 _POLL = 0.02
 _REPEAT_AFTER = 1.0
 _GOAL_REPEATS = 2.0, 6.0  # seconds after the first; our servers forget a goal 10 s after its end
@@ -95,6 +97,21 @@ def call_service(
     return call(client, request or service_type.Request(), timeout, repeatable=repeatable)
 
 
+def list_parameters(node: Any, owner: str, timeout: float = DISCOVERY_TIMEOUT) -> list[str]:
+    service = f"{owner}/list_parameters"
+    answer = call_service(node, ListParameters, service, timeout=timeout, repeatable=True)
+    return list(answer.result.names)
+
+
+def get_parameters(
+    node: Any, owner: str, names: list[str], timeout: float = DISCOVERY_TIMEOUT
+) -> list[Any]:
+    """Another node's parameters, as ParameterValue messages in the order of `names`."""
+    service, request = f"{owner}/get_parameters", GetParameters.Request(names=names)
+    answer = call_service(node, GetParameters, service, request, timeout, repeatable=True)
+    return list(answer.values)
+
+
 class Actions:
     """A client for one action.
 
@@ -157,6 +174,8 @@ class Actions:
                 cancelled = True
             if absent > _POLLS_UNTIL_LOST:
                 raise RobotError(f"the node that served {self._name} is gone")
+        if errors:
+            raise errors[0]
         return result.result()
 
     def _accepted(

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
 
 from meta_agent_ros.guard.watch.controller_status import ControllerStatus
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.profile.controller import Controller
-from meta_agent_ros.ros.client import call_service
+from meta_agent_ros.ros.client import get_parameters, list_parameters
 from meta_agent_ros.ros.control_types import CONTROLLER_STATE
 
 
@@ -18,13 +17,8 @@ def read_settings(
     node: Any, controller_node: str, timeout: float, wanted: Callable[[str], bool] | None = None
 ) -> ControllerSettings:
     """All of a node's parameters, or those `wanted`. This waits, so not on the spinning thread."""
-
-    def ask(service: Any, name: str, **fields: Any) -> Any:
-        name, request = f"{controller_node}/{name}", service.Request(**fields)
-        return call_service(node, service, name, request, timeout, repeatable=True)
-
-    names = list(filter(wanted, ask(ListParameters, "list_parameters").result.names))
-    values = ask(GetParameters, "get_parameters", names=names).values
+    names = list(filter(wanted, list_parameters(node, controller_node, timeout)))
+    values = get_parameters(node, controller_node, names, timeout)
     return ControllerSettings(
         dict(zip(names, map(parameter_value_to_python, values), strict=False))
     )

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
 
 from meta_agent_ros.diagnosis.finding import listed, ranked
@@ -16,7 +15,7 @@ from meta_agent_ros.errors import InputError, MetaAgentError, RobotError
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.llm.model import Image
 from meta_agent_ros.recordings.series import Series
-from meta_agent_ros.ros.client import call_service, wait_until
+from meta_agent_ros.ros.client import get_parameters, list_parameters, wait_until
 from meta_agent_ros.ros.eyes.definitions import definition
 from meta_agent_ros.ros.eyes.history import History
 from meta_agent_ros.ros.eyes.states import read_states, reporting_controllers
@@ -61,9 +60,9 @@ class GraphView:
     def parameters(self, node: str, prefix: str) -> Mapping[str, Any]:
         node = self._known_node(node)
         with self._lock:
-            every = self._call(ListParameters, f"{node}/list_parameters").result.names
+            every = list_parameters(self._node, node, _SERVICE_TIMEOUT)
             names = [name for name in every if name.startswith(prefix)]
-            values = self._call(GetParameters, f"{node}/get_parameters", names=names).values
+            values = get_parameters(self._node, node, names, _SERVICE_TIMEOUT)
         return {
             name: "[hidden]" if is_secret(name) else plain(parameter_value_to_python(value))
             for name, value in zip(names, values, strict=False)
@@ -211,10 +210,6 @@ class GraphView:
         if not wait_until(lambda: name in self.nodes(), DISCOVERY):
             raise InputError(f"there is no node {name}; nodes: {', '.join(self.nodes())}")
         return name
-
-    def _call(self, service: Any, name: str, **fields: Any) -> Any:
-        request = service.Request(**fields)
-        return call_service(self._node, service, name, request, _SERVICE_TIMEOUT, repeatable=True)
 
 
 def _own_services(wiring: Wiring) -> dict[str, Channel]:

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
@@ -24,10 +23,10 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.robot.recorder import Recorder
 from meta_agent_ros.ros.client import (
     DISCOVERY_TIMEOUT,
-    SESSION_PREFIX,
+    UNDISCOVERED_NODE,
     Actions,
     call,
-    call_service,
+    get_parameters,
     wait_until,
 )
 from meta_agent_ros.ros.message_types import command_topic, message_class
@@ -37,14 +36,17 @@ GUARD_DIED = "the guard has died; was it restarted?"  # as the reason of a goal 
 _HEARTBEAT_PERIOD = 0.1
 _GUARD_SILENCE = 3.0  # after which the guard counts as gone
 _FIRST_STATE_TIMEOUT = 5.0
-_NOT_YET_DISCOVERED = "_NODE_NAME_UNKNOWN_"
 
 
 class GuardLink:
-    """The guard may start later than this, and may restart with another profile."""
+    """The guard may start later than this, and may restart with another profile.
 
-    def __init__(self, node: Any) -> None:
-        self.node = node
+    With `follow_clock`, the node takes on the guard's `use_sim_time`. That is for a terminal's
+    command, which is not launched with the robot, so that nothing else tells it of /clock.
+    """
+
+    def __init__(self, node: Any, follow_clock: bool = False) -> None:
+        self.node, self._follow_clock = node, follow_clock
         self.now = clock_of(node)
         self.status: Any = None
         self.profile_path: Path | None = None
@@ -92,30 +94,25 @@ class GuardLink:
                 raise RobotError(f"no guard is running in {self.node.get_namespace()}")
             if self._profile is None or self._profile_hash != self.status.profile_hash:
                 response = call(self._get_profile, srv.GetProfile.Request(), repeatable=True)
-                if self.node.get_name().startswith(SESSION_PREFIX):
-                    self._follow_its_clock()
+                if self._follow_clock:
+                    self._adopt_clock()
                 self._adopt(HardwareProfile.model_validate_json(response.profile_json))
                 self._profile_hash, self.profile_path = response.profile_hash, Path(response.path)
             assert self._profile
             return self._profile
 
-    def _follow_its_clock(self) -> None:
-        """A terminal's command is not launched with the robot, so nothing tells it of /clock."""
+    def _adopt_clock(self) -> None:
         node, status = self.node, self.node.resolve_topic_name("guard/status")
 
         def guards() -> list[str]:
             names = (each.node_name for each in node.get_publishers_info_by_topic(status))
-            return [name for name in names if name != _NOT_YET_DISCOVERED]
+            return [name for name in names if name != UNDISCOVERED_NODE]
 
         if node.get_parameter("use_sim_time").value or not wait_until(guards, _FIRST_STATE_TIMEOUT):
             return
-        service, request = f"{guards()[-1]}/get_parameters", GetParameters.Request()
-        request.names = ["use_sim_time"]
         with suppress(RobotError):  # on the wrong clock, every state is stale and nothing moves
-            told = call_service(
-                node, GetParameters, service, request, _FIRST_STATE_TIMEOUT, repeatable=True
-            )
-            if any(value.bool_value for value in told.values):
+            told = get_parameters(node, guards()[-1], ["use_sim_time"], _FIRST_STATE_TIMEOUT)
+            if any(value.bool_value for value in told):
                 node.set_parameters([Parameter("use_sim_time", value=True)])
                 self.now = clock_of(node)
                 wait_until(self.now, _FIRST_STATE_TIMEOUT)

@@ -7,13 +7,19 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from action_msgs.msg import GoalStatus
-from rcl_interfaces.srv import GetParameters, SetParametersAtomically
+from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.parameter import Parameter, parameter_value_to_python
 
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import MESSAGE_TYPES
-from meta_agent_ros.ros.client import CALL_TIMEOUT, Actions, call_service, wait_until
+from meta_agent_ros.ros.client import (
+    CALL_TIMEOUT,
+    Actions,
+    call_service,
+    get_parameters,
+    wait_until,
+)
 from meta_agent_ros.ros.eyes.states import read_states
 from meta_agent_ros.ros.eyes.wiring import Channel, Wiring
 from meta_agent_ros.ros.eyes.wiring_faults import bypasses
@@ -123,10 +129,7 @@ class RosHands:
 
     def set_parameter(self, node: str, name: str, value: Any) -> Mapping[str, Any]:
         def read() -> Any:
-            service, request = f"{node}/get_parameters", GetParameters.Request(names=[name])
-            values = call_service(
-                self._node, GetParameters, service, request, repeatable=True
-            ).values
+            values = get_parameters(self._node, node, [name])
             if not values or not values[0].type:
                 raise InputError(f"{node} has no parameter {name}")
             return values[0]

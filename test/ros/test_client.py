@@ -101,10 +101,16 @@ def test_goal_for_another_projects_server_is_sent_once(serving):
     assert not ran
 
 
-def test_error_in_a_feedback_callback_reaches_the_caller(serving):
+@pytest.mark.parametrize("result_is_there_first", [False, True])
+def test_error_in_a_feedback_callback_reaches_the_caller(
+    serving, monkeypatch, result_is_there_first
+):
     def closed_terminal(_):
         raise BrokenPipeError
 
+    if result_is_there_first:
+        held_up = "meta_agent_ros.ros.client.Actions._servers"
+        monkeypatch.setattr(held_up, lambda _: time.sleep(0.5) or set())
     send, _ = serving()
     with pytest.raises(BrokenPipeError):
         for _ in range(20):  # feedback is lost until the server has discovered the client

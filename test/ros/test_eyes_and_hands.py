@@ -103,8 +103,9 @@ def test_graph_is_seen(bench):
     assert "active" in value(bench, "list_controllers")["controllers_without_a_manager"].values()
     summary = value(bench, "summarise_signal", signals=["joint_states/position"], duration=0.5)
     assert len(summary["signals"]) == 3
-    missed = bench("summarise_signal", signals=["/joint_states/effort"], duration=0.5)
-    assert f"{bench.graph.namespace}/joint_states" in missed.output
+    for mistaken in "/joint_states/effort", "joint_state.effort":
+        missed = bench("summarise_signal", signals=[mistaken], duration=0.5)
+        assert f"{bench.graph.namespace}/joint_states" in missed.output
     assert "upper_arm, moved by elbow" in bench.text("list_frames")
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from meta_agent_ros.diagnosis.finding import listed
+from meta_agent_ros.diagnosis.names import resembles
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.motion.messages import seconds_of
 from meta_agent_ros.recordings.bag import field_value
@@ -114,8 +115,10 @@ class TopicReader:
             return [t for t in topics if re.match(rf"{re.escape(t)}([/.:]|$)", path)]
 
         if not wait_until(fitting, DISCOVERY):
-            words, topics = re.split(r"[/.:]", name), self._node.get_topic_names_and_types()
-            alike = listed(topic for topic, _ in topics if topic.rpartition("/")[2] in words)
+            # Where the topic ends and the field begins is not known, so each place is tried.
+            meant = [path[: end.start()] for end in re.finditer(r"(?<=.)[/.:]|$", path)]
+            topics = (topic for topic, _ in self._node.get_topic_names_and_types())
+            alike = listed(t for t in topics if any(resembles(t, each) for each in meant))
             raise InputError(f"no topic matches {name}; similar ones: {alike or 'none'}")
         topic = max(fitting(), key=len)
         return topic, path[len(topic) + 1 :]

@@ -9,10 +9,10 @@ from rclpy.qos import QoSCompatibility, qos_check_compatible
 from meta_agent_ros.diagnosis.finding import Finding, listed
 from meta_agent_ros.diagnosis.names import is_misspelling, resembles
 from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.ros.client import UNDISCOVERED_NODE
 from meta_agent_ros.ros.eyes.wiring import Channel, End, Wiring
 
 OWN_ACTIONS = "follow_joint_trajectory", "gripper_cmd"
-_UNKNOWN = "_NODE_NAME_UNKNOWN_"
 _VERBS = {
     "topic": ("subscribes to", "publishes"),
     "service": ("calls", "serves"),
@@ -57,7 +57,7 @@ def bypasses(
     for name, controller in profile.controllers.items():
         topic = resolve(controller.topic)
         for end in topics.get(topic, Channel()).providers:
-            if end.node not in wiring.guards and _UNKNOWN not in end.node:
+            if end.node not in wiring.guards and UNDISCOVERED_NODE not in end.node:
                 cause = f"{end.node} publishes on {topic}, around the guard"
                 yield Finding("around_the_guard", name, cause, f"remap it to guard/{name}/command")
         # A gripper's `topic` is an action.
@@ -66,7 +66,7 @@ def bypasses(
             own |= {f"{resolve(controller.node)}/{action}" for action in OWN_ACTIONS}
         for action in sorted(own & wiring.actions.keys()):
             for end in wiring.actions[action].users:
-                if end.node not in wiring.guards and _UNKNOWN not in end.node:
+                if end.node not in wiring.guards and UNDISCOVERED_NODE not in end.node:
                     cause = f"{end.node} is a client of {action}, whose goals the guard never sees"
                     remedy = f"point it at guard/{name}/{action.rpartition('/')[2]}"
                     yield Finding("around_the_guard", name, cause, remedy, "warning")
