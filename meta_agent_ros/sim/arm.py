@@ -38,6 +38,8 @@ class Arm:
             spec.delete(spec.joint(name))
         if payload := settings.payload:
             urdf.add_payload(spec, payload.link, payload.offset, payload.mass, path)
+        if settings.gravity_compensation:
+            spec.option.gravity = 0.0, 0.0, 0.0
         spec.option.timestep = STEP
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         spec.option.noslip_iterations = 2

@@ -10,6 +10,7 @@ from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.profile.controller import Controller, Gains
 from meta_agent_ros.sim.settings import SimController, SimSettings, StartingGains
 
+INTERFACE_KEYS = "command_interfaces", "command_interface"  # the second is pid_controller's
 _PID = {
     "i_clamp_min": -math.inf,
     "i_clamp_max": math.inf,
@@ -33,8 +34,9 @@ def controller_settings(
 ) -> ControllerSettings:
     """Every parameter that the simulator models: the real defaults, then what `world` sets."""
     gains = {j: world.joints[j].gains for j in controller.joints if j in world.joints}
-    closes_a_loop = any(gains.values()) and controller.kind != "effort"
     given = world.controllers.get(name, SimController()).parameters
+    has_gains = any(gains.values()) or "command_interface" in given
+    closes_a_loop = has_gains and controller.kind != "effort"
     each: dict[str, Any] = {}
     if controller.kind == "trajectory":
         parameters = _trajectory_controller(controller, closes_a_loop)
@@ -73,7 +75,7 @@ def has_pid(name: str, joint: str, settings: ControllerSettings, world: SimSetti
         return False
     stated = world.controllers.get(name, SimController()).parameters.keys()
     has_gains = joint in world.joints and world.joints[joint].gains is not None
-    return has_gains or not stated.isdisjoint({"command_interfaces", "command_interface"})
+    return has_gains or not stated.isdisjoint(INTERFACE_KEYS)
 
 
 def _trajectory_controller(controller: Controller, closes_a_loop: bool) -> dict[str, Any]:

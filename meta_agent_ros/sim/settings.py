@@ -82,6 +82,7 @@ class SimSettings(Section):
     controllers: dict[str, SimController] = {}
     command_loss: Annotated[Amount, Field(le=1)] = 0.0  # the share of messages that never arrive
     payload: Payload | None = None
+    gravity_compensation: bool = False  # the drives carry all weight, unseen by the controllers
     sensors: dict[str, Number] = {}  # constant readings; by default well within the range
     obstacles: tuple[Obstacle, ...] = ()
 

@@ -7,6 +7,7 @@ import yaml
 
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.sim.robot import SimulatedRobot
+from meta_agent_ros.sim.settings import load_sim_settings
 
 JTC = "joint_trajectory_controller/JointTrajectoryController"
 LIMIT = '<axis xyz="0 1 0"/><limit lower="-0.5" upper="1" velocity="2" effort="30"/>'
@@ -162,6 +163,48 @@ def test_xacro_arguments_and_packages_keep_the_urdf_and_the_draft_simulates(impo
     profile, _ = imported(file, urdf=top, name="top.xacro", options=options)
     assert 'name="l_hip"' in profile.urdf.read_text() and (tmp_path / "out.sim.yaml").exists()
     assert SimulatedRobot.load(tmp_path / "out.yaml").move({"l_knee": 0.5}).completed
+
+
+def loop(interface="effort", **gains):
+    own = {"command_interfaces": [interface], "gains": dict.fromkeys(JOINTS, gains)}
+    return MANAGER + node("leg", joints=JOINTS, state_publish_rate=50, **own)
+
+
+def pid_loop(interface):
+    own = {"command_interface": interface, "reference_and_state_interfaces": ["position"]}
+    gains = {joint: {"p": 40, "i": 9, "d": 2} for joint in JOINTS}
+    return node("leg", type="p/PidController", dof_names=JOINTS, gains=gains, **own)
+
+
+@pytest.mark.parametrize(
+    ("file", "gains", "compensated"),
+    [
+        (loop(p=40, i=9, d=2, i_clamp=3, not_modelled=1), (40, 9, 2), False),
+        (loop(p=40, d=2), (40, 0, 2), True),
+        (loop("velocity", p=8), (8, 0, 0), False),
+        (pid_loop("effort"), (40, 9, 2), False),
+        (pid_loop("position"), None, False),
+        (loop("position", p=40), None, False),
+        (loop("acceleration", p=40), None, False),
+        (loop(p="stiff"), None, False),
+        (loop(), None, False),
+    ],
+)
+def test_the_draft_simulates_the_maker_s_own_loops(imported, tmp_path, file, gains, compensated):
+    imported(file)
+    simulator = SimulatedRobot.load(tmp_path / "out.yaml").simulator
+    pid = simulator.joints.controllers.loaded["leg"].pids.get("knee")
+    assert (pid and (pid.gains.kp, pid.gains.ki, pid.gains.kd)) == gains
+    assert load_sim_settings(tmp_path / "out.yaml").gravity_compensation == compensated
+
+
+def test_an_arm_with_no_integral_action_is_drafted_not_to_sag(imported, tmp_path):
+    heavy = leg_urdf().replace("<inertial>", '<inertial><origin xyz="0.2 0 0"/>')
+    imported(loop(p=40, d=2), urdf=heavy)
+    assert SimulatedRobot.load(tmp_path / "out.yaml").move({"hip": 0.5}).completed
+    settings = tmp_path / "out.sim.yaml"
+    settings.write_text(settings.read_text().replace("compensation: true", "compensation: false"))
+    assert "did not arrive" in SimulatedRobot.load(tmp_path / "out.yaml").move({"hip": 0.5}).reason
 
 
 def test_wiring_names_the_guard_s_topics_and_actions(imported, cli, tmp_path):

@@ -50,8 +50,9 @@ def import_files(
 ) -> None:
     """Draft a profile from a robot's files. A profile already at the output is kept as .bak."""
     from meta_agent_ros.documents import Document, write_keeping_old
-    from meta_agent_ros.hardware.importing.draft_files import profile_text, simulator_text
+    from meta_agent_ros.hardware.importing.draft_text import profile_text
     from meta_agent_ros.hardware.importing.importer import import_profile
+    from meta_agent_ros.sim.draft import simulator_text
 
     def write(path: Path, text: str) -> Path:
         if kept := write_keeping_old(path, text):

@@ -27,6 +27,7 @@ class ControllerDraft:
     unfinished: dict[str, Any] = field(default_factory=dict)  # sections with blanks, as None
     warnings: list[str] = field(default_factory=list)
     joint_limits: dict[str, dict[str, float]] = field(default_factory=dict)  # that controllers set
+    parameters: dict[str, Mapping[str, Any]] = field(default_factory=dict)  # of each, as stated
 
 
 class _SkippedError(Exception):
@@ -58,6 +59,7 @@ def draft_controllers(found: Iterable[FoundController], joints: Container[str]) 
             draft.warnings.append(f"{name}: {cause}; skipped")
             continue
         draft.sections["controllers"][name] = controller | {"rate": each.rate, "adapt": True}
+        draft.parameters[name] = each.parameters
         if controller["kind"] == "gripper":
             # A goal that states none gets the profile's limits, which must not be above these.
             stated = {key: each.parameters.get(key) for key in ("max_effort", "max_velocity")}

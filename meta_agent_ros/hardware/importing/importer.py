@@ -41,6 +41,7 @@ class Draft:
     warnings: list[str] = field(default_factory=list)
     unfinished: dict[str, Any] = field(default_factory=dict)  # sections with blanks to fill in
     start: dict[str, float] = field(default_factory=dict)  # the pose that the files begin with
+    controller_parameters: dict[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
 def import_profile(
@@ -91,7 +92,7 @@ def import_profile(
         data["collision"] = {"srdf": srdf and beside(srdf), "packages": folders}
     start = (named_pose(srdf) if srdf else {}) | _initial_positions(robot)
     profile = Document(sources, data).validate(HardwareProfile)
-    return Draft(profile, warnings, drafted.unfinished, start)
+    return Draft(profile, warnings, drafted.unfinished, start, drafted.parameters)
 
 
 def load_with_urdf(name_or_path: Path | str, urdf_path: Path | None) -> HardwareProfile:
