@@ -70,25 +70,32 @@ def _ask(node: Any, name: str, controller: Controller, status: ControllerStatus)
         yield Check(name, False, finding, "say the same in the profile", essential=False)
 
 
+def _within_bounds(
+    name: str, joint: str, controller: Controller, settings: ControllerSettings
+) -> Check:
+    read = {key: settings.parameters.get(key) for key in controller.gain_parameters.names(joint)}
+    finding = ", ".join(f"{key} = {value}" for key, value in read.items())
+    for gain, (key, value) in zip(GAIN_NAMES, read.items(), strict=True):
+        allowed = getattr(controller.gains[joint], gain)
+        if not isinstance(value, float):
+            remedy = f"{key} must be a double; if it has another name, set gain_parameters"
+            return Check(joint, False, finding, remedy)
+        if not allowed.min <= value <= allowed.max:
+            remedy = (
+                f"its {gain} is outside the bounds of {allowed.min:g} to {allowed.max:g}:"
+                f" change it, or widen controllers.{name}.gains.{joint}.{gain} in the profile"
+            )
+            return Check(joint, False, finding, remedy)
+    return Check(joint, True, finding)
+
+
 def _gains(name: str, controller: Controller, settings: ControllerSettings) -> Iterator[Check]:
     if controller.gains and not settings.uses_gains:
         finding = f"its command_interfaces are {_listed(settings)}, so its gains have no effect"
         remedy = "command effort or velocity alone, or take the gains out of the profile"
         yield Check(name, False, finding, remedy)
-    for joint, bounds in controller.gains.items():
-        names = controller.gain_parameters.names(joint)
-        values, ranges = (
-            map(settings.parameters.get, names),
-            (getattr(bounds, g) for g in GAIN_NAMES),
-        )
-        read = dict(zip(names, values, strict=True))
-        fine = all(
-            isinstance(value, float) and allowed.min <= value <= allowed.max
-            for value, allowed in zip(read.values(), ranges, strict=True)
-        )
-        finding = ", ".join(f"{key} = {value}" for key, value in read.items())
-        remedy = "each must be a double within the profile's bounds; see gain_parameters"
-        yield Check(joint, fine, finding, remedy)
+    for joint in controller.gains:
+        yield _within_bounds(name, joint, controller, settings)
         law = settings.law(joint)
         for clamp, (low, high), effect in (
             ("i_clamp", law.integral_clamp, "a larger load leaves a standing error"),

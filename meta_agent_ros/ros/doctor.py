@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import DurabilityPolicy
+from rclpy.serialization import deserialize_message
 
 import meta_agent_ros.srv as srv
 from meta_agent_ros.callbacks import never
@@ -40,26 +42,16 @@ def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterat
     for scanner in profile.scanners:
         inputs[scanner.topic] = _SCAN, scanner.timeout
 
-    def listen(kind: Any, topic: str, log: Heard) -> None:
-        node.create_subscription(kind, topic, lambda m: log.append((now(), m)), any_publisher(100))
-
-    heard: dict[str, Heard] = {topic: [] for topic in inputs}
-    for topic, (kind, _) in inputs.items():
-        listen(message_class(kind), topic, heard[topic])
-    reports: dict[str, Heard] = {}
-    for name, controller in profile.controllers.items():
-        if controller.kind == "trajectory" and controller.node_name:
-            topic = f"{controller.node_name}/controller_state"
-            listen(controller_state_class(), topic, reports.setdefault(name, []))
-    diagnostics: Heard = []
-    listen(DiagnosticArray, "/diagnostics", diagnostics)
-    # Until /clock is heard, simulated time reads 0.
-    wait_until(lambda: now() and _is_discovered(node, profile, heard), _DISCOVERY)
-    for log in *heard.values(), *reports.values():
-        log.clear()
-    time.sleep(seconds)
+    diagnostics: Heard = []  # these are slow, so they are heard until the end
+    node.create_subscription(
+        DiagnosticArray,
+        "/diagnostics",
+        lambda m: diagnostics.append((now(), m)),
+        any_publisher(100),
+    )
+    kinds = {topic: message_class(kind) for topic, (kind, _) in inputs.items()}
+    heard, reports = _listen(node, profile, kinds, seconds)
     yield from _clock(now())
-    heard = {topic: list(log) for topic, log in heard.items()}
     for topic, (kind, timeout) in inputs.items():
         yield from _input(node, topic, kind, timeout, heard[topic])
     states = [
@@ -79,8 +71,7 @@ def examine_graph(node: Any, profile: HardwareProfile, seconds: float) -> Iterat
     guard = _guard(node, profile)  # once it has answered, it is known among the publishers
     for name, controller in profile.controllers.items():
         yield from _controller_topic(node, name, controller)
-    latest = {name: log[-2:] for name, log in reports.items()}
-    yield from examine_controllers(node, profile, latest)
+    yield from examine_controllers(node, profile, reports)
     yield guard
     yield from _guard_troubles(node, diagnostics)
 
@@ -106,6 +97,45 @@ def examine_system(node: Any, profile: HardwareProfile | None, seconds: float) -
     yield from (Check("a node reports", False, each, "", False) for each in diagnosis.reported)
     yield from (Check("not checked", False, each, "", False) for each in diagnosis.unchecked)
     yield Check("graph", True, f"checked {diagnosis.checked}")
+
+
+def _listen(
+    node: Any, profile: HardwareProfile, kinds: dict[str, Any], seconds: float
+) -> tuple[dict[str, Heard], dict[str, Heard]]:
+    """Each topic's messages, and each trajectory controller's last two reports.
+
+    They are unpacked afterwards, since at 1 kHz that work would show as gaps between them.
+    """
+    now, report_kind = clock_of(node), controller_state_class()
+    with ExitStack() as subscriptions:
+
+        def packed(kind: Any, topic: str) -> Heard:
+            log: Heard = []
+            subscription = node.create_subscription(
+                kind, topic, lambda raw: log.append((now(), raw)), any_publisher(100), raw=True
+            )
+            subscriptions.callback(node.destroy_subscription, subscription)
+            return log
+
+        heard = {topic: packed(kind, topic) for topic, kind in kinds.items()}
+        reports = {
+            name: packed(report_kind, f"{controller.node_name}/controller_state")
+            for name, controller in profile.controllers.items()
+            if controller.kind == "trajectory" and controller.node_name
+        }
+        # Until /clock is heard, simulated time reads 0.
+        wait_until(lambda: now() and _is_discovered(node, profile, heard), _DISCOVERY)
+        for log in *heard.values(), *reports.values():
+            log.clear()
+        time.sleep(seconds)
+    return (
+        {topic: _unpacked(log, kinds[topic]) for topic, log in heard.items()},
+        {name: _unpacked(log[-2:], report_kind) for name, log in reports.items()},
+    )
+
+
+def _unpacked(log: Heard, kind: Any) -> Heard:
+    return [(at, deserialize_message(raw, kind)) for at, raw in log]
 
 
 def _clock(now: float) -> Iterator[Check]:

@@ -25,7 +25,7 @@ def doctor(cli, arm_graph):
         code, out, _ = cli("doctor", *options)
         failed = [c for c in json.loads(out)["checks"] if not c["passed"] and c["essential"]]
         assert all(check["remedy"] for check in failed) and code == bool(failed)
-        return "\n".join(f"{check['subject']}: {check['finding']}" for check in failed)
+        return "\n".join("{subject}: {finding}; {remedy}".format(**check) for check in failed)
 
     return run
 
@@ -62,6 +62,15 @@ def test_client_of_a_controllers_own_action_is_warned_of(cli, arm_graph):
         out = cli("doctor", "--profile", "bench_arm", *options)[1]
     assert out.count("is a client of") == 1
     assert "point it at guard/arm/follow_joint_trajectory" in out
+
+
+def test_a_gain_outside_its_bounds_is_named_with_the_key_to_widen(doctor, tmp_path):
+    data = load_profile("bench_arm").model_dump(mode="json", exclude_defaults=True)
+    data["controllers"]["arm"]["gains"]["elbow"]["kd"] = [0, 0.5]
+    (tmp_path / "narrow.yaml").write_text(yaml.safe_dump(data))
+    found = doctor(tmp_path / "narrow.yaml")
+    assert "its kd is outside the bounds of 0 to 0.5" in found
+    assert "widen controllers.arm.gains.elbow.kd" in found
 
 
 def test_each_mismatch_is_named_with_a_remedy(doctor, arm_graph, tmp_path):
