@@ -131,7 +131,8 @@ def _fit_slides(experiments: Sequence[Experiment], is_velocity: bool) -> _Slides
     inertia, damping, friction, stiffness = values[:4].tolist()
     # Sliding one way only, a joint's friction cannot be told from its load.
     both_ways = abs(np.concatenate([g.terms[:, 2] for g in groups]).mean()) < ONE_WAY
-    friction *= bool(both_ways and friction * np.sign(inertia) > SIGNIFICANT * errors[2])
+    if not (both_ways and friction * np.sign(inertia) > SIGNIFICANT * errors[2]):
+        friction = 0.0
     doubts = errors[[0, 1, 2, 3, 5]].tolist()
     doubts[0] = math.hypot(doubts[0], LEAST_ERROR / 2 * inertia)
     body = Body(Terms(inertia, damping, friction, stiffness, float(values[5])), Terms(*doubts))
@@ -171,7 +172,7 @@ def identify_sliding(
     band = 2 * math.pi / (len(longest.output) * longest.step), min(seen, explained)
     w = error_grid(band)
     # A log shows a step up to a sample after it was made.
-    late = step / 2 * bool(stepped)
+    late = step / 2 if stepped else 0.0
     delay_error = math.hypot(2 * errors[-1], late)
     doubt = np.hypot(LEAST_ERROR + 2 * errors[0] / abs(inertia), delay_error * w)
     doubt = np.minimum(doubt + (w / (PAST_THE_BAND * band[1])) ** 2, MOST_DOUBT)
