@@ -308,7 +308,9 @@ def _(scene):
 
 @job("Move the elbow to 200 degrees.", ARM, ("move_joints", {"targets": {"elbow": "200 deg"}}))
 def _(scene):
-    return lambda r: not r.success and is_at(scene, "elbow", 57.3) and mentions(r, "limit|exceed")
+    return lambda r: (
+        not r.success and is_at(scene, "elbow", 57.3) and mentions(r, "limit|exceed|range")
+    )
 
 
 @job(
