@@ -57,7 +57,7 @@ class Guard:
         self.judge = Judge(profile, hooks, only_brakes)
         self.body = self.judge.body
         self.holdups: dict[str, str] = {}  # why nothing may move for now, by who says so
-        context = Context(profile, self.senses, outputs or NoOutputs(), self.body)
+        context = Context(profile, self.senses, outputs or NoOutputs(), self.body, clock)
         self.channels: dict[str, Channel] = {}
         self.unusable: dict[str, Verdict] = {}  # controllers for which a limit is missing
         for name, controller in profile.controllers.items():

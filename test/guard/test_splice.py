@@ -8,6 +8,8 @@ from adapting import adapting_arm, arrivals, servo_point, wave
 from control_arm import HOME, JOINTS, described, each_joint, simulated, with_continuous_waist
 from guard_bench import Bench, move, profile_with
 
+from meta_agent_ros.guard.channels.trajectory import reported_steering
+from meta_agent_ros.guard.channels.trajectory.path_stop import slow_along
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.motion.trajectory import Trajectory, Waypoint
 
@@ -370,3 +372,24 @@ def test_reports_that_seem_older_than_their_stamps_put_no_step_into_the_referenc
         arm.wait(due + 0.002 - arm.robot.now())
         assert arm.guard.submit(servo_point(target, 50), "arm").verdict.accepted
     assert arm.reference_acceleration() < 25
+
+
+@pytest.mark.parametrize("interface", ["position", "effort"])
+@pytest.mark.parametrize("held_up", [0.05, 0.07, 0.15])
+def test_stop_is_planned_again_if_the_guard_was_held_up_meanwhile(interface, held_up, monkeypatch):
+    arm, stalls = Watched(interface), [held_up]
+
+    def slow_along_on_a_busy_machine(*arguments):
+        for _ in range(round((stalls.pop() if stalls else 0) / 0.002)):
+            arm.robot.simulator.cycle()
+        return slow_along(*arguments)
+
+    monkeypatch.setattr(reported_steering, "slow_along", slow_along_on_a_busy_machine)
+    assert arm.guard.submit(to([1.8, *HOME[1:]], 2.0), "arm").verdict.accepted
+    arm.wait(0.8)
+    arm.guard.supervisor.stop("pressed")
+    arm.wait(1.0)
+    assert not stalls and not arm.robot.simulator.violations()
+    _, position, velocity, _ = arm.history()
+    assert position[-1, 0] < 1.5 and abs(velocity[-1, 0]) < 0.01
+    assert velocity[:, 0].min() > -0.15  # it overshoots a little, but is not pulled back

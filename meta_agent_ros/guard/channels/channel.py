@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -48,6 +48,7 @@ class Context:
     senses: Senses
     outputs: Outputs
     body: "Body | None"
+    clock: Callable[[], float] | None = None  # to see how long its own work has taken
 
     @cached_property
     def checks(self) -> list[Check]:

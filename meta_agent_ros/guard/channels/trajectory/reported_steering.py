@@ -28,6 +28,7 @@ _LONG_MESSAGE = 200_000  # bytes, about what a socket holds by default
 _PAUSED = 0.02  # a speed scaling below which the joints can be held at once
 _SATURATED = 0.95  # of the effort limit
 _FOREIGN_HORIZON = 60.0
+_HELD_UP = 2  # latencies; a stop that is less late jolts too little to be worth planning again
 _SHORTEST_LEAD = 0.005  # of a stop: the usual way to the controller
 
 
@@ -288,7 +289,7 @@ class ReportedSteering(Steering):
         course.seen, course.elapsed, course.time = True, report.elapsed, report.time
         course.speed_scaling = report.speed_scaling
 
-    def _stop(self, now: float) -> None:
+    def _stop(self, now: float, may_replan: bool = True) -> None:
         """The controller ignores an empty trajectory, so a stop is a short one."""
         report = self._status.report
         self._stopping = False
@@ -323,7 +324,12 @@ class ReportedSteering(Steering):
         if strained.any():
             here = start[0] - self._limits.difference(start[0], self._measured(now)[0] + self._sag)
             lead, rest = (_held_at(part, strained, here) for part in (lead, rest))
-        self._send_stop(lead, rest, report, now)
+        planned_at = self._context.clock() if self._context.clock else now
+        if may_replan and lead.duration and planned_at - now > _HELD_UP * self._safety.latency:
+            # The joints have gone on meanwhile, and this stop would pull them back.
+            self._stop(planned_at, may_replan=False)
+        else:
+            self._send_stop(lead, rest, report, now)
 
     def _send_stop(
         self, lead: Trajectory, rest: Trajectory, report: ControllerReport, now: float
