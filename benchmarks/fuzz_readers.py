@@ -31,6 +31,7 @@ from meta_agent_ros.hardware.importing.srdf import disabled_pairs, named_pose
 from meta_agent_ros.hardware.importing.urdf import read_urdf
 from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.recordings.bag import read_series
+from meta_agent_ros.sim.draft import simulator_text
 from meta_agent_ros.tuning.logs import read_experiments
 from meta_agent_ros.validation.hooks import HookChain
 
@@ -54,7 +55,7 @@ CONTROLLERS = """controller_manager:
     steering_joints_names: [waist]
     linear.x: {max_velocity: 1.0, min_velocity: -0.5, max_acceleration: 1.0}
     angular.z: {max_velocity: 1.0, max_acceleration: 1.0}
-arm: {ros__parameters: {joints: [elbow], gains: {elbow: {p: 1}}}}
+arm: {ros__parameters: {joints: [elbow], command_interfaces: [effort], gains: {elbow: {p: 1}}}}
 pid: {ros__parameters: {dof_names: [waist], reference_and_state_interfaces: [position]}}
 """
 SRDF = """<robot name="r"><disable_collisions link1="a" link2="b" reason="Adjacent"/>
@@ -244,7 +245,10 @@ def readers(folder: Path) -> dict:
         "profile.yaml": (ARM.read_text().replace(URDF.name, str(URDF)), load_profile),
         "robot.urdf": (URDF.read_text(), lambda path: import_profile(path, output)),
         "limits.yaml": (LIMITS, lambda path: import_profile(URDF, output, [path])),
-        "controllers.yaml": (CONTROLLERS, lambda path: import_profile(URDF, output, (), path)),
+        "controllers.yaml": (
+            CONTROLLERS,
+            lambda path: simulator_text(import_profile(URDF, output, (), path)),
+        ),
         "command.yaml": (COMMAND, lambda path: list(check_file(arm, path, None, "", HookChain()))),
         "log.csv": (LOG, lambda path: read_experiments([path], ("input", "output"), "", print)),
         "robot.xacro": (MACROS, lambda path: import_profile(path, output)),
