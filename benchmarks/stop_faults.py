@@ -29,7 +29,7 @@ from std_srvs.srv import Trigger
 from stop_rig import KINDS, Rig, running_rig
 
 from meta_agent_ros.ros.bringup import private_domain
-from meta_agent_ros.ros.client import wait_until
+from meta_agent_ros.ros.client import DISCOVERY_TIMEOUT, wait_until
 
 TO_REST, STAYING, AT_REST = 6.0, 0.4, 0.03
 
@@ -84,7 +84,7 @@ class Trial:
         arguments = self.chance.random(), from_outside, self._over
         self._mover = threading.Thread(target=self.rig.move, args=arguments)
         self._mover.start()
-        wait_until(lambda: self.rig.speed() > 0.1, 3)
+        wait_until(lambda: self.rig.speed() > 0.1, DISCOVERY_TIMEOUT)  # of a replaced checker
         self.rig.sleep(self.chance.uniform(0.1, latest))
         self.speed, self.share_before = self.rig.speed(), self._judge()
 
