@@ -39,6 +39,8 @@ def take_over(guard: Guard, memory: Mapping[str, Any], reason: str) -> None:
     supervisor.latch.release()
     for name, channel in guard.channels.items():
         channel.status.recall(memory[f"status {name}"])
+        # The other process may have changed the controller's course since any report so far.
+        channel.status.forget_report(until=guard.clock())
         channel.recall(memory[f"channel {name}"])
     for joint, (controller, fallback) in memory[_LEASES].items():
         guard.leases.held.setdefault(joint, Lease("", controller, math.inf, fallback))

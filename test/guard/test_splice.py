@@ -1,5 +1,6 @@
 """A new trajectory or a stop gives no kick, however joint_trajectory_controller is set up."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,8 @@ from guard_bench import Bench, move, profile_with
 
 from meta_agent_ros.guard.channels.trajectory import reported_steering
 from meta_agent_ros.guard.channels.trajectory.path_stop import slow_along
+from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.guard.handover import memory_of, take_over
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.motion.trajectory import Trajectory, Waypoint
 
@@ -393,3 +396,60 @@ def test_stop_is_planned_again_if_the_guard_was_held_up_meanwhile(interface, hel
     _, position, velocity, _ = arm.history()
     assert position[-1, 0] < 1.5 and abs(velocity[-1, 0]) < 0.01
     assert velocity[:, 0].min() > -0.15  # it overshoots a little, but is not pulled back
+
+
+def run_unheard(arm, seconds):
+    for _ in range(round(seconds / 0.002)):
+        arm.robot.simulator.cycle()
+
+
+def assert_braked_without_a_pull(arm):
+    arm.wait(1.0)
+    assert not arm.robot.simulator.violations()
+    _, position, velocity, _ = arm.history()
+    assert position[-1, 0] < 1.7 and abs(velocity[-1, 0]) < 0.01
+    assert velocity[:, 0].min() > -0.15
+
+
+@pytest.mark.parametrize("queued", [False, True])
+@pytest.mark.parametrize("frozen", [0.03, 0.3, 0.7])
+@pytest.mark.parametrize("interface", ["position", "effort"])
+def test_guard_that_wakes_does_not_brake_from_what_it_heard_before(interface, frozen, queued):
+    arm = Watched(interface)
+    robot, status = arm.robot, arm.guard.senses.controllers["arm"]
+    assert arm.guard.submit(to([1.8, *HOME[1:]], 2.0), "arm").verdict.accepted
+    arm.wait(0.6)
+    memory, old_report = copy.deepcopy(memory_of(arm.guard)), status.report
+    robot.guard = backup = Guard(robot.profile, robot.now, robot._wiring, only_brakes=True)
+    run_unheard(arm, 0.1)
+    take_over(backup, memory, "frozen")
+    arm.wait(frozen)
+    robot.guard = arm.guard
+    take_over(arm.guard, memory_of(backup), "frozen")
+    if queued:
+        status.take(old_report)
+        arm.guard.supervisor.tick()
+    assert_braked_without_a_pull(arm)
+
+
+@pytest.mark.parametrize("interface", ["position", "effort"])
+def test_outside_trajectory_is_not_braked_from_an_old_report(interface):
+    arm = Watched(interface)
+    arm.joints.controllers.follow("arm", to([1.8, *HOME[1:]], 2.0))
+    arm.wait(0.2)
+    run_unheard(arm, 0.7)
+    arm.guard.supervisor.stop("pressed")
+    assert_braked_without_a_pull(arm)
+
+
+def test_backup_does_not_send_a_lost_trajectory_again():
+    arm = Watched()
+    arm.to_lose = 1
+    assert arm.guard.submit(to([1.8, *HOME[1:]], 2.0), "arm").verdict.accepted
+    robot, memory, sent = arm.robot, memory_of(arm.guard), []
+    robot._wiring.send_trajectory = lambda _, trajectory: sent.append(trajectory)
+    robot.guard = Guard(robot.profile, robot.now, robot._wiring, only_brakes=True)
+    run_unheard(arm, 0.3)
+    take_over(robot.guard, memory, "died")
+    arm.wait(1.0)
+    assert not [each for each in sent if each.values[0, 0, -1] > HOME[0] + 0.01]

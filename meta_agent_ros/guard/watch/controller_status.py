@@ -25,18 +25,21 @@ class ControllerStatus:
         self._unread: Callable[[], ControllerReport | None] | None = None
         self._tells_time = False
         self._missed_at = math.inf
+        self._heeded_from = -math.inf
 
     def hear(self, read: Callable[[], ControllerReport | None]) -> None:
         """Reports come in every control cycle, so one is unpacked only when it is asked for."""
         self._unread = read
 
     def take(self, report: ControllerReport) -> None:
-        self._report = report
+        if report.time >= self._heeded_from:
+            self._report = report
         self._tells_time |= bool(report.elapsed or not report.speed_scaling)
 
-    def forget_report(self) -> None:
+    def forget_report(self, until: float = -math.inf) -> None:
+        """Reports from before `until` may still be queued, and are ignored too."""
         self._report = self._unread = None
-        self._missed_at = math.inf
+        self._missed_at, self._heeded_from = math.inf, until
 
     def memory(self) -> tuple[Any, ...]:
         """For a process that has not been asking."""

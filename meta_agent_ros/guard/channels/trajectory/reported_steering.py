@@ -41,6 +41,7 @@ class _Known(Course):
     seen: bool = False  # `elapsed` is a reported one
     lead_time: float = 0.0
     tries: int = 1  # copies sent, less those that were seen to start it again
+    may_resend: bool = True
 
 
 class ReportedSteering(Steering):
@@ -118,9 +119,7 @@ class ReportedSteering(Steering):
 
     def recall(self, memory: Any) -> None:
         self.forget()
-        self._courses = list(memory)
-        if self.course and (report := self._status.report):
-            self._follow(report, report.time, may_resend=False)
+        self._courses = [replace(course, may_resend=False) for course in memory]
 
     def tick(self, now: float) -> str:
         report = self._status.report
@@ -166,10 +165,15 @@ class ReportedSteering(Steering):
     def reference(self, time: float) -> Array | None:
         if self.course and self.course.seen:
             return super().reference(time)
-        if not (report := self._status.report) or self._channel.inactivity(time):
+        if not (report := self._fresh_report(time)):
             return None
         position, velocity = report.reference
         return np.asarray(position + velocity * report.speed_scaling * (time - report.time))
+
+    def _fresh_report(self, now: float) -> ControllerReport | None:
+        """Without a course of our own, an older one does not tell where the joints have got to."""
+        report = None if self._channel.inactivity(now) else self._status.report
+        return report if report and now - report.time <= self._safety.state_timeout else None
 
     def _present(self, report: ControllerReport) -> _Known:
         """What the controller runs, or is about to."""
@@ -219,7 +223,7 @@ class ReportedSteering(Steering):
         on_its_way = max(self._safety.latency, _LOST_AFTER if from_rest else 0.0)
         return on_its_way + 2 * self._period + len(sent.times) * SENDING_TIME
 
-    def _follow(self, report: ControllerReport, now: float, may_resend: bool = True) -> str:
+    def _follow(self, report: ControllerReport, now: float) -> str:
         latest, node = self._courses[-1], self._channel.controller.node_name
         if course := self._reported(report):
             self._observe(course, report)
@@ -240,7 +244,8 @@ class ReportedSteering(Steering):
             latest.time = max(latest.time, report.time + self._period)
         if report.time <= latest.overdue:
             return ""
-        if may_resend and from_rest and latest.tries < _TRIES and not report.reference[1].any():
+        may_resend = latest.may_resend and latest.tries < _TRIES
+        if may_resend and from_rest and not report.reference[1].any():
             self._context.outputs.send_trajectory(self._channel.name, latest.trajectory)
             latest.tries += 1
             latest.overdue = now + latest.tries * self._patience(latest.trajectory, from_rest)
@@ -293,10 +298,11 @@ class ReportedSteering(Steering):
         """The controller ignores an empty trajectory, so a stop is a short one."""
         report = self._status.report
         self._stopping = False
-        if not report or (not self.course and self._channel.inactivity(now)):
+        course = self._present(report) if report else None
+        if not (report and course and (course.before or self._fresh_report(now))):
             self._stop_awaits_report |= self.moving(now)
             return
-        course, self._stop_awaits_report = self._present(report), False
+        self._stop_awaits_report = False
         lead = self._lead(course, report, now + self._safety.latency)
         strained = self._strained(now) & bool(course.before)
         if course.before:
