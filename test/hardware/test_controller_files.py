@@ -111,6 +111,12 @@ def test_nothing_is_dropped_in_silence(imported, parameters, said):
     assert not profile.controllers and said in warnings
 
 
+@pytest.mark.parametrize("blank", [None, ""])
+def test_a_type_left_blank_is_called_empty(imported, blank):
+    profile, warnings = imported(node("controller_manager", leg={"type": blank}))
+    assert not profile.controllers and "leg: its type is empty" in warnings
+
+
 @pytest.mark.parametrize(
     ("package", "action"),
     [("position_controllers", "GripperCommand"), ("parallel_gripper", "ParallelGripperCommand")],

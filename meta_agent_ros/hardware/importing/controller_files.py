@@ -74,6 +74,8 @@ def draft_controllers(found: Iterable[FoundController], joints: Container[str]) 
 
 def _joint_controller(found: FoundController, plugin: str) -> dict[str, Any]:
     node, own = found.node, found.parameters
+    if not found.plugin:
+        raise _SkippedError("its type is empty")
     if plugin.endswith("JointTrajectoryController"):  # a scaled one runs the same path, slower
         if (method := own.get("interpolation_method", "splines")) != "splines":
             raise _SkippedError(f"set its interpolation_method to splines, since {method} jumps")

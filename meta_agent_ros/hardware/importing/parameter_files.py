@@ -75,7 +75,7 @@ def find_controllers(
             own = parameters_of(node)
             rate = own.get("update_rate") or manager.get("update_rate")
             name = node if namespace else node[1:]
-            found[name] = FoundController(name, str(plugin), own, rate, source, unset)
+            found[name] = FoundController(name, str(plugin or ""), own, rate, source, unset)
     # A manager under a wildcard also lists its controllers where none of them has a section.
     elsewhere = {name.rpartition("/")[2] for name in found if "/" in name}
     return [each for name, each in found.items() if name not in elsewhere or f"/{name}" in named]
