@@ -137,6 +137,18 @@ def test_an_oscillating_joint_is_calmed_and_then_tuned(store):
     assert again.success and not store.recent(task_id=again.task_id, outcome="failure")
 
 
+@pytest.mark.parametrize("friction", [0.3, 0.45])
+def test_a_joint_that_rings_on_the_probe_is_not_driven_to_its_acceleration_limit(store, friction):
+    joints = arm().profile.model_dump()["joints"]
+    joints["elbow"] |= {"max_velocity": 3, "max_acceleration": 10, "max_jerk": None}
+    body = {"friction": friction, "rotor_inertia": 0.2, "damping": 0.5}
+    robot = arm(sections={"joints": joints}, gains={"kp": 160, "ki": 160, "kd": 0.1}, **body)
+    result = tune(robot, ELBOW, experience=store)
+    failures = [trial.failure_reason for trial in store.recent(kind="trial", outcome="failure")]
+    assert failures and all("oscillates" in reason for reason in failures)
+    assert result.success and not robot.simulator.violations()
+
+
 def test_gains_that_failed_are_never_tried_again(store):
     def blame(action):
         return [Finding("too loud")] if action.inputs["purpose"] == "candidate" else []

@@ -247,7 +247,7 @@ class JointTuning:
         )
 
     def _size_after(self, probe: Trial) -> float:
-        """As large as keeps the probe's swings of effort and of output clear of their limits."""
+        """As large as keeps the probe's effort, output and acceleration clear of their limits."""
         rig, test = self.rig, probe.trace.since(0).evened()
         by_effort = _room(test.effort, rig.limits.max_effort or math.inf)
         output = pid_output(test, probe.gains, rig.control)
@@ -257,7 +257,9 @@ class JointTuning:
         by_clamp = _room(output, rig.control.max_output)
         if by_clamp < by_effort:
             self.notes.append(f"{self._output_clamp()} cut the test motion to {by_clamp:.0%}")
-        return min(by_effort, by_clamp)
+        # A ringing joint accelerates many times harder than the test motion asks.
+        share = probe.plan.alarm.acceleration_share(test)
+        return min(by_effort, by_clamp, _room(np.array([-share, share]), 1.0))
 
     def _blame_clamp(self, trial: Trial) -> None:
         if len(trial.trace.time) >= 8:

@@ -50,7 +50,7 @@ class Alarm:
         if len(trace.time) < 4:
             return None
         recent = trace.since(trace.time[-1] - 0.1)
-        trouble = self.near_limit(self._smoothed(trace).since(recent.time[0])) or self._astray(
+        trouble = self.near_limit(self._smoothed(trace, 0.1).since(recent.time[0])) or self._astray(
             trace, recent
         )
         # Whatever limit it nears, an oscillation is the cause to act on.
@@ -108,10 +108,7 @@ class Alarm:
             return Trouble(
                 "velocity", f"its velocity reached {speed:.3g} {limits.unit('velocity')}"
             )
-        earlier = np.interp(recent.time - ACCELERATION_SPAN, recent.time, recent.velocity)
-        if (
-            push := np.abs(recent.velocity - earlier).max() / ACCELERATION_SPAN
-        ) > self.max_acceleration:
+        if (push := _peak_acceleration(recent)) > self.max_acceleration:
             unit = limits.unit("acceleration")
             return Trouble("acceleration", f"its acceleration reached {push:.3g} {unit}")
         velocity = float(np.mean(recent.velocity[-4:]))
@@ -121,11 +118,16 @@ class Alarm:
             return Trouble("position", f"it is heading for its limit at {end:.3g} {limits.unit()}")
         return None
 
-    def _smoothed(self, trace: Trace) -> Trace:
-        """Its velocity is a mean over so long that single counts do not pass for acceleration."""
+    def acceleration_share(self, trace: Trace) -> float:
+        """How near a whole trial came to being ended for its acceleration, from 0 to 1."""
+        whole = self._smoothed(trace, trace.time[-1] - trace.time[0])
+        return _peak_acceleration(whole) / self.max_acceleration
+
+    def _smoothed(self, trace: Trace, seconds: float) -> Trace:
+        """Its last seconds, with the velocity averaged so that counts are no acceleration."""
         allowed = self.max_acceleration * ACCELERATION_SPAN * _COUNTING_SHARE
         span = min(trace.resolution / allowed, ACCELERATION_SPAN)
-        recent = trace.since(trace.time[-1] - 0.1 - span)
+        recent = trace.since(trace.time[-1] - seconds - span)
         if len(recent.time) < 4 or (count := round(span / recent.step)) < 2:
             return recent
         mean = np.convolve(recent.velocity, np.full(count, 1 / count))[: len(recent.time)]
@@ -143,6 +145,11 @@ class Alarm:
 
     def _unit(self) -> str:
         return self.limits.unit("velocity" if self.velocity_loop else "position")
+
+
+def _peak_acceleration(trace: Trace) -> float:
+    earlier = np.interp(trace.time - ACCELERATION_SPAN, trace.time, trace.velocity)
+    return float(np.abs(trace.velocity - earlier).max() / ACCELERATION_SPAN)
 
 
 def _amplitudes(signal: Array) -> Array:
