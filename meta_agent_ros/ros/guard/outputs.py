@@ -102,15 +102,16 @@ class RosOutputs:
         return tuple(values) in self._echoes[controller]
 
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
-        if not self.is_muted():
-            packed = self.packed.get(trajectory)
-            message = trajectory_message(trajectory) if packed is None else packed.tobytes()
+        packed = self.packed.get(trajectory)
+        message = trajectory_message(trajectory) if packed is None else packed.tobytes()
+        if not self.is_muted():  # asked last, since a freeze may come while the message is built
             self._publishers[controller].publish(message)
             self.after_command()
 
     def send_values(self, controller: str, values: Sequence[float]) -> None:
+        message = self._builders[controller](values)
         if not self.is_muted():
-            self._publishers[controller].publish(self._builders[controller](values))
+            self._publishers[controller].publish(message)
             if controller in self._echoes:
                 self._echoes[controller].appendleft(tuple(values))
             self.after_command()

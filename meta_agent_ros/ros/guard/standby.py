@@ -24,6 +24,7 @@ class Standby:
         self._guard, self._backup = guard, backup
         self._patience = patience_of(guard.profile)
         self._told: Memory = {}
+        self._tells_all = False  # after a handback, the backup's copy is not what we hold
         self._is_needed = False  # by what the backup was told, it would take over with a stop
         self._beat_at = self._awaited_until = math.inf
         backup.on_ready = self._begin
@@ -47,13 +48,18 @@ class Standby:
 
     def beat(self) -> None:
         if not self._backup.is_ready:
-            self._is_needed = False
+            self._is_needed = self.is_overdue()  # it may have braked before it was lost
             return
-        memory, told = memory_of(self._guard), self._told
+        memory, told = memory_of(self._guard), {} if self._tells_all else self._told
         changes = {k: value for k, value in memory.items() if k not in told or told[k] != value}
-        self._backup.wire.tell("beat", changes)
-        self._told, self._beat_at = memory, time.monotonic()
+        # A freeze can begin on any line. Time is taken before the look and before the backup is
+        # told, so that no beat covers one up.
+        now = time.monotonic()
+        if self.is_overdue():
+            return
+        self._told, self._tells_all, self._beat_at = memory, False, now
         self._is_needed = bool(memory[ACTIVE] or memory[LATCH])
+        self._backup.wire.tell("beat", changes)
 
     def _begin(self, _: object) -> None:
         self._told = {}
@@ -68,7 +74,8 @@ class Standby:
     def _take_back(self, memory: Memory | None) -> None:
         """`memory` is None if the backup has not stopped the robot."""
         if memory or self.is_overdue():
-            self._is_needed, self._awaited_until = False, math.inf
-            take_over(self._guard, memory or self._told, FROZEN)
-            self._told = {}
+            self._beat_at, self._awaited_until = time.monotonic(), math.inf
+            self._told = memory or self._told
+            take_over(self._guard, self._told, FROZEN)
+            self._tells_all = True
             self.beat()
