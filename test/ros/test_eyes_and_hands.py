@@ -68,6 +68,9 @@ def cell(ros, tmp_path_factory):
         devices.stream(node, DiagnosticArray, "/diagnostics", 5, lambda: report)
         for _ in range(3):
             node.get_logger().error(INJECTION)
+        seen = graph.node.get_publishers_info_by_topic
+        for topic in f"{graph.namespace}/orders", "/diagnostics":  # the last to be discovered
+            eventually(lambda topic=topic: any(each.node_name == "cell" for each in seen(topic)))
         yield bench
 
 
