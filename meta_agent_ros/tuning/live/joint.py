@@ -47,6 +47,7 @@ REALLY_MOVES = 0.5  # of the probe's own swing
 CLEAR_OF_NOISE = 30.0  # the probe's swing over the noise, for the full sweep to stand out
 GROWTH, WORTH_GROWING = 2.5, 1.3  # of the test motion's speed, from one probe to the next
 TRIALS_AFTER_THE_PROBE = 3  # a baseline and two candidates
+RINGING_GROWTH = 1.25  # beyond the motion's own, since friction damps the small probe more
 WINDING_TIME = 10.0  # seconds at most
 HOPELESS = 1.3  # times lower in both kp and ki than the starting gains
 
@@ -258,7 +259,7 @@ class JointTuning:
         if by_clamp < by_effort:
             self.notes.append(f"{self._output_clamp()} cut the test motion to {by_clamp:.0%}")
         # A ringing joint accelerates many times harder than the test motion asks.
-        share = probe.plan.alarm.acceleration_share(test)
+        share = RINGING_GROWTH * probe.plan.alarm.acceleration_share(test)
         return min(by_effort, by_clamp, _room(np.array([-share, share]), 1.0))
 
     def _blame_clamp(self, trial: Trial) -> None:

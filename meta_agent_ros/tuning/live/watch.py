@@ -50,7 +50,7 @@ class Alarm:
         if len(trace.time) < 4:
             return None
         recent = trace.since(trace.time[-1] - 0.1)
-        trouble = self.near_limit(self._smoothed(trace, 0.1).since(recent.time[0])) or self._astray(
+        trouble = self.near_limit(self._smoothed(trace).since(recent.time[0])) or self._astray(
             trace, recent
         )
         # Whatever limit it nears, an oscillation is the cause to act on.
@@ -119,15 +119,18 @@ class Alarm:
         return None
 
     def acceleration_share(self, trace: Trace) -> float:
-        """How near a whole trial came to being ended for its acceleration, from 0 to 1."""
-        whole = self._smoothed(trace, trace.time[-1] - trace.time[0])
-        return _peak_acceleration(whole) / self.max_acceleration
+        """A whole trial's highest acceleration, over that at which a trial is ended."""
+        # Noise in the reported velocity would not grow with the motion, so positions must agree.
+        earlier = np.interp(trace.time - ACCELERATION_SPAN, trace.time, trace.position)
+        differenced = replace(trace, velocity=(trace.position - earlier) / ACCELERATION_SPAN)
+        by_position = _peak_acceleration(differenced.since(trace.time[0] + ACCELERATION_SPAN))
+        return min(by_position, _peak_acceleration(trace)) / self.max_acceleration
 
-    def _smoothed(self, trace: Trace, seconds: float) -> Trace:
-        """Its last seconds, with the velocity averaged so that counts are no acceleration."""
+    def _smoothed(self, trace: Trace) -> Trace:
+        """Its velocity is a mean over so long that single counts do not pass for acceleration."""
         allowed = self.max_acceleration * ACCELERATION_SPAN * _COUNTING_SHARE
         span = min(trace.resolution / allowed, ACCELERATION_SPAN)
-        recent = trace.since(trace.time[-1] - seconds - span)
+        recent = trace.since(trace.time[-1] - 0.1 - span)
         if len(recent.time) < 4 or (count := round(span / recent.step)) < 2:
             return recent
         mean = np.convolve(recent.velocity, np.full(count, 1 / count))[: len(recent.time)]
