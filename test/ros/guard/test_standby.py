@@ -3,6 +3,9 @@
 from types import SimpleNamespace
 
 import pytest
+
+pytest.importorskip("rclpy")
+
 from simulated_arm import arm
 
 from meta_agent_ros.guard.handover import memory_of
