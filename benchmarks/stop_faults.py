@@ -35,8 +35,8 @@ TO_REST, STAYING, AT_REST = 6.0, 0.4, 0.03
 
 
 class Trial:
-    def __init__(self, rig: Rig, chance: random.Random) -> None:
-        self.rig, self.graph, self.chance = rig, rig.graph, chance
+    def __init__(self, rig: Rig, chance: random.Random, late: float) -> None:
+        self.rig, self.graph, self.chance, self.late = rig, rig.graph, chance, late
         self.speed, self.share_before, self.problems = 0.0, 0.0, []
         self._over, self._mover = threading.Event(), None
 
@@ -63,6 +63,7 @@ class Trial:
         self.graph.read(Trigger, "sim/forget_motion")
         self.faults()[fault]()
         self._require_rest()
+        self.rig.command_delay = 0.0
         self._over.set()
         self._mover.join()
         if not wait_until(lambda: self.graph.link.status.stop_reason, 5):
@@ -87,6 +88,7 @@ class Trial:
         wait_until(lambda: self.rig.speed() > 0.1, DISCOVERY_TIMEOUT)  # of a replaced checker
         self.rig.sleep(self.chance.uniform(0.1, latest))
         self.speed, self.share_before = self.rig.speed(), self._judge()
+        self.rig.command_delay = self.late
 
     def _press(self) -> None:
         for pressed in True, False:
@@ -196,7 +198,7 @@ def run(kind: str, options: argparse.Namespace) -> None:
         running_rig(Path(scratch), kind, options.bench) as rig,
     ):
         for seed in range(options.first, options.first + options.count):
-            trial = Trial(rig, random.Random(seed))
+            trial = Trial(rig, random.Random(seed), options.late)
             names = [name for name in trial.faults() if options.only in name]
             fault = names[seed % len(names)]
             share = trial.suffer(fault)
@@ -222,6 +224,7 @@ if __name__ == "__main__":
     parser.add_argument("--count", type=int, default=66, help="For each kind.")
     parser.add_argument("--first", type=int, default=0, help="The first seed.")
     parser.add_argument("--only", default="", help="Faults whose name has this in it.")
+    parser.add_argument("--late", type=float, default=0.0, help="Commands' delay, from a fault on.")
     parser.add_argument("--bench", action="store_true", help="On the real controllers.")
     options = parser.parse_args()
     for kind in options.kinds:

@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import random
+import threading
 import time
 from contextlib import contextmanager
 
@@ -70,7 +71,7 @@ class Rig:
     def __init__(self, graph, kind, topic, type_name):
         scales, kind = kind == "scaled", kind.replace("scaled", "trajectory")
         self.graph, self.kind, self.last_reason = graph, kind, ""
-        self.command_loss, self.states_pass = 0.0, True
+        self.command_loss, self.command_delay, self.states_pass = 0.0, 0.0, True
         node, chance = graph.node, random.Random(0)
         default = "trajectory_msgs/msg/JointTrajectory" if kind == "trajectory" else None
         command = message_class(type_name or default or "std_msgs/msg/Float64MultiArray")
@@ -80,7 +81,11 @@ class Rig:
         states = node.create_publisher(JointState, "relayed_states", 10)
 
         def pass_command(content):
-            if chance.random() >= self.command_loss:
+            if chance.random() < self.command_loss:
+                return
+            if self.command_delay:
+                threading.Timer(self.command_delay, self._relayed.publish, [content]).start()
+            else:
                 self._relayed.publish(content)
 
         def pass_state(content):

@@ -102,7 +102,7 @@ class Channel(ABC):
 
     @abstractmethod
     def tick(self, now: float) -> Finding | None:
-        """Do what is due. A finding says why the channel had to brake."""
+        """Do what is due. A finding says why the channel had to brake, or warns of its stop."""
 
     @abstractmethod
     def brake(self, now: float, reason: str) -> None:

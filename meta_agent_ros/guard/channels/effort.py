@@ -8,10 +8,13 @@ import numpy as np
 
 from meta_agent_ros.guard.channels.channel import ASTRAY_TOLERANCES, Context
 from meta_agent_ros.guard.channels.hold import Hold
+from meta_agent_ros.guard.channels.hold_feedback import HoldFeedback
 from meta_agent_ros.guard.channels.stream import Step, StreamChannel
 from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.hardware.motion.trajectory import Array
-from meta_agent_ros.validation.verdict import Finding, RejectionError
+from meta_agent_ros.validation.verdict import Finding, RejectionError, Severity
+
+_NOTABLE_PACE = 0.5  # one halving can come of a bump or a hand
 
 
 class EffortStream(StreamChannel):
@@ -29,12 +32,16 @@ class EffortStream(StreamChannel):
             if joint not in hold:
                 cause = f"missing limit: to stop it, controller {name} must give its hold gains"
                 raise RejectionError(Finding(cause, joint=joint, quantity="joint"))
-        self._kp, self._kd = np.array([(hold[joint].kp, hold[joint].kd) for joint in self.axes]).T
+        kp, kd = np.array([(hold[joint].kp, hold[joint].kd) for joint in self.axes]).T
+        self._feedback = HoldFeedback(kp, kd, self.limits.rest_velocity, self._safety.latency)
         self._max_efforts: list[float] = self.limits.effort.tolist()
         self._last_seen: dict[str, JointState] = {}  # a state that turns NaN leaves the senses
         self._position, self._velocity = np.zeros((2, len(self.axes)))  # of the reference
         self._hold = Hold(self.limits, math.inf, integrates=False)
-        self._was_blind = False
+        self._was_blind = self._was_softened = False
+
+    def tick(self, now: float) -> Finding | None:
+        return super().tick(now) or self._news_of_softening()
 
     def memory(self, now: float) -> Any:
         return self.commanded_at, self.needs_the_guard(now)
@@ -49,6 +56,18 @@ class EffortStream(StreamChannel):
     def shift_clock(self, seconds: float) -> None:
         super().shift_clock(seconds)
         self._last_seen = {n: s._replace(time=s.time + seconds) for n, s in self._last_seen.items()}
+
+    def _news_of_softening(self) -> Finding | None:
+        pace, joint = min(zip(self._feedback.paces, self.axes, strict=True))
+        was_softened = self._was_softened
+        self._was_softened = pace < 1 if was_softened else pace < _NOTABLE_PACE
+        if was_softened or not self._was_softened:
+            return None
+        cause = (
+            "it swung in its hold, which is now softer and may sag: the machine is overloaded,"
+            " commands take longer than safety.latency to arrive, or its hold gains are too high"
+        )
+        return Finding(cause, Severity.WARNING, joint=joint, quantity="stop")
 
     def _examine(self, values: Sequence[float], now: float) -> Step:
         findings = [
@@ -87,6 +106,7 @@ class EffortStream(StreamChannel):
         self._velocity = np.array([self._velocity_of(i, s, now) for i, s in enumerate(states)])
         self._position = np.array([state.position for state in states]) + self._velocity * ages
         self._hold, self._was_blind = Hold(self.limits, math.inf, integrates=False), False
+        self._feedback.restart()
 
     def _next_braking_step(self, now: float, elapsed: float) -> Step:
         before = self._velocity
@@ -115,11 +135,11 @@ class EffortStream(StreamChannel):
                 self.braking = bool(self._velocity.any())
             position, velocity, _, time = np.array(states).T
             error = self.limits.difference(self._position, position + self._velocity * (now - time))
-            efforts = self._feed_forward(position, acceleration)
-            # Feedback on late states oscillates, so the loop is slowed in step with their age.
-            pace = self._safety.latency / np.maximum(now - time, self._safety.latency)
-            efforts = efforts + pace**2 * self._kp * error
-            efforts = efforts + pace * self._kd * (self._velocity - velocity)
+            rests = [self._stillness.rests(axis, now) for axis in self.axes]
+            feedback = self._feedback.efforts(
+                error, self._velocity - velocity, now - time, rests, now
+            )
+            efforts = self._feed_forward(position, acceleration) + feedback
         return Step(np.clip(efforts, -self.limits.effort, self.limits.effort).tolist(), [])
 
     def _feed_forward(self, position: Array, acceleration: Array) -> Array:

@@ -121,8 +121,7 @@ class Alarm:
     def acceleration_share(self, trace: Trace) -> float:
         """A whole trial's highest acceleration, over that at which a trial is ended."""
         # Noise in the reported velocity would not grow with the motion, so positions must agree.
-        earlier = np.interp(trace.time - ACCELERATION_SPAN, trace.time, trace.position)
-        differenced = replace(trace, velocity=(trace.position - earlier) / ACCELERATION_SPAN)
+        differenced = replace(trace, velocity=_rate(trace.time, trace.position))
         by_position = _peak_acceleration(differenced.since(trace.time[0] + ACCELERATION_SPAN))
         return min(by_position, _peak_acceleration(trace)) / self.max_acceleration
 
@@ -151,8 +150,12 @@ class Alarm:
 
 
 def _peak_acceleration(trace: Trace) -> float:
-    earlier = np.interp(trace.time - ACCELERATION_SPAN, trace.time, trace.velocity)
-    return float(np.abs(trace.velocity - earlier).max() / ACCELERATION_SPAN)
+    return float(np.abs(_rate(trace.time, trace.velocity)).max())
+
+
+def _rate(time: Array, signal: Array) -> Array:
+    earlier = np.interp(time - ACCELERATION_SPAN, time, signal)
+    return np.asarray((signal - earlier) / ACCELERATION_SPAN)
 
 
 def _amplitudes(signal: Array) -> Array:
