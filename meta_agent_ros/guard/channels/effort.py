@@ -99,6 +99,14 @@ class EffortStream(StreamChannel):
         """At rest under someone else's efforts, the joints are best left to those."""
         return self._repeat_until == math.inf
 
+    def _held_values(self) -> Sequence[float]:
+        return tuple(self._position.tolist())
+
+    def _hold_at(self, values: Sequence[float]) -> None:
+        self._position, self._velocity = np.array(values), np.zeros(len(values))
+        self._hold, self._was_blind = Hold(self.limits, math.inf, integrates=False), False
+        self._feedback.restart()
+
     def _prepare_brake(self, now: float) -> None:
         self._last_seen |= self._context.senses.joints.latest
         states = [self._last_seen[name] for name in self.axes]

@@ -72,6 +72,13 @@ class StreamChannel(Channel):
     def _next_holding_step(self, now: float) -> Step:
         return self.last
 
+    def _held_values(self) -> Sequence[float]:
+        return tuple(self.last.values)
+
+    def _hold_at(self, values: Sequence[float]) -> None:
+        zeros = [0.0] * len(values)
+        self.last = Step(values, [], zeros, zeros)
+
     def _can_hold(self) -> bool:
         """A command is known that keeps the joints at rest."""
         return len(self.last.values) > 0
@@ -173,6 +180,17 @@ class StreamChannel(Channel):
         self.running = self.braking = False
         self.interruptions += 1
         self._repeat_until = -math.inf
+
+    def latched_hold(self, now: float) -> Sequence[float] | None:
+        """What it keeps the joints at, once a latched stop has brought them to rest."""
+        is_held = self._is_latched and self._is_holding(now) and not self.moving(now)
+        return self._held_values() if is_held else None
+
+    def resume_hold(self, values: Sequence[float], now: float) -> None:
+        """Go on with another process's hold, even if the latest states are from before it."""
+        self.running, self._is_latched = False, True
+        self._sent_at, self._repeat_until = now, now + self.repeat_time
+        self._hold_at(values)
 
     def hear_another(self) -> None:
         """Someone else commands the controller. Unless latched, a hold must not fight them."""

@@ -15,7 +15,15 @@ from rclpy.executors import SingleThreadedExecutor
 import meta_agent_ros.msg as msg
 from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.handover import ACTIVE, Memory, is_active, memory_of, take_over
+from meta_agent_ros.guard.handover import (
+    ACTIVE,
+    HOLDS,
+    Memory,
+    holds_of,
+    is_active,
+    memory_of,
+    take_over,
+)
 from meta_agent_ros.guard.watch.latch_file import LatchFile
 from meta_agent_ros.guard.watch.supervisor import TICK_PERIOD
 from meta_agent_ros.ros.guard.child import Parent
@@ -103,7 +111,8 @@ class Backup:
     def _hand_back(self) -> None:
         has_stopped = self._in_charge and self._guard.supervisor.stop_reason
         self._in_charge = False
-        self._parent.wire.tell("handback", memory_of(self._guard) if has_stopped else None)
+        memory = memory_of(self._guard) | {HOLDS: holds_of(self._guard)} if has_stopped else None
+        self._parent.wire.tell("handback", memory)
 
     def _outlive(self) -> None:
         """Hold the stop until a new guard does, or until nobody is left to start one."""

@@ -4,7 +4,7 @@ import math
 import time
 
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.handover import ACTIVE, LATCH, Memory, memory_of, take_over
+from meta_agent_ros.guard.handover import ACTIVE, HOLDS, LATCH, Memory, memory_of, take_over
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.ros.guard.child import Child
 from meta_agent_ros.ros.guard.outputs import RosOutputs
@@ -76,6 +76,6 @@ class Standby:
         if memory or self.is_overdue():
             self._beat_at, self._awaited_until = time.monotonic(), math.inf
             self._told = memory or self._told
-            take_over(self._guard, self._told, FROZEN)
+            take_over(self._guard, self._told, FROZEN, self._told.pop(HOLDS, None))
             self._tells_all = True
             self.beat()
