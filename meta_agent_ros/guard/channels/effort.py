@@ -103,16 +103,18 @@ class EffortStream(StreamChannel):
         return tuple(self._position.tolist())
 
     def _hold_at(self, values: Sequence[float]) -> None:
-        self._position, self._velocity = np.array(values), np.zeros(len(values))
-        self._hold, self._was_blind = Hold(self.limits, math.inf, integrates=False), False
-        self._feedback.restart()
+        self._set_out_from(np.array(values), np.zeros(len(values)))
 
     def _prepare_brake(self, now: float) -> None:
         self._last_seen |= self._context.senses.joints.latest
         states = [self._last_seen[name] for name in self.axes]
         ages = np.clip([now - state.time for state in states], 0, self.reaction)
-        self._velocity = np.array([self._velocity_of(i, s, now) for i, s in enumerate(states)])
-        self._position = np.array([state.position for state in states]) + self._velocity * ages
+        velocity = np.array([self._velocity_of(i, s, now) for i, s in enumerate(states)])
+        position = np.array([state.position for state in states]) + velocity * ages
+        self._set_out_from(position, velocity)
+
+    def _set_out_from(self, position: Array, velocity: Array) -> None:
+        self._position, self._velocity = position, velocity
         self._hold, self._was_blind = Hold(self.limits, math.inf, integrates=False), False
         self._feedback.restart()
 

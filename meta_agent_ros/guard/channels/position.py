@@ -121,10 +121,6 @@ class PositionStream(StreamChannel):
                 anchors.append(held if abs(value - held) < abs(value - position) else position)
         return self._resting(anchors)
 
-    def _resting(self, positions: Sequence[float]) -> Step:
-        zeros = [0.0] * len(positions)
-        return Step(positions, [], zeros, zeros)
-
     def _new_hold(self) -> Hold:
         return Hold(self.limits, ASTRAY_TOLERANCES * self.limits.tolerance)
 

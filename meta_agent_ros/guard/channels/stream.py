@@ -76,8 +76,11 @@ class StreamChannel(Channel):
         return tuple(self.last.values)
 
     def _hold_at(self, values: Sequence[float]) -> None:
+        self.last = self._resting(values)
+
+    def _resting(self, values: Sequence[float]) -> Step:
         zeros = [0.0] * len(values)
-        self.last = Step(values, [], zeros, zeros)
+        return Step(values, [], zeros, zeros)
 
     def _can_hold(self) -> bool:
         """A command is known that keeps the joints at rest."""
