@@ -243,10 +243,12 @@ class Guard:
 
     def release_gains(self, joint: str, commander: str, reply: Reply) -> None:
         lease = self.leases.held.get(joint)
-        if lease and lease.commander == commander:
-            self.leases.restore(joint, self.clock(), reply)
-        else:
+        if not lease or lease.commander != commander:
             reply(ACCEPTED)
+        elif lease.restoring:  # asking again must not cut the ramp short
+            lease.waiting.append(reply)
+        else:
+            self.leases.restore(joint, self.clock(), reply)
 
     def tunable_controller(self, joint: str) -> str:
         """The one whose gains are on trial, or else the active one. Raises InputError if none."""

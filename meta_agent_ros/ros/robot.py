@@ -227,7 +227,7 @@ class RosRobot:
         try:
             self._release(joint, tried)
         except RobotError:
-            # Until DDS notices that a guard was killed, a request may go to it alone.
+            # A guard that was killed takes time to be replaced, and a controller may be slow.
             self._release(joint, tried)
 
     def halt(self, reason: str) -> None:
@@ -272,7 +272,9 @@ class RosRobot:
 
     def _manage(self, operation: int, joint: str, **fields: Any) -> Any:
         request = _Gains(operation=operation, joint=joint, commander=self._commander, **fields)
-        return call(self.link.gains, request)
+        if operation == _Gains.RELEASE:
+            return call(self.link.gains, request, DISCOVERY_TIMEOUT, repeatable=True)
+        return call(self.link.gains, request, repeatable=operation == _Gains.READ)
 
     def _halt_request(self, controllers: list[str]) -> Any:
         return srv.Halt.Request(

@@ -102,6 +102,18 @@ def test_a_ramp_that_is_cut_short_ends_in_the_old_gains(ending):
     assert [answer.accepted for answer in answers] == [False]
 
 
+def test_a_release_that_is_sent_again_does_not_cut_the_way_back_short():
+    bench, answers = lagging_bench(), []
+    bench.gains = HIGHER
+    assert bench.lease(OLD_GAINS)[0].accepted
+    for _ in range(2):
+        bench.guard.release_gains("a", "me", answers.append)
+        bench.wait(0.1, "me")
+    assert bench.gains.kp < HIGHER.kp and not answers
+    bench.wait(2, "me")
+    assert bench.gains == HIGHER and [answer.accepted for answer in answers] == [True, True]
+
+
 def test_a_stop_does_not_wait_for_gains_to_come_back_in_steps():
     bench = lagging_bench()
     bench.gains = HIGHER

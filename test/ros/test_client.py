@@ -38,6 +38,26 @@ def test_repeatable_request_is_sent_until_it_is_answered(forgetful):
     assert len(asked) > 1
 
 
+def test_release_of_gains_is_sent_until_a_guard_answers(forgetful):
+    """Until DDS misses a guard that was killed, requests go to it, and are lost."""
+    from meta_agent_ros import srv
+    from meta_agent_ros.ros.guard_link import GuardLink
+    from meta_agent_ros.ros.robot import RosRobot
+
+    node, asked = forgetful
+
+    def answer(request, response):
+        asked.append(request.operation)
+        if len(asked) < 3:
+            raise RuntimeError("no answer")
+        response.verdict.accepted = True
+        return response
+
+    node.create_service(srv.ManageGains, "guard/gains", answer)
+    RosRobot(GuardLink(node)).release_gains("elbow")
+    assert asked[:3] == [srv.ManageGains.Request.RELEASE] * 3
+
+
 def test_any_other_request_is_sent_once(forgetful):
     from std_srvs.srv import Trigger
 
