@@ -195,6 +195,8 @@ class Run:
         self.graph.bringup.processes[name].send_signal(signal.SIGSTOP)
         time.sleep(seconds)
         self.graph.bringup.processes[name].send_signal(signal.SIGCONT)
+        if name in self.graph.bringup.exited():  # a guard that froze while sending is killed
+            self.graph.restart(name)
 
     def _spoil(self, mode: str, seconds: float) -> None:
         self.relay.mode = mode

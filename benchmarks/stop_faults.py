@@ -166,11 +166,14 @@ class Trial:
 
     def _freeze_guard(self) -> None:
         self._begin()
-        with frozen(self.graph.bringup.processes["guard"]):
+        with frozen(guard := self.graph.bringup.processes["guard"]):
             if self.chance.random() < 0.5:
                 self._require_rest()
             else:  # it wakes while its backup brakes
                 time.sleep(self.chance.uniform(0.3, 0.5))
+        if guard.poll() is not None:  # it froze while sending, so its backup killed it
+            self._require_rest()
+            self._restart("frozen")
 
     def _strike_child(self, role: str) -> None:
         guard = psutil.Process(self.graph.bringup.processes["guard"].pid)

@@ -2,6 +2,8 @@
 
 import gc
 import math
+import os
+import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,6 +31,7 @@ from meta_agent_ros.guard.watch.supervisor import TICK_PERIOD
 from meta_agent_ros.ros.guard.child import Parent
 from meta_agent_ros.ros.guard.controllers import watch_controllers
 from meta_agent_ros.ros.guard.outputs import RosOutputs
+from meta_agent_ros.ros.guard.sending_flag import SendingFlag
 from meta_agent_ros.ros.guard.standby import FROZEN, patience_of
 from meta_agent_ros.ros.guard.topics import subscribe_to_robot
 from meta_agent_ros.ros.runtime import any_publisher, clock_of, steady_timer
@@ -52,7 +55,8 @@ class Backup:
         outputs.is_muted = lambda: not self._in_charge
         self._guard: Guard = Guard(profile, clock_of(node), outputs, only_brakes=True)
         self._memory: Memory = {}
-        self._in_charge = self._has_a_successor = False
+        self._guard_sends = SendingFlag(parent.setup.sending_flag)
+        self._in_charge = self._has_a_successor = self._has_killed = False
         self._news: SimpleQueue[Callable[[], object]] = SimpleQueue()
         subscribe_to_robot(node, self._guard)
         watch_controllers(node, self._guard)
@@ -90,6 +94,7 @@ class Backup:
     def _tick(self) -> None:
         if self._in_charge:
             self._guard.supervisor.tick()
+            self._forestall_old_command()
 
     def _take_beat(self, changes: Memory) -> None:
         if self._in_charge:
@@ -105,8 +110,18 @@ class Backup:
         take_over(guard, self._memory, reason)
         if guard.supervisor.estop.pressed:
             guard.supervisor.set_estop(True)
+        self._forestall_old_command()
         if reason:
             self._node.get_logger().error(f"{reason}: braking in its place")
+
+    def _forestall_old_command(self) -> None:
+        """Kill a guard that would undo our stop with the command that it froze on."""
+        guard_process = self._parent.setup.guard
+        is_alive = os.getppid() == guard_process and not self._has_killed
+        if is_alive and self._guard_sends.is_up and self._guard.supervisor.stop_reason:
+            os.kill(guard_process, signal.SIGKILL)
+            self._has_killed = True
+            self._node.get_logger().error("the guard froze while it sent a command: killing it")
 
     def _hand_back(self) -> None:
         has_stopped = self._in_charge and self._guard.supervisor.stop_reason

@@ -42,16 +42,20 @@ class Setup:
     namespace: str
     use_sim_time: bool
     arguments: list[str]
+    guard: int  # its process id
     launcher: int  # the guard's parent process
+    sending_flag: int  # a file descriptor, which the children inherit
 
     @classmethod
-    def of(cls, node: Any, profile: HardwareProfile, shadow: bool, latch_file: Path) -> "Setup":
+    def of(
+        cls, node: Any, profile: HardwareProfile, shadow: bool, latch_file: Path, sending_flag: int
+    ) -> "Setup":
         name, sim_time = node.get_name(), node.get_parameter("use_sim_time").value
         # A remapping that names the guard holds for all of its processes.
         own = f"{name}:"
         arguments = [a if a.startswith(f"{own}=") else a.removeprefix(own) for a in sys.argv]
-        namespace = node.get_namespace()
-        return cls(profile, shadow, latch_file, name, namespace, sim_time, arguments, os.getppid())
+        on_ros = name, node.get_namespace(), sim_time, arguments
+        return cls(profile, shadow, latch_file, *on_ros, os.getpid(), os.getppid(), sending_flag)
 
     @contextmanager
     def node(self, role: str, use_sim_time: bool = False) -> Iterator[Any]:
@@ -128,7 +132,7 @@ class Child:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", module, str(number)],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[number],
+                pass_fds=[number, self._setup.sending_flag],
             )
         self.wire, self._ping = Wire(ours, self.handlers, self.schedule), None
         self._greeting = self.wire.ask("setup", self._setup)

@@ -17,9 +17,14 @@ from meta_agent_ros.ros.message_types import message_class
 class GripperClient:
     """It calls the action's services itself, since rclpy's client cannot cancel others' goals."""
 
-    def __init__(self, node: Any, controller: Controller, is_muted: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        node: Any,
+        controller: Controller,
+        unless_muted: Callable[[Callable[[], object]], object],
+    ) -> None:
         self._type, self._controller = message_class(controller.message_type), controller
-        self._is_muted = is_muted
+        self._unless_muted = unless_muted
         self._cancels = 0
         self._send, self._result, self._cancel = (
             node.create_client(service, f"{controller.topic}/_action/{name}")
@@ -57,8 +62,7 @@ class GripperClient:
                 failure = "it stalled" if response.result.stalled else f"{name} ended the goal"
             done(grip_of(response.result, failure))
 
-        if not self._is_muted():
-            self._send.call_async(request).add_done_callback(answered)
+        self._unless_muted(lambda: self._send.call_async(request).add_done_callback(answered))
 
     def cancel(self) -> None:
         """Every goal, whoever sent it."""
@@ -68,5 +72,5 @@ class GripperClient:
     def _call_cancel(self, request: Any, goal_id: Any = None) -> None:
         if goal_id is not None:
             request.goal_info.goal_id = goal_id
-        if not self._is_muted() and self._cancel.service_is_ready():
-            self._cancel.call_async(request)
+        if self._cancel.service_is_ready():
+            self._unless_muted(lambda: self._cancel.call_async(request))

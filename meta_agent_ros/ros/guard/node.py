@@ -23,6 +23,7 @@ from meta_agent_ros.ros.guard.controllers import watch_controllers
 from meta_agent_ros.ros.guard.desk import Desk
 from meta_agent_ros.ros.guard.outputs import RosOutputs
 from meta_agent_ros.ros.guard.reports import Reports
+from meta_agent_ros.ros.guard.sending_flag import SendingFlag
 from meta_agent_ros.ros.guard.services import Services
 from meta_agent_ros.ros.guard.standby import Standby
 from meta_agent_ros.ros.guard.topics import (
@@ -52,6 +53,7 @@ class _Watcher:
                 sender,
                 listened_to=True,
             )
+            outputs.sending = SendingFlag(setup.sending_flag)
         guard: Guard = Guard(
             profile, clock_of(node), outputs, report=lambda *verdict: reports.verdict(*verdict)
         )
@@ -132,7 +134,8 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
         raise InputError("the guard needs the parameter `profile`")
     path = find_profile(name).absolute()
     profile = load_with_urdf(path, Path(urdf) if urdf else None)
-    setup = Setup.of(node, profile, shadow, Path(latch) if latch else _latch_path(node, profile))
+    latch_file = Path(latch) if latch else _latch_path(node, profile)
+    setup = Setup.of(node, profile, shadow, latch_file, SendingFlag().descriptor)
     with ExitStack() as cleanup:
         roles = ["checker"] if shadow else ["checker", "backup"]
         children = [Child(node, role, setup) for role in roles]

@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import astuple
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -49,6 +50,7 @@ class RosOutputs:
         # Trajectories that the checker has serialized, which takes 40 µs for each point.
         self.packed: WeakKeyDictionary[Trajectory, Array] = WeakKeyDictionary()
         self.is_muted: Callable[[], bool] = never  # another process is in charge
+        self.sending: AbstractContextManager[None] = nullcontext()  # see sending_flag.py
         self.backup_is_heard: Callable[[str], bool] = lambda controller: True
         self.after_command: Callable[[], object] = ignore
         self.before_gains: Callable[[], object] = ignore
@@ -69,7 +71,7 @@ class RosOutputs:
         for name, controller in profile.controllers.items():
             if controller.kind == "gripper":
                 with suppress(InputError):  # `gripper` says so
-                    self._grippers[name] = GripperClient(node, controller, lambda: self.is_muted())
+                    self._grippers[name] = GripperClient(node, controller, self._unless_muted)
                 continue
             message_type = message_class(controller.message_type)
             source = sender if sender and controller.kind == "trajectory" else node
@@ -104,14 +106,12 @@ class RosOutputs:
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
         packed = self.packed.get(trajectory)
         message = trajectory_message(trajectory) if packed is None else packed.tobytes()
-        if not self.is_muted():  # asked last, since a freeze may come while the message is built
-            self._publishers[controller].publish(message)
+        if self._unless_muted(partial(self._publishers[controller].publish, message)):
             self.after_command()
 
     def send_values(self, controller: str, values: Sequence[float]) -> None:
         message = self._builders[controller](values)
-        if not self.is_muted():
-            self._publishers[controller].publish(message)
+        if self._unless_muted(partial(self._publishers[controller].publish, message)):
             if controller in self._echoes:
                 self._echoes[controller].appendleft(tuple(values))
             self.after_command()
@@ -147,7 +147,20 @@ class RosOutputs:
             done("" if result.successful else f"the controller refused them: {result.reason}")
 
         request = SetParametersAtomically.Request(parameters=parameters)
-        self._call(joint, SetParametersAtomically, request, answered, done)
+        self._unless_muted(
+            partial(self._call, joint, SetParametersAtomically, request, answered, done)
+        )
+
+    def _unless_muted(self, send: Callable[[], object]) -> bool:
+        """Whatever acts on the robot goes out through here."""
+        if self.is_muted():
+            return False
+        with self.sending:
+            # A freeze before this look is seen by it. After it, the backup sees the flag.
+            if self.is_muted():
+                return False
+            send()
+        return True
 
     def _names(self, joint: str, terms: Iterable[str]) -> list[str]:
         controller = self._profile.controllers[self._tunable_controller(joint)]

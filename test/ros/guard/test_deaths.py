@@ -1,9 +1,11 @@
 """If any one of the guard's processes is killed or frozen, another brakes the robot."""
 
+import os
 import signal
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -18,6 +20,7 @@ from stop_rig import running_rig
 
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.controller_queries import read_settings
+from meta_agent_ros.ros.guard.sending_flag import SendingFlag
 from meta_agent_ros.ros.robot import RosRobot
 from meta_agent_ros.ros.runtime import LATCHED
 
@@ -33,6 +36,23 @@ def process_of(graph, role):
     guard = psutil.Process(graph.bringup.processes["guard"].pid)
     children = {child.cmdline()[2].rpartition(".")[2]: child for child in guard.children()}
     return children.get(role, guard)
+
+
+def freeze(guard, while_sending):
+    """Try until the freeze strikes within a publish, or outside of one."""
+    files = Path(f"/proc/{guard.pid}/fd").iterdir()
+    with next(file for file in files if "guard_sending" in str(file.resolve())).open("r+b") as file:
+        flag = SendingFlag(file.fileno())
+    deadline = time.monotonic() + 10
+    while time.monotonic() < deadline:
+        if flag.is_up == while_sending:
+            guard.send_signal(signal.SIGSTOP)
+            os.waitpid(guard.pid, os.WUNTRACED)
+            if flag.is_up == while_sending:
+                return
+            guard.send_signal(signal.SIGCONT)
+        time.sleep(0)
+    pytest.fail("the guard was never caught at that point")
 
 
 @contextmanager
@@ -64,15 +84,19 @@ def test_killed_guard_is_braked_for_and_its_successor_is_latched(rig):
     eventually(lambda: not backup.is_running() or backup.status() == psutil.STATUS_ZOMBIE)
 
 
-def test_frozen_guard_is_braked_for_and_sends_nothing_stale_when_it_wakes(rig):
+@pytest.mark.parametrize("while_sending", [False, True])
+def test_frozen_guard_is_braked_for_and_sends_nothing_stale_when_it_wakes(rig, while_sending):
     guard = rig.graph.bringup.processes["guard"]
     with in_motion(rig):
-        guard.send_signal(signal.SIGSTOP)
+        freeze(guard, while_sending)
         try:
             eventually(lambda: rig.speed() < 0.01, 10)
             rig.graph.read(Trigger, "sim/forget_motion")
         finally:
             guard.send_signal(signal.SIGCONT)
+    assert guard.poll() == (-signal.SIGKILL if while_sending else None)
+    if while_sending:
+        rig.graph.restart("guard")
     assert "frozen" in eventually(rig.graph.robot.stop_reason)
     assert rig.graph.true_motion()["joints"]["waist"]["max_velocity"] < 0.03
 
