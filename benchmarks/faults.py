@@ -171,6 +171,8 @@ class Run:
         graph = self.graph
 
         def serves() -> bool:
+            if graph.bringup.exited().get("guard") == -signal.SIGKILL:  # it froze while sending
+                graph.restart("guard")
             with suppress(RobotError, KeyError):
                 ask = partial(call_service, graph.node, timeout=2)
                 agent = ask(srv.GetStatus, "agent/get_status")
@@ -195,8 +197,6 @@ class Run:
         self.graph.bringup.processes[name].send_signal(signal.SIGSTOP)
         time.sleep(seconds)
         self.graph.bringup.processes[name].send_signal(signal.SIGCONT)
-        if name in self.graph.bringup.exited():  # a guard that froze while sending is killed
-            self.graph.restart(name)
 
     def _spoil(self, mode: str, seconds: float) -> None:
         self.relay.mode = mode

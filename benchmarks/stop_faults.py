@@ -171,7 +171,8 @@ class Trial:
                 self._require_rest()
             else:  # it wakes while its backup brakes
                 time.sleep(self.chance.uniform(0.3, 0.5))
-        if guard.poll() is not None:  # it froze while sending, so its backup killed it
+        wait_until(lambda: guard.poll() is not None or self.graph.link.status.stop_reason, 5)
+        if guard.poll() == -signal.SIGKILL:  # it froze while sending, so its backup killed it
             self._require_rest()
             self._restart("frozen")
 

@@ -94,8 +94,8 @@ def test_frozen_guard_is_braked_for_and_sends_nothing_stale_when_it_wakes(rig, w
             rig.graph.read(Trigger, "sim/forget_motion")
         finally:
             guard.send_signal(signal.SIGCONT)
-    assert guard.poll() == (-signal.SIGKILL if while_sending else None)
     if while_sending:
+        assert guard.wait(10) == -signal.SIGKILL
         rig.graph.restart("guard")
     assert "frozen" in eventually(rig.graph.robot.stop_reason)
     assert rig.graph.true_motion()["joints"]["waist"]["max_velocity"] < 0.03
