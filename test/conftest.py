@@ -14,6 +14,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SHARED_ROBOTS = {"arm_graph", "graph", "rig", "shared"}  # fixtures that last for a whole module
+
 
 def pytest_sessionstart():
     """Test modules import our messages, so they must exist before collection."""
@@ -23,7 +25,13 @@ def pytest_sessionstart():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker runs all that keeps real time: two robots at once would starve each other."""
+    """Two robots at once would starve each other.
+
+    So one worker runs all that keeps real time, and a test that starts its own robot comes before
+    those that share their module's.
+    """
+    modules = {path: place for place, path in enumerate(dict.fromkeys(i.path for i in items))}
+    items.sort(key=lambda i: (modules[i.path], not SHARED_ROBOTS.isdisjoint(i.fixturenames)))
     for item in items:
         live = "ros" in item.fixturenames or item.nodeid.startswith(("test/ros/", "test/launch/"))
         item.add_marker(pytest.mark.xdist_group("ros" if live else item.path.stem))
