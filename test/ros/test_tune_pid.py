@@ -22,6 +22,17 @@ def arm_graph(ros, tmp_path_factory):
         yield graph
 
 
+@pytest.fixture(autouse=True)
+def sluggish_elbow(arm_graph):
+    """So that the gains or the stop that a failed test leaves behind do not fail the next."""
+    robot = arm_graph.robot
+    if robot.stop_reason():
+        arm_graph.reset()
+    if robot.gains("elbow") != SLUGGISH:
+        assert robot.lease_gains("elbow", SLUGGISH).accepted
+        assert robot.commit_gains("elbow").accepted
+
+
 def command(graph, *arguments, typed="", verb="tune"):
     line = [sys.executable, "-m", "meta_agent_ros", verb, "--namespace", graph.namespace]
     return subprocess.run([*line, *arguments], input=typed, capture_output=True, text=True)
@@ -37,7 +48,7 @@ def test_another_process_gets_progress_and_a_result_and_can_undo_it(arm_graph):
     assert arm_graph.robot.gains("elbow") == Gains(result["kp"], result["ki"], result["kd"])
     assert elbow["figures"]["inertia"]["value"] == pytest.approx(0.13, rel=0.2)
     measured = command(arm_graph, "--joint", "elbow", verb="identify")
-    assert measured.returncode == 0 and "phase margin" in measured.stdout, measured.stderr
+    assert measured.returncode == 0 and "phase margin" in measured.stdout, measured
     assert Path(result["report_path"]).exists() and not arm_graph.true_motion()["violations"]
     undone = command(arm_graph, "--undo", "--require-approval", typed="y\n")
     assert "put back" in undone.stdout and arm_graph.robot.gains("elbow") == SLUGGISH

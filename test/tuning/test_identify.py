@@ -8,6 +8,8 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database
+from meta_agent_ros.tuning.identify.model import PoorDataError
+from meta_agent_ros.tuning.live import planner
 from meta_agent_ros.tuning.live.bounds import suggested_bounds, urdf_inertia
 from meta_agent_ros.tuning.live.rig import Rig
 from meta_agent_ros.tuning.run import TuneRequest, tune
@@ -33,6 +35,25 @@ def test_a_joint_is_measured_and_keeps_its_gains(store):
     assert 25 < found["crossover"].value < 45 and 40 < found["phase_margin"].value < 70
     assert 0 < found["ms"].uncertainty < 0.3 and found["inertia"].unit == "N·m·s²/rad"
     assert "added_inertia: 0." in result.message
+
+
+@pytest.mark.parametrize("spoiled", [2, 3])
+def test_a_trial_that_no_model_explains_is_run_again_and_missing_margins_are_explained(
+    store, monkeypatch, spoiled
+):
+    def fit_unless_spoiled(*arguments):
+        if len(store.recent(kind="trial")) <= spoiled:
+            raise PoorDataError("the output is mostly disturbance")
+        return fit(*arguments)
+
+    fit = planner.identify
+    monkeypatch.setattr(planner, "identify", fit_unless_spoiled)
+    result = tune(arm(gains={"kp": 80, "ki": 300, "kd": 4}), IDENTIFY, experience=store)
+    found = {figure.name for figure in result.joints[0].figures}
+    assert result.success and "inertia" in found
+    assert result.joints[0].trials == 3  # the probe, the test motion and its one repeat
+    assert ("phase_margin" in found) == (spoiled == 2)
+    assert ("no margins are given" in result.message) == (spoiled == 3)
 
 
 def test_an_oscillating_joint_is_not_calmed_by_identify(store):

@@ -124,13 +124,23 @@ class JointTuning:
 
     def _identify(self, steady: Trial) -> None:
         self.body = body_of(self.rig, [steady])
+        if self._fit_linear_model():
+            return
+        # A knock or a stall can spoil one trial, so the test motion gets a second chance.
+        if self._trials_left() and (again := self._try(steady.plan)).completed:
+            self.body = body_of(self.rig, [again]) or self.body
+            if self._fit_linear_model():
+                return
+        remedy = "give a larger size, or gains under which it follows the test motion"
+        if not self.body:
+            raise PoorDataError(f"no model explains its motion: {remedy}")
+        self.notes.append(f"no linear model explains its motion, so no margins are given: {remedy}")
+
+    def _fit_linear_model(self) -> bool:
+        """Fits `model` to the trials so far, and tells whether it explains them."""
         with suppress(PoorDataError):
             self.model = fit_model(self.rig, [t for t in self.trials if t.completed])
-        if not (self.body or (self.model and self.model.identified)):
-            raise PoorDataError(
-                "no model explains its motion: give a larger size, or gains under which it follows"
-                " the test motion"
-            )
+        return bool(self.model and self.model.identified)
 
     def _with_wider_clamp(self, steady: Trial) -> Trial:
         """The same gains again, if their integrator is clamped below its load and need not be."""
