@@ -1,4 +1,4 @@
-# The true robot behind bench_arm.yaml. Only the simulator reads this.
+# The true robot behind bench_arm.yaml. Neither the guard nor a tuning sees this.
 delay: 4 ms
 payload: {link: tool, mass: 0.3 kg}
 joints:

@@ -7,7 +7,10 @@ from dataclasses import astuple
 from meta_agent_ros.cli.output import confirm, print_json, print_table, report_progress
 from meta_agent_ros.cli.ros_setup import require_ros
 from meta_agent_ros.errors import InputError, MetaAgentError
-from meta_agent_ros.hardware.profile import load_profile
+from meta_agent_ros.hardware.profile import find_profile, load_profile
+from meta_agent_ros.hardware.profile.controller import GAIN_NAMES
+from meta_agent_ros.sim.parameters import controller_settings
+from meta_agent_ros.sim.settings import load_sim_settings
 from meta_agent_ros.tuning.live.bounds import FOR_EFFORT, as_line, suggested_bounds
 from meta_agent_ros.tuning.request import TuneRequest
 from meta_agent_ros.tuning.result import Estimate, Performance, TuneResult
@@ -35,7 +38,7 @@ def run_on_robot(request: TuneRequest, namespace: str, as_json: bool) -> None:
 def show_bounds(profile_name: str | None, joints: Sequence[str], as_json: bool) -> None:
     if profile_name is None:
         raise InputError("--suggest-bounds needs --profile")
-    found = suggested_bounds(load_profile(profile_name), joints)
+    found = _bounds_to_start_from(profile_name, joints)
     if as_json:
         print_json(found)
         return
@@ -43,6 +46,20 @@ def show_bounds(profile_name: str | None, joints: Sequence[str], as_json: bool) 
     for controller, bounds in found.items():
         print(f"  {controller}:\n    gains:")
         print("\n".join(f"      {as_line(joint, highest)}" for joint, highest in bounds.items()))
+
+
+def _bounds_to_start_from(
+    profile_name: str, joints: Sequence[str]
+) -> dict[str, dict[str, dict[str, float]]]:
+    """Wide enough for the gains that the robot ships with, which import left beside the profile."""
+    profile, world = load_profile(profile_name), load_sim_settings(find_profile(profile_name))
+    found = suggested_bounds(profile, joints)
+    for name, bounds in found.items():
+        settings = controller_settings(name, profile.controllers[name], world)
+        for joint, highest in bounds.items():
+            for gain, parameter in zip(GAIN_NAMES, "pid", strict=True):
+                highest[gain] = max(highest[gain], settings.get(f"gains.{joint}.{parameter}", 0.0))
+    return found
 
 
 def show_figures(figures: Sequence[Estimate]) -> None:

@@ -5,6 +5,7 @@ import pytest
 from tuning_data import record, save, save_bag
 
 from meta_agent_ros.cli.main import main
+from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.design.loop import Law, Loop
 from meta_agent_ros.tuning.identify.plant import Plant
@@ -73,3 +74,19 @@ def test_a_profile_supplies_the_law_and_the_parameter_names(run, tmp_path):
 def test_a_refusal_has_its_exit_code_and_prints_no_gains(run, tmp_path, arguments, code, cause):
     ended, out, err = run("--from-log", save(tmp_path / "log.csv", ROWS), "--json", *arguments)
     assert (ended, out) == (code, "") and cause in err
+
+
+def test_suggested_bounds_take_in_the_gains_that_the_robot_ships_with(run, tmp_path):
+    def suggested():
+        code, printed, errors = run("--suggest-bounds", "--profile", profile, "--json")
+        assert code == 0, errors
+        return json.loads(printed)["arm"]
+
+    profile = tmp_path / "arm.yaml"
+    profile.write_text(load_profile("bench_arm").model_dump_json(exclude_defaults=True))
+    expected = suggested()
+    expected["elbow"]["kd"] = shipped = expected["elbow"]["kd"] + 0.25
+    parameters = {"command_interfaces": ["effort"], "gains.elbow.d": shipped, "gains.elbow.p": 1.0}
+    settings = {"controllers": {"arm": {"parameters": parameters}}}
+    profile.with_suffix(".sim.yaml").write_text(json.dumps(settings))
+    assert suggested() == expected
