@@ -55,10 +55,12 @@ def _bounds_to_start_from(
     profile, world = load_profile(profile_name), load_sim_settings(find_profile(profile_name))
     found = suggested_bounds(profile, joints)
     for name, bounds in found.items():
-        settings = controller_settings(name, profile.controllers[name], world)
+        controller = profile.controllers[name]
+        settings = controller_settings(name, controller, world)
         for joint, highest in bounds.items():
-            for gain, parameter in zip(GAIN_NAMES, "pid", strict=True):
-                highest[gain] = max(highest[gain], settings.get(f"gains.{joint}.{parameter}", 0.0))
+            parameters = controller.gain_parameters.names(joint)
+            for gain, parameter in zip(GAIN_NAMES, parameters, strict=True):
+                highest[gain] = max(highest[gain], settings.get(parameter, 0.0))
     return found
 
 
