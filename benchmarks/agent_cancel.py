@@ -22,12 +22,11 @@ sys.path.append(str(Path(__file__).parents[1] / "test"))
 
 def measure(graph: Any, server: Any, rounds: int) -> dict[str, list[float]]:
     from rclpy.action import ActionClient
-    from ros_graph import eventually
+    from ros_graph import eventually, wait_for
     from trajectory_msgs.msg import JointTrajectory
     from vendor_server import Turn
 
     from meta_agent_ros.action import RunTask
-    from meta_agent_ros.ros.client import wait_for
 
     client, sent_at = ActionClient(graph.node, RunTask, "agent/run_task"), []
     topic = "arm_controller/joint_trajectory"

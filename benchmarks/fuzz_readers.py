@@ -24,7 +24,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.guard.offline import check_bag, check_file
+from meta_agent_ros.guard.offline.recorded import check_bag, examine_file
 from meta_agent_ros.hardware.geometry.shapes import link_hulls
 from meta_agent_ros.hardware.importing.importer import import_profile
 from meta_agent_ros.hardware.importing.srdf import disabled_pairs, named_pose
@@ -249,7 +249,10 @@ def readers(folder: Path) -> dict:
             CONTROLLERS,
             lambda path: simulator_text(import_profile(URDF, output, (), path)),
         ),
-        "command.yaml": (COMMAND, lambda path: list(check_file(arm, path, None, "", HookChain()))),
+        "command.yaml": (
+            COMMAND,
+            lambda path: list(examine_file(arm, path, None, "", HookChain())),
+        ),
         "log.csv": (LOG, lambda path: read_experiments([path], ("input", "output"), "", print)),
         "robot.xacro": (MACROS, lambda path: import_profile(path, output)),
         "bag.mcap": ((mcap / "mcap.mcap").read_bytes(), read_bag),

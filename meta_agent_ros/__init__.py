@@ -2,14 +2,10 @@
 
 import importlib as _importlib
 import pkgutil as _pkgutil
-import sys as _sys
 import typing as _typing
-
-from meta_agent_ros.moved import MovedModules as _MovedModules
 
 # The generated msg, srv and action packages may be installed apart from this source.
 __path__ = _pkgutil.extend_path(__path__, __name__)
-_sys.meta_path.append(_MovedModules())
 
 # Each is imported when it is first used, so that the guard never loads a model's SDK.
 _HOMES = {

@@ -1,6 +1,7 @@
 """Real nodes in their own processes, and a client node in this one."""
 
 import json
+import threading
 import time
 import uuid
 from contextlib import contextmanager
@@ -24,6 +25,12 @@ def eventually(condition, timeout=PATIENCE):
         assert time.monotonic() < deadline, "the condition did not come true in time"
         time.sleep(0.02)
     return value
+
+
+def wait_for(future, timeout):
+    done = threading.Event()
+    future.add_done_callback(lambda _: done.set())
+    return future.done() or done.wait(timeout) or future.done()
 
 
 class Graph:

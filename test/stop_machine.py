@@ -7,7 +7,7 @@ from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.handover import memory_of, take_over
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.tuning.excitation import blend
+from meta_agent_ros.tuning.live.excitation import blend
 
 STREAMS = "position", "velocity", "effort"
 HOLD = {"waist": (40, 5), "shoulder": (120, 14), "elbow": (30, 3)}

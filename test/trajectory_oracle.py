@@ -113,7 +113,7 @@ def judge_case(seed):
     profile = HardwareProfile(name="case", joints=joints, safety={"rest_velocity": 0})
     check = TrajectoryCheck(Limits.of(profile, list(joints)), [start], RATE)
     trajectory = Trajectory.from_points(list(joints), points)
-    verdict, holds = check.judge(trajectory), True
+    verdict, holds = check.examine(trajectory)[0], True
     if verdict.slow_down:
         slowed = peaks(start, trajectory.slowed(verdict.slow_down).points(), wraps)
         holds = ((slowed - limits) / scale)[2:][stated[2:]].max() <= UNSAFE

@@ -52,12 +52,6 @@ def wait_until(condition: Callable[[], object], timeout: float) -> bool:
     return True
 
 
-def wait_for(future: Any, timeout: float) -> bool:
-    done = threading.Event()
-    future.add_done_callback(lambda _: done.set())
-    return bool(future.done()) or done.wait(timeout) or bool(future.done())
-
-
 def call(
     client: Any, request: Any, timeout: float = CALL_TIMEOUT, *, repeatable: bool = False
 ) -> Any:

@@ -8,12 +8,6 @@ import meta_agent_ros.srv as srv
 from meta_agent_ros.ros.client import call_service, ros_session, wait_until
 
 
-def stop_robot(namespace: str) -> str:
-    """The reason of the latch."""
-    with ros_session(namespace) as node:
-        return _stop(node)
-
-
 def stop_and_watch(namespace: str, timeout: float) -> tuple[str, str]:
     """The reason of the latch, and why the robot was not seen at rest in time, if it was not."""
     with ros_session(namespace) as node:

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from meta_agent_ros.errors import RobotError
-from meta_agent_ros.guard.channels.trajectory.channel import Run
+from meta_agent_ros.guard.channels.channel import TICK_PERIOD
+from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.gains.leases import Reply
-from meta_agent_ros.guard.watch.supervisor import TICK_PERIOD
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.control.terms import parameter_name, plain, term_bounds, with_terms
 from meta_agent_ros.hardware.motion.goal import is_shortfall

@@ -9,6 +9,7 @@ from shaped_arm import LINKS, READY, shaped, shaped_robot, tool_pose, true_posit
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.checks.collision import Collision
+from meta_agent_ros.guard.checks.interface import Path
 from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
 from meta_agent_ros.hardware.motion.command_files import trajectory_document
 from meta_agent_ros.hardware.motion.curve import Curve
@@ -129,7 +130,7 @@ def test_steps_within_the_tolerance_do_not_creep_into_contact(tmp_path, kind):
             sweep = partial(body.sweep, pose=dict(zip(LINKS, start, strict=True)))
             limits = robot.guard.channels["arm"].limits
             check = TrajectoryCheck(limits, [state], checks=[Collision()], sweep=sweep)
-            verdict = check.judge(at_once)
+            verdict = check.examine(at_once)[0]
         assert verdict.accepted == accepted
 
 
@@ -170,9 +171,15 @@ def test_a_joint_that_is_not_heard_may_be_anywhere(tmp_path):
     robot = shaped_robot(tmp_path, ("trajectory", "trajectory"))
     body, curve = robot.guard.body, Curve.through(to(pan=0.8), np.zeros((3, 1)))
     pose = dict(zip(body.joints, [*READY, *READY], strict=True))
-    assert not body.check(curve, pose, bool)
+
+    def excesses():
+        limits = robot.guard.channels["arm"].limits
+        path = Path(curve, curve.state(0), limits, 0.0, False, body.sweep(curve, pose))
+        return list(Collision().of_path(path))
+
+    assert not excesses()
     del pose["far_pan"]
-    assert "is not heard" in body.check(curve, pose, bool)[0].finding.message
+    assert "is not heard" in excesses()[0].finding.message
 
 
 @pytest.mark.parametrize("seed", range(6))

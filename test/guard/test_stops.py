@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from guard_bench import Bench, move, profile_with
 
-from meta_agent_ros.guard.checks.body import Body
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
@@ -45,13 +44,6 @@ def test_stop_does_not_carry_the_tool_into_a_zone(states_lost):
     robot.wait(2)
     assert 0.9 < robot.simulator.true_state()["joints"]["waist"]["max_position"] < 1.03
     assert robot.guard.supervisor.reset() == ""
-
-
-def test_stop_is_sent_at_once_if_its_check_fails(monkeypatch):
-    robot = arm_nearing_a_wall()
-    monkeypatch.setattr(Body, "check", lambda *_: 1 / 0)
-    robot.stop("test")
-    assert len(robot.sent) == 2
 
 
 @pytest.mark.parametrize("seconds_left", [0.15, 0.2, 0.25, 0.3])

@@ -17,9 +17,8 @@ def judge(points, start=None, **limits):
     profile = HardwareProfile(name="one", joints={"a": JOINT | limits})
     starts = [] if start is None else [np.array([[start[0]], [start[1]], [0.0]])]
     waypoints = [Waypoint(time, *([value] for value in values)) for time, *values in points]
-    return TrajectoryCheck(Limits.of(profile, ["a"]), starts).judge(
-        Trajectory.from_points(["a"], waypoints)
-    )
+    check = TrajectoryCheck(Limits.of(profile, ["a"]), starts)
+    return check.examine(Trajectory.from_points(["a"], waypoints))[0]
 
 
 @pytest.mark.parametrize("block", [2, 512])

@@ -17,7 +17,7 @@ from control_arm import HOME, JOINTS, described, with_gripper
 from control_msgs import action
 from control_msgs.msg import JointTolerance
 from rclpy.action import ActionClient
-from ros_graph import PATIENCE, eventually
+from ros_graph import PATIENCE, eventually, wait_for
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
@@ -26,7 +26,6 @@ from meta_agent_ros.hardware.motion.grip import GripGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.hardware.wiring import wiring
-from meta_agent_ros.ros.client import wait_for
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.grip_messages import goal_message, grip_of
 

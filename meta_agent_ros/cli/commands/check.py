@@ -28,8 +28,7 @@ def check(
     ] = None,
 ) -> None:
     """Judge commands as the guard would, with no robot."""
-    from meta_agent_ros.guard.offline import check_bag
-    from meta_agent_ros.guard.offline.recorded import JudgedRun, examine_file
+    from meta_agent_ros.guard.offline.recorded import JudgedRun, check_bag, examine_file
     from meta_agent_ros.hardware.importing.importer import load_with_urdf
     from meta_agent_ros.hardware.motion.command_files import trajectory_document
     from meta_agent_ros.recordings.bag import is_bag

@@ -10,25 +10,19 @@ import mujoco
 import numpy as np
 
 from meta_agent_ros.callbacks import never
-from meta_agent_ros.guard.checks.interface import Excess, Instant
-from meta_agent_ros.guard.checks.interface import Path as CheckedPath
 from meta_agent_ros.guard.checks.joint_tree import JointTree
-from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.checks.linkage import Linkage
 from meta_agent_ros.guard.checks.loads import Slopes
-from meta_agent_ros.guard.checks.registry import checks_for
 from meta_agent_ros.guard.checks.space.movements import Line, Movement, Remainder
 from meta_agent_ros.guard.checks.sweeps import Sweep, WayToRest
 from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.validation.verdict import Finding
 
 if TYPE_CHECKING:
     from meta_agent_ros.guard.checks.space.pairs import Watched
 
-SAMPLE_PERIOD, MAX_SAMPLES = 0.01, 4096  # released names; the checks choose their own samples
 _XBODY = mujoco.mjtObj.mjOBJ_XBODY.value
 
 
@@ -167,27 +161,6 @@ class Body:
         rest = np.zeros(len(self.joints))
         efforts = self.efforts(pose, self.joints, rest, rest).tolist()
         return dict(zip(self.joints, efforts, strict=True))
-
-    def check(
-        self, curve: Curve, pose: Mapping[str, float], out_of_time: Callable[[], bool]
-    ) -> list[Excess]:
-        """Apply the checks that need the URDF, and no others, to a curve."""
-        limits, sweep = Limits.of(self._profile, ()), self.sweep(curve, pose, out_of_time)
-        path = CheckedPath(curve, curve.state(0), limits, 0.0, False, sweep)
-        checks = [check for check in checks_for(self._profile) if check.needs_sweep]
-        return [excess for check in checks for excess in check.of_path(path)]
-
-    def check_instant(
-        self, pose: Mapping[str, float], names: Sequence[str], velocity: Array, at_rest: Array
-    ) -> list[Finding]:
-        """The same for one moment of a stream."""
-        way = self.way_to_rest({**self._homes, **pose}, names, list(velocity), list(at_rest))
-        instant = Instant(0.0, Limits.of(self._profile, ()), (), (), 0.0, way=way)
-        checks = [check for check in checks_for(self._profile) if check.needs_sweep]
-        return [finding for check in checks for finding in check.of_instant(instant)]
-
-    def enters_zone(self, curve: Curve, pose: Mapping[str, float]) -> bool:
-        return any(e.finding.quantity == "tool_clearance" for e in self.check(curve, pose, never))
 
     def _needs(self, moved: tuple[str, ...]) -> set[str]:
         """The joints whose states a check of this motion cannot do without."""

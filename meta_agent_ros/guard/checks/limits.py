@@ -80,8 +80,6 @@ class Limits:
             unit=self.joints[index].unit(quantity),
         )
 
-    passed = exceeded  # its released name
-
     @property
     def per_radian(self) -> Array:
         """Turns a tolerance in radians into each joint's own unit."""

@@ -65,10 +65,6 @@ class Scan:
         bearings, valid, increment, max_gap = self.rays
         return _sees(bearings - heading, valid, increment, max_gap)
 
-    def free_way(self, way: float, curvature: float, radius: float) -> float:
-        """How much of an arc of length `way` (negative: backwards) a circle can travel."""
-        return abs(way) * self.free_share(way, way * curvature, None, radius)
-
     def free_share(
         self, way: complex, turn: float, corners: np.ndarray | None, margin: float
     ) -> float:

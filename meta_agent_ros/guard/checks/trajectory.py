@@ -25,16 +25,11 @@ class TrajectoryCheck:
     starts: Sequence[Array] = ()  # each state (3, joints) that it might start from
     rate: float = ASSUMED_RATE
     max_step: Array | None = None  # to a first point that is due at once
-    check_body: Callable[[Curve], list[Excess]] | None = None  # run once `checks` pass
     checks: Sequence[Check] = (JointLimits(),)
     sweep: Callable[[Curve], Sweep] | None = None  # for those checks that need one
 
-    def judge(self, trajectory: Trajectory) -> Verdict:
-        """With no starts, the robot is taken to rest at the first point."""
-        return self.examine(trajectory)[0]
-
     def examine(self, trajectory: Trajectory) -> tuple[Verdict, Curve]:
-        """The verdict, and the curve from the first start."""
+        """The verdict, and the curve from the first start, or else from rest at the first point."""
         excesses, curve = self._excesses(trajectory)
         if not excesses:
             return ACCEPTED, curve
@@ -64,8 +59,6 @@ class TrajectoryCheck:
         likeliest = paths[0]
         if not found and self.sweep:
             found += self._apply(likeliest._replace(sweep=self.sweep(likeliest.curve)))
-        if not found and self.check_body:
-            found += self.check_body(likeliest.curve)
         return found, likeliest.curve
 
     def _apply(self, path: Path) -> list[Excess]:

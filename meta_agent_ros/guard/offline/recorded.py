@@ -36,12 +36,6 @@ class JudgedRun:
     run: Run | None  # of a trajectory
 
 
-def check_file(
-    profile: HardwareProfile, path: Path, state_path: Path | None, controller: str, hooks: HookChain
-) -> Iterator[Judged]:
-    return (each.judged for each in examine_file(profile, path, state_path, controller, hooks))
-
-
 def examine_file(
     profile: HardwareProfile, path: Path, state_path: Path | None, controller: str, hooks: HookChain
 ) -> Iterator[JudgedRun]:

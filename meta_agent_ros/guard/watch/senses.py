@@ -40,14 +40,6 @@ class Senses:
         self.base_stillness = Stillness(self.odometry, speeds, timeout)
         self._profile = profile
 
-    @property
-    def scan(self) -> Scan | None:
-        return self.scans[0]
-
-    @scan.setter
-    def scan(self, scan: Scan | None) -> None:
-        self.scans[0] = scan
-
     def take_odometry(
         self, linear: float, angular: float, time: float, sideways: float = 0.0
     ) -> None:
@@ -89,9 +81,6 @@ class Senses:
                 raise RejectionError(too_old(name, "stale state", now - state.time, timeout))
             states.append(state)
         return states
-
-    def pose(self, names: Iterable[str], now: float) -> dict[str, float]:
-        return {name: self.require((name,), now)[0].position for name in names}
 
     def sensor_faults(self, now: float) -> Iterator[Finding]:
         for name, sensor in self._profile.sensors.items():

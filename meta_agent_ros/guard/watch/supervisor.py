@@ -12,8 +12,6 @@ from meta_agent_ros.guard.watch.stop import Stop
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding, RejectionError, Severity, Verdict
 
-__all__ = ["CLOCK_JUMP", "TICK_PERIOD", "Supervisor"]
-
 CLOCK_JUMP = 1.0  # seconds forward between two ticks; any step back is a jump too
 
 

@@ -4,14 +4,13 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from meta_agent_ros.documents import Document
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.importing.base_controllers import (
     BASE_TOPICS,
     base_limits,
     steering_joints,
 )
-from meta_agent_ros.hardware.importing.parameter_files import FoundController, find_controllers
+from meta_agent_ros.hardware.importing.parameter_files import FoundController
 from meta_agent_ros.hardware.profile.joint import Joint
 
 _FORWARD_TYPES = {
@@ -32,14 +31,6 @@ class ControllerDraft:
 
 class _SkippedError(Exception):
     """Says why a controller is left out."""
-
-
-def read_controllers(
-    document: Document, joints: Container[str], warnings: list[str]
-) -> dict[str, Any]:
-    draft = draft_controllers(find_controllers([document]), joints)
-    warnings += draft.warnings
-    return draft.sections
 
 
 def draft_controllers(found: Iterable[FoundController], joints: Container[str]) -> ControllerDraft:

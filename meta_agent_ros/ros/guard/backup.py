@@ -16,6 +16,7 @@ from rclpy.executors import SingleThreadedExecutor
 
 import meta_agent_ros.msg as msg
 from meta_agent_ros.callbacks import ignore
+from meta_agent_ros.guard.channels.channel import TICK_PERIOD
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.handover import (
     ACTIVE,
@@ -27,7 +28,6 @@ from meta_agent_ros.guard.handover import (
     take_over,
 )
 from meta_agent_ros.guard.watch.latch_file import LatchFile
-from meta_agent_ros.guard.watch.supervisor import TICK_PERIOD
 from meta_agent_ros.ros.guard.child import Parent
 from meta_agent_ros.ros.guard.controllers import watch_controllers
 from meta_agent_ros.ros.guard.outputs import RosOutputs

@@ -46,10 +46,6 @@ class Goals:
             result_timeout=_RESULT_SECONDS,
         )
 
-    def publish_feedback(self) -> None:
-        for _, publish in self._running.values():
-            publish()
-
     def _cancel(self, handle: Any) -> Any:
         if running := self._running.get(bytes(handle.goal_id.uuid)):
             self._guard.cancel(running[0])

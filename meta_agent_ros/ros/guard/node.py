@@ -12,10 +12,10 @@ from typing import Any
 from urllib.parse import quote
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.guard.channels.channel import TICK_PERIOD
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.handover import is_active
 from meta_agent_ros.guard.watch.latch_file import LatchFile
-from meta_agent_ros.guard.watch.supervisor import TICK_PERIOD
 from meta_agent_ros.hardware.importing.importer import load_with_urdf
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile
 from meta_agent_ros.ros.guard.child import Child, Setup

@@ -26,7 +26,7 @@ from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.live.excitation import DURATION, USUAL_SIZE, Excitation, is_wheel, sweep
 from meta_agent_ros.tuning.live.joint import PROBE_SIZE
 from meta_agent_ros.tuning.live.open_loop_watch import ENOUGH, OpenLoopWatch, SensorLog
-from meta_agent_ros.tuning.live.rig import SETTLE_TIME, as_sent
+from meta_agent_ros.tuning.live.rig import SETTLE_TIME
 from meta_agent_ros.tuning.live.trace import Trace
 from meta_agent_ros.tuning.live.trials import Bench, HaltedError
 from meta_agent_ros.tuning.report.files import run_folder
@@ -179,7 +179,7 @@ class _Experiment:
             self.request.controller,
             rows,
             watch=lambda seen: "cancelled" if bench.cancelled.is_set() else watch(seen),
-            **as_sent(self.controller),
+            exact=True,
         )
         trace = Trace.of(motion.recording, joint, 0.0, self.request.output == "velocity")
         reason = "" if motion.reason == ENOUGH else motion.reason

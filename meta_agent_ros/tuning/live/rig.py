@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import astuple, replace
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.control.terms import parameter_name
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
-from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE, Controller, Gains
+from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE, Gains
 from meta_agent_ros.robot.protocol import Motion, Recording, Robot, Watch, fresh_values
 from meta_agent_ros.robot.waiting import pause
 from meta_agent_ros.tuning.design.constraints import Limits
@@ -32,7 +31,7 @@ class Rig:
     def __init__(self, robot: Robot, joint: str, size: float | None = None) -> None:
         """`size` is the test motion's top speed, as a share of the limit."""
         self.robot, self.joint = robot, joint
-        self.controller_name, self.settings = _tunable_controller(robot, joint)
+        self.controller_name, self.settings = robot.tunable_controller(joint)
         self.profile = profile = robot.profile.preferring(self.controller_name)
         self.control = self.settings.law(joint)
         self.commands_velocity = self.control.commands == "velocity"
@@ -85,7 +84,7 @@ class Rig:
         for share in 1.0, 0.5, 0.25:
             for each in full, replace(full, travel=-full.travel):
                 trajectory = self._trajectory(each.scaled(share), 4 * LEAD_TIME)
-                if self.robot.validate(trajectory, **as_sent(self.controller)).accepted:
+                if self.robot.validate(trajectory, exact=True).accepted:
                     return each.scaled(share)
         return full  # the guard will say why not
 
@@ -167,13 +166,9 @@ class Rig:
     def _move(self, excitation: Excitation, lead: float, watch: Watch) -> Motion:
         if self.controller.kind == "trajectory":
             trajectory = self._trajectory(excitation, lead)
-            return self.robot.execute(
-                trajectory, settle=SETTLE_TIME, watch=watch, **as_sent(self.controller)
-            )
+            return self.robot.execute(trajectory, settle=SETTLE_TIME, watch=watch, exact=True)
         rows = self._rows(excitation, lead)
-        motion = self.robot.stream(
-            self.controller_name, rows, watch=watch, **as_sent(self.controller)
-        )
+        motion = self.robot.stream(self.controller_name, rows, watch=watch, exact=True)
         self._held = rows[-1] if motion.ran_to_end else None
         return motion
 
@@ -217,18 +212,3 @@ class Rig:
             rows += now + np.outer(blend(np.minimum(1 + times / lead, 1)), home - now)
         rows[:, joints.index(self.joint)] += excitation.sample(times)[int(self.velocity_loop)]
         return rows
-
-
-def as_sent(controller: Controller) -> dict[str, Any]:
-    """The option that keeps the guard from changing an experiment, where it otherwise would.
-
-    A Robot of the user's own need not know it, unless its profile asks for such changes.
-    """
-    return {"exact": True} if controller.adapt or controller.feedforward else {}
-
-
-def _tunable_controller(robot: Robot, joint: str) -> tuple[str, ControllerSettings]:
-    """A Robot that cannot say is taken to have a plain PID, which commands effort."""
-    if hasattr(robot, "tunable_controller"):
-        return robot.tunable_controller(joint)
-    return robot.profile.tunable_controller(joint), ControllerSettings()

@@ -1,7 +1,7 @@
 """A joint_trajectory_controller: starting a trajectory on it, following that, and stopping it."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,10 @@ from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances, Trac
 from meta_agent_ros.guard.checks.collision import Collision
 from meta_agent_ros.guard.checks.interface import Path
 from meta_agent_ros.guard.checks.space.movements import Movement, Remainder
-from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
-__all__ = ["LONGEST_DELAY", "Run", "TrajectoryChannel"]
-
-LONGEST_DELAY = 0.0  # for which a stop may wait. None does; the name is a released one
 _SLOPE_TIME = 1e-3
 _LAG = 3  # latencies
 _PLANNED_POINTS = 8  # for each joint of a planned move
@@ -83,26 +80,6 @@ class TrajectoryChannel(Channel):
             self._targets,
             self.movements_around(now),
         )
-
-    def prepare(
-        self,
-        trajectory: Trajectory,
-        now: float,
-        out_of_time: Callable[[], bool],
-        departure: Departure | None = None,
-    ) -> Run:
-        departure = departure or self.departure(now, len(trajectory.times))
-        brief = self.brief(now, departure, trajectory.joints)
-        return brief.examine(trajectory, self._context.checks, self._context.body, out_of_time)
-
-    def plan(
-        self,
-        targets: Mapping[str, float],
-        speed: float,
-        now: float,
-        departure: Departure | None = None,
-    ) -> Trajectory:
-        return self.brief(now, departure or self.departure(now)).plan(targets, speed)
 
     def can_set_out(self, departure: Departure, now: float) -> bool:
         """From a departure that was taken a while ago. Raises RejectionError if from none."""

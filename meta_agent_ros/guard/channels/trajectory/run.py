@@ -30,7 +30,6 @@ class Run:
     started: float = math.nan
     outcome: str | None = None  # None while it runs; empty if the joints arrived
     on_end: Callable[[], object] = ignore
-    enters_zone: Callable[[Curve], bool] | None = None  # not used; it keeps the fields' order
     departure: Departure | None = None
     goal: Mapping[str, float] | None = None  # of the joints that were named
     under_way: bool = False

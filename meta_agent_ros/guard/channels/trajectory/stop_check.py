@@ -1,6 +1,6 @@
 """Judges a stop, which goes straight on where a checked path may turn away or end sooner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +19,6 @@ def runs_out_of_room(
     stop: Trajectory,
     starts: Sequence[Array],
     limits: Limits,
-    enters_zone: Callable[[Curve], bool] | None = None,
 ) -> bool:
     """From one of `starts`, it brakes too hard, nears the end of a range, or enters a zone."""
     # A real joint overshoots its command, in position and in acceleration. One at rest needs
@@ -37,4 +36,4 @@ def runs_out_of_room(
     return any(
         check_curve(curve, start, inside, ASSUMED_RATE, may_recover=True)
         for curve, start in zip(curves, starts, strict=True)
-    ) or bool(enters_zone and enters_zone(curves[0]))
+    )
