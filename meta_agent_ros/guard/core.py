@@ -16,6 +16,7 @@ from meta_agent_ros.guard.channels.trajectory.brief import Brief
 from meta_agent_ros.guard.channels.trajectory.channel import TrajectoryChannel
 from meta_agent_ros.guard.channels.trajectory.run import Run, refused, unsent, verdict_of
 from meta_agent_ros.guard.channels.trajectory.tolerances import Tolerances
+from meta_agent_ros.guard.checks.derived import completed
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.gains.leases import Leases, Reply, check_gains
 from meta_agent_ros.guard.gains.ramp import ramp
@@ -50,7 +51,7 @@ class Guard:
 
         One that `only_brakes` does not read the links' shapes.
         """
-        self.profile = profile
+        self.profile = profile = completed(profile)
         self.shadow = outputs is None
         self.senses = Senses(profile)
         hooks = hooks or HookChain()

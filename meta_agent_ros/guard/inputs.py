@@ -26,6 +26,7 @@ def take_scan(guard: Guard, message: Any, scanner: int = 0) -> None:
         message.angle_min,
         message.angle_increment,
         message.range_min,
+        message.range_max,
         messages.measured_at(message.header, guard.clock()),
     )
 

@@ -11,6 +11,7 @@ from meta_agent_ros.guard.adapt.adaptation import Adaptation
 from meta_agent_ros.guard.channels.trajectory.brief import Brief
 from meta_agent_ros.guard.channels.trajectory.planning import starting_in
 from meta_agent_ros.guard.channels.trajectory.run import Run
+from meta_agent_ros.guard.checks.derived import derivations
 from meta_agent_ros.guard.checks.registry import checks_for
 from meta_agent_ros.guard.gains.feedforward import with_efforts
 from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
@@ -33,14 +34,14 @@ class Judge:
     def __init__(
         self, profile: HardwareProfile, hooks: HookChain, only_brakes: bool = False
     ) -> None:
-        self.notes: list[str] = []  # of links that are not checked in full
+        self.notes = list(derivations(profile))  # also of links that are not checked in full
         self.body: Body | None = None
         if profile.urdf:
             from meta_agent_ros.guard.checks import body
 
             self.body = body.Body(profile, profile.urdf)
             if profile.collision and not only_brakes:
-                self.notes = self.body.watched.notes
+                self.notes += self.body.watched.notes
         self._profile, self._hooks, self._checks = profile, hooks, checks_for(profile)
 
     def trajectory(

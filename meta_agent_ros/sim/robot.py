@@ -369,5 +369,5 @@ class SimulatedRobot:
             assert mobile
             step, ranges = 2 * math.pi / base.RAYS, mobile.scan(scanner)
             senses.scans[index] = Scan.of(
-                scanner, ranges, -math.pi, step, base.RANGE_MIN, self.now()
+                scanner, ranges, -math.pi, step, base.RANGE_MIN, math.inf, self.now()
             )

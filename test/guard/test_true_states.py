@@ -114,5 +114,7 @@ def test_zero_for_nothing_is_blindness_unless_it_is_described(zero_is_free):
 
 def test_upside_down_scanner_sees_left_as_right():
     for upside_down, side in (False, 1j), (True, -1j):
-        scan = Scan.of(Scanner(upside_down=upside_down), np.ones(1), math.pi / 2, 0.1, 0.0, 0.0)
+        scan = Scan.of(
+            Scanner(upside_down=upside_down), np.ones(1), math.pi / 2, 0.1, 0.0, 3.5, 0.0
+        )
         assert scan.points[0] == pytest.approx(side)

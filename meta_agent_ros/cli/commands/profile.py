@@ -27,10 +27,11 @@ def show(
     json: Json = False,
 ) -> None:
     """Check a profile and print the limits in force, in SI."""
+    from meta_agent_ros.guard.checks.derived import completed, derivations
     from meta_agent_ros.hardware.profile import load_profile
 
-    loaded = load_profile(profile)
-    for warning in loaded.missing_limits():
+    loaded = completed(load_profile(profile))
+    for warning in *loaded.missing_limits(), *derivations(loaded):
         report_warning(warning)
     _print(loaded, json)
 
@@ -41,7 +42,7 @@ def import_files(
     live: Annotated[bool, typer.Option("--live", help="Read the running robot instead.")] = False,
     limits: Annotated[list[Path] | None, typer.Option(help="A joint_limits.yaml.")] = None,
     controllers: Annotated[list[Path] | None, typer.Option(help="ros2_control's YAML.")] = None,
-    srdf: Annotated[Path | None, typer.Option(help="MoveIt's SRDF: check collisions.")] = None,
+    srdf: Annotated[Path | None, typer.Option(help="MoveIt's SRDF.")] = None,
     package: Annotated[list[str] | None, typer.Option(help="NAME=DIR, for package://.")] = None,
     xacro_arg: Annotated[list[str] | None, typer.Option(help="NAME:=VALUE, for xacro.")] = None,
     var: Annotated[list[str] | None, typer.Option(help="NAME=VALUE, for $(var NAME).")] = None,
@@ -50,8 +51,10 @@ def import_files(
 ) -> None:
     """Draft a profile from a robot's files. A profile already at the output is kept as .bak."""
     from meta_agent_ros.documents import Document, write_keeping_old
+    from meta_agent_ros.guard.checks.derived import completed
     from meta_agent_ros.hardware.importing.draft_text import profile_text
     from meta_agent_ros.hardware.importing.importer import import_profile
+    from meta_agent_ros.hardware.profile import load_profile
     from meta_agent_ros.sim.draft import simulator_text
 
     def write(path: Path, text: str) -> Path:
@@ -87,25 +90,22 @@ def import_files(
     write(output, profile_text(draft))
     if draft.profile.urdf and not (simulator := output.with_suffix(".sim.yaml")).exists():
         write(simulator, simulator_text(draft))
-    for warning in warnings + draft.warnings + draft.profile.missing_limits():
+    profile = completed(load_profile(output))
+    for warning in *warnings, *draft.warnings, *profile.missing_limits(), *_notes(profile):
         report_warning(warning)
-    if draft.profile.collision:
-        _read_shapes(output)
-    _print(draft.profile, json)
+    _print(profile, json)
 
 
-def _read_shapes(path: Path) -> None:
-    """Now, so that a missing mesh is not first heard of when the guard starts."""
+def _notes(profile: "HardwareProfile") -> list[str]:
+    """The shapes are read now, so that a missing mesh is known before the guard starts."""
+    from meta_agent_ros.guard.checks.derived import derivations
     from meta_agent_ros.guard.judge import Judge
-    from meta_agent_ros.hardware.profile import load_profile
     from meta_agent_ros.validation.hooks import HookChain
 
     try:
-        notes = Judge(load_profile(path), HookChain()).notes
+        return Judge(profile, HookChain()).notes
     except InputError as error:
-        raise InputError(f"{error}\n{path} is written, but no guard will start with it") from None
-    for note in notes:
-        report_warning(note)
+        return [*derivations(profile), f"no guard will start with this profile: {error}"]
 
 
 def _pairs(option: str, given: list[str] | None, sign: str) -> dict[str, str]:

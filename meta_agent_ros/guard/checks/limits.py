@@ -17,7 +17,7 @@ BRAKING_SHARE = 0.7  # of the acceleration limit, because a real joint overshoot
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """Arrays over `names`. A limit that is not stated is infinite."""
+    """Arrays over `names`. A range, jerk or effort that is not stated is infinite."""
 
     names: tuple[str, ...]
     joints: tuple[Joint, ...]
@@ -25,6 +25,7 @@ class Limits:
     high: Array
     velocity: Array
     acceleration: Array
+    braking: Array  # the deceleration of a stop, which the motors can give all joints at once
     jerk: Array
     effort: Array
     tolerance: Array
@@ -47,6 +48,9 @@ class Limits:
         joints = tuple(known[name] for name in names)
         stated = np.array([[getattr(j, key) for j in joints] for key in LIMITS], dtype=float)
         low, high, velocity, acceleration, jerk, effort = np.nan_to_num(stated, nan=np.inf)
+        by_time = velocity / profile.safety.stop_time  # for a gripper's joint
+        acceleration = np.where(np.isinf(acceleration), by_time, acceleration)
+        shared = [profile.derived.shared_acceleration.get(name, np.inf) for name in names]
         return cls(
             tuple(names),
             joints,
@@ -54,6 +58,7 @@ class Limits:
             high,
             velocity,
             acceleration,
+            np.minimum(acceleration, shared) * BRAKING_SHARE,
             jerk,
             effort,
             np.array([profile.position_tolerance(name) for name in names]),

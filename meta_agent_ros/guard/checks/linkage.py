@@ -51,6 +51,10 @@ class Linkage:
             body = self._model.body_parentid[body]
         return carries
 
+    def moving_links(self) -> set[str]:
+        model = self._model
+        return {model.body(body).name for body in np.flatnonzero(model.body_weldid).tolist()}
+
     def levers(self, body: int, points: Array) -> Array:
         """The most that a point of the body can move, per unit of each coordinate, in any pose.
 

@@ -27,7 +27,8 @@ class Scan:
     points: np.ndarray  # complex x + iy in the base's frame
     sees_forward: bool
     sees_backward: bool
-    rays: tuple[Array, np.ndarray, float, float] | None = None  # as `_sees` takes them
+    rays: tuple[Array, np.ndarray, float, float]  # as `_sees` takes them
+    reach: float  # from the base's centre; beyond it, nothing is known to be free
 
     @classmethod
     def of(
@@ -37,9 +38,10 @@ class Scan:
         angle_min: float,
         angle_increment: float,
         range_min: float,
+        range_max: float,
         time: float,
     ) -> "Scan":
-        """As REP 117 has it: +inf is free, -inf is too near to measure, and NaN is unknown."""
+        """As REP 117 has it: +inf is free up to `range_max`, -inf is too near, NaN is unknown."""
         angles = angle_min + angle_increment * np.arange(len(ranges))
         bearings = scanner.yaw + (-angles if scanner.upside_down else angles)
         nearest = max(range_min, _NEAR_FIELD)
@@ -57,11 +59,13 @@ class Scan:
             for heading in (0.0, math.pi)
         )
         rays = bearings, valid, abs(angle_increment), scanner.max_gap
-        return cls(time, points[~own], forward, backward, rays)
+        reach = range_max if range_max > 0 else float(ranges[hit].max(initial=0))
+        offset = math.hypot(scanner.x, scanner.y)
+        return cls(time, points[~own], forward, backward, rays, reach - offset)
 
     def sees(self, heading: float) -> bool:
-        if heading in (0.0, math.pi) or self.rays is None:
-            return {0.0: self.sees_forward, math.pi: self.sees_backward}.get(heading, False)
+        if heading in (0.0, math.pi):
+            return self.sees_backward if heading else self.sees_forward
         bearings, valid, increment, max_gap = self.rays
         return _sees(bearings - heading, valid, increment, max_gap)
 
@@ -115,6 +119,7 @@ class RoomToBrake(Check):
         self._scanners = base.all_scanners
         self._corners = np.array([complex(*c) for c in base.footprint]) if base.footprint else None
         self._radius = 0.0 if base.footprint else base.outer_radius
+        self._outer = base.outer_radius
         self._corner_reach = base.outer_radius - self._radius
         self._blind_velocity = min(scanner.max_blind_velocity for scanner in self._scanners)
 
@@ -133,13 +138,35 @@ class RoomToBrake(Check):
         if len(scans) == len(self._scanners):
             yield from self._obstacles(scans, instant)
 
+    def _unseen(
+        self, scans: list[Scan], speed: float, heading: float, instant: Instant
+    ) -> Finding | None:
+        """Unless a scanner sees all of the way to rest."""
+        ways = [
+            (
+                speed * (scanner.timeout + instant.lasting),
+                scan.reach - self._outer - scanner.clearance,
+            )
+            for scanner, scan in zip(self._scanners, scans, strict=True)
+            if scan.sees(heading)
+        ]
+        if not ways:
+            cause = "the scanner does not see that way"
+            return _finding(cause, "linear", "velocity", speed, self._blind_velocity, "m/s")
+        way, seen = min(ways, key=lambda pair: pair[0] - pair[1])
+        cause = "no room to brake within the scan's range_max"
+        return (
+            _finding(cause, "linear", "stopping_distance", way, seen, "m") if way > seen else None
+        )
+
     def _obstacles(self, scans: list[Scan], instant: Instant) -> Iterator[Finding]:
         forward, turn, *sideways = instant.velocities
         velocity = complex(forward, sum(sideways) + 0.0)
         speed, heading = cmath.polar(velocity)
-        if speed > self._blind_velocity and not any(scan.sees(heading) for scan in scans):
-            cause = "the scanner does not see that way"
-            yield _finding(cause, "linear", "velocity", speed, self._blind_velocity, "m/s")
+        if speed > self._blind_velocity and (
+            unseen := self._unseen(scans, speed, heading, instant)
+        ):
+            yield unseen
             return
         fastest = speed + abs(turn) * self._corner_reach
         for scanner, scan in zip(self._scanners, scans, strict=True):

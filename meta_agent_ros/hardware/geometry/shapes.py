@@ -23,8 +23,8 @@ _GROWTH = 5e-4  # metres, by which a round shape's corners stand off, about
 _MOST_CORNERS = 2000
 
 
-def link_hulls(robot: Element, path: Path, packages: Mapping[str, Path]) -> dict[str, Hull]:
-    """For each link that has collision shapes, in its own frame. Raises for any it cannot read."""
+def link_hulls(robot: Element, path: Path, packages: Mapping[str, Path]) -> dict[str, list[Hull]]:
+    """Each link's collision shapes, in its own frame. Raises for any that it cannot read."""
     if len(robot.findall("link/collision")) > MAX_ELEMENTS:
         raise InputError(f"{path}: more than {MAX_ELEMENTS} collision shapes")
     hulls = {}
@@ -34,7 +34,7 @@ def link_hulls(robot: Element, path: Path, packages: Mapping[str, Path]) -> dict
         except InputError as error:
             raise InputError(f"{path}: link {link.get('name')}: {error}") from None
         if own:
-            hulls[link.get("name", "")] = Hull.of_all(own)
+            hulls[link.get("name", "")] = own
     return hulls
 
 

@@ -1,8 +1,10 @@
 """Reads a mobile base's limits from its controller's parameters."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+from meta_agent_ros.hardware.profile.joint import Joint
 
 # By the plugin's class: the topics of its commands and of its odometry.
 BASE_TOPICS = {
@@ -63,6 +65,27 @@ def base_limits(
         base["wheelbase"] = own.get("wheelbase") or None
         base["max_steering_angle"] = angle and min(angle, math.pi / 2)
     return base
+
+
+def wheel_contradictions(
+    own: Mapping[str, Any], base: Mapping[str, Any], joints: Mapping[str, Joint]
+) -> Iterator[str]:
+    """Where a differential drive's limits ask more of its wheels than their own limits allow."""
+    radius, track = own.get("wheel_radius"), own.get("wheel_separation")
+    sides = (own.get(f"{side}_wheel_names") for side in ("left", "right"))
+    names = [str(name) for side in sides if isinstance(side, list) for name in side]
+    wheels = [
+        (most, name) for name in names if name in joints and (most := joints[name].max_velocity)
+    ]
+    if not (wheels and isinstance(radius, float) and isinstance(track, float) and radius > 0):
+        return
+    most, wheel = min(wheels)
+    for key, lever in ("max_linear_velocity", 1.0), ("max_angular_velocity", track / 2):
+        if (needed := base[key] * lever / radius) > most:
+            yield (
+                f"base.{key} of {base[key]:g} takes {needed:.3g} rad/s of {wheel}, whose"
+                f" max_velocity is {most:g}; correct one of the two"
+            )
 
 
 def steering_joints(own: Mapping[str, Any]) -> list[str]:

@@ -9,6 +9,7 @@ from meta_agent_ros.hardware.importing.base_controllers import (
     BASE_TOPICS,
     base_limits,
     steering_joints,
+    wheel_contradictions,
 )
 from meta_agent_ros.hardware.importing.parameter_files import FoundController
 from meta_agent_ros.hardware.profile.joint import Joint
@@ -144,6 +145,8 @@ def _add_base(
             f"no {', '.join(missing)} is stated: fill in the comment at the profile's end"
         )
     draft.sections["base"] = base
+    if isinstance(joints, Mapping):
+        draft.warnings += wheel_contradictions(found.parameters, base, joints)
     return controller
 
 
@@ -154,12 +157,15 @@ def _limits_of(names: list[str], joints: Container[str]) -> list[Joint]:
 def _tasks(found: FoundController, controller: dict[str, Any], joints: Container[str]) -> list[str]:
     """What is left for the user to do."""
     kind, tasks = controller["kind"], []
-    needed = {"velocity": ["max_acceleration"], "effort": ["max_acceleration", "max_effort"]}
-    for limit in (needed | {"gripper": ["max_effort"]}).get(kind, []):
-        if any(getattr(joint, limit) is None for joint in _limits_of(controller["joints"], joints)):
-            tasks.append(f"give its joints a {limit}; until then it will not move")
+    if kind in ("effort", "gripper") and any(
+        joint.max_effort is None for joint in _limits_of(controller["joints"], joints)
+    ):
+        tasks.append("give its joints a max_effort; until then it will not move")
     if kind == "effort":
-        tasks.append("add its hold gains; until then it will not move")
+        tasks.append(
+            "add its hold gains, and gravity_compensated: true if its drives carry the arm's"
+            " weight (as Franka's and UR's do) or false if not; until then it will not move"
+        )
     if any(key.startswith("gains.") for key in found.parameters) and kind != "gripper":
         tasks.append("add bounds under gains for the joints that may be tuned")
     return tasks

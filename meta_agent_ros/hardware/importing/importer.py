@@ -1,4 +1,4 @@
-"""Drafts a profile from a robot's own files. The tighter limit wins, and none is invented."""
+"""Drafts a profile from a robot's own files. The tighter limit wins."""
 
 import math
 import os
@@ -16,7 +16,7 @@ from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.importing.controller_files import ControllerDraft, draft_controllers
 from meta_agent_ros.hardware.importing.parameter_files import find_controllers, load_parameters
 from meta_agent_ros.hardware.importing.srdf import named_pose
-from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
+from meta_agent_ros.hardware.profile import HardwareProfile, Safety, load_profile
 from meta_agent_ros.hardware.profile.joint import Joint, Mimic
 from meta_agent_ros.units import parse_quantity
 
@@ -31,6 +31,7 @@ _FLAGGED = {
     "max_jerk": "has_jerk_limits",
     "max_effort": "has_effort_limits",
 }
+_CONTROL_PERIODS = {"state_timeout": 3.5, "latency": 1.5}  # that each must cover
 _OTHER_KEYS = "angle_wraparound", "k_position", "k_velocity"
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -71,13 +72,20 @@ def import_profile(
     warnings += drafted.warnings
     for name, own in drafted.joint_limits.items():
         data["joints"][name] = joints[name].narrowed(**own).model_dump()
+    data["safety"] = _timeouts_for(drafted.sections["controllers"].values())
     Document(sources, data := data | drafted.sections).validate(HardwareProfile)
 
     def beside(path: Path) -> str:
         return os.path.relpath(path.resolve(), output.resolve().parent)
 
-    if not _suits_dynamics(robot, urdf_path):
-        warnings.append("the profile names no urdf, so torque and workspace are not checked")
+    warnings += (
+        f"{link}: its mass or inertia is impossible, so a sphere's of its size stands in"
+        for link in urdf.impossible_inertias(robot)
+    )
+    if cause := _why_no_dynamics(robot, urdf_path):
+        warnings.append(
+            f"{cause}; the profile names no urdf, so collisions, torque and zones are NOT checked"
+        )
     elif xacro_arguments or (packages and urdf_path.suffix == ".xacro"):
         data["urdf"] = beside(
             _written_out(robot, urdf_path, output.with_suffix(".expanded.urdf"), packages or ())
@@ -87,16 +95,18 @@ def import_profile(
     if srdf and srdf.suffix == ".xacro":
         semantics = urdf.read_urdf(srdf, xacro_arguments, packages)
         srdf = _written_out(semantics, srdf, output.with_suffix(".expanded.srdf"), ())
-    if srdf or (packages and "urdf" in data and robot.find("link/collision") is not None):
+    if srdf or ("urdf" in data and robot.find("link/collision") is not None):
         folders = {name: beside(folder) for name, folder in (packages or {}).items()}
         data["collision"] = {"srdf": srdf and beside(srdf), "packages": folders}
+    elif "urdf" in data:
+        warnings.append("the URDF has no <collision> shapes, so collisions are not checked")
     start = (named_pose(srdf) if srdf else {}) | _initial_positions(robot)
     profile = Document(sources, data).validate(HardwareProfile)
     return Draft(profile, warnings, drafted.unfinished, start, drafted.parameters)
 
 
 def load_with_urdf(name_or_path: Path | str, urdf_path: Path | None) -> HardwareProfile:
-    """The profile with the user's own URDF, if one is given, and so with collisions checked.
+    """The profile with the user's own URDF, if one is given.
 
     Joints that only the URDF has, such as a hand's, get their limits from it.
     """
@@ -112,9 +122,17 @@ def load_with_urdf(name_or_path: Path | str, urdf_path: Path | None) -> Hardware
     }
     data: dict[str, Any] = profile.model_dump() | {"urdf": urdf_path}
     data["joints"] |= more
-    if robot.find("link/collision") is not None:
-        data["collision"] = data["collision"] or {}
+    if data["collision"] is None and robot.find("link/collision") is not None:
+        data["collision"] = {}
     return Document(str(urdf_path), data).validate(HardwareProfile)
+
+
+def _timeouts_for(controllers: Iterable[Mapping[str, Any]]) -> dict[str, float]:
+    """Those of the defaults that are too short for the slowest control loop."""
+    rates = [rate for each in controllers if isinstance(rate := each["rate"], int | float)]
+    period, usual = 1 / min((rate for rate in rates if rate > 0), default=math.inf), Safety()
+    needed = {key: round(periods * period, 3) for key, periods in _CONTROL_PERIODS.items()}
+    return {key: seconds for key, seconds in needed.items() if seconds > getattr(usual, key)}
 
 
 def _read_joints(
@@ -128,7 +146,7 @@ def _read_joints(
         joints[name] = _from_urdf(element, path)
     for element in robot.findall("ros2_control/joint"):
         if (name := element.get("name", "")) in joints:
-            joints[name] = _narrowed_by_interfaces(joints[name], element, path)
+            joints[name] = _narrowed_by_interfaces(joints[name], element, path, warnings)
     for file in limits:
         warnings += _apply_limits(load_document(file) if isinstance(file, Path) else file, joints)
     leaders = dict(joints)
@@ -194,12 +212,12 @@ def _initial_positions(robot: Element) -> dict[str, float]:
     return positions
 
 
-def _suits_dynamics(robot: Element, path: Path) -> bool:
+def _why_no_dynamics(robot: Element, path: Path) -> str:
     try:
         model = urdf.rigid_body_spec(robot, path).compile()
-    except InputError:
-        return False
-    return bool(model.nq == len(urdf.moving_joints(robot)))
+    except InputError as error:
+        return str(error).replace("\n", " ")
+    return "" if model.nq == len(urdf.moving_joints(robot)) else "a joint is floating or planar"
 
 
 def _narrowed(
@@ -229,16 +247,19 @@ def _from_urdf(element: Element, path: Path) -> Joint:
     )
 
 
-def _narrowed_by_interfaces(joint: Joint, element: Element, path: Path) -> Joint:
+def _narrowed_by_interfaces(
+    joint: Joint, element: Element, path: Path, warnings: list[str]
+) -> Joint:
     for interface in element.findall("command_interface"):
         kind, ends = interface.get("name", ""), {}
         for parameter in interface.findall("param"):
             if (end := parameter.get("name")) in ("min", "max"):
                 try:
                     ends[end] = float(parameter.text or "")
-                except ValueError as error:
+                except ValueError:  # ros2_control goes on too
                     where = f"{path}: <ros2_control> joint {element.get('name')}: {kind} {end}"
-                    raise InputError(f"{where}: {parameter.text!r} is not a number") from error
+                    shown = (parameter.text or "")[:40]
+                    warnings.append(f"{where}: {shown!r} is not a number; the <limit> alone holds")
         if kind == "position":
             joint = _narrowed(joint, ends.get("min"), ends.get("max"))
         elif kind in ("velocity", "acceleration", "jerk", "effort"):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, SubElement, tostring
 
+import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
 from meta_agent_ros.documents import MAX_BYTES, read_bytes
@@ -14,6 +15,7 @@ from meta_agent_ros.hardware.importing.xacro_process import expand
 
 MOVING_TYPES = ("revolute", "prismatic", "continuous")
 MAX_LINKS = 1000
+_LEAST_MOMENT = 1e-14  # kg m²; MuJoCo refuses less
 _XACRO_MARK = b"xmlns:xacro"
 
 
@@ -89,13 +91,46 @@ def rigid_body_spec(robot: Element, path: Path) -> Any:
     for element in robot:
         if element.tag in kept:
             copy = SubElement(bare, element.tag, element.attrib)
-            copy.extend(child for child in element if child.tag in kept[element.tag])
+            copy.extend(_usable(child) for child in element if child.tag in kept[element.tag])
     try:
         spec = mujoco.MjSpec.from_string(tostring(bare, encoding="unicode"))
         spec.compile()
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from error
     return spec
+
+
+def impossible_inertias(robot: Element) -> list[str]:
+    """The links whose mass or inertia no real body has."""
+    links = ((link.get("name", ""), link.find("inertial")) for link in robot.findall("link"))
+    return [name for name, own in links if own is not None and _usable(own) is not own]
+
+
+def _usable(element: Element) -> Element:
+    """An impossible inertia becomes a sphere's, as large as its largest moment."""
+    if element.tag != "inertial":
+        return element
+    mass = _finite(element.find("mass"), "value")
+    entries = ("ixx", "ixy", "ixz"), ("ixy", "iyy", "iyz"), ("ixz", "iyz", "izz")
+    tensor = np.array([[_finite(element.find("inertia"), key) for key in row] for row in entries])
+    moments = np.linalg.eigvalsh(np.nan_to_num(tensor))
+    if mass >= 0 and np.isfinite(tensor).all() and (moments[0] > _LEAST_MOMENT or not tensor.any()):
+        return element
+    sphere, largest = Element("inertial"), max(np.abs(moments).max(), 2 * _LEAST_MOMENT)
+    sphere.extend(element.findall("origin"))
+    SubElement(sphere, "mass", value=str(np.nan_to_num(abs(mass))))
+    own = {key: str(largest * (key[1] == key[2])) for row in entries for key in row}
+    SubElement(sphere, "inertia", own)
+    return sphere
+
+
+def _finite(element: Element | None, attribute: str) -> float:
+    """NaN unless it is there, and a finite number."""
+    try:
+        value = float("" if element is None else element.get(attribute, ""))
+    except ValueError:
+        return math.nan
+    return value if math.isfinite(value) else math.nan
 
 
 def add_payload(spec: Any, link: str, offset: Any, mass: float, path: Path) -> None:

@@ -34,7 +34,7 @@ class HeldShape(Shape):
 
 
 class Collision(Section):
-    """With this section, the workspace's box and zones hold for every link too."""
+    """Where links are checked, the workspace's box and zones hold for each of them too."""
 
     srdf: Path | None = None  # without one, the pairs to leave out are found by sampling
     packages: dict[str, Path] = {}  # where `package://NAME` lies, if ROS does not know

@@ -119,6 +119,7 @@ class Controller(Section):
     gain_parameters: GainParameters = GainParameters()
     derivative_filter: Annotated[float, in_unit("s"), NotNegative] = 0.0  # ros2_control has none
     hold: dict[str, HoldGains] = {}
+    gravity_compensated: bool | None = None  # the drives add the effort that carries the weight
     feedforward: dict[str, JointModel] = {}  # by joint; the guard fills in trajectories' efforts
 
     @model_validator(mode="after")

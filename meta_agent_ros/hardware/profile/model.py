@@ -31,22 +31,37 @@ class Safety(Section):
     commander_timeout: Seconds = 1.0  # of a heartbeat
     max_lease: Seconds = 120.0
     latency: Seconds = 0.03  # from the guard's decision to the controller acting on it
-    stop_time: Seconds = 0.2  # of a joint that has no acceleration limit
+    stop_time: Seconds = 0.2  # from full speed, at the least, where no acceleration limit is stated
     arrival_timeout: Seconds = 3.0  # for which joints may come no nearer to a trajectory's end
     position_tolerance: Angle = 0.01
     path_tolerance: Annotated[Angle, Positive] = 0.002  # by which `adapt` may leave a path
     rest_velocity: AngularSpeed = 0.03
     joint_states: Annotated[tuple[RosName, ...], Field(min_length=1)] = ("joint_states",)
     estop_topic: RosName | None = None
-    estop_timeout: Seconds | None = None  # for an e-stop that repeats its message
+    estop_timeout: Seconds | None = None  # by default, from how often the message repeats
     estop_optional: bool = False  # its publisher may come and go
-    stop_on_any_breach: bool = False  # also in a motion that the guard did not command
+    stop_on_any_breach: bool = True  # also in a motion that the guard did not command
 
     @model_validator(mode="after")
     def _estop_has_a_topic(self) -> Self:
         if self.estop_timeout and not self.estop_topic:
             raise FieldError(("estop_timeout",), "needs an estop_topic")
         return self
+
+
+def _section_or_off(value: Any) -> Any:
+    """Validated here, so that an error names its key and not each side of the union."""
+    if value is None or value is False:
+        return value
+    return Collision.model_validate({} if value is True else value)
+
+
+class Derived(Section):
+    """What the guard works out from the URDF. It replaces whatever a file says here."""
+
+    acceleration: dict[str, float] = {}  # what a joint's effort can give it, in every pose
+    shared_acceleration: dict[str, float] = {}  # the same, while all others accelerate too
+    collision: bool = False  # the profile has no such section, but the URDF has shapes
 
 
 class HardwareProfile(Section):
@@ -60,8 +75,9 @@ class HardwareProfile(Section):
     controllers: dict[RosName, Controller] = {}
     base: Base | None = None
     workspace: Workspace | None = None
-    collision: Collision | None = None
+    collision: Annotated[Collision | Literal[False] | None, BeforeValidator(_section_or_off)] = None
     safety: Safety = Safety()
+    derived: Derived = Derived()
 
     @model_validator(mode="after")
     def _references_resolve(self) -> Self:
@@ -89,7 +105,20 @@ class HardwareProfile(Section):
 
     @property
     def limits(self) -> dict[str, Joint]:
-        """The limits in force: each joint's own, narrowed by actuators and mimic joints."""
+        """The limits in force. A missing acceleration limit is derived, except for a gripper."""
+        limits, fingers = self.stated_limits, self.gripper_joints
+        for name, joint in limits.items():
+            if joint.max_velocity and not (
+                joint.max_acceleration or joint.mimic or name in fingers
+            ):
+                by_time = joint.max_velocity / self.safety.stop_time
+                by_effort = self.derived.acceleration.get(name, by_time)
+                limits[name] = joint.narrowed(max_acceleration=min(by_time, by_effort))
+        return limits
+
+    @property
+    def stated_limits(self) -> dict[str, Joint]:
+        """Each joint's own, narrowed by actuators and mimic joints."""
         limits = dict(self.joints)
         for actuator in self.actuators.values():
             limits[actuator.joint] = actuator.narrow(limits[actuator.joint])
@@ -104,6 +133,12 @@ class HardwareProfile(Section):
         return {joint for controller in self.controllers.values() for joint in controller.joints}
 
     @property
+    def gripper_joints(self) -> set[str]:
+        """Those that only grippers command. A gripper chooses its own way to its goal."""
+        others = (c.joints for c in self.controllers.values() if c.kind != "gripper")
+        return self.commanded_joints.difference(*others)
+
+    @property
     def wheels(self) -> set[str]:
         """Continuous joints that are commanded by velocity, if at all. They need no position."""
         others = [c for c in self.controllers.values() if c.kind != "velocity"]
@@ -113,8 +148,9 @@ class HardwareProfile(Section):
     @property
     def hash(self) -> str:
         """Changes with any value, but not with spelling, comments, notes or the file's place."""
-        places: Any = {"notes": True, "urdf": True, "collision": {"srdf", "packages"}}
-        content = self.model_dump_json(exclude=places, exclude_defaults=True)
+        left_out: Any = {"notes": True, "urdf": True, "derived": True}
+        left_out["collision"] = self.derived.collision or {"srdf", "packages"}
+        content = self.model_dump_json(exclude=left_out, exclude_defaults=True)
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     @property

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -20,6 +19,8 @@ _POSES = 200
 _BY_DESIGN, _BY_DESIGN_DESPITE_SRDF = 0.5, 0.95
 _CONSTANT = 1e-3  # metres
 _NEARLY_TOUCHING = 1e-3
+_AT_A_JOINT = 0.03  # metres; two links that stay this near across their joint are built to meet
+_PAIRS_AT_A_TIME = 4096  # so that memory does not grow with poses times pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,55 +36,96 @@ class Watched:
 
 def watched_pairs(profile: HardwareProfile, robot: Element, linkage: Linkage) -> Watched:
     assert profile.collision and profile.urdf
-    collision, parts = profile.collision, parts_of(profile, robot)
+    collision, parts = profile.collision, parts_of(profile, robot, linkage.moving_links())
     scene = Scene(parts, robot, profile.urdf, linkage)
-    scene.watch(_candidates(profile, robot, scene))
-    clearances = np.full(len(scene.pairs), collision.clearance)
     low, high = linkage.ranges
     poses = np.random.default_rng(0).uniform(low, high, (_POSES, len(low)))
-    wanted = np.tile(clearances + _CONSTANT, (_POSES, 1))
-    distances = scene.distances(poses, wanted, clearances)
+    joined = _joined_links(robot, {part.link for part in parts}) if not collision.srdf else set()
+    pairs, notes = _candidates(profile, robot, scene), list(_shapeless(robot))
+    clearances = np.full(len(pairs), collision.clearance)
     share = _BY_DESIGN_DESPITE_SRDF if collision.srdf else _BY_DESIGN
-    kept, notes = np.ones(len(clearances), bool), list(_shapeless(robot))
-    for pair in np.flatnonzero((distances < wanted).mean(axis=0) >= share).tolist():
-        (one, other), own = (parts[index] for index in scene.pairs[pair]), distances[:, pair]
-        if not (other.link or (other.wall and np.ptp(own) < _CONSTANT)):
-            continue  # a zone that the robot is nearly always in is for the user to mend
-        if (usual := float(np.quantile(own, 1 - share))) > 2 * _NEARLY_TOUCHING:
-            clearances[pair] = min(usual / 2, collision.clearance)
-            outcome = f"so they need keep only {clearances[pair] * 1000:.1f} mm apart"
-        else:
-            kept[pair], outcome = False, "so they are not checked against each other"
-        notes.append(f"{one.title} and {other.title} are near in most poses, {outcome}")
-    scene.watch(scene.pairs[kept])
-    return Watched(scene, clearances[kept], notes)
+    for first in range(0, len(pairs), _PAIRS_AT_A_TIME):
+        block = pairs[first : first + _PAIRS_AT_A_TIME]
+        own = clearances[first : first + _PAIRS_AT_A_TIME]
+        are_joined = np.array([_are_joined(parts[a], parts[b], joined) for a, b in block.tolist()])
+        near = np.maximum(own + _CONSTANT, _AT_A_JOINT * are_joined)
+        for pair, distances in _mostly_near(scene, block, poses, near, share):
+            one, other = (parts[index] for index in block[pair])
+            if are_joined[pair]:
+                own[pair] = np.nan
+            # A zone that the robot is nearly always in is for the user to mend.
+            elif other.link or (other.wall and np.ptp(distances) < _CONSTANT):
+                own[pair], outcome = _lesser_clearance(distances, share, collision.clearance)
+                notes.append(f"{one.title} and {other.title} are near in most poses, {outcome}")
+    kept = np.isfinite(clearances)
+    scene.watch(pairs[kept])
+    return Watched(scene, clearances[kept], list(dict.fromkeys(notes)))
+
+
+def _mostly_near(
+    scene: Scene, pairs: np.ndarray, poses: Array, near: Array, share: float
+) -> Iterator[tuple[int, Array]]:
+    """The pairs that are `near` in such a share of the poses, with their distances in all."""
+    scene.watch(pairs)
+    # The others are far too often in the first poses already.
+    trial = poses[: int(len(poses) * (1 - share)) + 1]
+    suspects = np.flatnonzero(
+        (scene.distances(trial, np.tile(near, (len(trial), 1)), near) < near).any(0)
+    )
+    scene.watch(pairs[suspects])
+    near = near[suspects]
+    distances = scene.distances(poses, np.tile(near, (len(poses), 1)), near)
+    for index in np.flatnonzero((distances < near).mean(axis=0) >= share).tolist():
+        yield int(suspects[index]), distances[:, index]
+
+
+def _lesser_clearance(distances: Array, share: float, most: float) -> tuple[float, str]:
+    """NaN for two parts that are built to touch."""
+    if (usual := float(np.quantile(distances, 1 - share))) <= 2 * _NEARLY_TOUCHING:
+        return np.nan, "so they are not checked against each other"
+    clearance = min(usual / 2, most)
+    return clearance, f"so they need keep only {clearance * 1000:.1f} mm apart"
 
 
 def _candidates(profile: HardwareProfile, robot: Element, scene: Scene) -> np.ndarray:
+    """The pairs that a joint moves, and that the user's files do not list."""
     assert profile.collision
     collision, parts = profile.collision, scene.parts
     links = [link.get("name", "") for link in robot.findall("link")]
     for name in (name for pair in collision.ignore for name in pair):
         if name not in links and all(part.name != name for part in parts):
             raise InputError(f"collision.ignore: {name} is no link, zone or held shape")
-    ignored = set(map(frozenset, collision.ignore))
-    disabled = disabled_pairs(collision.srdf, links) if collision.srdf else set()
-
-    def is_listed(one: Part, other: Part) -> bool:
-        names = frozenset((one.name, other.name))
-        return names in ignored or (one.is_link and other.is_link and names in disabled)
-
-    every = combinations(enumerate(parts), 2)
-    indices = [(a, b) for (a, one), (b, other) in every if one.link and not is_listed(one, other)]
-    pairs = np.array(indices, int).reshape(-1, 2)
-    moved_by = scene.levers_of(pairs) > 0
+    names, is_link = np.array([p.name for p in parts]), np.array([p.is_link for p in parts])
+    on_robot = np.array([bool(part.link) for part in parts])
     fingers = {j for c in profile.controllers.values() if c.kind == "gripper" for j in c.joints}
-    others = moved_by[[name not in fingers for name in scene.columns]].sum(axis=0)
-    on_robot = np.array([bool(parts[second].link) for second in pairs[:, 1]], bool)
-    are_links = np.array([parts[second].is_link for second in pairs[:, 1]], bool)
-    # Neighbours at a joint overlap as a rule, and fingers are there to touch.
-    are_neighbours = are_links & (moved_by.sum(axis=0) == 1) & (collision.srdf is None)
-    return np.asarray(pairs[np.where(on_robot, others > 0, moved_by.any(axis=0)) & ~are_neighbours])
+    by_others = scene.moved_apart([name not in fingers for name in scene.columns])
+    # Fingers are there to touch each other, but not the room.
+    wanted = np.where(on_robot, by_others, scene.moved_apart([True] * len(scene.columns)))
+    disabled = disabled_pairs(collision.srdf, links) if collision.srdf else set()
+    for listed, among in (collision.ignore, True), (disabled, is_link):
+        for pair in map(tuple, listed):
+            one, other = (np.flatnonzero((names == name) & among) for name in (pair[0], pair[-1]))
+            wanted[np.ix_(one, other)] = wanted[np.ix_(other, one)] = False
+    return np.argwhere(np.triu(wanted & on_robot[:, None], 1))
+
+
+def _joined_links(robot: Element, shaped: set[str]) -> set[frozenset[str]]:
+    """Each link with a shape, and the nearest above it that has one."""
+    ends = ((joint.find("child"), joint.find("parent")) for joint in robot.findall("joint"))
+    parents = {
+        a.get("link", ""): b.get("link", "") for a, b in ends if a is not None and b is not None
+    }
+    joined = set()
+    for link in shaped & parents.keys():
+        above = parents[link]
+        while above not in shaped and above in parents:
+            above = parents[above]
+        joined.add(frozenset((link, above)))
+    return joined
+
+
+def _are_joined(one: Part, other: Part, joined: set[frozenset[str]]) -> bool:
+    return one.is_link and other.is_link and frozenset((one.name, other.name)) in joined
 
 
 def _shapeless(robot: Element) -> Iterator[str]:

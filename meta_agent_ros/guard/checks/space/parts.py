@@ -1,5 +1,6 @@
 """The solid things of a profile: links, what they hold, and what stands round the robot."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
@@ -26,14 +27,22 @@ class Part:
         return self.name == self.link
 
 
-def parts_of(profile: HardwareProfile, robot: Element) -> list[Part]:
-    """Those that the robot carries come first."""
+def parts_of(profile: HardwareProfile, robot: Element, moving: Container[str]) -> list[Part]:
+    """Those that the robot carries come first. `moving` are the links that a joint moves."""
     assert profile.collision and profile.urdf
     collision, workspace = profile.collision, profile.workspace
-    hulls = link_hulls(robot, profile.urdf, collision.packages)
+    try:
+        hulls = link_hulls(robot, profile.urdf, collision.packages)
+    except InputError as error:
+        raise InputError(f"{error}; or leave all shapes unchecked, by `collision: false`") from None
     if not hulls:
         raise InputError(f"{profile.urdf}: no link has a <collision> shape to check")
-    parts = [Part(name, name, name, hull) for name, hull in hulls.items()]
+    # One link may hold both the robot's mount, which it touches, and the cell, which it must not.
+    parts = [
+        Part(name, name, name, hull)
+        for name, own in hulls.items()
+        for hull in ([Hull.of_all(own)] if name in moving else own)
+    ]
     for name, held in collision.held.items():
         if held.link not in {link.get("name") for link in robot.findall("link")}:
             raise InputError(f"collision.held.{name}.link: the URDF has no link {held.link}")

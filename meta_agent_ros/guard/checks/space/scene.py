@@ -1,5 +1,6 @@
 """Measures the distances between parts, with MuJoCo: by spheres, by hulls, then by their pieces."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
@@ -13,6 +14,7 @@ from meta_agent_ros.hardware.geometry.hulls import Hull
 from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.motion.trajectory import Array
 
+_PAIRS_AT_A_TIME = 4096
 _FAR = 1000.0  # metres
 _DOUBT = 2e-5  # metres, taken off a distance: MuJoCo iterates, and keeps vertices as 32 bits
 _CLOSE_ENOUGH = 0.015  # beyond its least distance, a hull is not worth taking apart
@@ -53,12 +55,21 @@ class Scene:
     def watch(self, pairs: np.ndarray) -> None:
         """(pairs, 2) of the parts' indices. One in the room comes second."""
         self.pairs, (first, second) = pairs, pairs.T
-        self.levers = self.levers_of(pairs)
+        self.levers = np.empty((len(self.columns), len(pairs)))
+        for at in range(0, len(pairs), _PAIRS_AT_A_TIME):
+            block = slice(at, at + _PAIRS_AT_A_TIME)
+            self.levers[:, block] = self._levers_of(pairs[block])
         self._pair_nodes = [(self._nodes[a], self._nodes[b]) for a, b in pairs.tolist()]
         self._pair_radii = self._radii[first] + self._radii[second]
         self._pair_halves = self._halves[second]
 
-    def levers_of(self, pairs: np.ndarray) -> Array:
+    def moved_apart(self, joints: Sequence[bool]) -> np.ndarray:
+        """(parts, parts): whether one of these joints carries one of the two, and not the other."""
+        carried = self._carriers * self._linkage.coupling[np.array(joints, bool)].any(axis=0) * 1.0
+        only_the_first = carried @ (1 - carried).T
+        return np.asarray(only_the_first + only_the_first.T > 0)
+
+    def _levers_of(self, pairs: np.ndarray) -> Array:
         """A joint that carries both parts does not change their distance."""
         first, second = pairs.T
         apart = self._carriers[first] != self._carriers[second]
