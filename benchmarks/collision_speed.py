@@ -49,7 +49,9 @@ def wandering(names, home, seconds, seed, size=0.5):
 def guard_at(profile, home, clock=lambda: 0.0):
     guard = Guard(profile, clock)
     positions = [*home, *[0.02] * (len(profile.joints) - len(home))]
-    guard.senses.joints.update(list(profile.joints), positions, [0] * len(positions), (), clock())
+    guard.robot_state.joints.update(
+        list(profile.joints), positions, [0] * len(positions), (), clock()
+    )
     return guard
 
 
@@ -95,7 +97,9 @@ def streams(profile, rate):
     for step in range(20 * rate):
         now = step / rate
         values = (READY + 0.25 * np.sin(now * np.linspace(0.6, 1.0, 7)) ** 4 * 2).tolist()
-        guard.senses.joints.update(list(profile.joints), [*values, 0.02, 0.02], [0] * 9, (), now)
+        guard.robot_state.joints.update(
+            list(profile.joints), [*values, 0.02, 0.02], [0] * 9, (), now
+        )
         verdict, cost = timed(lambda values=values: guard.stream("arm", values), 1)
         assert verdict.accepted, verdict.message
         costs.append(cost * 1e6)

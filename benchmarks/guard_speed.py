@@ -42,7 +42,7 @@ def streamed_seconds(kind: str) -> float:
     motion = sway(np.arange(10 * RATE) / RATE).transpose(1, 0, 2).tolist()
     for position, velocity, acceleration in motion:
         now += 1 / RATE
-        guard.senses.joints.update(NAMES, position, velocity, (), now)
+        guard.robot_state.joints.update(NAMES, position, velocity, (), now)
         values = {"position": position, "velocity": velocity, "effort": acceleration}[kind]
         began = time.perf_counter()
         verdict = guard.stream("arm", values)
@@ -66,7 +66,7 @@ def trajectory_seconds(points: int) -> tuple[float, float]:
     motion = sway(times)
     motion[1:, -1] = 0
     guard = Guard(PANDA, lambda: 0.0)
-    guard.senses.joints.update(NAMES, MIDDLE.tolist(), [0.0] * len(NAMES), (), 0.0)
+    guard.robot_state.joints.update(NAMES, MIDDLE.tolist(), [0.0] * len(NAMES), (), 0.0)
 
     def judge() -> None:
         trajectory = Trajectory.from_arrays(NAMES, times[1:], *motion[:, 1:])

@@ -63,7 +63,7 @@ def trial(seed, blind):
     deliver = robot._wiring.send_trajectory
     robot._wiring.send_trajectory = lambda *sent: waiting.append((robot.now() + late, sent))
     if blind:
-        robot.guard.senses.joints.update = lambda *state: None
+        robot.guard.robot_state.joints.update = lambda *state: None
     else:
         robot.stop("asked for")
     outside, moved = 0.0, asked

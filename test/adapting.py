@@ -54,7 +54,7 @@ def play(robot, stream, rate):
             verdicts.append(robot.guard.submit(servo_point(target, rate), "arm").verdict)
         else:
             verdicts.append(robot.guard.stream("arm", target.tolist()))
-        rows.append([robot.now() - began, *robot.guard.channels["arm"].reference(robot.now())])
+        rows.append([robot.now() - began, *robot.guard.ports["arm"].reference(robot.now())])
     return verdicts, np.array(rows)
 
 

@@ -18,6 +18,7 @@ OLD_GAINS = Gains(1.0, 2.0, 3.0)
 
 def profile_with(kind="trajectory", joint=None, controller=None, **sections):
     arm = {"kind": kind, "topic": "arm/in", "joints": ["a", "b"], "gains": {"a": BOUNDS}}
+    arm |= {"gravity_compensated": False} if kind == "effort" else {}
     joints = {"a": JOINT | (joint or {}), "b": JOINT}
     data = {"name": "bench", "joints": joints, "controllers": {"arm": arm | (controller or {})}}
     return HardwareProfile.model_validate(data | sections)
@@ -50,14 +51,20 @@ class Bench:
         for _ in range(round(seconds / 0.01)):
             self.time += 0.01
             if self.states_arrive:
-                self.guard.senses.joints.update(
-                    ["a", "b"], self.position, self.velocity, self.effort, self.time
+                # A reading that never changed at all would be taken for a frozen one.
+                flicker = round(self.time / 0.01) % 2 * 1e-15
+                positions = [position + flicker for position in self.position]
+                self.guard.robot_state.joints.update(
+                    ["a", "b"], positions, self.velocity, self.effort, self.time
                 )
             if heartbeat:
                 self.supervisor.heartbeat(heartbeat)
             self.supervisor.tick()
 
     def place(self, a, velocity=0.0):
+        """As if it had moved there, however far that is."""
+        if abs(a - self.position[0]) > 0.03:
+            self.guard.robot_state.joints.clear()
         self.position[0], self.velocity[0] = a, velocity
         self.wait(0.01)
 
@@ -72,7 +79,10 @@ class Bench:
     def send_trajectory(self, controller, trajectory):
         self.sent.append(trajectory)
 
-    def send_values(self, controller, values):
+    def abort_goals(self, controller, stop):
+        pass
+
+    def send_values(self, controller, values, way_to_rest=None):
         self.sent.append(list(values))
 
     def read_gains(self, joint, done):

@@ -23,6 +23,7 @@ def with_streams(profile, settings, kinds=STREAMS):
         stream |= {"command_rate": 100} | ({"ramp": True} if kind == "velocity" else {})
         if kind == "effort":
             stream["hold"] = {joint: {"kp": kp, "kd": kd} for joint, (kp, kd) in HOLD.items()}
+            stream["gravity_compensated"] = False
         profile["controllers"][kind] = stream
         settings["controllers"][kind] = {"active": False}
     # As the joints' own, the gains would make pid_controllers of these.
@@ -190,7 +191,7 @@ class Machine:
         robot, old = self.robot, self.guard
         robot.guard = Guard(robot.profile, robot.now, robot._wiring)
         robot._wiring.tunable_controller = robot.guard.tunable_controller
-        robot.guard.senses.joints.latest |= old.senses.joints.latest
+        robot.guard.robot_state.joints.latest |= old.senses.joints.latest
         robot._read_controllers(robot.now() - robot.simulator.period)
         take_over(robot.guard, memory_of(old), "the guard died")
         self.was_stopped_at = robot.now()

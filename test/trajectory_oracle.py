@@ -111,7 +111,7 @@ def judge_case(seed):
         for j in range(count)
     }
     profile = HardwareProfile(name="case", joints=joints, safety={"rest_velocity": 0})
-    check = TrajectoryCheck(Limits.of(profile, list(joints)), [start], RATE)
+    check = TrajectoryCheck(Limits.of(profile, list(joints)), start, RATE)
     trajectory = Trajectory.from_points(list(joints), points)
     verdict, holds = check.examine(trajectory)[0], True
     if verdict.slow_down:

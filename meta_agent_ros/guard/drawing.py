@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.checks.body import Body
+from meta_agent_ros.guard.run import Run
 from meta_agent_ros.hardware.geometry.hulls import Hull
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import HardwareProfile

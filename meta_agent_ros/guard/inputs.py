@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent_ros.guard.channels.trajectory.run import Run, refused
 from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.judging import Judging
+from meta_agent_ros.guard.pipeline import Pipeline
+from meta_agent_ros.guard.run import Run, refused
 from meta_agent_ros.hardware.motion import messages
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.validation.verdict import ACCEPTED, RejectionError, Verdict
@@ -16,11 +16,11 @@ from meta_agent_ros.validation.verdict import ACCEPTED, RejectionError, Verdict
 
 def take_sensor(guard: Guard, name: str, message: Any) -> None:
     field = guard.profile.sensors[name].field
-    guard.senses.sensors[name] = messages.reading_of(message, field, guard.clock())
+    guard.robot_state.sensors[name] = messages.reading_of(message, field, guard.clock())
 
 
 def take_scan(guard: Guard, message: Any, scanner: int = 0) -> None:
-    guard.senses.scans[scanner] = Scan.of(
+    guard.robot_state.scans[scanner] = Scan.of(
         guard.profile.scanners[scanner],
         np.asarray(message.ranges, dtype=float),
         message.angle_min,
@@ -33,10 +33,10 @@ def take_scan(guard: Guard, message: Any, scanner: int = 0) -> None:
 
 def take_odometry(guard: Guard, message: Any) -> None:
     twist, time = message.twist.twist, messages.measured_at(message.header, guard.clock())
-    guard.senses.take_odometry(twist.linear.x, twist.angular.z, time, twist.linear.y)
+    guard.robot_state.take_odometry(twist.linear.x, twist.angular.z, time, twist.linear.y)
 
 
-def take_trajectory(guard: Judging, message: Any, controller: str = "", **options: Any) -> Run:
+def take_trajectory(guard: Pipeline, message: Any, controller: str = "", **options: Any) -> Run:
     try:
         trajectory = messages.trajectory_of(message)
     except RejectionError as error:

@@ -1,4 +1,4 @@
-"""Judges commands from a brief, with the users' hooks. It takes any time, and sends nothing."""
+"""Judges commands from a snapshot, with the users' hooks. It takes any time, and sends nothing."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -6,14 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from meta_agent_ros.callbacks import never
 from meta_agent_ros.guard.adapt.adaptation import Adaptation
-from meta_agent_ros.guard.channels.trajectory.brief import Brief
-from meta_agent_ros.guard.channels.trajectory.planning import starting_in
-from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.checks.derived import derivations
 from meta_agent_ros.guard.checks.registry import checks_for
 from meta_agent_ros.guard.gains.feedforward import with_efforts
+from meta_agent_ros.guard.run import Run
+from meta_agent_ros.guard.trajectory.planning import starting_in
+from meta_agent_ros.guard.trajectory.snapshot import StateSnapshot
 from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
@@ -23,13 +22,9 @@ from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict
 if TYPE_CHECKING:
     from meta_agent_ros.guard.checks.body import Body
 
-MOVED_ON = Finding(
-    "the joints moved on while it was checked; send it at rest, or in parts", quantity="time"
-)
-
 
 class Judge:
-    """Its methods raise RejectionError where there is nothing to judge."""
+    """Its profile is a completed one. It raises RejectionError where there is nothing to judge."""
 
     def __init__(
         self, profile: HardwareProfile, hooks: HookChain, only_brakes: bool = False
@@ -46,52 +41,48 @@ class Judge:
 
     def trajectory(
         self,
-        brief: Brief,
+        snapshot: StateSnapshot,
         trajectory: Trajectory,
         delay: float = 0.0,
         hold_others: bool = False,
-        out_of_time: Callable[[], bool] = never,
         exact: bool = False,
         planned: bool = False,
     ) -> Run:
-        """Its stamp is `delay` s after the brief's time. If `exact`, it is never adapted.
+        """Its stamp is `delay` s after the snapshot's time. If `exact`, it is never adapted.
 
-        Nor does it then get feed-forward efforts, unless it was `planned` here.
+        Feed-forward is added unless it is `exact`; a `planned` move always gets it.
         """
-        left_out = [name for name in brief.limits.names if name not in trajectory.joints]
-        if left_out and not (hold_others or brief.allows_partial_goals):
-            cause = f"left out, but {brief.controller} does not allow partial joint lists"
+        left_out = [name for name in snapshot.limits.names if name not in trajectory.joints]
+        if left_out and not (hold_others or snapshot.allows_partial_goals):
+            cause = f"left out, but {snapshot.controller} does not allow partial joint lists"
             raise RejectionError(Finding(cause, joint=left_out[0], quantity="joint"))
-        examine = partial(
-            brief.examine, checks=self._checks, body=self.body, out_of_time=out_of_time
-        )
+        examine = partial(snapshot.examine, checks=self._checks, body=self.body)
         if exact:
             run = examine(starting_in(trajectory, delay))
         else:
-            adaptation = Adaptation(brief, self._profile.safety, examine)
-            run = adaptation.run(trajectory, delay, out_of_time)
+            adaptation = Adaptation(snapshot, self._profile.safety, examine)
+            run = adaptation.run(trajectory, delay)
         if run.verdict.accepted and (planned or not exact):
-            self._feed_forward(run, brief, examine)
+            self._feed_forward(run, snapshot, examine)
         if run.verdict.accepted:
-            hooked = self.ask_hooks("trajectory", brief.controller, trajectory=run.trajectory)
+            hooked = self.ask_hooks("trajectory", snapshot.controller, trajectory=run.trajectory)
             notes = run.verdict.findings if hooked.accepted else ()
             run.verdict = replace(hooked, findings=(*notes, *hooked.findings))
         return run
 
     def move(
         self,
-        brief: Brief,
+        snapshot: StateSnapshot,
         targets: Mapping[str, float],
         speed: float,
-        out_of_time: Callable[[], bool] = never,
     ) -> Run:
         """Plan a move to these positions, then treat it as any other trajectory."""
-        run = self._planned(brief, brief.plan(targets, speed), out_of_time)
+        run = self._planned(snapshot, snapshot.plan(targets, speed))
         run.goal = dict(targets)
         return run
 
     def tool_joints(self, goal: ToolGoal, speed: float) -> tuple[str, ...]:
-        """Those that a move of the tool needs a brief for."""
+        """Those that a move of the tool needs a snapshot for."""
         require_a_speed(speed)
         if not self.body:
             raise RejectionError(
@@ -102,34 +93,46 @@ class Judge:
         return tool_and_joints(self._profile, self.body, goal.link)[1]
 
     def move_tool(
-        self, brief: Brief, goal: ToolGoal, speed: float, out_of_time: Callable[[], bool] = never
+        self,
+        snapshot: StateSnapshot,
+        goal: ToolGoal,
+        speed: float,
     ) -> Run:
         from meta_agent_ros.guard.tool_moves import plan_tool_move, tool_and_joints
 
         assert self.body
         tool, joints = tool_and_joints(self._profile, self.body, goal.link)
-        planned = plan_tool_move(self.body, brief, tool, joints, goal, speed)
-        return self._planned(brief, planned, out_of_time)
+        planned = plan_tool_move(self.body, snapshot, tool, joints, goal, speed)
+        return self._planned(snapshot, planned)
 
-    def _planned(self, brief: Brief, planned: Trajectory, out_of_time: Callable[[], bool]) -> Run:
-        run = self.trajectory(brief, planned, out_of_time=out_of_time, exact=True, planned=True)
+    def _planned(
+        self,
+        snapshot: StateSnapshot,
+        planned: Trajectory,
+    ) -> Run:
+        run = self.trajectory(snapshot, planned, exact=True, planned=True)
         # The planners know nothing of torque or tool speed.
         for margin in 1.0, 1.25:
             if run.verdict.slow_down:
                 planned = planned.slowed(run.verdict.slow_down * margin)
-                run = self.trajectory(
-                    brief, planned, out_of_time=out_of_time, exact=True, planned=True
-                )
+                run = self.trajectory(snapshot, planned, exact=True, planned=True)
         return run
 
-    def _feed_forward(self, run: Run, brief: Brief, examine: Callable[[Trajectory], Run]) -> None:
+    def _feed_forward(
+        self, run: Run, snapshot: StateSnapshot, examine: Callable[[Trajectory], Run]
+    ) -> None:
         """Efforts that fail a check are left out, since the path has passed without them."""
-        if tuple(brief.command_interfaces) != ("effort",):
+        if tuple(snapshot.command_interfaces) != ("effort",):
             return
-        models = self._profile.controllers[brief.controller].feedforward
-        if not (models and run.trajectory and run.curve and run.trajectory.efforts is None):
+        controller = self._profile.controllers[snapshot.controller]
+        if not (
+            controller.feedforward
+            and run.trajectory
+            and run.curve
+            and run.trajectory.efforts is None
+        ):
             return
-        if fed := with_efforts(run.trajectory, run.curve, models, self.body, brief.pose):
+        if fed := with_efforts(run.trajectory, run.curve, controller, self.body, snapshot.pose):
             with suppress(RejectionError):
                 if (again := examine(fed)).verdict.accepted:
                     run.trajectory, run.curve = again.trajectory, again.curve

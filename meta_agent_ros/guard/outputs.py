@@ -1,11 +1,18 @@
 """The guard's way to the controllers."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
+
+
+class WayToRest(NamedTuple):
+    """The checked way on from a streamed step: all joints slow evenly, and rest together."""
+
+    velocities: Sequence[float]
+    duration: float
 
 
 class Gripper(Protocol):
@@ -22,7 +29,13 @@ class Outputs(Protocol):
 
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None: ...
 
-    def send_values(self, controller: str, values: Sequence[float]) -> None: ...
+    def abort_goals(self, controller: str, stop: Trajectory) -> None:
+        """Tell the clients of the controller's own action that this stop has ended their goals."""
+
+    def send_values(
+        self, controller: str, values: Sequence[float], way_to_rest: WayToRest | None = None
+    ) -> None:
+        """A base's has no way to rest."""
 
     def gripper(self, controller: str) -> Gripper:
         """Raises RejectionError if there can be no way to it."""
@@ -51,7 +64,12 @@ class NoOutputs:
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
         pass
 
-    def send_values(self, controller: str, values: Sequence[float]) -> None:
+    def abort_goals(self, controller: str, stop: Trajectory) -> None:
+        pass
+
+    def send_values(
+        self, controller: str, values: Sequence[float], way_to_rest: WayToRest | None = None
+    ) -> None:
         pass
 
     def gripper(self, controller: str) -> Gripper:

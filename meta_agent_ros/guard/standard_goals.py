@@ -6,13 +6,12 @@ from enum import IntEnum
 from typing import Any
 
 from meta_agent_ros.guard import inputs
-from meta_agent_ros.guard.channels.trajectory.planning import ENDED_BY_ITS_STAMP
-from meta_agent_ros.guard.channels.trajectory.run import REPLACED, Run, refused
-from meta_agent_ros.guard.channels.trajectory.tolerances import GOAL_VIOLATED, Tolerance, Tolerances
-from meta_agent_ros.guard.judging import Judging
-from meta_agent_ros.hardware.motion.goal import is_shortfall
+from meta_agent_ros.guard.pipeline import Pipeline
+from meta_agent_ros.guard.run import Run, refused
+from meta_agent_ros.guard.trajectory.tolerances import Tolerance, Tolerances
 from meta_agent_ros.hardware.motion.grip import GripGoal
 from meta_agent_ros.hardware.motion.messages import seconds_of
+from meta_agent_ros.hardware.motion.outcome import Ending
 from meta_agent_ros.hardware.motion.trajectory import malformed
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
@@ -30,7 +29,20 @@ class ResultCode(IntEnum):
     GOAL_TOLERANCE_VIOLATED = -5
 
 
-def follow(guard: Judging, controller: str, joints: Sequence[str], goal: Any) -> Run:
+# As joint_trajectory_controller gives them. It too calls a cancelled goal successful.
+_RESULT_CODES = {
+    Ending.ARRIVED: ResultCode.SUCCESSFUL,
+    Ending.CANCELLED: ResultCode.SUCCESSFUL,
+    Ending.FELL_SHORT: ResultCode.GOAL_TOLERANCE_VIOLATED,
+    Ending.REJECTED: ResultCode.INVALID_GOAL,
+    Ending.UNSENT: ResultCode.INVALID_GOAL,
+    Ending.REPLACED: ResultCode.INVALID_GOAL,
+    Ending.INTERRUPTED: ResultCode.PATH_TOLERANCE_VIOLATED,
+    Ending.GUARD_DIED: ResultCode.PATH_TOLERANCE_VIOLATED,
+}
+
+
+def follow(guard: Pipeline, controller: str, joints: Sequence[str], goal: Any) -> Run:
     """Take a FollowJointTrajectory goal for the controller, which has these joints."""
     try:
         if goal.multi_dof_trajectory.points:
@@ -49,19 +61,12 @@ def follow(guard: Judging, controller: str, joints: Sequence[str], goal: Any) ->
 
 
 def result_code(run: Run) -> ResultCode:
-    """As joint_trajectory_controller gives them. It too calls a cancelled goal successful."""
-    findings = run.verdict.violations
-    if any(finding.quantity == "joint" for finding in findings):
+    quantities = {finding.quantity for finding in run.verdict.violations}
+    if "joint" in quantities:
         return ResultCode.INVALID_JOINTS
-    if any(finding.cause.startswith(ENDED_BY_ITS_STAMP) for finding in findings):
+    if "old_stamp" in quantities:
         return ResultCode.OLD_HEADER_TIMESTAMP
-    if not run.outcome or run.outcome == "cancelled":
-        return ResultCode.SUCCESSFUL
-    if math.isnan(run.started) or run.outcome == REPLACED:
-        return ResultCode.INVALID_GOAL
-    if is_shortfall(run.outcome) or run.outcome.startswith(GOAL_VIOLATED):
-        return ResultCode.GOAL_TOLERANCE_VIOLATED
-    return ResultCode.PATH_TOLERANCE_VIOLATED
+    return _RESULT_CODES[run.ending or Ending.ARRIVED]
 
 
 def grip_goal(goal: Any, joint: str) -> GripGoal:

@@ -8,10 +8,9 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from meta_agent_ros.guard.adapt.retiming import Retiming
-from meta_agent_ros.guard.channels.trajectory.brief import Brief
-from meta_agent_ros.guard.channels.trajectory.planning import deceleration
 from meta_agent_ros.guard.checks.body import Body
 from meta_agent_ros.guard.checks.limits import BRAKING_SHARE, Limits
+from meta_agent_ros.guard.trajectory.snapshot import StateSnapshot
 from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory, malformed
 from meta_agent_ros.hardware.profile import HardwareProfile
@@ -59,19 +58,24 @@ def _end_of_the_arm(names: list[str], carried: list[set[str]], arms: list[tuple[
 
 
 def plan_tool_move(
-    body: Body, brief: Brief, tool: int, joints: tuple[str, ...], goal: ToolGoal, speed: float
+    body: Body,
+    snapshot: StateSnapshot,
+    tool: int,
+    joints: tuple[str, ...],
+    goal: ToolGoal,
+    speed: float,
 ) -> Trajectory:
-    limits, start = brief.limits, brief.departure.starts[0]
-    if start[1].any():
+    limits, start = snapshot.limits, snapshot.start_state.state
+    if start is None or start[1].any():
         raise malformed("a straight move of the tool starts at rest; the joints move", "plan")
-    pose = {**brief.pose, **dict(zip(limits.names, start[0].tolist(), strict=True))}
+    pose = {**snapshot.pose, **dict(zip(limits.names, start[0].tolist(), strict=True))}
     solver = _Solver(body, tool, limits, joints, body.positions(pose), goal)
     rows = solver.along_the_line(start[0])
     duration = max((np.ptp(rows, axis=0) / limits.velocity).max() / speed, _SHORTEST_MOVE)
     times = np.linspace(0, duration, len(rows))
     asked = Trajectory.from_arrays(limits.names, times, rows, CubicSpline(times, rows)(times, 1))
     gentle = replace(limits, velocity=limits.velocity * speed, jerk=limits.jerk * speed)
-    acceleration = deceleration(limits, brief.stop_time) * min(speed, BRAKING_SHARE)
+    acceleration = limits.acceleration * min(speed, BRAKING_SHARE)
     retimed = Retiming(gentle, acceleration, limits.per_radian * _PATH_TOLERANCE).of(asked, start)
     points = retimed.times[1:], retimed.values[:, :, 1:], retimed.given[1:]
     return Trajectory(retimed.joints, *points)

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from meta_agent_ros.hardware.motion.goal import is_shortfall, shortfall
+from meta_agent_ros.hardware.motion.goal import shortfall
+from meta_agent_ros.hardware.motion.outcome import Ending, Outcome
 from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.robot.recorder import Recorder, trajectory_reference
 
-SETTLED = "cancelled"  # the guard's word for a run that its commander ends
 _JITTER = 0.003  # seconds, between a controller's own count of time and its stamps
 
 
@@ -46,14 +46,16 @@ class Following:
         """With no time to settle in, it is for the guard to say when the motion is over."""
         return bool(self._settle) and now >= self.settled_at
 
-    def was_cut_short(self, outcome: str, now: float) -> bool:
-        ours = outcome == SETTLED and self.has_settled(now)
-        return bool(outcome) and not ours and not is_shortfall(outcome)
+    def was_cut_short(self, outcome: Outcome, now: float) -> bool:
+        """A commander cancels its own run once the time to settle is over."""
+        is_ours = outcome.ending is Ending.CANCELLED and self.has_settled(now)
+        return not is_ours and outcome.ending not in (Ending.ARRIVED, Ending.FELL_SHORT)
 
-    def conclude(
-        self, outcome: str, profile: HardwareProfile, states: Mapping[str, JointState]
+    def shortfall(
+        self, outcome: Outcome, profile: HardwareProfile, states: Mapping[str, JointState]
     ) -> str:
         """Of a trajectory that was not cut short: why it is not complete, if it is not."""
         if any(lag for _, lag in self._lags):
             self._recorder.revise()
-        return shortfall(profile, self._goal, states) if outcome and self._settle else outcome
+        has_waited = self._settle and outcome.ending is not Ending.ARRIVED
+        return shortfall(profile, self._goal, states) if has_waited else outcome.reason

@@ -11,7 +11,6 @@ from typing import Protocol
 
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.control.settings import ControllerSettings
-from meta_agent_ros.hardware.motion.goal import is_shortfall
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
 from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
@@ -45,11 +44,12 @@ class Motion:
     completed: bool  # a trajectory's joints were seen to arrive; a stream was sent to its end
     reason: str  # why it was rejected, was cut short or did not arrive
     recording: Recording
+    fell_short: bool = False
 
     @property
     def ran_to_end(self) -> bool:
         """The whole command was carried out, though a weak joint may have fallen short of it."""
-        return self.completed or is_shortfall(self.reason)
+        return self.completed or self.fell_short
 
 
 class Robot(Protocol):

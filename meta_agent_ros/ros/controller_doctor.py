@@ -7,7 +7,7 @@ from typing import Any
 
 from meta_agent_ros.checkup import Check
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.guard.watch.controller_status import ControllerStatus
+from meta_agent_ros.guard.state.controllers import ControllerStatus
 from meta_agent_ros.hardware.control.report import ControllerReport
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.profile import HardwareProfile

@@ -6,7 +6,7 @@ from typing import Any
 
 from rclpy.parameter import parameter_value_to_python
 
-from meta_agent_ros.guard.watch.controller_status import ControllerStatus
+from meta_agent_ros.guard.state.controllers import ControllerStatus
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.ros.client import get_parameters, list_parameters

@@ -32,7 +32,6 @@ from meta_agent_ros.ros.client import (
 from meta_agent_ros.ros.message_types import command_topic, message_class
 from meta_agent_ros.ros.runtime import LATCHED, any_publisher, clock_of, steady_timer
 
-GUARD_DIED = "the guard has died; was it restarted?"  # as the reason of a goal that it left
 _HEARTBEAT_PERIOD = 0.1
 _GUARD_SILENCE = 3.0  # after which the guard counts as gone
 _FIRST_STATE_TIMEOUT = 5.0

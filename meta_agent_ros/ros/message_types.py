@@ -8,6 +8,8 @@ from typing import Any
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.profile.controller import Controller
 
+FOLLOW_JOINT_TRAJECTORY = "control_msgs/action/FollowJointTrajectory"
+
 
 def message_class(name: str) -> Any:
     package, kind, message = name.split("/")

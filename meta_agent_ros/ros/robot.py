@@ -17,6 +17,7 @@ from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.control.terms import acting_terms, plain, terms_of, with_terms
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.messages import seconds_of, trajectory_of
+from meta_agent_ros.hardware.motion.outcome import Ending, Outcome
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
 from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
@@ -29,7 +30,7 @@ from meta_agent_ros.ros import convert
 from meta_agent_ros.ros.client import CALL_TIMEOUT, DISCOVERY_TIMEOUT, Actions, call, wait_until
 from meta_agent_ros.ros.controller_queries import read_settings
 from meta_agent_ros.ros.grip_messages import goal_message, grip_of
-from meta_agent_ros.ros.guard_link import GUARD_DIED, GuardLink
+from meta_agent_ros.ros.guard_link import GuardLink
 from meta_agent_ros.ros.message_types import command_builder, message_class
 from meta_agent_ros.validation.verdict import ACCEPTED, Verdict
 
@@ -319,22 +320,21 @@ class RosRobot:
                     following.note(started, progress.elapsed)
 
             result = client.call(goal, follow, should_cancel)
-            if result.reason == GUARD_DIED:
-                raise RobotError(GUARD_DIED)
+            outcome = Outcome(Ending(result.progress.ending), result.reason)
+            if outcome.ending is Ending.GUARD_DIED:
+                raise RobotError(outcome.reason)
             follow(result)
-            if following.was_cut_short(result.reason, self.now()):
+            if following.was_cut_short(outcome, self.now()):
                 self._halt_reason = self._halt_reason or result.reason
             if recorder.started:
                 self._controllers = [result.verdict.controller] if settle else []
                 self._wait(min(following.settled_at, self.now() + settle), look)
                 if self._halt_reason:
                     self._come_to_rest([], result.verdict.controller)
-            reason = self._halt_reason or following.conclude(
-                result.reason, self.profile, self.state()
-            )
-            return Motion(
-                convert.verdict_of(result.verdict), not reason, reason, recorder.recording()
-            )
+            halted = self._halt_reason
+            reason = halted or following.shortfall(outcome, self.profile, self.state())
+            verdict, fell_short = convert.verdict_of(result.verdict), bool(reason and not halted)
+            return Motion(verdict, not reason, reason, recorder.recording(), fell_short)
 
     @contextmanager
     def _recording(

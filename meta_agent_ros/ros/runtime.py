@@ -106,10 +106,16 @@ def spinning(*nodes: Any, on_error: Callable[[Exception], object] = ignore) -> I
             node.destroy_node()
 
 
+def ending_signals() -> list[signal.Signals]:
+    """Those that ask a process to end. A closed terminal sends SIGHUP, unless under `nohup`."""
+    hangs_up = signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *[signal.SIGHUP] * hangs_up]
+
+
 def run_node(name: str, serve: Callable[[Any, Callable[[], object]], None]) -> None:
-    """The `main` of a node. `serve` gets it, and a function that returns on SIGINT or SIGTERM."""
+    """The `main` of a node. `serve` gets it, and a function that returns when it is to end."""
     ending = threading.Event()
-    for number in signal.SIGINT, signal.SIGTERM:
+    for number in ending_signals():
         signal.signal(number, lambda *_: ending.set())
 
     def wait() -> None:

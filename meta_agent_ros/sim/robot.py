@@ -9,21 +9,24 @@ from pathlib import Path
 import numpy as np
 
 from meta_agent_ros.errors import RobotError
-from meta_agent_ros.guard.channels.channel import TICK_PERIOD
-from meta_agent_ros.guard.channels.trajectory.run import Run
+from meta_agent_ros.guard.checks.derived import completed
 from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.gains.leases import Reply
+from meta_agent_ros.guard.outputs import WayToRest
+from meta_agent_ros.guard.ports.port import TICK_PERIOD
+from meta_agent_ros.guard.run import Run
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.control.terms import parameter_name, plain, term_bounds, with_terms
-from meta_agent_ros.hardware.motion.goal import is_shortfall
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
+from meta_agent_ros.hardware.motion.outcome import CANCELLED
 from meta_agent_ros.hardware.motion.readings import JointState, SensorReading
+from meta_agent_ros.hardware.motion.states import JointStates
 from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.robot.following import SETTLED, Following
+from meta_agent_ros.robot.following import Following
 from meta_agent_ros.robot.protocol import WATCH_PERIOD, Motion, Watch, arm_joints, stream_controller
 from meta_agent_ros.robot.recorder import Recorder, stream_reference
 from meta_agent_ros.sim import base
@@ -54,7 +57,12 @@ class _Wiring:
             delay = trajectory.stamp and trajectory.stamp - self._simulator.time
             self._simulator.joints.controllers.follow(controller, trajectory, delay)
 
-    def send_values(self, controller: str, values: Sequence[float]) -> None:
+    def abort_goals(self, controller: str, stop: Trajectory) -> None:
+        """The simulated controllers have no actions."""
+
+    def send_values(
+        self, controller: str, values: Sequence[float], way_to_rest: WayToRest | None = None
+    ) -> None:
         self.sent.append((controller, values))
         self._simulator.command(controller, values)
 
@@ -92,7 +100,7 @@ class SimulatedRobot:
         settings: SimSettings | None = None,
         hooks: HookChain | None = None,
     ) -> None:
-        self.profile = profile
+        self.profile = profile = completed(profile)
         self.profile_path: Path | None = None
         self.simulator = Simulator(profile, settings or SimSettings())
         self._wiring = _Wiring(self.simulator)
@@ -107,8 +115,9 @@ class SimulatedRobot:
         )
         self._wiring.tunable_controller = self.guard.tunable_controller
         for name, loaded in self._controllers().items():
-            self.guard.senses.controllers[name].settings = loaded.settings
+            self.guard.robot_state.controllers[name].settings = loaded.settings
         self._lock = threading.RLock()
+        self._states = JointStates.of(profile)  # as a client hears them, false ones too
         self._recorder = Recorder(())
         self._halt_reason = ""
         self.wait(SCAN_PERIOD + self.simulator.period)
@@ -130,10 +139,10 @@ class SimulatedRobot:
             self._cycle()
 
     def state(self) -> dict[str, JointState]:
-        return self.guard.senses.joints.fresh(self.now())
+        return self._states.fresh(self.now())
 
     def sensors(self) -> dict[str, SensorReading]:
-        return dict(self.guard.senses.sensors)
+        return dict(self.guard.robot_state.sensors)
 
     def base_pose(self) -> list[float]:
         """x, y and heading, as its odometry would give them."""
@@ -212,7 +221,7 @@ class SimulatedRobot:
             if watch and (reason := watch()):
                 self.halt(reason)
         grip = run.feedback if isinstance(run.feedback, Grip) else Grip(math.nan, math.nan)
-        return grip._replace(failure=run.outcome)
+        return grip._replace(failure=run.reason)
 
     def gains(self, joint: str) -> Gains:
         self.profile.tunable_controller(joint)
@@ -249,7 +258,7 @@ class SimulatedRobot:
         return self.simulator.joints.controllers.loaded if self.simulator.joints else {}
 
     def _report(self, controller: str, verdict: Verdict) -> None:
-        if not verdict.accepted and not is_shortfall(verdict.message):
+        if any(finding.quantity != "arrival" for finding in verdict.violations):
             self._reports.append(verdict.message)
 
     def _ask(self, request: Callable[[Reply], None]) -> Verdict:
@@ -281,13 +290,13 @@ class SimulatedRobot:
             self._begin(joints)
             run = send()
         if run.outcome is not None or not run.trajectory or not run.curve:
-            return Motion(run.verdict, False, run.outcome or "", self._recorder.recording())
+            return Motion(run.verdict, False, run.reason, self._recorder.recording())
         following = Following(self._recorder, settle)
 
         def is_over() -> bool:
             if not self._recorder.started and (run.under_way or run.outcome is not None):
                 assert run.trajectory and run.curve
-                sent = run.trajectory if run.verdict.is_adapted or not asked else asked
+                sent = run.trajectory if run.is_rewritten or not asked else asked
                 start = run.curve.state(0)[:, [run.trajectory.joints.index(j) for j in sent.joints]]
                 following.begin(sent, start, run.started, run.trajectory.duration)
             if self._recorder.started and self.simulator.is_due(TICK_PERIOD):
@@ -298,19 +307,19 @@ class SimulatedRobot:
         is_over()
         if run.outcome is None and not reason:
             with self._lock:
-                self.guard.supervisor.halt(SETTLED, controllers=(run.controller,))
-        outcome = run.outcome or ""
+                self.guard.cancel(run)
+        outcome = run.outcome or CANCELLED
         if following.was_cut_short(outcome, self.now()):
-            reason = reason or outcome
+            reason = reason or outcome.reason
         reason = reason or self._pass(min(following.settled_at, self.now() + settle), watch)
-        reason = reason or following.conclude(outcome, self.profile, self.state())
-        return self._finish(run.verdict, reason)
+        shortfall = "" if reason else following.shortfall(outcome, self.profile, self.state())
+        return self._finish(run.verdict, reason or shortfall, bool(shortfall))
 
-    def _finish(self, verdict: Verdict, reason: str) -> Motion:
+    def _finish(self, verdict: Verdict, reason: str, fell_short: bool = False) -> Motion:
         while self.guard.supervisor.moving():
             self._cycle()
         recording, self._recorder = self._recorder.recording(), Recorder(())
-        return Motion(verdict, not reason, reason, recording)
+        return Motion(verdict, not reason, reason, recording, fell_short)
 
     def _pass(self, until: float, watch: Watch | None) -> str:
         return self._follow(lambda: self.now() >= until - 1e-9, watch)
@@ -332,18 +341,20 @@ class SimulatedRobot:
         return ""
 
     def _cycle(self) -> None:
-        simulator, senses = self.simulator, self.guard.senses
+        simulator, robot_state = self.simulator, self.guard.robot_state
         with self._lock:
             sampled_at = self.now()
             simulator.cycle()
             if simulator.joints and simulator.state_is_due():
-                senses.joints.update(*simulator.joints.state(), sampled_at)
-                self._recorder.add(senses.joints.latest)
+                message = simulator.joints.state()
+                for listener in robot_state.joints, self._states:
+                    listener.update(*message, sampled_at)
+                self._recorder.add(self._states.latest)
             if simulator.is_due(REPORT_PERIOD):
                 self._read_controllers(sampled_at)
                 if simulator.base:
                     linear, angular, *sideways = simulator.base.velocity.tolist()
-                    senses.take_odometry(linear, angular, self.now(), *sideways)
+                    robot_state.take_odometry(linear, angular, self.now(), *sideways)
             if simulator.is_due(SCAN_PERIOD):
                 self._read_sensors()
             if simulator.is_due(TICK_PERIOD):
@@ -355,19 +366,22 @@ class SimulatedRobot:
     def _read_controllers(self, stamp: float) -> None:
         if not self.simulator.joints:
             return
-        controllers, statuses = self.simulator.joints.controllers, self.guard.senses.controllers
+        controllers, statuses = (
+            self.simulator.joints.controllers,
+            self.guard.robot_state.controllers,
+        )
         for name in controllers.loaded:
             statuses[name].lifecycle = "active" if name in controllers.active else "inactive"
         for name, report in controllers.reports(stamp).items():
             statuses[name].take(report)
 
     def _read_sensors(self) -> None:
-        senses, mobile = self.guard.senses, self.simulator.base
+        robot_state, mobile = self.guard.robot_state, self.simulator.base
         for name, value in self.simulator.sensors.items():
-            senses.sensors[name] = SensorReading(value, self.now())
+            robot_state.sensors[name] = SensorReading(value, self.now())
         for index, scanner in enumerate(self.profile.scanners):
             assert mobile
             step, ranges = 2 * math.pi / base.RAYS, mobile.scan(scanner)
-            senses.scans[index] = Scan.of(
+            robot_state.scans[index] = Scan.of(
                 scanner, ranges, -math.pi, step, base.RANGE_MIN, math.inf, self.now()
             )

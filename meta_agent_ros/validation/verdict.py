@@ -81,10 +81,8 @@ class Verdict:
     def is_adapted(self) -> bool:
         return any(finding.quantity == _ADAPTED for finding in self.findings)
 
-    def telling_of(self, *changes: str) -> "Verdict":
-        """With a note of each change that `adapt` made to the command."""
-        notes = (Finding(f"adapted: {each}", Severity.INFO, quantity=_ADAPTED) for each in changes)
-        return replace(self, findings=(*notes, *self.findings)) if changes else self
+    def telling_of(self, *changes: Finding) -> "Verdict":
+        return replace(self, findings=(*changes, *self.findings)) if changes else self
 
     @property
     def response(self) -> Response:
@@ -120,6 +118,12 @@ class Verdict:
 
 
 ACCEPTED = Verdict()
+
+
+def adapted(change: str, warns: bool = False) -> Finding:
+    """A note of a change that `adapt` made to a command."""
+    severity = Severity.WARNING if warns else Severity.INFO
+    return Finding(f"adapted: {change}", severity, quantity=_ADAPTED)
 
 
 class RejectionError(Exception):

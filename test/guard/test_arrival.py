@@ -3,6 +3,7 @@
 import pytest
 from control_arm import HOME, JOINTS, described, simulated
 
+from meta_agent_ros.hardware.motion.outcome import Ending
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
 
@@ -48,7 +49,7 @@ def test_paused_move_waits_and_then_goes_on(robot, controllers):
     assert run.outcome is None and robot.guard.supervisor.moving() == ["arm"]
     controllers.scale_speed("arm", 1.0)
     robot.wait(2.2)
-    assert run.outcome == "" and not robot.stop_reason()
+    assert run.ending is Ending.ARRIVED and not robot.stop_reason()
 
 
 @pytest.mark.parametrize("scaling", [0.0, 0.01, 0.3, 0.7])
@@ -165,7 +166,7 @@ def without_a_state_of(passive, **sections):
     profile, settings = described("position")
     profile["controllers"]["arm"]["joints"] = [joint for joint in JOINTS if joint != passive]
     robot = simulated(profile | sections, settings)
-    states = robot.guard.senses.joints
+    states = robot.guard.robot_state.joints
     states._joints = profile["controllers"]["arm"]["joints"]
     del states.latest[passive]
     return robot

@@ -118,5 +118,5 @@ def test_every_scanner_counts():
     see(1, 0.3)
     assert guard.validate_stream("drive", [0.5, 0]).message == "accepted"
     assert "no room to brake" in guard.validate_stream("drive", [-0.5, 0]).message
-    guard.senses.scans[1] = None
+    guard.robot_state.scans[1] = None
     assert guard.validate_stream("drive", [0.5, 0]).message.startswith("rear: stale state")

@@ -11,6 +11,7 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.checks.collision import Collision
 from meta_agent_ros.guard.checks.interface import Path
 from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
+from meta_agent_ros.guard.pipeline import SnapshotRequest
 from meta_agent_ros.hardware.motion.command_files import trajectory_document
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.grip import GripGoal
@@ -128,8 +129,8 @@ def test_steps_within_the_tolerance_do_not_creep_into_contact(tmp_path, kind):
             body, at_once = robot.guard.body, Trajectory.from_arrays(LINKS, [0], [target])
             state = np.array([start, 0 * start, 0 * start])
             sweep = partial(body.sweep, pose=dict(zip(LINKS, start, strict=True)))
-            limits = robot.guard.channels["arm"].limits
-            check = TrajectoryCheck(limits, [state], checks=[Collision()], sweep=sweep)
+            limits = robot.guard.ports["arm"].limits
+            check = TrajectoryCheck(limits, state, checks=[Collision()], sweep=sweep)
             verdict = check.examine(at_once)[0]
         assert verdict.accepted == accepted
 
@@ -162,9 +163,11 @@ def test_a_stream_keeps_clear_of_where_another_arm_is_going(tmp_path):
 def test_a_trajectory_is_checked_again_if_a_stream_has_moved_meanwhile(tmp_path):
     robot = shaped_robot(tmp_path, ("position", "trajectory"), adapt=True)
     guard, far = robot.guard, to(side="far_", pan=-0.8)
-    run = guard.judge.trajectory(guard.brief(far.joints, "", "", 1), far, hold_others=True)
+    run = guard.judge.trajectory(
+        guard.snapshot(SnapshotRequest(far.joints, points=1)), far, hold_others=True
+    )
     assert run.verdict.accepted and robot.stream("arm", np.array([[0.8, *READY[1:]]])).completed
-    assert not guard.dispatch(run, "")
+    assert not guard.commit(run, "")
 
 
 def test_a_joint_that_is_not_heard_may_be_anywhere(tmp_path):
@@ -173,7 +176,7 @@ def test_a_joint_that_is_not_heard_may_be_anywhere(tmp_path):
     pose = dict(zip(body.joints, [*READY, *READY], strict=True))
 
     def excesses():
-        limits = robot.guard.channels["arm"].limits
+        limits = robot.guard.ports["arm"].limits
         path = Path(curve, curve.state(0), limits, 0.0, False, body.sweep(curve, pose))
         return list(Collision().of_path(path))
 

@@ -3,8 +3,8 @@
 import pytest
 from guard_bench import Bench, move, profile_with
 
-from meta_agent_ros.guard.watch.estop import GRACE
-from meta_agent_ros.guard.watch.latch_file import LatchFile
+from meta_agent_ros.guard.state.estop import GRACE
+from meta_agent_ros.guard.stop.latch_file import LatchFile
 
 
 def bench_with(**safety):

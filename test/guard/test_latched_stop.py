@@ -6,7 +6,7 @@ from control_arm import JOINTS, described, simulated
 from stop_machine import command_for, smooth_way, with_streams
 
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.watch.stop import Phase
+from meta_agent_ros.guard.stop.machine import PortState
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.sim.robot import SimulatedRobot
@@ -45,7 +45,7 @@ def assert_comes_to_rest(robot, within=0.45):
     before = true(robot)[0, 0]
     robot.wait(2)
     assert np.abs(true(robot)[1]).max() < 0.01 and true(robot)[0, 0] - before < within
-    assert robot.guard.supervisor.latch.phase(robot.now()) is Phase.AT_REST
+    assert not robot.guard.supervisor.latch.unrest(robot.now())
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -53,7 +53,7 @@ def test_own_motion_is_braked_within_the_acceleration_limit(kind):
     robot = arm(kind)
     drive(robot, kind)
     robot.stop("test")
-    assert robot.guard.supervisor.latch.phase(robot.now()) is Phase.BRAKING
+    assert robot.guard.ports[kind].state is PortState.BRAKING
     assert_comes_to_rest(robot)
     assert not robot.simulator.violations()
 
@@ -171,7 +171,7 @@ def test_joint_that_is_moved_by_hand_while_latched_is_not_pulled_back(kind):
 def test_effort_joint_whose_states_are_lost_is_braked_without_them():
     robot = arm("effort")
     drive(robot, "effort")
-    robot.guard.senses.joints.update = lambda *_: None
+    robot.guard.robot_state.joints.update = lambda *_: None
     robot.wait(2)
     assert "stale state" in robot.stop_reason() and abs(true(robot)[1, 0]) < 0.05
     assert "not heard" in robot.guard.supervisor.latch.unrest(robot.now())
@@ -200,14 +200,14 @@ def test_earlier_effort_hold_does_not_pull_back_a_joint_that_another_has_moved()
 def test_effort_hold_does_not_oscillate_on_states_that_are_late_but_not_stale():
     robot = arm("effort")
     drive(robot, "effort")
-    update, late = robot.guard.senses.joints.update, []
+    update, late = robot.guard.robot_state.joints.update, []
 
     def delay(*state):
         late.append(state)
         if robot.now() - late[0][-1] > 0.085:
             update(*late.pop(0))
 
-    robot.guard.senses.joints.update = delay
+    robot.guard.robot_state.joints.update = delay
     robot.stop("test")
     robot.wait(4)
     assert np.abs(true(robot)[1]).max() < 0.05

@@ -7,7 +7,7 @@ import pytest
 from control_arm import described, simulated
 from stop_machine import command_for, smooth_way, with_streams
 
-from meta_agent_ros.guard.channels.hold_feedback import HoldFeedback
+from meta_agent_ros.guard.stop.hold_feedback import HoldFeedback
 
 GOAL = np.array([1.8, -0.5, 1.0])
 
@@ -99,7 +99,7 @@ def test_only_swings_that_do_not_die_away_soften_the_hold(speeds, pause, pace):
     loop = feedback()
     for index, speed in enumerate(speeds):
         effort(loop, index * pause, speed_error=speed)
-    assert loop.paces == [pace]
+    assert loop.gain_scales == [pace]
 
 
 def test_load_stays_carried_while_the_hold_softens_and_recovers():
@@ -107,7 +107,7 @@ def test_load_stays_carried_while_the_hold_softens_and_recovers():
     assert effort(loop, 0.0, error=0.05, rests=True) == pytest.approx(5)
     for now, speed in (0.1, 1.0), (0.2, -1.0):
         effort(loop, now, error=0.05, speed_error=speed)
-    assert loop.paces == [0.5]
+    assert loop.gain_scales == [0.5]
     assert effort(loop, 0.3, error=0.06) == pytest.approx(5.25)
     resting = [effort(loop, 1.0 + second, error=0.05, rests=True) for second in range(11)]
-    assert resting == pytest.approx([5] * 11) and loop.paces == [1]
+    assert resting == pytest.approx([5] * 11) and loop.gain_scales == [1]

@@ -9,11 +9,12 @@ from adapting import adapting_arm, arrivals, servo_point, wave
 from control_arm import HOME, JOINTS, described, each_joint, simulated, with_continuous_waist
 from guard_bench import Bench, move, profile_with
 
-from meta_agent_ros.guard.channels.trajectory import reported_steering
-from meta_agent_ros.guard.channels.trajectory.path_stop import slow_along
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.handover import memory_of, take_over
+from meta_agent_ros.guard.stop import brakes
+from meta_agent_ros.guard.stop.brakes import slow_along
 from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.motion.outcome import Ending
 from meta_agent_ros.hardware.motion.trajectory import Trajectory, Waypoint
 
 STILL = [0.0] * 3
@@ -110,7 +111,7 @@ def test_stop_or_replacement_keeps_to_the_limits_however_late_it_arrives(
     else:
         second = arm.guard.move(dict(zip(JOINTS, HOME, strict=True)), 0.8)
     arm.wait(1.2 if seed % 2 else second.curve.duration + 0.8)
-    assert first.outcome and (seed % 2 or second.outcome == "")
+    assert first.reason and (seed % 2 or second.ending is Ending.ARRIVED)
     # A stop coasts from the start, so when it comes late the reference has gained on it.
     step = 8 * max(arm.late - 0.003, 0) ** 2 / 2 * (seed % 2)
     assert not arm.robot.simulator.violations()
@@ -122,7 +123,7 @@ def test_planned_move_at_full_speed_leaves_room_for_the_loops_overshoot():
     arm = Watched()
     run = arm.guard.move({"waist": 1.0}, 1.0)
     arm.wait(run.curve.duration + 0.5)
-    assert run.outcome == "" and not arm.robot.simulator.violations()
+    assert run.ending is Ending.ARRIVED and not arm.robot.simulator.violations()
 
 
 def test_stop_keeps_to_the_path_and_brakes_fully_after_the_latency_and_its_easing():
@@ -200,7 +201,7 @@ def test_trajectory_resent_from_the_present_moment_keeps_its_timing():
         assert run.verdict.accepted, run.verdict.message
         arm.wait(0.1)
     arm.wait(1.2)
-    assert run.outcome == "" and arm.reference_acceleration() < 2
+    assert run.ending is Ending.ARRIVED and arm.reference_acceleration() < 2
     assert run.started + run.trajectory.duration == pytest.approx(began + 2, abs=0.005)
 
 
@@ -221,7 +222,7 @@ def test_lost_trajectory_is_sent_again_but_not_for_ever(lost, outcome):
     arm.to_lose = lost
     run = arm.guard.move({"waist": 0.3}, 0.5)
     arm.wait(1.5)
-    assert run.outcome.partition(":")[0] == outcome and not arm.guard.supervisor.moving()
+    assert run.reason.partition(":")[0] == outcome and not arm.guard.supervisor.moving()
 
 
 def test_stop_does_not_jump_into_a_trajectory_that_never_arrived():
@@ -242,7 +243,7 @@ def test_lost_replacement_fails_and_the_motion_that_it_was_to_replace_is_braked(
     arm.to_lose = 1
     run = arm.guard.move({"waist": 0.0}, 0.5)
     arm.wait(1)
-    assert "did not take" in run.outcome and arm.history()[1, -1, 0] < 1
+    assert "did not take" in run.reason and arm.history()[1, -1, 0] < 1
     assert not arm.robot.simulator.violations()
 
 
@@ -264,7 +265,7 @@ def test_motion_is_braked_if_only_the_controllers_reports_are_lost(lost):
     arm.wait(0.3)
     del arm.robot._read_controllers
     arm.wait(0.6)
-    assert "sends nothing on arm/controller_state" in run.outcome
+    assert "sends nothing on arm/controller_state" in run.reason
     assert arm.history()[1, -1, 0] < 0.6 and abs(arm.history()[2, -1, 0]) < 0.01
 
 
@@ -277,7 +278,7 @@ def test_stop_after_a_leap_of_the_clock_waits_for_a_report_however_late_that_is(
     arm.wait(0.3)
     del arm.robot._read_controllers
     arm.wait(0.6)
-    assert "clock jumped" in run.outcome and not arm.robot.simulator.violations()
+    assert "clock jumped" in run.reason and not arm.robot.simulator.violations()
     assert arm.history()[1, -1, 0] < 0.6 and arm.guard.supervisor.reset() == ""
 
 
@@ -298,7 +299,7 @@ def test_continuous_joint_takes_the_short_way_with_no_step_of_a_turn(interface, 
     arm = Watched(arm=with_continuous_waist(*described(interface), tmp_path, position=6.0))
     run = arm.guard.submit(to(HOME, 1.0))
     arm.wait(1.3)
-    assert run.outcome == "" and arm.reference_acceleration() < 2
+    assert run.ending is Ending.ARRIVED and arm.reference_acceleration() < 2
     assert arm.history()[1, -1, 0] == pytest.approx(2 * np.pi, abs=0.01)
 
 
@@ -307,7 +308,7 @@ def test_continuous_joint_never_turns_back_in_a_long_stop(reports, tmp_path):
     slow = described("position", parameters=FROM_DESIRED, waist={"max_acceleration": 0.6})
     arm = Watched(arm=with_continuous_waist(*slow, tmp_path))
     if not reports:
-        status = arm.guard.senses.controllers["arm"]
+        status = arm.guard.robot_state.controllers["arm"]
         status.__init__(arm.robot.profile.controllers["arm"])
         arm.robot._read_controllers = bool
     assert arm.guard.move({"waist": 60}, 0.9).verdict.accepted
@@ -326,7 +327,7 @@ def test_controller_that_would_jump_between_points_is_sent_nothing():
 @pytest.mark.parametrize("from_desired", [True, False])
 def test_controller_whose_reports_cannot_be_read_must_start_from_its_command(from_desired):
     bench = Bench(profile_with())
-    status = bench.guard.senses.controllers["arm"]
+    status = bench.guard.robot_state.controllers["arm"]
     parameters = {"command_interfaces": ["effort"], "interpolation_method": "splines"}
     status.settings = ControllerSettings(
         parameters | {"interpolate_from_desired_state": from_desired}
@@ -349,7 +350,7 @@ def test_start_that_is_late_and_so_sent_twice_is_no_abort(late):
     run = arm.guard.move({"elbow": 0.5}, 0.5)
     arm.late = 0.02
     arm.wait(run.curve.duration + 1)
-    assert run.outcome == "" and not arm.guard.failures()
+    assert run.ending is Ending.ARRIVED and not arm.guard.failures()
 
 
 @pytest.mark.parametrize(("latest", "seed"), [(0.03, 3), (0.03, 8), (0.06, 7), (0.1, 1)])
@@ -359,7 +360,7 @@ def test_late_trajectories_that_begin_alike_are_told_apart(latest, seed):
         arm.late = np.random.default_rng([seed, len(runs)]).uniform(0, latest)
         arm.wait(due + 0.002 - arm.robot.now())
         runs.append(arm.guard.submit(servo_point(target, 50), "arm"))
-    assert {run.outcome for run in runs} == {"replaced by a newer trajectory", None}
+    assert {run.reason for run in runs} == {"replaced by a newer trajectory", None}
 
 
 def test_reports_that_seem_older_than_their_stamps_put_no_step_into_the_reference():
@@ -387,7 +388,7 @@ def test_stop_is_planned_again_if_the_guard_was_held_up_meanwhile(interface, hel
             arm.robot.simulator.cycle()
         return slow_along(*arguments)
 
-    monkeypatch.setattr(reported_steering, "slow_along", slow_along_on_a_busy_machine)
+    monkeypatch.setattr(brakes, "slow_along", slow_along_on_a_busy_machine)
     assert arm.guard.submit(to([1.8, *HOME[1:]], 2.0), "arm").verdict.accepted
     arm.wait(0.8)
     arm.guard.supervisor.stop("pressed")
@@ -416,7 +417,7 @@ def assert_braked_without_a_pull(arm):
 @pytest.mark.parametrize("interface", ["position", "effort"])
 def test_guard_that_wakes_does_not_brake_from_what_it_heard_before(interface, frozen, queued):
     arm = Watched(interface)
-    robot, status = arm.robot, arm.guard.senses.controllers["arm"]
+    robot, status = arm.robot, arm.guard.robot_state.controllers["arm"]
     assert arm.guard.submit(to([1.8, *HOME[1:]], 2.0), "arm").verdict.accepted
     arm.wait(0.6)
     memory, old_report = copy.deepcopy(memory_of(arm.guard)), status.report

@@ -95,5 +95,5 @@ def test_a_stop_ends_a_grip_under_way_and_refuses_the_next():
     robot.wait(0.3)
     robot.stop("test")
     robot.wait(1)
-    assert run.outcome == "stopped: test" and 0.5 < robot.state()["elbow"].position < 0.9
+    assert run.reason == "stopped: test" and 0.5 < robot.state()["elbow"].position < 0.9
     assert "stopped until reset" in robot.grip("hand", GripGoal(0)).failure

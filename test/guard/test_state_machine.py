@@ -10,7 +10,7 @@ def test_random_sequence_keeps_to_the_limits_and_ends_at_rest(seed):
 
 
 def test_a_guard_that_brakes_only_what_it_sent_fails_this_test(monkeypatch):
-    monkeypatch.setattr("meta_agent_ros.guard.watch.stop.Stop.enforce", lambda *_: None)
+    monkeypatch.setattr("meta_agent_ros.guard.stop.latch.Latch.enforce", lambda *_: None)
     with pytest.raises(AssertionError, match="command_from_outside"):
         for seed in reversed(range(16)):
             Machine(seed).run(20)

@@ -38,7 +38,7 @@ def bench_nearing_the_end_of_its_range(seconds_left=0.3):
 def test_stop_does_not_carry_the_tool_into_a_zone(states_lost):
     robot = arm_nearing_a_wall()
     if states_lost:
-        robot.guard.senses.joints.clear()
+        robot.guard.robot_state.joints.clear()
     robot.stop("test")
     assert "still braking" in robot.guard.supervisor.reset()
     robot.wait(2)
@@ -50,7 +50,7 @@ def test_stop_does_not_carry_the_tool_into_a_zone(states_lost):
 def test_stop_is_not_aimed_at_the_very_end_of_a_range(seconds_left):
     bench, run = bench_nearing_the_end_of_its_range(seconds_left)
     bench.supervisor.stop("test")
-    assert run.outcome == "stopped: test"
+    assert run.reason == "stopped: test"
     follow(bench, run.curve, run.started, 0.4)
     assert len(bench.sent) == 2
     assert bench.sent[1].values[0, 0, -1] <= 0.99
@@ -86,7 +86,7 @@ def test_trajectory_after_a_halt_is_not_ended_by_that_halt():
     bench.place(bench.position[0])
     second = bench.guard.submit(move(0.0, 3))
     follow(bench, second.curve, second.started, 3.1)
-    assert (second.outcome, len(bench.sent)) == ("", 3)
+    assert (second.reason, len(bench.sent)) == ("", 3)
 
 
 def test_stop_that_arrives_late_allows_for_the_speed_gained_meanwhile():

@@ -176,7 +176,7 @@ def test_ramp_slews_a_jump_but_never_lets_a_speed_past_its_limit():
 )
 def test_base_moves_only_where_a_fresh_scan_shows_free_space(ranges, age, speed, cause):
     robot = SimulatedRobot.load("turtlebot3_burger")
-    robot.guard.senses.scans[0] = Scan.of(
+    robot.guard.robot_state.scans[0] = Scan.of(
         Scanner(), ranges, -np.pi / 2, np.pi / 180, 0.1, 3.5, robot.now() - age
     )
     assert cause in robot.guard.stream("base", [speed, 0.0]).message

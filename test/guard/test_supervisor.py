@@ -24,7 +24,7 @@ SENSORS = {
 
 def moving_bench(profile=None, **options):
     bench = Bench(profile)
-    bench.guard.senses.sensors["motor"] = SensorReading(25.0, bench.time)
+    bench.guard.robot_state.sensors["motor"] = SensorReading(25.0, bench.time)
     run = bench.guard.submit(move(0.5, 5), **options)
     assert run.verdict.accepted
     return bench, run
@@ -35,13 +35,13 @@ def test_undisturbed_trajectory_runs_to_its_end():
     bench.wait(4.5)
     bench.place(0.5)
     bench.wait(0.6)
-    assert (run.outcome, bench.supervisor.stop_reason, len(bench.sent)) == ("", "", 1)
+    assert (run.reason, bench.supervisor.stop_reason, len(bench.sent)) == ("", "", 1)
 
 
 def test_joint_that_never_moves_has_not_arrived_though_the_time_is_up():
     bench, run = moving_bench()
     bench.wait(8.1)
-    assert run.outcome.startswith("did not arrive: a is 0.5 rad from its goal")
+    assert run.reason.startswith("did not arrive: a is 0.5 rad from its goal")
 
 
 def test_joint_that_swings_through_its_goal_has_not_arrived():
@@ -56,7 +56,7 @@ def test_stale_state_rejects_at_rest_and_stops_in_motion():
     bench, run = moving_bench()
     bench.states_arrive = False
     bench.wait(0.12)
-    assert "stale state" in run.outcome
+    assert "stale state" in run.reason
     assert len(bench.sent) == 2
     bench.wait(1)
     assert bench.supervisor.reset() == ""
@@ -94,7 +94,7 @@ def test_joint_on_its_way_back_in_is_not_stopped_until_it_turns_outward():
 def test_tracking_error_stops_a_blocked_joint():
     bench, run = moving_bench(profile_with(joint={"max_tracking_error": 0.1}))
     bench.wait(3)
-    assert "a: tracking error" in run.outcome
+    assert "a: tracking error" in run.reason
 
 
 @pytest.mark.parametrize(
@@ -102,13 +102,13 @@ def test_tracking_error_stops_a_blocked_joint():
 )
 def test_sensor_out_of_range_or_silent_stops_the_motion(value, cause):
     bench, run = moving_bench(profile_with(sensors=SENSORS))
-    bench.guard.senses.sensors["motor"] = SensorReading(value, bench.time)
+    bench.guard.robot_state.sensors["motor"] = SensorReading(value, bench.time)
     bench.wait(1.1)
-    assert cause in run.outcome
+    assert cause in run.reason
 
 
 def test_sensor_never_heard_rejects_a_command():
-    assert "silent" in Bench(profile_with(sensors=SENSORS)).guard.submit(move(0.1)).outcome
+    assert "silent" in Bench(profile_with(sensors=SENSORS)).guard.submit(move(0.1)).reason
 
 
 def test_stop_latches_and_cannot_be_reset_under_a_pressed_estop():
@@ -129,7 +129,7 @@ def test_clock_jump_stops_a_motion_but_not_an_idle_robot(jump):
     for bench in idle, busy:
         bench.time += jump
         bench.wait(2)
-    assert "clock jumped" in run.outcome
+    assert "clock jumped" in run.reason
     assert len(busy.sent) == 2
     assert busy.supervisor.reset() == ""
     assert all(bench.guard.submit(move(0.1)).verdict.accepted for bench in (idle, busy))
@@ -142,7 +142,7 @@ def test_stop_after_a_leap_of_the_clock_waits_to_see_where_the_joint_is(halted_a
     if halted_at_once:
         bench.supervisor.halt("cancelled", controllers=("arm",))
     bench.wait(1)
-    assert "clock jumped" in run.outcome and len(bench.sent) == 1
+    assert "clock jumped" in run.reason and len(bench.sent) == 1
     assert "still braking" in bench.supervisor.reset()
     bench.states_arrive = True
     bench.place(0.1, 0.5)
@@ -174,7 +174,7 @@ def test_silent_commander_is_braked_without_a_latch():
     bench.wait(2, heartbeat="me")
     assert run.outcome is None
     bench.wait(1.1)
-    assert "fell silent" in run.outcome
+    assert "fell silent" in run.reason
     assert not bench.supervisor.stop_reason
 
 
@@ -215,7 +215,7 @@ def test_gains_are_put_back_once_a_dead_controller_answers_and_nothing_moves_unt
     bench.lease(NEW_GAINS)
     bench.controller_answers = False
     bench.wait(3)
-    assert "still being put back" in bench.guard.submit(move(0.1), commander="me").outcome
+    assert "still being put back" in bench.guard.submit(move(0.1), commander="me").reason
     bench.controller_answers = True
     bench.wait(1.1)
     assert bench.gains == OLD_GAINS
@@ -233,7 +233,7 @@ def test_lease_is_refused_when_the_controller_never_answers():
 def test_others_cannot_move_or_retune_a_joint_whose_gains_are_on_trial():
     bench = Bench()
     bench.lease(NEW_GAINS)
-    assert "on trial by me" in bench.guard.submit(move(0.1)).outcome
+    assert "on trial by me" in bench.guard.submit(move(0.1)).reason
     assert not bench.lease(OLD_GAINS, "another")[0].accepted
     assert bench.guard.submit(move(0.1), commander="me").verdict.accepted
 
@@ -265,10 +265,10 @@ def test_hook_after_a_trajectory_sees_the_state_and_can_stop_the_robot():
 
 def test_shadow_mode_judges_but_starts_nothing():
     guard = Guard(profile_with(), lambda: 0.0)
-    guard.senses.joints.update(["a", "b"], [0, 0], [0, 0], [], 0.0)
+    guard.robot_state.joints.update(["a", "b"], [0, 0], [0, 0], [], 0.0)
     run = guard.submit(move(0.1))
     assert run.verdict.accepted
-    assert "shadow" in run.outcome
+    assert "shadow" in run.reason
     assert not guard.submit(move(5)).verdict.accepted
     assert not guard.supervisor.moving()
 

@@ -15,9 +15,9 @@ from meta_agent_ros.validation.verdict import RejectionError
 
 def judge(points, start=None, **limits):
     profile = HardwareProfile(name="one", joints={"a": JOINT | limits})
-    starts = [] if start is None else [np.array([[start[0]], [start[1]], [0.0]])]
+    state = None if start is None else np.array([[start[0]], [start[1]], [0.0]])
     waypoints = [Waypoint(time, *([value] for value in values)) for time, *values in points]
-    check = TrajectoryCheck(Limits.of(profile, ["a"]), starts)
+    check = TrajectoryCheck(Limits.of(profile, ["a"]), state)
     return check.examine(Trajectory.from_points(["a"], waypoints))[0]
 
 
@@ -174,9 +174,9 @@ def test_planned_move_passes_the_check_and_ends_at_its_target(seed):
 
 def test_move_beyond_a_limit_or_to_nan_is_rejected():
     bench = Bench()
-    assert bench.guard.move({"a": 90}, 0.5).outcome == "a: position 90 rad exceeds 1 rad"
-    assert "nan" in bench.guard.move({"a": math.nan}, 0.5).outcome
-    assert "speed" in bench.guard.move({"a": 0.1}, 1.5).outcome
+    assert bench.guard.move({"a": 90}, 0.5).reason == "a: position 90 rad exceeds 1 rad"
+    assert "nan" in bench.guard.move({"a": math.nan}, 0.5).reason
+    assert "speed" in bench.guard.move({"a": 0.1}, 1.5).reason
     assert not bench.sent
 
 

@@ -65,8 +65,8 @@ def test_velocity_noise_at_rest_refuses_no_trajectory_and_no_reset():
 
 def test_encoder_that_wraps_and_gives_no_velocity_causes_no_stop(tmp_path):
     robot = simulated(*with_continuous_waist(*described("position"), tmp_path))
-    update = robot.guard.senses.joints.update
-    robot.guard.senses.joints.update = lambda names, positions, _, efforts, time: update(
+    update = robot.guard.robot_state.joints.update
+    robot.guard.robot_state.joints.update = lambda names, positions, _, efforts, time: update(
         names, [math.remainder(positions[0], math.tau), *positions[1:]], [], efforts, time
     )
     assert robot.move({"waist": 4.0}).completed

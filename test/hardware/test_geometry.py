@@ -15,9 +15,8 @@ BOX = trimesh.creation.box([0.1, 0.2, 0.4])
 
 def hull_of(folder, geometry, origin="", packages=None):
     link = f'<link name="arm"><collision>{origin}<geometry>{geometry}</geometry></collision></link>'
-    return link_hulls(fromstring(f"<robot>{link}</robot>"), folder / "r.urdf", packages or {})[
-        "arm"
-    ]
+    hulls = link_hulls(fromstring(f"<robot>{link}</robot>"), folder / "r.urdf", packages or {})
+    return hulls["arm"][0]
 
 
 def outside_by(hull, points):

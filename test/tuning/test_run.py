@@ -184,13 +184,13 @@ def test_ending_in_mid_trial_restores_the_starting_gains(store, ending):
 def test_a_trial_that_is_too_fast_for_a_jolted_joint_gets_a_longer_way_home():
     robot = arm()
     # Only a controller that does not report starts from the joint's own velocity.
-    robot.guard.senses.controllers["arm"].__init__(robot.profile.controllers["arm"])
+    robot.guard.robot_state.controllers["arm"].__init__(robot.profile.controllers["arm"])
     robot._read_controllers = bool
     rig, execute = Rig(robot, "elbow"), robot.execute
     rig.home["elbow"] += 0.1
 
     def jolted(trajectory, settle, watch):
-        state = robot.guard.senses.joints.latest
+        state = robot.guard.robot_state.joints.latest
         state["elbow"] = state["elbow"]._replace(velocity=-0.6)
         starts.append(trajectory.times[0])
         return execute(trajectory, settle=settle, watch=lambda _: "far enough")

@@ -5,48 +5,48 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from meta_agent_ros.guard.adapt.targets import Targets
 from meta_agent_ros.guard.adapt.trajectory import Adapter, Way
-from meta_agent_ros.guard.channels.trajectory.brief import Brief
-from meta_agent_ros.guard.channels.trajectory.planning import starting_in
-from meta_agent_ros.guard.channels.trajectory.run import Run
+from meta_agent_ros.guard.run import Run
+from meta_agent_ros.guard.trajectory.planning import starting_in
+from meta_agent_ros.guard.trajectory.snapshot import StateSnapshot
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import Safety
-from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict
+from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict, adapted
 
 # Without `adapt`, a longer rejected trajectory is not tried, only to say whether it would pass.
 _MOST_POINTS_FOR_A_HINT, _LONGEST_FOR_A_HINT = 2000, 60.0
 _SLOW_DOWN_TRIES = 3
 _NO_TIMING_CURES = {"clearance", "tool_clearance"}
+_CAUTIONS = 1.0, 0.5, 0.2  # shares of the velocity limits, where following a target takes too much
 _NO_WAY = Verdict((Finding("no way to this target was found", quantity="plan"),))
 
 
 @dataclass(frozen=True)
 class Adaptation:
-    brief: Brief
+    snapshot: StateSnapshot
     safety: Safety
     examine: Callable[[Trajectory], Run]
 
-    def run(self, asked: Trajectory, delay: float, out_of_time: Callable[[], bool]) -> Run:
-        """`asked` is stamped `delay` s after the brief's time."""
-        brief, is_target = self.brief, self._is_target(asked, delay)
+    def run(self, asked: Trajectory, delay: float) -> Run:
+        """`asked` is stamped `delay` s after the snapshot's time."""
+        snapshot, is_target = self.snapshot, self._is_target(asked, delay)
         if (
-            brief.adapts
+            snapshot.adapts
             and is_target
-            and brief.targets.flows(brief.time, self.safety.command_timeout)
+            and snapshot.targets.beat.flows(snapshot.time, self.safety.command_timeout)
         ):
-            return self._towards(asked, delay, None)
+            return self._towards(asked, None)
         run = self._attempt(lambda: self.examine(starting_in(asked, delay)))
-        if brief.adapts and is_target:
-            return self._towards(asked, delay, run if run.verdict.accepted else None)
+        if snapshot.adapts and is_target:
+            return self._towards(asked, run if run.verdict.accepted else None)
         if run.verdict.accepted:
             return run
-        if brief.adapts:
+        if snapshot.adapts:
             return self._along(asked, delay, run)
         is_short = len(asked.times) <= _MOST_POINTS_FOR_A_HINT
-        if is_short and asked.duration <= _LONGEST_FOR_A_HINT and not out_of_time():
-            other = (
-                self._towards(asked, delay, None) if is_target else self._along(asked, delay, run)
-            )
+        if is_short and asked.duration <= _LONGEST_FOR_A_HINT:
+            other = self._towards(asked, None) if is_target else self._along(asked, delay, run)
             run.verdict = replace(run.verdict, adapt_would_pass=other.verdict.accepted)
         return run
 
@@ -55,28 +55,51 @@ class Adaptation:
         timeout = self.safety.command_timeout
         if asked.efforts is not None or abs(asked.duration + delay) > timeout:
             return False
-        goes_on = asked.values[1, :, -1].any() or self.brief.targets.flows(self.brief.time, timeout)
+        goes_on = asked.values[1, :, -1].any() or self.snapshot.targets.beat.flows(
+            self.snapshot.time, timeout
+        )
         is_a_point = len(asked.times) == 1
-        return bool(self.brief.departure.starts and (is_a_point or delay < 0 or goes_on))
+        has_a_start = self.snapshot.start_state.state is not None
+        return has_a_start and bool(is_a_point or delay < 0 or goes_on)
 
     def _adapter(self, asked: Trajectory) -> Adapter:
-        brief = self.brief
-        return Adapter(brief.limits, self.safety, brief.start_of(asked), brief.lateness)
+        snapshot = self.snapshot
+        return Adapter(snapshot.limits, self.safety, snapshot.start_of(asked))
 
-    def _towards(self, asked: Trajectory, delay: float, accepted: Run | None) -> Run:
-        brief, adapter, ahead = self.brief, self._adapter(asked), asked.duration + delay
-        whole = brief.with_all_joints(asked)
-        targets = adapter.next_targets(brief.targets, whole, brief.time, brief.time + ahead)
-        ways = adapter.ways_to_target(targets, brief.time + brief.departure.wait, ahead)
-        run = accepted or self._first_to_pass(ways, None)
+    def _towards(self, asked: Trajectory, accepted: Run | None) -> Run:
+        snapshot, adapter, now = self.snapshot, self._adapter(asked), self.snapshot.time
+        try:
+            whole = snapshot.with_all_joints(asked)
+            targets = adapter.next_targets(snapshot.targets, whole, now)
+        except RejectionError as error:
+            return Run(error.verdict, snapshot.controller)
+        run = accepted or self._following(adapter, targets)
+        if run.verdict.accepted and not accepted:
+            run.verdict = run.verdict.telling_of(*adapter.remarks(targets, whole, now))
         run.targets, run.goal = targets, _goal(asked)
         return run
 
+    def _following(self, adapter: Adapter, targets: Targets) -> Run:
+        now = self.snapshot.time
+        run = self._first_to_pass(adapter.ways_to_target(targets, now, None), None)
+        for caution in _CAUTIONS:
+            if run.verdict.accepted or _is_beyond_timing(run):
+                break
+            slowed = adapted(f"it is slowed ({run.verdict.findings[0].message})")
+            run = self._first_to_pass(adapter.ways_to_target(targets, now, caution), None)
+            run.verdict = run.verdict.telling_of(*[slowed] * run.verdict.accepted)
+        if run.verdict.accepted:
+            return run
+        stop = self._first_to_pass(adapter.ways_to_rest(), None)
+        held_back = adapted(f"it is held back: {run.verdict.findings[0].message}")
+        stop.verdict = stop.verdict.telling_of(held_back)
+        return stop if stop.verdict.accepted else run
+
     def _along(self, asked: Trajectory, delay: float, rejected: Run) -> Run:
-        if {finding.quantity for finding in rejected.verdict.findings} & _NO_TIMING_CURES:
+        if _is_beyond_timing(rejected):
             return rejected
         with suppress(RejectionError):
-            whole = self.brief.with_all_joints(starting_in(asked, delay))
+            whole = self.snapshot.with_all_joints(starting_in(asked, delay))
             run = self._first_to_pass(self._adapter(asked).ways(whole), rejected)
             if run.goal:
                 run.goal = {name: run.goal[name] for name in asked.joints}
@@ -85,11 +108,11 @@ class Adaptation:
 
     def _first_to_pass(self, ways: Iterable[Way], rejected: Run | None) -> Run:
         """If none does, the last refusal says what `adapt` cannot cure."""
-        cause, run = "", rejected or Run(_NO_WAY, self.brief.controller)
+        cause, run = "", rejected or Run(_NO_WAY, self.snapshot.controller)
         for way in ways:
             run, change = self._slowed_if_need_be(way)
             if run.verdict.accepted:
-                run.verdict = run.verdict.telling_of(change + cause)
+                run.verdict = run.verdict.telling_of(*[adapted(change + cause)] * bool(change))
                 return run
             cause = "" if rejected else f" ({run.verdict.findings[0].message})"
         return run
@@ -112,7 +135,11 @@ class Adaptation:
         try:
             return examine()
         except RejectionError as error:
-            return Run(error.verdict, self.brief.controller)
+            return Run(error.verdict, self.snapshot.controller)
+
+
+def _is_beyond_timing(run: Run) -> bool:
+    return any(finding.quantity in _NO_TIMING_CURES for finding in run.verdict.findings)
 
 
 def _goal(asked: Trajectory) -> dict[str, float]:

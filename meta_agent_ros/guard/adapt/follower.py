@@ -1,57 +1,149 @@
-"""The law by which joints follow a moving target within their limits, each on its own."""
+"""The law by which joints follow a sender's targets within their limits.
+
+What the sender does within the limits is done as it asks. What the guard adds, to catch up or to
+turn back, is gentler, and never so fast that the joints would pass the targets.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
+from meta_agent_ros.guard.adapt.targets import Reference
 from meta_agent_ros.guard.checks.limits import BRAKING_SHARE, Limits
 from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.validation.verdict import Finding, RejectionError, adapted
 
-# Shares of the limits. A real joint overshoots its reference.
+# Shares of the limits: for a sender's motion, and for the guard's own, since real joints overshoot.
+_SENDERS_SHARE = 0.98
 _VELOCITY_SHARE, _ACCELERATION_SHARE, _JERK_SHARE = 0.93, 0.75, 0.95
 _CLOSING_SHARE = 0.6  # of the acceleration, with which a gap to the target is closed
+_CORRECTING_SHARE = 0.3  # of it, that may be added to a sender's own
 _VELOCITY_GAIN = 45.0  # 1/s; steps of 10 ms can still carry it out
 _DAMPING = 4  # the velocity's gain over the position's, for no overshoot
 _ROOM_MARGIN = 1.4  # another joint may gain speed, which makes a stop of all of them longer
+_LAGGING = 10  # position tolerances behind, at which the sender's velocity is no longer copied
+# A far target is approached at this share of the velocity limit, and at most at these speeds.
+_APPROACH_SHARE, _APPROACH_TURNING, _APPROACH_SLIDING = 0.15, 0.5, 0.25
+# A target further outside a joint's range is a mistake: in a stream, and as the first of one.
+_NONSENSE_SHARE, _NONSENSE_TOLERANCES = 0.25, 10
 
 
 class Follower:
-    def __init__(self, limits: Limits, acceleration: Array) -> None:
-        """`acceleration` is the limit, also for joints that state none."""
+    def __init__(self, limits: Limits) -> None:
         self.velocity = limits.velocity * _VELOCITY_SHARE
-        self.acceleration = acceleration * _ACCELERATION_SHARE
+        self.acceleration = limits.braking / BRAKING_SHARE * _ACCELERATION_SHARE
         self.jerk = limits.jerk * _JERK_SHARE
+        slowest = np.where(limits.per_radian < 1, _APPROACH_SLIDING, _APPROACH_TURNING)
+        self.approach_speed = np.minimum(limits.velocity * _APPROACH_SHARE, slowest)
         margin = np.minimum(limits.tolerance / 2, (limits.high - limits.low) / 4)
         self.low, self.high = limits.low + margin, limits.high - margin
-        self._braking = acceleration * BRAKING_SHARE
+        self._limits = limits
         self._gain = np.minimum(_VELOCITY_GAIN, self.jerk / self.acceleration)
         self._settling = _DAMPING / self._gain
         self._closing = self.acceleration * _CLOSING_SHARE
 
-    def within_range(self, position: Array) -> Array:
-        return np.asarray(np.minimum(np.maximum(position, self.low), self.high))
+    def is_outside(self, target: Array, position: Array) -> np.ndarray:
+        """Of its range, and further than the joint is."""
+        low, high = np.minimum(self._limits.low, position), np.maximum(self._limits.high, position)
+        return np.asarray((target < low) | (target > high))
 
-    def velocity_towards(self, position: Array, target: Array, target_velocity: Array) -> Array:
-        """The target's own, and as much more as can be braked away within the gap."""
-        gap, offset = target - position, self._closing * self._settling
-        closing = np.sqrt(2 * self._closing * np.abs(gap) + offset**2) - offset
-        return np.asarray(_within(target_velocity, self.velocity) + np.copysign(closing, gap))
+    def within_range(self, target: Array, position: Array, is_first: bool) -> Array:
+        """Raises RejectionError for one that is far outside, unless the joint is too."""
+        limits = self._limits
+        low, high = np.minimum(limits.low, position), np.maximum(limits.high, position)
+        most = _NONSENSE_TOLERANCES * limits.tolerance
+        most = most if is_first else np.maximum(most, _NONSENSE_SHARE * (high - low))
+        for index in np.flatnonzero(np.maximum(low - target, target - high) > most).tolist():
+            end, cause = limits.joints[index].nearest(target[index]), "far outside its range"
+            raise RejectionError(
+                limits.exceeded(index, "position", target[index], end, None, cause)
+            )
+        return _between(target, self.low, self.high)
+
+    def towards(
+        self, state: Array, reference: Reference, period: float, caution: float | None
+    ) -> Array:
+        """The next acceleration, from `state` (3, joints).
+
+        With a `caution`, the sender's rates are not copied, and the joints keep to that share of
+        their speed.
+        """
+        limits, (position, velocity, acceleration, newest, is_far) = self._limits, reference
+        gap = position - state[0]
+        is_copied = (np.abs(velocity) <= limits.velocity) & (caution is None)
+        is_copied &= np.where(is_far, gap * velocity > 0, np.abs(gap) < _LAGGING * limits.tolerance)
+        velocity, gap = velocity * is_copied, np.where(is_copied, gap, newest - state[0])
+        # As much more as still lets it stop where the sender could.
+        speed = self._closing * self._settling + np.abs(velocity) * (gap * velocity > 0)
+        closing = np.copysign(np.sqrt(speed**2 + 2 * self._closing * np.abs(gap)) - speed, gap)
+        if is_far.any():
+            closing = np.where(is_far, scaled(closing * is_far, self.approach_speed), closing)
+        wanted = velocity + closing
+        if caution is not None:
+            wanted = scaled(wanted, self.velocity * caution)
+        return self.next_acceleration(state, wanted, period, velocity, acceleration * is_copied)
 
     def next_acceleration(
-        self, state: Array, wanted: Array, period: float, reaction: float = 0.0
+        self,
+        state: Array,
+        wanted: Array,
+        period: float,
+        senders_velocity: Array,
+        senders_acceleration: Array,
+        reaction: float = 0.0,
+        feeds_forward: bool = True,
     ) -> Array:
-        """From `state` (3, joints) towards the `wanted` velocity, slowing before the range ends.
+        """Towards the `wanted` velocity, slowing before the range ends.
 
         A stop would begin `reaction` seconds late.
         """
-        position, velocity, acceleration = state
-        lasting = reaction + (np.abs(velocity) / self._braking).max() / 2
+        limits, (position, velocity, acceleration) = self._limits, state
+        asked = senders_acceleration * (np.abs(senders_acceleration) <= limits.acceleration)
+        top_push = np.abs(asked) + _CORRECTING_SHARE * self.acceleration
+        top_push = _between(top_push, self.acceleration, limits.acceleration * _SENDERS_SHARE)
+        top = np.abs(senders_velocity) + (1 - _VELOCITY_SHARE) * limits.velocity
+        top = _between(top, self.velocity, limits.velocity * _SENDERS_SHARE)
+        lasting = reaction + (np.abs(velocity) / limits.braking).max() / 2
         time_left = _ROOM_MARGIN * lasting + self._settling
-        most = np.minimum(np.maximum(self.high - position, 0) / time_left, self.velocity)
-        least = np.maximum(np.minimum(self.low - position, 0) / time_left, -self.velocity)
-        wanted = np.minimum(np.maximum(wanted, least), most)
-        push = _within(self._gain * (wanted - velocity), self.acceleration)
-        return np.asarray(acceleration + _within(push - acceleration, self.jerk * period))
+        most = np.minimum(np.maximum(self.high - position, 0) / time_left, top)
+        least = np.maximum(np.minimum(self.low - position, 0) / time_left, -top)
+        wanted = _between(wanted + asked / self._gain if feeds_forward else wanted, least, most)
+        push = _between(self._gain * (wanted - velocity), -top_push, top_push)
+        change = self.jerk * period
+        return np.asarray(acceleration + _between(push - acceleration, -change, change))
+
+    def remarks(self, state: Array, reference: Reference, asked: Array) -> Iterator[Finding]:
+        """How the joints depart from their targets."""
+        limits, (position, velocity, _) = self._limits, state
+        names, gaps = np.array(limits.names), reference.position - position
+        if (outside := self.is_outside(asked, position)).any():
+            yield adapted(f"the target of {', '.join(names[outside])} is brought within its range")
+        if reference.is_far.any():
+            far = ", ".join(names[reference.is_far])
+            yield adapted(
+                f"the target of {far} is far away, so it is approached slowly", warns=True
+            )
+        # The sender's own motion takes it so far on, at the least.
+        way, own = np.sign(velocity), reference.velocity
+        furthest = np.maximum(way * reference.newest, way * reference.position)
+        furthest += np.maximum(way * own, 0) ** 2 / (2 * limits.braking)
+        beyond = way * position + velocity**2 / (2 * limits.acceleration) - furthest
+        index = int((beyond / limits.tolerance).argmax())
+        if beyond[index] > limits.tolerance[index]:
+            size = f"{beyond[index]:.2g} {limits.joints[index].unit()}"
+            cause = f"{names[index]} overshoots its target by {size}, as it cannot brake sooner"
+            yield adapted(cause, warns=True)
+        behind = np.abs(gaps) * ~reference.is_far / limits.tolerance
+        if behind[index := int(behind.argmax())] > 2:
+            size = f"{abs(gaps[index]):.2g} {limits.joints[index].unit()}"
+            yield adapted(f"{names[index]} is {size} off its targets, to keep within its limits")
 
 
-def _within(values: Array, limits: Array) -> Array:
+def scaled(velocity: Array, limits: Array) -> Array:
+    """All joints by the same factor, which keeps the direction."""
+    return np.asarray(velocity / max(np.abs(velocity / np.maximum(limits, 1e-9)).max(), 1))
+
+
+def _between(values: Array, low: Array, high: Array) -> Array:
     """As np.clip, which takes several times as long."""
-    return np.asarray(np.minimum(np.maximum(values, -limits), limits))
+    return np.asarray(np.minimum(np.maximum(values, low), high))

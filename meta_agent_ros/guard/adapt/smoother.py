@@ -4,43 +4,44 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from meta_agent_ros.guard.channels.stream import StreamChannel
+from meta_agent_ros.guard.ports.stream import StreamPort
 from meta_agent_ros.hardware.profile import Safety
-from meta_agent_ros.validation.verdict import Finding
+from meta_agent_ros.validation.verdict import Finding, adapted
 
 _LEAST_RATE, _MOST_RATE = 100.0, 1000.0
 _CATCHING_UP = 0.02  # seconds of steps that may go out together; older ones are dropped
 _PAUSE = 0.05  # seconds of braking after a step that did not pass
 _RECOVERY = 1.0  # shares of the velocity limits that are regained in a second after that
-_SHOWN = 0.5  # seconds for which verdicts tell of that step
+_SHOWN = 0.5  # seconds for which verdicts tell of that step, and the next are cautious
 
 
 class Smoother(ABC):
-    """Its channel checks each step as it would a sender's own, and brakes where one fails."""
+    """Its port checks each step as it would a sender's own, and brakes where one fails."""
 
-    def __init__(self, channel: StreamChannel, safety: Safety) -> None:
-        controller = channel.controller
+    def __init__(self, port: StreamPort, safety: Safety) -> None:
+        controller = port.controller
         rate = max(controller.rate or 0.0, controller.command_rate)
         self.period = 1 / min(max(rate, _LEAST_RATE), _MOST_RATE)
-        self.channel, self._safety = channel, safety
-        self._interruptions = -1  # the channel's count when the stream began
-        self._due = self._heard_at = self._held_at = -math.inf
+        self.port, self._safety = port, safety
+        self._interruptions = -1  # the port's count when the stream began
+        self._due = self._heard_at = self._held_at = self._failed_at = -math.inf
         self._obstacle = Finding()
         self._held_speed = 1.0
 
     @property
     def is_active(self) -> bool:
-        return self._interruptions == self.channel.interruptions
+        return self._interruptions == self.port.interruptions
 
     @abstractmethod
-    def changes(self, values: Sequence[float], now: float) -> list[str]:
+    def changes(self, values: Sequence[float], now: float) -> list[Finding]:
         """How this command will be changed. Raises RejectionError if none can be made of it."""
 
     @abstractmethod
-    def _aim_at(self, values: Sequence[float], now: float, is_first: bool) -> None: ...
+    def _aim_at(self, values: Sequence[float], now: float) -> None: ...
 
     @abstractmethod
-    def _next_values(self, now: float, speed_share: float) -> Sequence[float]: ...
+    def _next_values(self, now: float, caution: float | None) -> Sequence[float]:
+        """A `caution` is the share of the velocity limits to keep to, with gentle accelerations."""
 
     @abstractmethod
     def _speed_share(self, now: float) -> float:
@@ -49,35 +50,41 @@ class Smoother(ABC):
     def _is_done(self, now: float) -> bool:
         return now - self._heard_at > self._safety.command_timeout
 
-    def obstacles(self, now: float) -> list[str]:
-        is_recent = self.is_active and now - self._held_at < _SHOWN
-        return [f"it is held back: {self._obstacle.message}"] if is_recent else []
+    def obstacles(self, now: float) -> list[Finding]:
+        is_recent = self.is_active and now - self._failed_at < _SHOWN
+        return [adapted(f"it is held back: {self._obstacle.message}")] if is_recent else []
 
     def take(self, values: Sequence[float], now: float) -> None:
-        if is_first := not self.is_active:
-            self._interruptions, self._due = self.channel.interruptions, now
-            self._held_at = -math.inf
+        self._aim_at(values, now)
+        if not self.is_active:
+            self._interruptions, self._due = self.port.interruptions, now
+            self._held_at = self._failed_at = -math.inf
         self._heard_at = now
-        self._aim_at(values, now, is_first)
 
     def advance(self, now: float) -> None:
         """Send the steps that are due."""
-        channel = self.channel
+        port = self.port
         if self._is_done(now):
-            channel.brake(now, "")
+            port.interrupt(now)
             return
         if now - self._held_at < _PAUSE:
             self._due, self._held_speed = now, self._speed_share(now)
-            channel.go_on_braking(now)
+            port.go_on_braking(now)
             return
         self._due = max(self._due, now - _CATCHING_UP)
         speed_share = min(self._held_speed + (now - self._held_at - _PAUSE) * _RECOVERY, 1.0)
         while self._due <= now + self.period / 2:
-            channel.period = self.period
-            step = channel.prepare(self._next_values(self._due, speed_share), now)
+            port.period = self.period
+            is_cautious = speed_share < 1 or now - self._failed_at < _SHOWN
+            step = port.prepare(
+                self._next_values(self._due, speed_share if is_cautious else None), now
+            )
             if step.findings:
-                self._obstacle, self._held_at = step.findings[0], now
-                channel.hold_back(now)
+                self._obstacle, self._failed_at = step.findings[0], now
+                if not is_cautious:
+                    continue
+                self._held_at = now
+                port.hold_back(now)
                 return
-            channel.send(step, now)
+            port.send(step, now)
             self._due += self.period

@@ -7,41 +7,40 @@ import numpy as np
 from meta_agent_ros.guard.adapt.base_stream import BaseSmoother
 from meta_agent_ros.guard.adapt.joint_streams import PositionSmoother, VelocitySmoother
 from meta_agent_ros.guard.adapt.smoother import Smoother
-from meta_agent_ros.guard.channels.base import BaseStream
-from meta_agent_ros.guard.channels.channel import Channel
-from meta_agent_ros.guard.channels.position import PositionStream
-from meta_agent_ros.guard.channels.stream import StreamChannel
-from meta_agent_ros.guard.channels.velocity import VelocityStream
+from meta_agent_ros.guard.ports.base import BasePort
+from meta_agent_ros.guard.ports.effort import EffortPort
+from meta_agent_ros.guard.ports.port import Port
+from meta_agent_ros.guard.ports.position import PositionPort
+from meta_agent_ros.guard.ports.stream import StreamPort
+from meta_agent_ros.guard.ports.velocity import VelocityPort
 from meta_agent_ros.hardware.profile import Safety
-from meta_agent_ros.validation.verdict import Verdict
+from meta_agent_ros.validation.verdict import Finding, Verdict, adapted
 
 _EFFORT_SHARE = 0.999  # of the limit, against rounding on the way to the drive
 
 
-def smoother_for(channel: Channel, safety: Safety) -> Smoother | None:
-    controller = channel.controller
-    if isinstance(channel, PositionStream) and controller.goes_on_to_target:
-        return PositionSmoother(channel, safety)
-    if isinstance(channel, BaseStream) and controller.adapt:
-        return BaseSmoother(channel, safety)
-    if isinstance(channel, VelocityStream) and controller.adapt:
-        return VelocitySmoother(channel, safety)
+def smoother_for(port: Port, safety: Safety) -> Smoother | None:
+    controller = port.controller
+    if isinstance(port, PositionPort) and controller.goes_on_to_target:
+        return PositionSmoother(port, safety)
+    if isinstance(port, BasePort) and controller.adapt:
+        return BaseSmoother(port, safety)
+    if isinstance(port, VelocityPort) and controller.adapt:
+        return VelocitySmoother(port, safety)
     return None
 
 
-def clipped_efforts(
-    channel: StreamChannel, values: Sequence[float]
-) -> tuple[list[float], list[str]]:
+def clipped_efforts(port: EffortPort, values: Sequence[float]) -> tuple[list[float], list[Finding]]:
     """Efforts close someone else's loop, so they are never delayed or smoothed."""
-    most = channel.limits.effort
-    over = np.abs(values) > most
-    changes = [f"the effort of {name} is clipped" for name in np.array(channel.axes)[over]]
-    return np.where(over, np.copysign(most * _EFFORT_SHARE, values), values).tolist(), changes
+    low, high = port.effort_range()
+    over = (values < low) | (values > high)
+    changes = [adapted(f"the effort of {name} is clipped") for name in np.array(port.axes)[over]]
+    return np.where(over, np.clip(values, low, high) * _EFFORT_SHARE, values).tolist(), changes
 
 
-def would_adapt(channel: StreamChannel, verdict: Verdict) -> bool:
+def would_adapt(port: StreamPort, verdict: Verdict) -> bool:
     """With `adapt`, a command that has these findings would be taken."""
     found = {finding.quantity for finding in verdict.violations}
-    if channel.controller.adapt:
+    if port.controller.adapt:
         return False
-    return found == {"effort"} if channel.controller.kind == "effort" else "state_age" not in found
+    return found == {"effort"} if port.controller.kind == "effort" else "state_age" not in found

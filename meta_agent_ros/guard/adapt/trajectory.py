@@ -1,7 +1,6 @@
 """Other ways to run a trajectory that does not pass as it is, the least changed first."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,21 +10,21 @@ import numpy as np
 from meta_agent_ros.guard.adapt.follower import Follower
 from meta_agent_ros.guard.adapt.retiming import Retiming
 from meta_agent_ros.guard.adapt.targets import Targets
-from meta_agent_ros.guard.adapt.transitions import transition
-from meta_agent_ros.guard.channels.trajectory import planning
-from meta_agent_ros.guard.channels.trajectory.course import followed_by
 from meta_agent_ros.guard.checks.extrema import control_points, peaks_above
-from meta_agent_ros.guard.checks.limits import BRAKING_SHARE, Limits
+from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.trajectory import planning
+from meta_agent_ros.guard.trajectory.active import followed_by
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import Safety
-from meta_agent_ros.validation.verdict import RejectionError
+from meta_agent_ros.validation.verdict import Finding
 
-_SHORTEST_TAIL = 0.01
+_RAMP_TIME = 0.02  # the least time in which the acceleration builds up
 _JOINING_TIMES = 0.05, 0.1, 0.2, 0.35, 0.5  # seconds into a trajectory, at which it may be joined
 _CUT_OFF = 0.25  # share of the path's tolerance by which a curve may bulge past a joint's range
 _STEP = 0.01  # between the points that follow a stream of targets
 _JITTER = 0.02  # by which the next target may be late
+_STOPS_SHORT = "it stops short of its target"
 
 
 class Way(NamedTuple):
@@ -39,7 +38,6 @@ class Adapter:
     limits: Limits
     safety: Safety
     start: Array  # (3, joints), from which what is sent sets out
-    lateness: float | None  # by which that may slip; None if it is spliced
 
     def ways(self, asked: Trajectory) -> Iterator[Way]:
         """`asked` has all of the joints. Nothing is offered for a point outside the range."""
@@ -47,45 +45,41 @@ class Adapter:
         low, high = np.minimum(self.limits.low, start[0]), np.maximum(self.limits.high, start[0])
         if (low > asked.values[0].T).any() or (high < asked.values[0].T).any():
             return
-        if tailed := self._with_tail(asked):
-            tail = f"a braking tail of {tailed.duration - asked.duration:.3g} s was added"
-            yield Way(tailed, tail)
-            for way in self._retimed(tailed, start, low, high):
-                yield way._replace(change=f"{tail}, and {way.change}")
-        yield from self._retimed(asked, start, low, high)
+        ending = ", to rest at its last point" if asked.values[1, :, -1].any() else ""
+        for way in self._retimed(asked, start, low, high):
+            yield way._replace(change=way.change + ending)
 
-    def ways_to_target(self, targets: Targets, time: float, ahead: float) -> Iterator[Way]:
-        """They set out at `time`. The last target was due `ahead` s after it was heard."""
-        names, follower, goal = self.limits.names, self._follower, targets.positions[-1]
-        start, change = self._start_near(goal), "it is followed as one of a stream of targets"
-        if self.lateness is not None and start[1].any():
-            with suppress(RejectionError):
-                yield Way(self._move(start, goal), change)
-            return
-        near = self._chase(targets, start, time, ahead)
-        there = near.values[:, :, -1]
-        if rest := transition(names, follower, there, _resting(goal), in_step=False):
-            yield Way(followed_by(near, rest), change)
-        if stop := transition(names, follower, there, None):
-            yield Way(followed_by(near, stop), "it stops short of its target")
-        if stop := transition(names, follower, start, None):
-            yield Way(stop, "it stops short of its target")
+    def next_targets(self, targets: Targets, asked: Trajectory, now: float) -> Targets:
+        """Raises RejectionError for a point far outside the range."""
+        timeout, target = self.safety.command_timeout, asked.values[0, :, -1]
+        if flows := targets.beat.flows(now, timeout):
+            target = targets.positions[-1] + self.limits.difference(target, targets.positions[-1])
+        position = self._start_near(target)[0]
+        target = self._follower.within_range(target, position, is_first=not flows)
+        return targets.followed_by(target, position, now, self.limits, timeout)
 
-    def next_targets(self, targets: Targets, asked: Trajectory, now: float, due: float) -> Targets:
-        timeout, position = self.safety.command_timeout, asked.values[0, :, -1]
-        if targets.flows(now, timeout):
-            last = targets.positions[-1]
-            position = last + self.limits.difference(position, last)
-        position = self._follower.within_range(position)
-        return targets.followed_by(position, due, now, self.limits, timeout)
+    def remarks(self, targets: Targets, asked: Trajectory, now: float) -> list[Finding]:
+        start = self._start_near(targets.positions[-1])
+        return list(self._follower.remarks(start, targets.at(now), asked.values[0, :, -1]))
 
-    @cached_property
-    def _acceleration(self) -> Array:
-        return planning.deceleration(self.limits, self.safety.stop_time)
+    def ways_to_target(self, targets: Targets, now: float, caution: float | None) -> Iterator[Way]:
+        """Each ends at rest, in case no other target follows."""
+        goal, is_far = targets.positions[-1], targets.at(now).is_far
+        near = self._chase(targets, self._start_near(goal), now, caution)
+        there, speeds = near.values[:, :, -1], self._follower.velocity * (caution or 1.0)
+        speeds = np.where(is_far, np.minimum(speeds, self._follower.approach_speed), speeds)
+        if rest := self._transition(there, _resting(goal), speeds=speeds):
+            yield Way(followed_by(near, rest), "")
+        if stop := self._transition(there, None):
+            yield Way(followed_by(near, stop), _STOPS_SHORT)
+
+    def ways_to_rest(self) -> Iterator[Way]:
+        if stop := self._transition(self.start, None):
+            yield Way(stop, _STOPS_SHORT)
 
     @cached_property
     def _follower(self) -> Follower:
-        return Follower(self.limits, self._acceleration)
+        return Follower(self.limits)
 
     @cached_property
     def _tolerance(self) -> Array:
@@ -99,29 +93,13 @@ class Adapter:
         start[0] = np.where(self.limits.wraps, nearest, start[0])
         return start
 
-    def _with_tail(self, asked: Trajectory) -> Trajectory | None:
-        """Straight on to rest, as far as the range allows."""
-        limits, (position, velocity, _) = self.limits, asked.values[:, :, -1]
-        speed = np.abs(velocity)
-        if (speed <= limits.rest_velocity).all():
-            return None
-        room = np.where(velocity > 0, self._follower.high - position, position - self._follower.low)
-        needed = (speed / self._acceleration).max() / BRAKING_SHARE
-        duration = round(float(min(needed, (2 * room[speed > 0] / speed[speed > 0]).min())), 6)
-        if duration < _SHORTEST_TAIL:
-            return None
-        end = position + velocity * duration / 2
-        return followed_by(
-            asked, Trajectory.from_arrays(asked.joints, [duration], [end], [0 * end])
-        )
-
     def _retimed(self, asked: Trajectory, start: Array, low: Array, high: Array) -> Iterator[Way]:
         shape = "along its path"
         if self._bulges(asked, start, low, high):
             shape = "along straight lines, since its curve leaves a joint's range"
             values = asked.values * np.array([1.0, 0.0, 0.0])[:, None, None]
             asked = replace(asked, values=values, given=np.ones_like(asked.given))
-        retiming = Retiming(self.limits, self._acceleration, self._tolerance)
+        retiming = Retiming(self.limits, self.limits.acceleration, self._tolerance)
         is_due, is_moving = asked.times[0] == 0, bool(start[1].any())
         if is_moving and (joined := self._joined(asked, start, retiming)):
             yield Way(joined, "it was joined to the motion under way, and retimed")
@@ -147,18 +125,16 @@ class Adapter:
         return bool((np.abs(first - start[0]) <= travel + self.limits.tolerance).all())
 
     def _joined(self, asked: Trajectory, start: Array, retiming: Retiming) -> Trajectory | None:
-        names, is_due = self.limits.names, asked.times[0] == 0
-        is_far = is_due and not self._is_on_the_way(asked.values[0, :, 0], start)
-        if is_far or self.lateness is not None:
+        if asked.times[0] == 0 and not self._is_on_the_way(asked.values[0, :, 0], start):
             return None
         if len(asked.times) == 1:
             goal = _resting(asked.values[0, :, 0])
-            return transition(names, self._follower, start, goal, max(asked.duration, _STEP))
+            return self._transition(start, goal, max(asked.duration, _STEP))
         retimed, best = retiming.of(asked, start, flying=True), None
         for time in _JOINING_TIMES:
             point = min(int(np.searchsorted(retimed.times, time)), len(retimed.times) - 1)
             due = max(float(retimed.times[point]), _STEP)
-            join = transition(names, self._follower, start, retimed.values[:, :, point], due)
+            join = self._transition(start, retimed.values[:, :, point], due)
             if join and (best is None or join.duration - due < best[0] - _STEP):
                 best = join.duration - due, join, point
         if best is None:
@@ -167,21 +143,35 @@ class Adapter:
         return followed_by(join, planning.from_moment(retimed, float(retimed.times[point])))
 
     def _move(self, start: Array, goal: Array) -> Trajectory:
-        stop_time = self.safety.stop_time
-        return planning.plan_move(self.limits, start, goal, 0.95, stop_time, self.lateness)
+        return planning.plan_move(self.limits, start, goal, 0.95)
 
-    def _chase(self, targets: Targets, start: Array, time: float, ahead: float) -> Trajectory:
-        """Until the next target should take over. Targets not yet heard of are extrapolated."""
-        follower, period = self._follower, targets.period
-        steps = int(np.ceil((period + _JITTER) / _STEP))
-        unheard = time - targets.heard_at + period - ahead
-        time -= min(max(unheard, 0.0), period + _JITTER)
-        states = [start]
+    def _transition(
+        self,
+        start: Array,
+        end: Array | None,
+        least_time: float = _RAMP_TIME,
+        speeds: Array | None = None,
+    ) -> Trajectory | None:
+        """With `speeds` of their own, the joints need not keep in step."""
+        follower = self._follower
+        rates = np.array([follower.velocity if speeds is None else speeds, follower.acceleration])
+        if end is not None:
+            rates = np.maximum(rates, np.abs(end[1:]) * 1.001)
+        rates = np.vstack([rates, np.minimum(follower.jerk, rates[1] / _RAMP_TIME)])
+        return planning.transition(self.limits, rates, start, end, least_time, speeds is None)
+
+    def _chase(
+        self, targets: Targets, start: Array, now: float, caution: float | None
+    ) -> Trajectory:
+        """Until the next target should take over."""
+        steps, states = int(np.ceil((targets.beat.period + _JITTER) / _STEP)), [start]
         for step in range(steps):
             position, velocity, before = state = states[-1]
-            target, target_velocity = targets.at(time + step * _STEP, np.inf)
-            wanted = follower.velocity_towards(position, target, target_velocity)
-            after = follower.next_acceleration(state, wanted, _STEP, _STEP)
+            # The acceleration is reached only at the end of the step.
+            reference = targets.at(now + step * _STEP)
+            coming = targets.at(now + (step + 1) * _STEP).acceleration
+            reference = reference._replace(acceleration=coming)
+            after = self._follower.towards(state, reference, _STEP, caution)
             position = position + velocity * _STEP + (2 * before + after) * _STEP**2 / 6
             states.append(np.array([position, velocity + (before + after) * _STEP / 2, after]))
         times = np.round(_STEP * np.arange(1, steps + 1), 9)

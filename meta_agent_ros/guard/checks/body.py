@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import compress
 from math import hypot, isnan
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +12,11 @@ import numpy as np
 
 from meta_agent_ros.callbacks import never
 from meta_agent_ros.guard.checks.joint_tree import JointTree
+from meta_agent_ros.guard.checks.limits import BRAKING_SHARE
 from meta_agent_ros.guard.checks.linkage import Linkage
 from meta_agent_ros.guard.checks.loads import Slopes
 from meta_agent_ros.guard.checks.space.movements import Line, Movement, Remainder
-from meta_agent_ros.guard.checks.sweeps import Sweep, WayToRest
+from meta_agent_ros.guard.checks.sweeps import Disturbance, InstantSweep, Sweep
 from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -23,6 +25,7 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 if TYPE_CHECKING:
     from meta_agent_ros.guard.checks.space.pairs import Watched
 
+_UNSTATED_BRAKING = 1e3  # of a joint that has no limits, and so is never commanded
 _XBODY = mujoco.mjtObj.mjOBJ_XBODY.value
 
 
@@ -46,6 +49,10 @@ class Body:
         speed = workspace and workspace.max_tool_speed
         self.load_limits = np.array([limit or np.inf for limit in (*efforts, speed)])
         self.needs = lru_cache(maxsize=64)(self._needs)
+        self._are_coupled = lru_cache(maxsize=64)(self._coupling)
+        pushes = [limits[name].max_acceleration or np.inf for name in self.joints]
+        shared = [profile.derived.shared_acceleration.get(name, np.inf) for name in self.joints]
+        self.braking: Array = np.minimum(pushes, shared).clip(max=_UNSTATED_BRAKING) * BRAKING_SHARE
         self._profile, self._data, self._twist = profile, mujoco.MjData(self.model), np.empty(6)
         self._homes = {name: limits[name].home() for name in self.joints}
         self._commanded = profile.commanded_joints & set(self.joints)
@@ -66,8 +73,8 @@ class Body:
         self,
         curve: Curve,
         pose: Mapping[str, float],
-        out_of_time: Callable[[], bool] = never,
         others: Sequence[Movement] = (),
+        out_of_time: Callable[[], bool] = never,
     ) -> Sweep:
         """Joints that the curve does not move stay at `pose`."""
         return Sweep(self, self._own_part(curve), pose, others, out_of_time)
@@ -79,34 +86,64 @@ class Body:
         velocities: Sequence[float],
         at_rest: Sequence[float],
         others: Sequence[Movement] = (),
-    ) -> WayToRest:
+        accelerations: Sequence[float] = (),
+    ) -> InstantSweep:
         """For a stream: straight from `pose` to where the named joints would stop."""
         here, columns = self.positions(pose), self.linkage.columns
-        rates, moved, last = [0.0] * len(here), [], []
-        for name, velocity, end in zip(names, velocities, at_rest, strict=True):
+        rates, pushes, moved, last = [0.0] * len(here), [0.0] * len(here), [], []
+        for index, (name, velocity, end) in enumerate(zip(names, velocities, at_rest, strict=True)):
             if name in pose and name in columns and not isnan(end):  # a wheel may have no position
                 rates[columns[name]] = velocity
+                pushes[columns[name]] = accelerations[index] if accelerations else 0.0
                 moved.append(name)
                 last.append(end)
         line = Line(tuple(moved), np.array([pose[name] for name in moved]), np.array(last))
-        return WayToRest(self, pose, here, np.array(rates), line, others)
+        return InstantSweep(
+            self, pose, np.array([here, rates, pushes]), line, others, bool(accelerations)
+        )
 
     def movements(
         self, own: Movement, pose: Mapping[str, float], others: Sequence[Movement]
     ) -> list[Movement]:
         """With `own` first. A joint that is not heard may be anywhere in its range."""
-        movements = [own]
-        for each in others:
-            if isinstance(each, Remainder):
-                movements.append(Remainder(self._own_part(each.curve), each.begin))
-            elif isinstance(each, Line):
-                kept = [name in self._homes and name in pose for name in each.joints]
-                joints = tuple(np.array(each.joints)[kept].tolist())
-                movements.append(Line(joints, each.first[kept], each.last[kept]))
+        movements = [own, *self._own_parts(others, pose)]
         for column, name in enumerate(self.joints):
             if name not in pose and not any(name in each.joints for each in movements):
                 movements.append(Line((name,), *self.linkage.ranges[:, column : column + 1]))
         return movements
+
+    def disturbances(
+        self, own: Sequence[str], pose: Mapping[str, float], others: Sequence[Movement]
+    ) -> list[Disturbance]:
+        """For each other movement that bears on the loads of the joints `own`."""
+        found, columns = [], self.linkage.columns
+        for each in self._own_parts(others, pose):
+            theirs = [columns[name] for name in each.joints]
+            if self._are_coupled(tuple(own), each.joints):
+                found.append(Disturbance(theirs, each.states(self.braking[theirs])))
+        return found
+
+    def load_bounds(self, motion: Array, disturbances: Sequence[Disturbance]) -> Array:
+        """The sizes of `loads` for (3, rows, joints), in whichever of their states the others are.
+
+        So it holds whatever the timing, as it must: either side may be slowed or stopped.
+        """
+        alone = self.loads(*motion)
+        if not disturbances:
+            return np.abs(alone)
+        low, high, all_fastest = alone.copy(), alone.copy(), motion.copy()
+        for columns, states in disturbances:
+            varied = np.repeat(motion[:, None], len(states), axis=1)
+            varied[..., columns] = states.swapaxes(0, 1)[:, :, None]
+            all_fastest[..., columns] = states[0][:, None]
+            loads = self.loads(*varied.reshape(3, -1, len(self.joints)))
+            changes = loads.reshape(len(states), *alone.shape) - alone
+            low += changes.min(axis=0, initial=0)
+            high += changes.max(axis=0, initial=0)
+        bounds = np.maximum(-low, high)
+        if len(disturbances) > 1:  # the tool's speed is no sum
+            bounds = np.maximum(bounds, np.abs(self.loads(*all_fastest)))
+        return np.asarray(bounds)
 
     def positions(self, pose: Mapping[str, float]) -> Array:
         return np.array([pose.get(name, home) for name, home in self._homes.items()])
@@ -128,11 +165,6 @@ class Body:
             mujoco.mj_kinematics(self.model, data)
             points.append(data.xpos[body] + data.xmat[body].reshape(3, 3) @ point)
         return np.array(points)
-
-    def tool_speed(self, position: Array, velocity: Array) -> float:
-        self._data.qpos[:] = self.linkage.coordinates(position)
-        self._data.qvel[:] = velocity @ self.linkage.coupling
-        return self._tool_speed_as_posed()
 
     def loads(self, position: Array, velocity: Array, acceleration: Array) -> Array:
         """For each row: the joints' efforts by inverse dynamics, and then the tool's speed."""
@@ -167,6 +199,22 @@ class Body:
         if not (self.has_inertia or self._profile.workspace):
             return self._commanded - self._profile.wheels
         return (self._commanded | self.tree.placing(moved, self.tool)) - self._wheels
+
+    def _coupling(self, some: tuple[str, ...], others: tuple[str, ...]) -> bool:
+        columns = self.linkage.columns
+        return self.tree.are_coupled([columns[n] for n in some], [columns[n] for n in others])
+
+    def _own_parts(self, others: Sequence[Movement], pose: Mapping[str, float]) -> list[Movement]:
+        parts: list[Movement] = []
+        for each in others:
+            if isinstance(each, Remainder):
+                parts.append(Remainder(self._own_part(each.curve), each.begin))
+            elif isinstance(each, Line):
+                kept = [name in self._homes and name in pose for name in each.joints]
+                joints = tuple(compress(each.joints, kept))
+                rates = None if each.rates is None else each.rates[:, kept]
+                parts.append(Line(joints, each.first[kept], each.last[kept], rates))
+        return parts
 
     def _own_part(self, curve: Curve) -> Curve:
         """Without the joints that the URDF does not have."""

@@ -24,7 +24,7 @@ _POSES_FOR_AN_INSTANT = 250  # a stream is judged beside the e-stop, so this is 
 
 
 class Collision(Check):
-    needs_sweep = True
+    needs_sweep = measures_distances = True
 
     def __init__(self) -> None:
         self._tubes: dict[tuple[str, ...], Tube] = {}
@@ -50,11 +50,11 @@ class Collision(Check):
         way, watched = instant.way, instant.way.body.watched
         movements = way.body.movements(way.line, way.pose, way.others)
         tube = self._tubes.setdefault(way.line.joints, Tube())
-        if tube.holds(watched.scene, way.here, movements):
+        if tube.holds(watched.scene, way.state[0], movements):
             return
-        judge = _Judgement(watched, way.here, movements, tube)
-        speeds = np.abs(way.rates) @ watched.scene.levers
-        ahead = way.here + way.rates * _PROBE / max(speeds.max(initial=0), 1e-12)
+        judge = _Judgement(watched, way.state[0], movements, tube)
+        speeds = np.abs(way.state[1]) @ watched.scene.levers
+        ahead = way.state[0] + way.state[1] * _PROBE / max(speeds.max(initial=0), 1e-12)
         if finding := judge.first_fault(ahead[judge.columns], lambda n: n > _POSES_FOR_AN_INSTANT):
             yield finding
 

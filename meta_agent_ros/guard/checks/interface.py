@@ -10,7 +10,7 @@ from meta_agent_ros.validation.verdict import Finding
 
 if TYPE_CHECKING:
     from meta_agent_ros.guard.checks.scan import Scan
-    from meta_agent_ros.guard.checks.sweeps import Sweep, WayToRest
+    from meta_agent_ros.guard.checks.sweeps import InstantSweep, Sweep
 
 
 class Excess(NamedTuple):
@@ -38,7 +38,7 @@ class Instant(NamedTuple):
     velocities: Sequence[float]  # of a base: forward, turning, and perhaps sideways
     lasting: float  # the way to rest is as long as this many seconds at those velocities
     scans: Sequence["Scan | None"] = ()  # the last of each of the base's scanners
-    way: "WayToRest | None" = None
+    way: "InstantSweep | None" = None
 
 
 class Check:
@@ -46,10 +46,8 @@ class Check:
 
     # It needs the URDF's `sweep` or `way`. That is costly, so it runs once the others pass.
     needs_sweep = False
-
-    @property
-    def judges_instants(self) -> bool:
-        return type(self).of_instant is not Check.of_instant
+    # What it finds does not depend on timing, so no slow-down cures it.
+    measures_distances = False
 
     def of_path(self, path: Path) -> Iterable[Excess]:
         return ()

@@ -47,6 +47,11 @@ def check_curve(
     return found
 
 
+def velocity_jumps(curve: Curve, start: Array, limits: Limits) -> Array:
+    """(knots, joints), with their signs."""
+    return _jumps(control_points(curve, 1), start[1], limits.rest_velocity).T
+
+
 def _derivatives(
     curve: Curve, start: Array | None, ends: bool, limits: Limits, rate: float
 ) -> Iterator[Excess]:
@@ -64,7 +69,7 @@ def _derivatives(
                 jumps = _jumps(below, below[0, :, 0] if start is None else start[order - 1], noise)
                 jumps[:, -1] *= ends
                 yield from _jump_excesses(
-                    jumps * rate, curve.knots, order, limit, limits, curve.is_quintic
+                    np.abs(jumps) * rate, curve.knots, order, limit, limits, curve.is_quintic
                 )
         below = control
 
@@ -102,13 +107,12 @@ def _rates(
 
 
 def _jumps(control: Array, before: Array, noise: Array | float) -> Array:
-    """(joints, knots): the size of the step at each knot. After the last, the curve rests."""
+    """(joints, knots): the step at each knot. After the last, the curve rests."""
     jumps = np.zeros((control.shape[1], control.shape[2] + 1))
     jumps[:, :-1] = control[0]
     jumps[:, 0] -= before
     jumps[:, 1:] -= control[-1]
-    np.abs(jumps, out=jumps)
-    jumps[:, 0] -= noise
+    jumps[:, 0] -= np.clip(jumps[:, 0], -noise, noise)
     return jumps
 
 

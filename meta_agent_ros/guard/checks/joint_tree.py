@@ -45,6 +45,10 @@ class JointTree:
             needed |= self._carries[:, tool]
         return {name for name, is_needed in zip(self._joints, needed, strict=True) if is_needed}
 
+    def are_coupled(self, some: Sequence[int], others: Sequence[int]) -> bool:
+        """One joint carries, or is, one of each. So the motion of the ones loads the others."""
+        return bool((self._above[:, some].any(axis=1) & self._above[:, others].any(axis=1)).any())
+
     def leaves(self, tool: int) -> set[str]:
         """The joints that carry no other joint, and not the tool."""
         alone = (self._above.sum(axis=1) == 1) & ~self._carries[:, tool]

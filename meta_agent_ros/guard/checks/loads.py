@@ -54,20 +54,22 @@ class Slopes:
 def peak_loads(
     curve: Curve,
     columns: list[int],
+    others: Array,
     slopes: Slopes,
     loads: Callable[[Array], Array],
     limits: Array,
 ) -> tuple[Array, Array]:
     """For each load: a height, and its time. The height is within the limit only if all is.
 
-    `loads` gives (times, loads), and `columns` are the curve's joints among the body's.
+    `loads` gives (times, loads), and `columns` are the curve's joints among the body's. `others`
+    (3, the body's joints) bounds the rates of the joints that are not the curve's.
     """
     bounds = [rate_bounds(curve, order) for order in (1, 2, 3)]
     knots, peaks, when = bounds[0][0], np.zeros(len(limits)), np.zeros(len(limits))
     budget = _EXTRA_SAMPLES + _SAMPLES_PER_SECOND * curve.duration + len(knots)
     for first in range(0, len(knots) - 1, _BLOCK):
         edges = knots[first : first + _BLOCK + 1]
-        rates = np.zeros((3, len(edges) - 1, len(limits) - 1))
+        rates = np.repeat(others[:, None], len(edges) - 1, axis=1)
         rates[:, :, columns] = [rate[first : first + _BLOCK] for _, rate in bounds]
         steepest = slopes(list(rates))
         work = [(edges[:-1], np.diff(edges), np.arange(len(edges) - 1))]

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from meta_agent_ros.callbacks import never
 from meta_agent_ros.guard.checks.loads import peak_loads
-from meta_agent_ros.guard.checks.space.movements import Line, Movement
+from meta_agent_ros.guard.checks.space.movements import Line, Movement, braking_from
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding, RejectionError
@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from meta_agent_ros.guard.checks.body import Body
 
 _AT_A_TIME = 64  # samples, between two looks at the clock
+
+
+class Disturbance(NamedTuple):
+    """Another controller's motion, as it bears on the loads."""
+
+    columns: list[int]  # its joints among the body's
+    states: Array  # (states, 3, those joints)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,26 +72,60 @@ class Sweep:
             batches.append(compute(*(table[first : first + _AT_A_TIME] for table in tables)))
         return np.vstack(batches)
 
+    def load_bounds(self, motion: Array) -> Array:
+        """For (3, rows, the body's joints), with the other controllers' motion."""
+
+        def bounds(*rows: Array) -> Array:
+            return self.body.load_bounds(np.array(rows), self._disturbances)
+
+        return _with_unheard(self.body, self.pose, self._in_batches(bounds, *motion))
+
+    @cached_property
+    def _disturbances(self) -> list[Disturbance]:
+        return self.body.disturbances(self.curve.joints, self.pose, self.others)
+
     @cached_property
     def _peaks(self) -> tuple[list[float], list[float]]:
-        body, known = self.body, np.append(np.isin(self.body.joints, list(self.pose)), True)
-        doubt = np.append(body.tree.load_doubt(self.pose), 0.0)
-
         def loads(times: Array) -> Array:
-            self.require_time()
-            states = (self.motion(times, order) for order in range(3))
-            return np.asarray((np.abs(self._in_batches(body.loads, *states)) + doubt) * known)
+            return self.load_bounds(np.array([self.motion(times, order) for order in range(3)]))
 
-        limits = np.where(known, body.load_limits, np.inf)
-        peaks, times = peak_loads(self.curve, self.columns, body.slopes, loads, limits)
+        body, others = self.body, np.zeros((3, len(self.body.joints)))
+        for columns, states in self._disturbances:
+            others[:2, columns] = np.abs(states[:, 1:]).max(axis=0)
+        peaks, times = peak_loads(
+            self.curve, self.columns, others, body.slopes, loads, body.load_limits
+        )
         return peaks.tolist(), times.tolist()
 
 
 @dataclass(frozen=True, eq=False)
-class WayToRest:
+class InstantSweep:
+    """One moment of a stream, and its way to rest."""
+
     body: "Body"
     pose: Mapping[str, float]
-    here: Array  # the same, for all of the body's joints
-    rates: Array  # of all of them too
+    state: Array  # (3, the body's joints), with the others at rest
     line: Line
-    others: Sequence[Movement] = ()
+    others: Sequence[Movement]
+    knows_accelerations: bool
+
+    @cached_property
+    def loads(self) -> list[float]:
+        """Each joint's effort, and then the tool's speed, with the other controllers' motion."""
+        body, motion = self.body, self.state[:, None]
+        if disturbances := self.others and body.disturbances(
+            self.line.joints, self.pose, self.others
+        ):
+            # Alone, its stop keeps the effort limits by the choice of its deceleration.
+            motion = np.stack([self.state, braking_from(self.state, body.braking)], axis=1)
+        bounds = _with_unheard(body, self.pose, body.load_bounds(motion, disturbances or ()))
+        loads: list[float] = bounds.max(axis=0).tolist()
+        return loads
+
+
+def _with_unheard(body: "Body", pose: Mapping[str, float], bounds: Array) -> Array:
+    """A joint that is not heard has no load of its own, and its weight may be anywhere."""
+    if all(name in pose for name in body.joints):
+        return bounds
+    known = np.append(np.isin(body.joints, list(pose)), True)
+    return np.asarray((bounds + np.append(body.tree.load_doubt(pose), 0.0)) * known)

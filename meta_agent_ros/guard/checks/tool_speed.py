@@ -20,8 +20,7 @@ class ToolSpeed(Check):
 
     def of_instant(self, instant: Instant) -> Iterator[Finding]:
         assert instant.way
-        way = instant.way
-        if (speed := way.body.tool_speed(way.here, way.rates)) > self._limit:
+        if (speed := instant.way.loads[-1]) > self._limit:
             yield self._finding(speed, 0.0)
 
     def _finding(self, speed: float, time: float) -> Finding:

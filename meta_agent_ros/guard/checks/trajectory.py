@@ -1,4 +1,4 @@
-"""Judges a trajectory from given starting states. It keeps no state of its own."""
+"""Judges a trajectory from a given starting state. It keeps no state of its own."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -22,52 +22,37 @@ _SLOW_DOWN_TRIES = 4
 @dataclass(frozen=True, eq=False)
 class TrajectoryCheck:
     limits: Limits  # in the order of the trajectory's joints
-    starts: Sequence[Array] = ()  # each state (3, joints) that it might start from
+    start: Array | None = None  # (3, joints); None for rest at the first point
     rate: float = ASSUMED_RATE
-    max_step: Array | None = None  # to a first point that is due at once
     checks: Sequence[Check] = (JointLimits(),)
     sweep: Callable[[Curve], Sweep] | None = None  # for those checks that need one
 
     def examine(self, trajectory: Trajectory) -> tuple[Verdict, Curve]:
-        """The verdict, and the curve from the first start, or else from rest at the first point."""
+        """The verdict, and the curve that was judged."""
         excesses, curve = self._excesses(trajectory)
         if not excesses:
             return ACCEPTED, curve
         findings = {(e.finding.joint, e.finding.quantity): e.finding for e in excesses[::-1]}
         return Verdict(tuple(findings.values())[::-1], self._slow_down(trajectory, excesses)), curve
 
-    def _starts(self, trajectory: Trajectory) -> list[Array]:
-        first = trajectory.values[0, :, 0]
-        starts = []
-        for given in self.starts or [np.array([first, 0 * first, 0 * first])]:
-            start = given.copy()
-            # The controller shifts a continuous joint's start by whole turns.
-            nearest = first - self.limits.difference(first, given[0])
-            start[0] = np.where(self.limits.wraps, nearest, given[0])
-            starts.append(start)
-        return starts
-
     def _excesses(self, trajectory: Trajectory) -> tuple[list[Excess], Curve]:
-        found = [Excess(finding) for finding in self._point_findings(trajectory)]
-        paths = []
-        for start in self._starts(trajectory):
-            curve = Curve.through(trajectory, start)
-            paths.append(Path(curve, start, self.limits, self.rate, bool(self.starts)))
-            if trajectory.times[0] == 0:
-                found += self._steps(trajectory.values[0, :, 0] - start[0])
-            found += self._apply(paths[-1])
-        likeliest = paths[0]
+        found, limits = [Excess(f) for f in self._point_findings(trajectory)], self.limits
+        first = trajectory.values[0, :, 0]
+        start = np.array([first, 0 * first, 0 * first]) if self.start is None else self.start.copy()
+        # The controller shifts a continuous joint's start by whole turns.
+        start[0] = np.where(limits.wraps, first - limits.difference(first, start[0]), start[0])
+        if trajectory.times[0] == 0:
+            found += map(Excess, limits.steps_exceeded(np.abs(first - start[0]), limits.tolerance))
+        curve = Curve.through(trajectory, start)
+        path = Path(curve, start, limits, self.rate, self.start is not None)
+        found += self._apply(path)
         if not found and self.sweep:
-            found += self._apply(likeliest._replace(sweep=self.sweep(likeliest.curve)))
-        return found, likeliest.curve
+            found += self._apply(path._replace(sweep=self.sweep(curve)))
+        return found, curve
 
     def _apply(self, path: Path) -> list[Excess]:
         checks = [check for check in self.checks if check.needs_sweep == bool(path.sweep)]
         return [excess for check in checks for excess in check.of_path(path)]
-
-    def _steps(self, steps: Array) -> Iterator[Excess]:
-        allowed = self.limits.tolerance if self.max_step is None else self.max_step
-        return map(Excess, self.limits.steps_exceeded(np.abs(steps), allowed))
 
     def _point_findings(self, trajectory: Trajectory) -> Iterator[Finding]:
         limits, final = self.limits, np.abs(trajectory.values[1, :, -1])

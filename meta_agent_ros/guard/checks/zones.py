@@ -1,6 +1,6 @@
 """Keeps the tool point inside the workspace box and out of the keep-out zones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from meta_agent_ros.guard.checks.extrema import rate_bounds
 from meta_agent_ros.guard.checks.interface import Check, Excess, Instant, Path
+from meta_agent_ros.guard.checks.space.movements import Movement, Remainder
 from meta_agent_ros.guard.checks.space.proof import Claim, TooNear, Tube
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.space import Box, Workspace
@@ -24,7 +25,7 @@ _EXTRA_FOR_AN_INSTANT = 200  # a stream is judged beside the e-stop, so this is 
 
 
 class Zones(Check):
-    needs_sweep = True
+    needs_sweep = measures_distances = True
 
     def __init__(self, workspace: Workspace) -> None:
         self._zones = [
@@ -45,30 +46,50 @@ class Zones(Check):
             return np.asarray(bounds[np.searchsorted(knots[1:-1], times, side="right")])
 
         points = sweep.tool_points(knots)
-        return map(Excess, self.check_path(knots, points, sweep.tool_points, speed_bound))
+        findings = list(self.check_path(knots, points, sweep.tool_points, speed_bound))
+        movements = _carrying(sweep.body, Remainder(sweep.curve), sweep.pose, sweep.others)
+        pose, most = sweep.motion(np.zeros(1))[0], _EXTRA_FOR_A_PATH
+        return map(Excess, findings or self._with_others(sweep.body, pose, movements, most))
 
     def of_instant(self, instant: Instant) -> Iterator[Finding]:
         assert instant.way
         way, body = instant.way, instant.way.body
         self._gauge = gauge = self._gauge or _ToolGauge(body, self._zones)
         tube = self._tubes.setdefault(way.line.joints, Tube())
-        if tube.holds(gauge, way.here, [way.line]):
+        movements = _carrying(body, way.line, way.pose, way.others)
+        if tube.holds(gauge, way.state[0], movements):
             return
         least = np.full(len(self._zones), RESOLUTION)
-        claim = Claim(gauge, way.here, [way.line], least, RESOLUTION)
+        claim = Claim(gauge, way.state[0], movements, least, RESOLUTION)
         slack = claim.prove(lambda poses: poses > _EXTRA_FOR_AN_INSTANT, spare=True)
         if not isinstance(slack, TooNear):
             tube.remember(claim, slack)
             return
         # It is near a boundary, or across one, and may be coming back.
-        travel = np.zeros(len(way.here))
+        travel = np.zeros(len(way.state[0]))
         travel[[gauge.columns[name] for name in way.line.joints]] = way.line.last - way.line.first
         ends, bound = np.array([0.0, 1.0]), np.abs(travel) @ body.tool_levers
 
         def locate(shares: Array) -> Array:
-            return body.tool_points(way.here + shares[:, None] * travel)
+            return body.tool_points(way.state[0] + shares[:, None] * travel)
 
         yield from self.check_path(ends, locate(ends), locate, lambda at: 0 * at + bound, False)
+        yield from self._with_others(body, way.state[0], movements, _EXTRA_FOR_AN_INSTANT)
+
+    def _with_others(
+        self, body: "Body", pose: Array, movements: list[Movement], most_poses: int
+    ) -> list[Finding]:
+        """Wherever the other controllers that carry the tool have got to, at any moment."""
+        if len(movements) == 1:
+            return []
+        self._gauge = gauge = self._gauge or _ToolGauge(body, self._zones)
+        present = gauge.distances(pose[None], np.zeros(1), np.zeros(1))[0]
+        least = np.minimum(present - 2 * RESOLUTION, 0.0)
+        fault = Claim(gauge, pose, movements, least, RESOLUTION).prove(lambda n: n > most_poses)
+        if not isinstance(fault, TooNear):
+            return []
+        zone = f"{self._zones[fault.pair][0]}, with what another controller does meanwhile"
+        return [_finding(zone, fault.distance, None)]
 
     def check_path(
         self,
@@ -111,6 +132,15 @@ class Zones(Check):
                 )
                 begin, end = np.append(begin, middle), np.append(middle, end)
                 first, last = np.append(first, between), np.append(between, last)
+
+
+def _carrying(
+    body: "Body", own: Movement, pose: Mapping[str, float], others: Sequence[Movement]
+) -> list[Movement]:
+    """`own`, and those of the others that move the tool."""
+    levers, columns = body.tool_levers, body.linkage.columns
+    theirs = body.movements(own, pose, others)[1:] if others else []
+    return [own, *(each for each in theirs if any(levers[columns[n]] for n in each.joints))]
 
 
 class _ToolGauge:

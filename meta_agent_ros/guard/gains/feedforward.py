@@ -11,7 +11,7 @@ import numpy as np
 
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import MAX_POINTS, MIN_STEP, Array, Trajectory
-from meta_agent_ros.hardware.profile.controller import JointModel
+from meta_agent_ros.hardware.profile.controller import Controller
 
 if TYPE_CHECKING:
     from meta_agent_ros.guard.checks.body import Body
@@ -23,7 +23,7 @@ SLIDING = 0.01  # of a joint's top speed on the path, at which friction has turn
 def with_efforts(
     trajectory: Trajectory,
     curve: Curve,
-    models: Mapping[str, JointModel],
+    controller: Controller,
     body: "Body | None",
     pose: Mapping[str, float],
 ) -> Trajectory | None:
@@ -38,9 +38,11 @@ def with_efforts(
     position, velocity, acceleration = values
     efforts = np.zeros_like(position)
     if body and body.has_inertia:
-        efforts = _of_links(body, pose, curve.joints, times, values)
+        efforts = _of_links(
+            body, pose, curve.joints, times, values, bool(controller.gravity_compensated)
+        )
     for row, joint in enumerate(curve.joints):
-        if model := models.get(joint):
+        if model := controller.feedforward.get(joint):
             turning = max(SLIDING * np.abs(velocity[row]).max(), MIN_STEP)
             efforts[row] += model.added_inertia * acceleration[row] + model.damping * velocity[row]
             efforts[row] += model.friction * np.clip(velocity[row] / turning, -1, 1)
@@ -54,7 +56,12 @@ def with_efforts(
 
 
 def _of_links(
-    body: "Body", pose: Mapping[str, float], joints: tuple[str, ...], times: Array, values: Array
+    body: "Body",
+    pose: Mapping[str, float],
+    joints: tuple[str, ...],
+    times: Array,
+    values: Array,
+    is_weightless: bool,
 ) -> Array:
     """The URDF's inverse dynamics, less a gravity that changes evenly from one end to the other."""
 
@@ -63,6 +70,8 @@ def _of_links(
         return body.efforts(here, joints, velocity, acceleration)
 
     rest = np.zeros(len(joints))
-    first, last = (needed(values[0, :, end], rest, rest) for end in (0, -1))
     efforts = np.array([needed(*state) for state in values.transpose(2, 0, 1)])
+    if is_weightless:  # the drives add all of gravity
+        return np.asarray((efforts - [needed(row, rest, rest) for row in values[0].T]).T)
+    first, last = (needed(values[0, :, end], rest, rest) for end in (0, -1))
     return np.asarray((efforts - first - np.outer(times / times[-1], last - first)).T)

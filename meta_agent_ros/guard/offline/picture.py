@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard import drawing
-from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.checks.body import Body
+from meta_agent_ros.guard.checks.derived import completed
+from meta_agent_ros.guard.run import Run
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import HardwareProfile
 
@@ -27,6 +28,8 @@ _MARGIN = 0.2  # metres round the robot and its path
 def save_picture(profile: HardwareProfile, run: Run | None, path: Path) -> None:
     if not profile.urdf:
         raise InputError("--picture needs a URDF: give --urdf, or `urdf:` in the profile")
+    profile = completed(profile)
+    assert profile.urdf
     body = Body(profile, profile.urdf)
     if not run or not (drawn := drawing.drawing_of(profile, body, run)):
         raise InputError("--picture needs a well-formed trajectory in a file")

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from meta_agent_ros.documents import Document, parse_documents, read_bytes
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard import inputs
-from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.offline.replay import Replay
+from meta_agent_ros.guard.run import Run
 from meta_agent_ros.hardware.motion import command_files
 from meta_agent_ros.hardware.motion.messages import seconds_of, start_delay
 from meta_agent_ros.hardware.profile import HardwareProfile
@@ -43,8 +43,10 @@ def examine_file(
     replay, stamped_at = Replay(profile, hooks), 0.0
     if state_path:
         state = _documents(state_path)[-1].validate(command_files.JointState)
-        replay.guard.senses.joints.update(state.name, state.position, state.velocity, (), 0.0)
-        replay.pose = {name: s.position for name, s in replay.guard.senses.joints.latest.items()}
+        replay.guard.robot_state.joints.update(state.name, state.position, state.velocity, (), 0.0)
+        replay.pose = {
+            name: s.position for name, s in replay.guard.robot_state.joints.latest.items()
+        }
         replay.knows_pose, stamped_at = True, seconds_of(state.header.stamp)
     for document in _documents(path):
         message, run = command_files.read_command(document), None
@@ -54,7 +56,7 @@ def examine_file(
             verdict = run.verdict
         else:
             name = _streamed_controller(profile, controller, type(message).__name__, document)
-            replay.time += 1 / profile.controllers[name].command_rate
+            replay.advance(replay.time + 1 / profile.controllers[name].command_rate, False)
             if isinstance(message, command_files.TwistStamped):
                 message = command_files.TwistStamped(twist=message.twist)
             verdict = replay.streamed(name, message, measured=False)
@@ -117,7 +119,7 @@ def check_bag(
         )
 
     readers: list[tuple[str, Handler]] = [
-        *((topic, lambda m: guard.senses.joints.take(m, replay.time)) for topic in states),
+        *((topic, lambda m: guard.robot_state.joints.take(m, replay.time)) for topic in states),
         *((topic, partial(inputs.take_sensor, guard, name)) for name, topic in sensors.items()),
         *((t, partial(inputs.take_scan, guard, scanner=index)) for index, t in enumerate(scans)),
         *commands.items(),
@@ -127,7 +129,7 @@ def check_bag(
         try:
             if topic in (*states, *scans) and (stamp := seconds_of(message.header.stamp)):
                 offset = stamp - time if abs(stamp - time) > _OTHER_CLOCK else 0.0
-            replay.time = time + offset
+            replay.advance(time + offset, measured)
             verdicts = [handler(message) for wanted, handler in readers if wanted == topic]
         except (AttributeError, TypeError) as error:  # a bag brings its own definitions
             cause = f"{topic} carries {types[topic]}, which is not what the profile expects"

@@ -1,19 +1,18 @@
 """Judges recorded commands with a guard in shadow mode, whose clock the recording sets."""
 
-import math
 from collections.abc import Container
 from typing import Any
 
 import numpy as np
 
 from meta_agent_ros.guard import inputs
-from meta_agent_ros.guard.channels.stream import StreamChannel
-from meta_agent_ros.guard.channels.trajectory.brief import Brief
-from meta_agent_ros.guard.channels.trajectory.run import Run, refused
-from meta_agent_ros.guard.channels.trajectory.steering import Departure
-from meta_agent_ros.guard.channels.velocity import VelocityStream
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.guard.ports.stream import StreamPort
+from meta_agent_ros.guard.ports.velocity import VelocityPort
+from meta_agent_ros.guard.run import Run, refused
+from meta_agent_ros.guard.trajectory.snapshot import StateSnapshot
+from meta_agent_ros.guard.trajectory.start import StartState
 from meta_agent_ros.hardware.motion import messages
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
@@ -36,8 +35,9 @@ class Replay:
         if base and not has_scans:
             base = base.model_copy(update={"scanner": None, "scanners": ()})
         self.time = 0.0
-        self.profile = profile.model_copy(update={"sensors": kept, "base": base})
-        self.guard = Guard(self.profile, lambda: self.time, hooks=hooks)
+        profile = profile.model_copy(update={"sensors": kept, "base": base})
+        self.guard = Guard(profile, lambda: self.time, hooks=hooks)
+        self.profile = self.guard.profile
         self.pose = {name: joint.home() for name, joint in profile.limits.items()}
         self.knows_pose = False
         self._begun: set[str] = set()
@@ -53,68 +53,81 @@ class Replay:
         except RejectionError as error:
             return refused(error)
 
-    def _brief(self, trajectory: Trajectory, measured: bool) -> Brief:
-        profile, senses, joints = self.profile, self.guard.senses, trajectory.joints
+    def _brief(self, trajectory: Trajectory, measured: bool) -> StateSnapshot:
+        profile, robot_state, joints = self.profile, self.guard.robot_state, trajectory.joints
         pose = {name: joint.home() for name, joint in profile.limits.items()}
-        latest = senses.joints.latest.items()
+        latest = robot_state.joints.latest.items()
         pose |= {name: state.position for name, state in latest if np.isfinite(state.position)}
-        limits, starts, held = Limits.of(profile, joints), [], trajectory.values[0, :, 0]
+        limits, start, held = Limits.of(profile, joints), None, trajectory.values[0, :, 0]
         if measured:
-            states = senses.require(joints, self.time)
-            starts = [np.array([(s.position, s.velocity, 0.0) for s in states]).T]
+            states = robot_state.require(joints, self.time)
+            start = np.array([(s.position, s.velocity, 0.0) for s in states]).T
         controllers = profile.controllers.values()
         fitting = [c for c in controllers if c.kind == "trajectory" and {*joints} <= {*c.joints}]
-        return Brief(
+        return StateSnapshot(
             controller="",
             time=self.time,
             limits=limits,
-            departure=Departure(starts, held, math.inf, 0),
+            start_state=StartState(start, held),
             measured=held,
             pose=pose,
-            max_step=limits.tolerance,
             rate=max((c.rate for c in controllers if c.rate), default=ASSUMED_RATE),
             allows_partial_goals=True,
             command_interfaces=(),
-            stop_time=profile.safety.stop_time,
-            lateness=None,
             adapts=bool(fitting) and fitting[0].adapt,
         )
 
     def streamed(self, name: str, message: Any, measured: bool) -> Verdict:
-        """Where nothing is measured, the joints are taken to follow each command exactly."""
-        controller, channel = self.profile.controllers[name], self.guard.channels.get(name)
+        """Where nothing is measured, the joints are taken to follow each step exactly."""
         if name not in self._begun:
             self._begin(name, message)
         if not measured:
-            still = [0.0] * len(self.pose)
-            self.guard.senses.joints.update(
-                list(self.pose), list(self.pose.values()), still, (), self.time
-            )
+            self._stand_in_for_states()
         verdict = inputs.take_streamed(self.guard, message, name)
-        values = channel.last.values if isinstance(channel, StreamChannel) else ()
+        if name not in self.guard.streams.smoothed:
+            self._follow(name, 1 / self.profile.controllers[name].command_rate)
+        return verdict
+
+    def advance(self, time: float, measured: bool) -> None:
+        """Run the smoothers up to this time, as the running guard does."""
+        streams = self.guard.streams
+        while streams.period and self.time < (next_step := self.time + streams.period) <= time:
+            self.time = next_step
+            if not measured:
+                self._stand_in_for_states()
+            if not streams.smooth():
+                break
+            for name in streams.smoothed:
+                self._follow(name, streams.period)
+        self.time = time
+
+    def _stand_in_for_states(self) -> None:
+        names, positions = list(self.pose), list(self.pose.values())
+        self.guard.robot_state.joints.update(names, positions, [0.0] * len(names), (), self.time)
+
+    def _follow(self, name: str, seconds: float) -> None:
+        controller, port = self.profile.controllers[name], self.guard.ports.get(name)
+        values = port.last.values if isinstance(port, StreamPort) else ()
         for joint, value in zip(controller.joints, values, strict=False):
             if joint in self.pose and controller.kind == "position":
                 self.pose[joint] = value
             elif joint in self.pose and controller.kind == "velocity":
-                self.pose[joint] += value / controller.command_rate
-        return verdict
+                self.pose[joint] += value * seconds
 
     def _begin(self, name: str, message: Any) -> None:
         """What came before a recording is unknown, so its first command is not taken for a jump."""
-        controller, channel = self.profile.controllers[name], self.guard.channels.get(name)
+        controller, port = self.profile.controllers[name], self.guard.ports.get(name)
         try:
             values = inputs.streamed_values(self.profile, message, name)
         except RejectionError:
             return
-        if not isinstance(channel, StreamChannel) or len(values) != len(channel.axes):
+        if not isinstance(port, StreamPort) or len(values) != len(port.axes):
             return
         if np.isfinite(values).all():
             self._begun.add(name)
-            if isinstance(channel, VelocityStream):
-                channel.last = channel.last._replace(values=values)
+            if isinstance(port, VelocityPort):
+                port.set_out_from(values)
             elif controller.kind == "position" and not self.knows_pose:
                 # Never outside the limits, or a command out there would pass for standing still.
-                for joint, limits, value in zip(
-                    channel.axes, channel.limits.joints, values, strict=True
-                ):
+                for joint, limits, value in zip(port.axes, port.limits.joints, values, strict=True):
                     self.pose[joint] = limits.nearest(value)

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.hardware.profile import HardwareProfile
 
-_SHORTFALL = "did not arrive: "
-
 
 def goal_errors(
     profile: HardwareProfile, goal: Mapping[str, float], states: Mapping[str, JointState]
@@ -31,10 +29,6 @@ def shortfall(
         return ""
     tolerance, unit = profile.position_tolerance(name), profile.joints[name].unit()
     return (
-        f"{_SHORTFALL}{name} is {error * tolerance:.3g} {unit} from its goal, and"
+        f"did not arrive: {name} is {error * tolerance:.3g} {unit} from its goal, and"
         f" position_tolerance is {tolerance:g} {unit}; is it blocked, or are its gains too low?"
     )
-
-
-def is_shortfall(reason: str) -> bool:
-    return reason.startswith(_SHORTFALL)

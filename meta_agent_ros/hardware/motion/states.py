@@ -44,7 +44,7 @@ class JointStates:
         count = len(names)
         has_positions = len(positions) == count
         unknown = [math.nan] * count
-        latest = self.latest
+        latest, states = self.latest, {}
         for name, position, velocity, effort in zip(
             names,
             positions if has_positions else unknown,
@@ -61,7 +61,8 @@ class JointStates:
                     continue
             elif math.isnan(velocity):
                 velocity = self._estimate_velocity(name, position, time)
-            latest[name] = JointState(position, velocity, effort, time)
+            states[name] = JointState(position, velocity, effort, time)
+        self._accept(states)
 
     def take(self, message: Any, now: float) -> None:
         """Take a JointState message that has just arrived."""
@@ -75,6 +76,10 @@ class JointStates:
     def clear(self) -> None:
         self.latest.clear()
         self._anchors.clear()
+
+    def _accept(self, states: dict[str, JointState]) -> None:
+        """Those of one message."""
+        self.latest.update(states)
 
     def _estimate_velocity(self, name: str, position: float, time: float) -> float:
         then, there, velocity = self._anchors.setdefault(name, (time, position, 0.0))

@@ -9,20 +9,17 @@ from trajectory_msgs.msg import JointTrajectoryPoint
 import meta_agent_ros.action as action
 import meta_agent_ros.msg as msg
 from meta_agent_ros.guard import inputs
-from meta_agent_ros.guard.channels.trajectory.run import Run
-from meta_agent_ros.guard.judging import Judging
+from meta_agent_ros.guard.run import Run, refused
 from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
+from meta_agent_ros.hardware.motion.trajectory import malformed
 from meta_agent_ros.ros.convert import time_message, trajectory_message
 from meta_agent_ros.ros.guard.goals import Goals
-from meta_agent_ros.ros.guard.offload import Announcing, Offload, at_once
-from meta_agent_ros.validation.verdict import Finding, Verdict
+from meta_agent_ros.ros.guard.remote import RemoteGuard
 
 
 class MotionActions(Goals):
-    def __init__(
-        self, node: Any, guard: Judging, reports: Announcing, offload: Offload = at_once
-    ) -> None:
-        super().__init__(node, guard, reports, offload)
+    def __init__(self, node: Any, guard: RemoteGuard) -> None:
+        super().__init__(node, guard)
         execute = action.ExecuteTrajectory
         for action_type, name, start in (
             (execute, "execute_trajectory", self._start_trajectory),
@@ -38,8 +35,7 @@ class MotionActions(Goals):
 
     def _start_move(self, goal: Any) -> Run:
         if not len(set(goal.joints)) == len(goal.joints) == len(goal.positions):
-            cause = "name each joint once, and give one position for each"
-            return Run(Verdict((Finding(cause, quantity="format"),)), outcome=cause)
+            return refused(malformed("name each joint once, and give one position for each"))
         targets = dict(zip(goal.joints, goal.positions, strict=True))
         return self._guard.move(targets, goal.speed, goal.commander)
 
@@ -53,14 +49,14 @@ class _Answers:
         self._type, self._run, self._verdict = action_type, run, verdict or msg.Verdict()
         self._progress = msg.Progress()
         if run.outcome is None or not math.isnan(run.started):
-            is_planned = action_type is not action.ExecuteTrajectory or run.verdict.is_adapted
+            is_planned = action_type is not action.ExecuteTrajectory or run.is_rewritten
             self._progress = _progress(run, is_planned)
 
     def feedback(self) -> Any:
         return self._type.Feedback(progress=self._present())
 
     def result(self) -> Any:
-        reason = self._run.outcome
+        reason, self._progress.ending = self._run.reason, int(self._run.ending or 0)
         fields = {"verdict": self._verdict, "progress": self._present()}
         return self._type.Result(completed=not reason, reason=reason, **fields)
 

@@ -1,13 +1,15 @@
-"""The backup process: it sleeps beside the guard, and brakes if that dies or falls silent."""
+"""The backup process: it sleeps beside the guard, and brakes if that dies or falls silent.
+
+A takeover goes one way. A silent guard is killed first, since on waking it would send what it had
+in mind, and so restart a robot that has been stopped.
+"""
 
 import gc
 import math
 import os
 import signal
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -15,28 +17,19 @@ import psutil
 from rclpy.executors import SingleThreadedExecutor
 
 import meta_agent_ros.msg as msg
-from meta_agent_ros.callbacks import ignore
-from meta_agent_ros.guard.channels.channel import TICK_PERIOD
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.handover import (
-    ACTIVE,
-    HOLDS,
-    Memory,
-    holds_of,
-    is_active,
-    memory_of,
-    take_over,
-)
-from meta_agent_ros.guard.watch.latch_file import LatchFile
+from meta_agent_ros.guard.handover import ACTIVE, LATCH, Memory, is_active, take_over
+from meta_agent_ros.guard.ports.port import TICK_PERIOD
+from meta_agent_ros.guard.stop.latch_file import LatchFile
 from meta_agent_ros.ros.guard.child import Parent
 from meta_agent_ros.ros.guard.controllers import watch_controllers
+from meta_agent_ros.ros.guard.messages import Beat, Ping
 from meta_agent_ros.ros.guard.outputs import RosOutputs
-from meta_agent_ros.ros.guard.sending_flag import SendingFlag
-from meta_agent_ros.ros.guard.standby import FROZEN, patience_of
 from meta_agent_ros.ros.guard.topics import subscribe_to_robot
 from meta_agent_ros.ros.runtime import any_publisher, clock_of, steady_timer
 
-DIED = "the guard's process died"
+DIED, FROZEN = "the guard's process died", "the guard was frozen"
+_LEAST_SILENCE = 0.1  # seconds, or `state_timeout` if that is longer
 _CATCHING_UP = 0.02  # seconds, with the messages that have queued
 _LEAST_WATCH = 1.0  # after a death, so that a slow motion is seen too
 _SHUTDOWN_TIMEOUT = 4.0
@@ -44,20 +37,18 @@ _SIGNAL_MEMORY = 15.0  # a signal so long before the death was meant for us too
 
 
 class Backup:
-    """It spins its node only while it is in charge, so at other times it costs little."""
+    """It spins its node only while the guard is silent, so at other times it costs little."""
 
     def __init__(self, parent: Parent, node: Any) -> None:
         profile = parent.setup.profile
         self._parent, self._node = parent, node
+        self._in_charge = self._has_a_successor = False
         outputs = RosOutputs(
-            node, profile, lambda joint: self._guard.tunable_controller(joint), listened_to=True
+            node, profile, lambda joint: self._guard.tunable_controller(joint), self
         )
-        outputs.is_muted = lambda: not self._in_charge
         self._guard: Guard = Guard(profile, clock_of(node), outputs, only_brakes=True)
         self._memory: Memory = {}
-        self._guard_sends = SendingFlag(parent.setup.sending_flag)
-        self._in_charge = self._has_a_successor = self._has_killed = False
-        self._news: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._beats: SimpleQueue[Memory] = SimpleQueue()
         subscribe_to_robot(node, self._guard)
         watch_controllers(node, self._guard)
         steady_timer(node, TICK_PERIOD, self._tick)
@@ -66,81 +57,63 @@ class Backup:
         # rclpy's first log line is slow.
         node.get_logger().info("standing by")
         gc.freeze()
-        parent.on_end = lambda: self._news.put(ignore)
+        parent.on_end = lambda: self._beats.put({})
+        reachable = profile.controllers
         parent.serve(
-            {
-                "beat": lambda changes: self._news.put(partial(self._take_beat, changes)),
-                "ping": lambda: tuple(filter(outputs.is_heard, profile.controllers)),
-                "resume": lambda: self._news.put(self._hand_back),
-            }
+            {Beat: self._beats.put, Ping: lambda: tuple(filter(outputs.is_heard, reachable))}
         )
 
+    def can_reach(self, controller: str) -> bool:
+        return True
+
+    def may_command(self) -> bool:
+        return self._in_charge
+
+    may_write_gains = may_command
+
     def run(self) -> None:
-        patience = patience_of(self._parent.setup.profile)
-        while not self._parent.has_ended.is_set():
-            try:
-                self._news.get(timeout=0 if self._in_charge else patience)()
-            except Empty:
-                if self._in_charge:
-                    self._spin(TICK_PERIOD / 2)
-                elif self._memory:
-                    self._spin(_CATCHING_UP)
-                    # If the whole machine stood still, the guard has spoken by now.
-                    if self._news.empty():
-                        self._take_charge(FROZEN if self._memory[ACTIVE] else "")
-        if self._parent.has_died and self._memory:
-            self._outlive()
+        parent = self._parent
+        if self._waits_in_vain():
+            if os.getppid() == parent.setup.guard:
+                os.kill(parent.setup.guard, signal.SIGKILL)
+            self._outlive(FROZEN)
+        elif parent.has_died and self._memory:
+            self._spin(_CATCHING_UP)
+            self._outlive(DIED)
 
     def _tick(self) -> None:
         if self._in_charge:
             self._guard.supervisor.tick()
-            self._forestall_old_command()
 
-    def _take_beat(self, changes: Memory) -> None:
-        if self._in_charge:
-            self._hand_back()
-        self._memory |= changes
-
-    def _take_charge(self, reason: str) -> None:
-        guard = self._guard
-        # What has queued may be long past, such as a press that was released and reset.
-        guard.supervisor.latch.release()
-        guard.leases.held.clear()
-        self._in_charge = True
-        take_over(guard, self._memory, reason)
-        if guard.supervisor.estop.pressed:
-            guard.supervisor.set_estop(True)
-        self._forestall_old_command()
-        if reason:
-            self._node.get_logger().error(f"{reason}: braking in its place")
-
-    def _forestall_old_command(self) -> None:
-        """Kill a guard that would undo our stop with the command that it froze on."""
-        guard_process = self._parent.setup.guard
-        is_alive = os.getppid() == guard_process and not self._has_killed
-        if is_alive and self._guard_sends.is_up and self._guard.supervisor.stop_reason:
-            os.kill(guard_process, signal.SIGKILL)
-            self._has_killed = True
-            self._node.get_logger().error("the guard froze while it sent a command: killing it")
-
-    def _hand_back(self) -> None:
-        has_stopped = self._in_charge and self._guard.supervisor.stop_reason
-        self._in_charge = False
-        memory = memory_of(self._guard) | {HOLDS: holds_of(self._guard)} if has_stopped else None
-        self._parent.wire.tell("handback", memory)
-
-    def _outlive(self) -> None:
-        """Hold the stop until a new guard does, or until nobody is left to start one."""
-        setup, supervisor, died_at = self._parent.setup, self._guard.supervisor, time.monotonic()
-        if not self._in_charge:
+    def _waits_in_vain(self) -> bool:
+        """Take beats until the guard ends, or is silent while the robot needs it."""
+        timeout = usual = max(self._parent.setup.profile.safety.state_timeout, _LEAST_SILENCE)
+        while not (self._parent.has_ended.is_set() and self._beats.empty()):
+            asked_at = time.monotonic()
             with suppress(Empty):
-                while True:
-                    self._news.get_nowait()()
-            self._spin(_CATCHING_UP)
-            self._take_charge(DIED)
-        supervisor.stop(DIED)
-        latch_file = LatchFile(setup.latch_file)
-        latch_file.keep(supervisor.stop_reason)
+                self._memory |= self._beats.get(timeout=timeout)
+                timeout = usual
+                continue
+            # If we woke late too, the whole machine stood still, and the guard needs time to speak.
+            self._spin(_CATCHING_UP + min(time.monotonic() - asked_at - timeout, usual))
+            if self._beats.empty() and self._memory and self._is_needed():
+                return True
+            timeout = 0.0
+        return False
+
+    def _is_needed(self) -> bool:
+        """An idle guard is left alone, unless there is something to stop."""
+        supervisor = self._guard.supervisor
+        has_to_stop = supervisor.seen_moving() if self._memory[LATCH] else supervisor.estop.pressed
+        return bool(self._memory[ACTIVE] or has_to_stop)
+
+    def _outlive(self, reason: str) -> None:
+        """Hold the stop until a new guard does, or until nobody is left to start one."""
+        died_at, self._in_charge = time.monotonic(), True
+        take_over(self._guard, self._memory, reason)
+        self._node.get_logger().error(f"{reason}: braking in its place")
+        latch_file = LatchFile(self._parent.setup.latch_file)
+        latch_file.keep(self._guard.supervisor.stop_reason)
         self._node.create_subscription(
             msg.GuardStatus, "guard/status", self._take_status, any_publisher(1)
         )

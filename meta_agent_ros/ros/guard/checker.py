@@ -12,13 +12,15 @@ from typing import Any
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.judge import Judge
+from meta_agent_ros.hardware.motion.outcome import GUARD_DIED
+from meta_agent_ros.ros.guard import messages
 from meta_agent_ros.ros.guard.actions import MotionActions
 from meta_agent_ros.ros.guard.child import Parent
 from meta_agent_ros.ros.guard.remote import RemoteGuard
+from meta_agent_ros.ros.guard.rpc import Handlers
 from meta_agent_ros.ros.guard.services import serve_validation
 from meta_agent_ros.ros.guard.standard_actions import serve_standard_actions
 from meta_agent_ros.ros.guard.topics import subscribe_to_trajectories
-from meta_agent_ros.ros.guard_link import GUARD_DIED
 from meta_agent_ros.ros.runtime import spinning
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding, Verdict
@@ -42,7 +44,7 @@ class _OneAtATime(HookChain):
 def serve(parent: Parent, node: Any, hooks: HookChain) -> None:
     profile, opened = parent.setup.profile, threading.Event()
     judge = Judge(profile, hooks)
-    guard = RemoteGuard(parent.wire, judge, parent.setup.shadow)
+    guard = RemoteGuard(parent.rpc, judge, parent.setup.shadow)
     # Beside the judging thread, so that a long check does not starve a stream.
     hook_runner = ThreadPoolExecutor(1, "hooks")
 
@@ -61,23 +63,23 @@ def serve(parent: Parent, node: Any, hooks: HookChain) -> None:
         "review": (Stage.AFTER, "trajectory"),
     }
     parent.on_end = opened.set
-    handlers: dict[str, Callable[..., Any]] = {
-        "open": opened.set,
-        "progress": partial(on_spinning_thread, guard.take_progress),
-        "hooks": lambda *action: hook_runner.submit(ask_hooks, *action),
-        "review": lambda *action: hook_runner.submit(review, *action),
+    handlers: Handlers = {
+        messages.Open: opened.set,
+        messages.Progress: partial(on_spinning_thread, guard.take_progress),
+        messages.AskHooks: lambda *action: hook_runner.submit(ask_hooks, *action),
+        messages.Review: lambda *action: hook_runner.submit(review, *action),
     }
     gc.freeze()
     parent.serve(handlers, {use for use, wanted in uses.items() if hooks.select(*wanted)})
     # A client that finds these takes the guard to be ready for it.
     opened.wait()
-    subscribe_to_trajectories(node, profile, guard, guard, guard.offload)
-    serve_standard_actions(node, profile, guard, MotionActions(node, guard, guard, guard.offload))
-    serve_validation(node, guard, guard, guard.offload)
+    subscribe_to_trajectories(node, profile, guard)
+    serve_standard_actions(node, profile, guard, MotionActions(node, guard))
+    serve_validation(node, guard)
     if judge.body:
         from meta_agent_ros.ros.guard.markers import Markers
 
-        guard.on_judged = Markers(node, profile, judge.body, guard.offload).note
+        guard.draw = Markers(node, profile, judge.body, guard.offload).note
     with spinning(node):
         parent.has_ended.wait()
         on_spinning_thread(guard.end_runs, GUARD_DIED)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -22,8 +22,9 @@ from rclpy.parameter import Parameter
 from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.ros.guard.wire import NO_ANSWER, Wire
-from meta_agent_ros.ros.runtime import ros_context
+from meta_agent_ros.ros.guard.messages import End, Ping, Start
+from meta_agent_ros.ros.guard.rpc import NO_ANSWER, Handlers, Rpc
+from meta_agent_ros.ros.runtime import ending_signals, ros_context
 from meta_agent_ros.ros.transport import replaceable_transport
 from meta_agent_ros.validation.verdict import Verdict
 
@@ -44,18 +45,15 @@ class Setup:
     arguments: list[str]
     guard: int  # its process id
     launcher: int  # the guard's parent process
-    sending_flag: int  # a file descriptor, which the children inherit
 
     @classmethod
-    def of(
-        cls, node: Any, profile: HardwareProfile, shadow: bool, latch_file: Path, sending_flag: int
-    ) -> "Setup":
+    def of(cls, node: Any, profile: HardwareProfile, shadow: bool, latch_file: Path) -> "Setup":
         name, sim_time = node.get_name(), node.get_parameter("use_sim_time").value
         # A remapping that names the guard holds for all of its processes.
         own = f"{name}:"
         arguments = [a if a.startswith(f"{own}=") else a.removeprefix(own) for a in sys.argv]
         on_ros = name, node.get_namespace(), sim_time, arguments
-        return cls(profile, shadow, latch_file, *on_ros, os.getpid(), os.getppid(), sending_flag)
+        return cls(profile, shadow, latch_file, *on_ros, os.getpid(), os.getppid())
 
     @contextmanager
     def node(self, role: str, use_sim_time: bool = False) -> Iterator[Any]:
@@ -76,7 +74,7 @@ class Child:
 
     def __init__(self, node: Any, role: str, setup: Setup) -> None:
         self.role = role
-        self.handlers: dict[str, Callable[..., Any]] = {}
+        self.handlers: Handlers = {}
         self.on_ready: Callable[[Any], object] = ignore  # with what the child said of itself
         self.on_lost: Callable[[str], object] = ignore
         self.is_ready = False
@@ -103,7 +101,7 @@ class Child:
         """Call on every tick."""
         if self._restart and self._restart.is_alive():
             return
-        if self.wire.is_closed:
+        if self.rpc.is_closed:
             self._replace("died")
         elif self.is_ready:
             if self._is_frozen():
@@ -119,7 +117,7 @@ class Child:
         if self._restart:
             self._restart.cancel()
             self._restart.join()
-        self.wire.tell("end")
+        self.rpc.tell(End())
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_TIMEOUT * self._greeting.done())
         self._process.kill()
@@ -132,10 +130,10 @@ class Child:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", module, str(number)],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[number, self._setup.sending_flag],
+                pass_fds=[number],
             )
-        self.wire, self._ping = Wire(ours, self.handlers, self.schedule), None
-        self._greeting = self.wire.ask("setup", self._setup)
+        self.rpc, self._ping = Rpc(ours, self.handlers, self.schedule), None
+        self._greeting = self.rpc.ask(Start(self._setup))
 
     def _replace(self, what_happened: str) -> None:
         self.is_ready, self.news = False, ()
@@ -157,7 +155,7 @@ class Child:
         if self._ping is None or self._ping.done():
             answer = self._ping.result() if self._ping else ()
             self.news = () if isinstance(answer, Verdict) else answer
-            self._ping, self._idle_periods = self.wire.ask("ping"), 0
+            self._ping, self._idle_periods = self.rpc.ask(Ping()), 0
             return False
         process = psutil.Process(self._process.pid)
         before, self._work_done = self._work_done, sum(process.cpu_times()[:2])
@@ -167,7 +165,7 @@ class Child:
 
 
 class Parent:
-    """The child's side. Its handlers run on the wire's own thread, so they must not wait."""
+    """The child's side. Its handlers run on the rpc's own thread, so they must not wait."""
 
     def __init__(self) -> None:
         self.signalled_at = -float("inf")
@@ -175,8 +173,8 @@ class Parent:
         self.has_died = False
         self.on_end: Callable[[], object] = ignore
         self.greeting = Future[Any]()  # the guard waits for this
-        # Ctrl-C reaches a terminal's whole group, and the guard needs us until it has stopped.
-        for number in signal.SIGINT, signal.SIGTERM:
+        # A terminal signals its whole group, and the guard needs us until it has stopped.
+        for number in ending_signals():
             signal.signal(number, self._note_signal)
         setups: SimpleQueue[Setup | None] = SimpleQueue()
 
@@ -189,17 +187,13 @@ class Parent:
             setups.put(None)
             self._end()
 
-        self._handlers: dict[str, Callable[..., Any]] = {
-            "setup": take_setup,
-            "ping": tuple,
-            "end": self._end,
-        }
+        self._handlers: Handlers = {Start: take_setup, Ping: tuple, End: self._end}
         connection = socket.socket(fileno=int(sys.argv[1]))
         connection.set_inheritable(False)
-        self.wire = Wire(connection, self._handlers, on_close=closed)
+        self.rpc = Rpc(connection, self._handlers, on_close=closed)
         self.setup = setups.get() or sys.exit()
 
-    def serve(self, handlers: Mapping[str, Callable[..., Any]], greeting: Any = None) -> None:
+    def serve(self, handlers: Handlers, greeting: Any = None) -> None:
         self._handlers.update(handlers)
         self.greeting.set_result(greeting)
 

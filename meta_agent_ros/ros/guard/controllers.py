@@ -11,7 +11,7 @@ from rclpy.parameter import parameter_value_to_python
 from rclpy.serialization import deserialize_message
 
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.watch.controller_status import ControllerStatus
+from meta_agent_ros.guard.state.controllers import ControllerStatus
 from meta_agent_ros.hardware.control.report import ControllerReport
 from meta_agent_ros.hardware.control.settings import TRAJECTORY_PARAMETERS, ControllerSettings
 from meta_agent_ros.hardware.profile.controller import Controller
@@ -32,7 +32,7 @@ _DISCOVERY = 2.0  # in which a listener's parameter services are found, if it ha
 
 def watch_controllers(node: Any, guard: Guard) -> None:
     controllers = {n: c for n, c in guard.profile.controllers.items() if c.node_name}
-    statuses = guard.senses.controllers
+    statuses = guard.robot_state.controllers
     followers = {
         name: _Follower(node, controller, statuses[name], guard.clock)
         for name, controller in controllers.items()

@@ -8,9 +8,9 @@ from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 
-from meta_agent_ros.guard.channels.trajectory.run import Run, refused
-from meta_agent_ros.guard.judging import Judging
-from meta_agent_ros.ros.guard.offload import Announcing, Offload
+from meta_agent_ros.guard.run import Run, refused
+from meta_agent_ros.hardware.motion.outcome import CANCELLED, Ending
+from meta_agent_ros.ros.guard.remote import RemoteGuard
 from meta_agent_ros.validation.verdict import ACCEPTED
 
 _RESULT_SECONDS = 10  # for which a result is kept for a client that has not yet asked for it
@@ -31,9 +31,9 @@ Answering = Callable[[Run, Any], Answers]
 class Goals:
     """Every goal is accepted, because only a result can say why a command was rejected."""
 
-    def __init__(self, node: Any, guard: Judging, reports: Announcing, offload: Offload) -> None:
-        self._node, self._guard, self._reports, self._offload = node, guard, reports, offload
-        self._running: dict[bytes, tuple[Run, Callable[[], None]]] = {}
+    def __init__(self, node: Any, guard: RemoteGuard) -> None:
+        self._node, self._guard = node, guard
+        self._running: dict[bytes, Run] = {}
 
     def serve(self, action_type: Any, name: str, start: Start, answering: Answering) -> None:
         ActionServer(
@@ -48,12 +48,12 @@ class Goals:
 
     def _cancel(self, handle: Any) -> Any:
         if running := self._running.get(bytes(handle.goal_id.uuid)):
-            self._guard.cancel(running[0])
+            self._guard.cancel(running)
         return CancelResponse.ACCEPT
 
     async def _judge(self, start: Start, handle: Any) -> Run:
         try:
-            judged = self._offload(
+            judged = self._guard.offload(
                 partial(start, handle.request), lambda: bool(handle.is_cancel_requested)
             )
             if not judged.done():
@@ -67,9 +67,9 @@ class Goals:
     async def _execute(self, start: Start, answering: Answering, handle: Any) -> Any:
         if handle.is_cancel_requested:
             handle.canceled()
-            return answering(Run(ACCEPTED, outcome="cancelled"), None).result()
+            return answering(Run(ACCEPTED, outcome=CANCELLED), None).result()
         run = await self._judge(start, handle)
-        answers = answering(run, self._reports.verdict(run.controller, run.verdict))
+        answers = answering(run, self._guard.verdict(run.controller, run.verdict))
 
         def publish() -> None:
             if run.under_way and (feedback := answers.feedback()) is not None:
@@ -78,7 +78,7 @@ class Goals:
         await self._follow(run, handle, publish)
         if handle.is_cancel_requested:
             handle.canceled()
-        elif run.outcome:
+        elif run.ending is not Ending.ARRIVED:
             handle.abort()
         else:
             handle.succeed()
@@ -87,7 +87,7 @@ class Goals:
     async def _follow(self, run: Run, handle: Any, publish: Callable[[], None]) -> None:
         ended, key = Future(), bytes(handle.goal_id.uuid)
         run.on_end, run.on_milestone = lambda: ended.set_result(None), publish
-        self._running[key] = run, publish
+        self._running[key] = run
         publish()
         if handle.is_cancel_requested:  # just as it was being sent
             self._guard.cancel(run)

@@ -17,14 +17,9 @@ from meta_agent_ros.ros.message_types import message_class
 class GripperClient:
     """It calls the action's services itself, since rclpy's client cannot cancel others' goals."""
 
-    def __init__(
-        self,
-        node: Any,
-        controller: Controller,
-        unless_muted: Callable[[Callable[[], object]], object],
-    ) -> None:
+    def __init__(self, node: Any, controller: Controller, may_command: Callable[[], bool]) -> None:
         self._type, self._controller = message_class(controller.message_type), controller
-        self._unless_muted = unless_muted
+        self._may_command = may_command
         self._cancels = 0
         self._send, self._result, self._cancel = (
             node.create_client(service, f"{controller.topic}/_action/{name}")
@@ -62,7 +57,8 @@ class GripperClient:
                 failure = "it stalled" if response.result.stalled else f"{name} ended the goal"
             done(grip_of(response.result, failure))
 
-        self._unless_muted(lambda: self._send.call_async(request).add_done_callback(answered))
+        if self._may_command():
+            self._send.call_async(request).add_done_callback(answered)
 
     def cancel(self) -> None:
         """Every goal, whoever sent it."""
@@ -72,5 +68,5 @@ class GripperClient:
     def _call_cancel(self, request: Any, goal_id: Any = None) -> None:
         if goal_id is not None:
             request.goal_info.goal_id = goal_id
-        if self._cancel.service_is_ready():
-            self._unless_muted(lambda: self._cancel.call_async(request))
+        if self._cancel.service_is_ready() and self._may_command():
+            self._cancel.call_async(request)

@@ -3,17 +3,17 @@
 import math
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from geometry_msgs.msg import Point
 from visualization_msgs.msg import Marker, MarkerArray
 
 from meta_agent_ros.guard import drawing
-from meta_agent_ros.guard.channels.trajectory.run import Run
 from meta_agent_ros.guard.checks.body import Body
+from meta_agent_ros.guard.run import Run
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.ros.guard.offload import Offload
 from meta_agent_ros.ros.runtime import LATCHED, steady_timer
 from meta_agent_ros.validation.verdict import RejectionError
 
@@ -25,7 +25,13 @@ _REST = 20  # times as long as drawing took, so that it costs the checks little
 class Markers:
     """Nothing is drawn until someone listens."""
 
-    def __init__(self, node: Any, profile: HardwareProfile, body: Body, offload: Offload) -> None:
+    def __init__(
+        self,
+        node: Any,
+        profile: HardwareProfile,
+        body: Body,
+        offload: Callable[[Callable[[], None]], object],
+    ) -> None:
         self._profile, self._body, self._offload = profile, body, offload
         self._root = drawing.root_link(body)
         self._publisher = node.create_publisher(MarkerArray, "guard/markers", LATCHED)

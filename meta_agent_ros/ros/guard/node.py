@@ -12,20 +12,20 @@ from typing import Any
 from urllib.parse import quote
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.guard.channels.channel import TICK_PERIOD
+from meta_agent_ros.guard.checks.derived import completed
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.handover import is_active
-from meta_agent_ros.guard.watch.latch_file import LatchFile
+from meta_agent_ros.guard.ports.port import TICK_PERIOD
+from meta_agent_ros.guard.stop.latch_file import LatchFile
 from meta_agent_ros.hardware.importing.importer import load_with_urdf
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile
+from meta_agent_ros.ros.guard.checker_server import CheckerServer
 from meta_agent_ros.ros.guard.child import Child, Setup
 from meta_agent_ros.ros.guard.controllers import watch_controllers
-from meta_agent_ros.ros.guard.desk import Desk
+from meta_agent_ros.ros.guard.heartbeat import Heartbeat
 from meta_agent_ros.ros.guard.outputs import RosOutputs
 from meta_agent_ros.ros.guard.reports import Reports
-from meta_agent_ros.ros.guard.sending_flag import SendingFlag
 from meta_agent_ros.ros.guard.services import Services
-from meta_agent_ros.ros.guard.standby import Standby
 from meta_agent_ros.ros.guard.topics import (
     subscribe_to_commands,
     subscribe_to_other_commanders,
@@ -35,6 +35,7 @@ from meta_agent_ros.ros.runtime import clock_of, declare, run_node, spinning, st
 
 STATUS_PERIOD = 0.1
 _SHUTTING_DOWN = "the guard is shutting down"
+_ENDED_IN_MOTION = "the last guard ended while it moved or held the robot"
 _SHUTDOWN_TIMEOUT = 4.0
 _SWITCH_INTERVAL = 0.001  # for which another thread may keep the spinning one waiting
 
@@ -45,24 +46,24 @@ class _Watcher:
     ) -> None:
         profile, self._node, self._children = setup.profile, node, children
         outputs = None
-        if not setup.shadow:
+        self._heartbeat = None if setup.shadow else Heartbeat(children[1], lambda: self.guard)
+        if self._heartbeat:
             outputs = RosOutputs(
                 node,
                 profile,
                 lambda joint: guard.tunable_controller(joint),
+                self._heartbeat,
                 sender,
-                listened_to=True,
             )
-            outputs.sending = SendingFlag(setup.sending_flag)
         guard: Guard = Guard(
             profile, clock_of(node), outputs, report=lambda *verdict: reports.verdict(*verdict)
         )
         for note in guard.judge.notes:
             node.get_logger().warning(note)
-        self.guard, self.latch_file = guard, LatchFile(setup.latch_file)
+        self.guard: Guard = guard
+        self.latch_file = LatchFile(setup.latch_file)
         self._reports = reports = Reports(node, guard, self.latch_file)
-        self._desk = Desk(guard, reports, children[0], outputs)
-        self._standby = outputs and Standby(guard, children[1], outputs)
+        self._checker = CheckerServer(guard, reports, children[0], outputs)
         estop = profile.safety.estop_topic
         self._estop_topic = estop and node.resolve_topic_name(estop)
         subscribe_to_robot(node, guard)
@@ -73,9 +74,9 @@ class _Watcher:
             child.on_lost = partial(self._lose, child.role)
             child.wait_until_ready()
             child.look()
-        subscribe_to_commands(node, guard, reports, self._desk)
-        Services(node, guard, reports, path, self._desk)
-        guard.supervisor.excuse(float("inf"))
+        subscribe_to_commands(node, guard, reports, self._checker)
+        Services(node, guard, reports, path, self._checker)
+        guard.supervisor.skip_clock_check(float("inf"))
         if not setup.shadow:
             guard.supervisor.stop_reason = self.latch_file.read()
         self._look_at_the_estop()
@@ -87,19 +88,22 @@ class _Watcher:
 
     def _tick(self) -> None:
         supervisor = self.guard.supervisor
-        if self._standby and self._standby.is_overdue():
-            self._standby.regain_charge()
-            return
         supervisor.tick()
         if self._smoothing and self._smoothing.is_canceled() and self.guard.streams.smooth():
             self._smoothing.reset()
         self._look_at_the_estop()
         for child in self._children:
             child.look()
-        if self._standby:
-            self._standby.beat()
-            if supervisor.stop_reason != _SHUTTING_DOWN:
-                self.latch_file.keep(supervisor.stop_reason)
+        if self._heartbeat:
+            self._heartbeat.beat()
+            self.latch_file.keep(self._reason_for_a_successor())
+
+    def _reason_for_a_successor(self) -> str:
+        """Why a new guard must start latched, if all of this one's processes died now."""
+        supervisor = self.guard.supervisor
+        if supervisor.stop_reason == _SHUTTING_DOWN:
+            return "" if supervisor.is_still() else _ENDED_IN_MOTION
+        return supervisor.stop_reason or _ENDED_IN_MOTION * is_active(self.guard)
 
     def _smooth(self) -> None:
         if not self.guard.streams.smooth():
@@ -116,13 +120,13 @@ class _Watcher:
 
     def _report(self) -> None:
         self._reports.status(even_if_unchanged=True)
-        self._desk.report_progress()
+        self._checker.report_progress()
 
     def _lose(self, role: str, cause: str) -> None:
         if is_active(self.guard) and not self.guard.shadow:
             self.guard.supervisor.stop(cause)
-        self.guard.holdups[role] = f"{cause}; another is being started"
-        self._node.get_logger().error(self.guard.holdups[role])
+        self.guard.interlocks[role] = f"{cause}; another is being started"
+        self._node.get_logger().error(self.guard.interlocks[role])
 
 
 def serve(node: Any, wait: Callable[[], object]) -> None:
@@ -133,9 +137,9 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
     if not name:
         raise InputError("the guard needs the parameter `profile`")
     path = find_profile(name).absolute()
-    profile = load_with_urdf(path, Path(urdf) if urdf else None)
+    profile = completed(load_with_urdf(path, Path(urdf) if urdf else None))
     latch_file = Path(latch) if latch else _latch_path(node, profile)
-    setup = Setup.of(node, profile, shadow, latch_file, SendingFlag().descriptor)
+    setup = Setup.of(node, profile, shadow, latch_file)
     with ExitStack() as cleanup:
         roles = ["checker"] if shadow else ["checker", "backup"]
         children = [Child(node, role, setup) for role in roles]
@@ -170,6 +174,7 @@ def _watch_until_stopped(node: Any, guard: Guard, wait: Callable[[], object]) ->
                 and guard.supervisor.is_still()
                 and not guard.supervisor.seen_moving()
             ):
+                time.sleep(2 * TICK_PERIOD)  # for the tick that clears the latch file
                 break
 
 

@@ -1,18 +1,18 @@
 """Publishes checked commands, and reads and writes gains as parameters."""
 
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import astuple
-from functools import partial
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
 from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 
-from meta_agent_ros.callbacks import ignore, never
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.guard.outputs import WayToRest
 from meta_agent_ros.hardware.control.terms import (
     parameter_name,
     plain,
@@ -25,7 +25,7 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.guard.gripper_client import GripperClient
-from meta_agent_ros.ros.message_types import command_builder, message_class
+from meta_agent_ros.ros.message_types import FOLLOW_JOINT_TRAJECTORY, command_builder, message_class
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 _DOUBLE = ParameterType.PARAMETER_DOUBLE
@@ -33,29 +33,33 @@ _MAX_UNANSWERED = 64
 _ECHOES_KEPT = 1000
 
 
+class Charge(Protocol):
+    """Which of the guard's processes commands the robot. It is asked before all that acts on it."""
+
+    def can_reach(self, controller: str) -> bool: ...
+
+    def may_command(self) -> bool: ...
+
+    def may_write_gains(self) -> bool: ...
+
+
 class RosOutputs:
     def __init__(
         self,
         node: Any,
         profile: HardwareProfile,
-        tunable_controller: Callable[[str], str] | None = None,
+        tunable_controller: Callable[[str], str],
+        charge: Charge,
         sender: Any = None,
-        listened_to: bool = False,
     ) -> None:
-        """`tunable_controller` says whose gains a joint's are; by default the first with any.
+        """`tunable_controller` says whose gains a joint's are.
 
-        Trajectories go out through the node `sender`, if there is one. If `listened_to`, one
-        subscriber of each effort controller's topic is the guard itself.
+        Trajectories go out through the node `sender`, if there is one.
         """
         # Trajectories that the checker has serialized, which takes 40 µs for each point.
         self.packed: WeakKeyDictionary[Trajectory, Array] = WeakKeyDictionary()
-        self.is_muted: Callable[[], bool] = never  # another process is in charge
-        self.sending: AbstractContextManager[None] = nullcontext()  # see sending_flag.py
-        self.backup_is_heard: Callable[[str], bool] = lambda controller: True
-        self.after_command: Callable[[], object] = ignore
-        self.before_gains: Callable[[], object] = ignore
-        self._profile = profile
-        self._tunable_controller = tunable_controller or profile.tunable_controller
+        self._profile, self._tunable_controller, self._charge = profile, tunable_controller, charge
+        self._goal_senders: dict[str, Any] = {}
         self._publishers = {}
         self._builders = {}
         # The guard listens where it would go on holding, so that it can tell others' commands.
@@ -64,19 +68,23 @@ class RosOutputs:
             for name, controller in profile.controllers.items()
             if controller.kind == "effort"
         }
-        self._is_listened_to = listened_to
         self._clients = {}
         self._grippers: dict[str, GripperClient] = {}
         self._unanswered: list[tuple[Any, Any]] = []
         for name, controller in profile.controllers.items():
             if controller.kind == "gripper":
                 with suppress(InputError):  # `gripper` says so
-                    self._grippers[name] = GripperClient(node, controller, self._unless_muted)
+                    self._grippers[name] = GripperClient(node, controller, charge.may_command)
                 continue
             message_type = message_class(controller.message_type)
             source = sender if sender and controller.kind == "trajectory" else node
             self._publishers[name] = source.create_publisher(message_type, controller.topic, 10)
             self._builders[name] = command_builder(controller)
+            if controller.kind == "trajectory" and controller.node_name:
+                with suppress(InputError):  # without control_msgs, it has no action either
+                    service = message_class(FOLLOW_JOINT_TRAJECTORY).Impl.SendGoalService
+                    topic = f"{controller.node_name}/follow_joint_trajectory/_action/send_goal"
+                    self._goal_senders[name] = node.create_client(service, topic)
             if controller.gains:
                 for service, suffix in (
                     (GetParameters, "get_parameters"),
@@ -89,10 +97,10 @@ class RosOutputs:
     def is_heard(self, controller: str) -> bool:
         if controller not in self._publishers:
             gripper = self._grippers.get(controller)
-            return bool(gripper and gripper.is_heard()) and self.backup_is_heard(controller)
+            return bool(gripper and gripper.is_heard()) and self._charge.can_reach(controller)
         listeners = self._publishers[controller].get_subscription_count()
-        listeners -= self._is_listened_to and controller in self._echoes
-        return listeners > 0 and self.backup_is_heard(controller)
+        listeners -= controller in self._echoes  # the guard itself
+        return listeners > 0 and self._charge.can_reach(controller)
 
     def gripper(self, controller: str) -> GripperClient:
         if controller not in self._grippers:
@@ -106,15 +114,29 @@ class RosOutputs:
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
         packed = self.packed.get(trajectory)
         message = trajectory_message(trajectory) if packed is None else packed.tobytes()
-        if self._unless_muted(partial(self._publishers[controller].publish, message)):
-            self.after_command()
+        if self._charge.may_command():
+            self._publishers[controller].publish(message)
 
-    def send_values(self, controller: str, values: Sequence[float]) -> None:
-        message = self._builders[controller](values)
-        if self._unless_muted(partial(self._publishers[controller].publish, message)):
+    def abort_goals(self, controller: str, stop: Trajectory) -> None:
+        """The same stop again, as a goal, which aborts the one before.
+
+        On the topic alone it leaves that goal open, to succeed when the stop ends. A cancel would
+        stop the joints dead.
+        """
+        client = self._goal_senders.get(controller)
+        if client and client.service_is_ready() and self._charge.may_command():
+            request = client.srv_type.Request()
+            request.goal_id.uuid = list(uuid.uuid4().bytes)
+            request.goal.trajectory = trajectory_message(stop)
+            client.remove_pending_request(client.call_async(request))
+
+    def send_values(
+        self, controller: str, values: Sequence[float], way_to_rest: WayToRest | None = None
+    ) -> None:
+        if self._charge.may_command():
+            self._publishers[controller].publish(self._builders[controller](values))
             if controller in self._echoes:
                 self._echoes[controller].appendleft(tuple(values))
-            self.after_command()
 
     def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:
         """With every term that a lease may change, so that all of them can be put back."""
@@ -132,9 +154,8 @@ class RosOutputs:
         self._call(joint, GetParameters, GetParameters.Request(names=names), answered, done)
 
     def write_gains(self, joint: str, gains: Gains, done: Callable[[str], None]) -> None:
-        if self.is_muted():
+        if not self._charge.may_write_gains():
             return
-        self.before_gains()
         terms = dict(terms_of(gains))
         values = *astuple(plain(gains)), *terms.values()
         parameters = [
@@ -147,20 +168,7 @@ class RosOutputs:
             done("" if result.successful else f"the controller refused them: {result.reason}")
 
         request = SetParametersAtomically.Request(parameters=parameters)
-        self._unless_muted(
-            partial(self._call, joint, SetParametersAtomically, request, answered, done)
-        )
-
-    def _unless_muted(self, send: Callable[[], object]) -> bool:
-        """Whatever acts on the robot goes out through here."""
-        if self.is_muted():
-            return False
-        with self.sending:
-            # A freeze before this look is seen by it. After it, the backup sees the flag.
-            if self.is_muted():
-                return False
-            send()
-        return True
+        self._call(joint, SetParametersAtomically, request, answered, done)
 
     def _names(self, joint: str, terms: Iterable[str]) -> list[str]:
         controller = self._profile.controllers[self._tunable_controller(joint)]

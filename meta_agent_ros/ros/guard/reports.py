@@ -9,7 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
 import meta_agent_ros.msg as msg
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.watch.latch_file import LatchFile
+from meta_agent_ros.guard.stop.latch_file import LatchFile
 from meta_agent_ros.ros.convert import time_message, verdict_message
 from meta_agent_ros.ros.runtime import LATCHED
 from meta_agent_ros.validation.verdict import Response, Verdict
@@ -22,7 +22,7 @@ FAILURE_KEY = "controller failure"  # among the diagnostics' values
 
 
 class Reports:
-    def __init__(self, node: Any, guard: Guard, latch_file: LatchFile | None = None) -> None:
+    def __init__(self, node: Any, guard: Guard, latch_file: LatchFile) -> None:
         self._latch_file = latch_file
         self._node = node
         self._guard = guard
@@ -54,7 +54,7 @@ class Reports:
 
     def stream_verdict(self, controller: str, verdict: Verdict) -> None:
         now, accepted = time.monotonic(), verdict.accepted
-        kind = accepted, verdict.is_adapted
+        kind = accepted, verdict.is_adapted, verdict.response
         last_kind, told_at = self._last_stream.get(controller, (None, -math.inf))
         period = _ACCEPTANCE_PERIOD if accepted else _REJECTION_PERIOD
         if kind == last_kind and now - told_at < period:
@@ -110,14 +110,23 @@ class Reports:
             lasting.update(self._other_publishers())
         if guard.body and not guard.body.has_inertia:
             lasting.add("the URDF gives no inertias, so torques are not checked")
-        if self._latch_file and self._latch_file.trouble:
+        if self._latch_file.trouble:
             lasting.add(self._latch_file.trouble)
+        if guard.robot_state.joints.faults:
+            lasting.update(self._state_publishers())
         for warning in lasting - self._warned:
             self._node.get_logger().warning(warning)
         self._warned = lasting
         yield from sorted(lasting)
         yield from dict.fromkeys([*self._unready, *guard.failures()])
         yield from (finding.message for finding in guard.supervisor.breaches.present)
+
+    def _state_publishers(self) -> Iterator[str]:
+        for name in self._guard.profile.safety.joint_states:
+            infos = self._node.get_publishers_info_by_topic(self._node.resolve_topic_name(name))
+            if len(infos) > 1:
+                nodes = " and ".join(sorted(info.node_name for info in infos))
+                yield f"a false joint state came on {name}, which {nodes} publish"
 
     def _other_publishers(self) -> Iterator[str]:
         for controller in self._guard.profile.controllers.values():

@@ -10,13 +10,12 @@ from std_srvs.srv import Trigger
 import meta_agent_ros.srv as srv
 from meta_agent_ros.guard import inputs
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.judging import Judging
 from meta_agent_ros.hardware.control.terms import with_terms
 from meta_agent_ros.hardware.motion.trajectory import MAX_JOINTS
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import gains_message, gains_of
-from meta_agent_ros.ros.guard.desk import Desk
-from meta_agent_ros.ros.guard.offload import Announcing, Offload, at_once
+from meta_agent_ros.ros.guard.checker_server import CheckerServer
+from meta_agent_ros.ros.guard.remote import RemoteGuard
 from meta_agent_ros.ros.guard.reports import Reports
 from meta_agent_ros.ros.runtime import serve_later
 from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError, Verdict
@@ -26,9 +25,7 @@ _MOST_TERMS = 8
 _LONGEST_REASON = 2000  # characters; it is repeated in every status
 
 
-def serve_validation(
-    node: Any, guard: Judging, reports: Announcing, offload: Offload = at_once
-) -> None:
+def serve_validation(node: Any, guard: RemoteGuard) -> None:
     def validate(request: Any, exact: bool) -> Any:
         controller = request.controller
         if request.gain_joint:
@@ -45,13 +42,15 @@ def serve_validation(
         return answer(controller, verdict)
 
     def answer(controller: str, verdict: Verdict) -> Any:
-        return srv.ValidateCommand.Response(verdict=reports.message(controller, verdict))
+        return srv.ValidateCommand.Response(verdict=guard.message(controller, verdict))
 
     def begin(exact: bool, request: Any) -> Future[Any]:
         try:
-            return offload(partial(validate, request, exact))
+            return guard.offload(partial(validate, request, exact))
         except RejectionError as error:
-            return at_once(partial(answer, request.controller, error.verdict))
+            refusal = Future[Any]()
+            refusal.set_result(answer(request.controller, error.verdict))
+            return refusal
 
     serve_later(node, srv.ValidateCommand, "guard/validate_command", partial(begin, False))
     serve_later(node, srv.ValidateCommand, "guard/exact/validate_command", partial(begin, True))
@@ -64,12 +63,11 @@ class Services:
         guard: Guard,
         reports: Reports,
         profile_path: Path,
-        desk: Desk | None = None,
+        checker: CheckerServer,
     ) -> None:
-        """With a `desk`, validation and the hooks are left to the checker."""
         self._guard = guard
         self._reports = reports
-        self._lessor = desk or guard
+        self._checker = checker
         profile = guard.profile
         self._profile = srv.GetProfile.Response(
             name=profile.name,
@@ -87,8 +85,6 @@ class Services:
             node.create_service(service, f"guard/{name}", callback)
         serve_later(node, srv.ManageGains, "guard/gains", self._manage_gains)
         serve_later(node, srv.LeaseTerms, "guard/lease_terms", self._lease_terms)
-        if desk is None:
-            serve_validation(node, guard, reports)
 
     def _stop(self, request: Any, response: Any) -> Any:
         self._guard.supervisor.stop(request.reason[:_LONGEST_REASON] or "a stop was requested")
@@ -97,7 +93,7 @@ class Services:
 
     def _halt(self, request: Any, response: Any) -> Any:
         supervisor = self._guard.supervisor
-        named = tuple(self._guard.channels.keys() & request.controllers)
+        named = tuple(self._guard.ports.keys() & request.controllers)
         supervisor.halt(request.reason[:_LONGEST_REASON] or "halted", request.commander, named)
         response.moving = supervisor.moving()
         return response
@@ -123,7 +119,7 @@ class Services:
             gains = with_terms(
                 gains_of(request.gains), tuple(zip(names, request.values, strict=True))
             )
-            self._lessor.lease_gains(request.joint, gains, request.commander, reply)
+            self._checker.lease_gains(request.joint, gains, request.commander, reply)
         else:
             cause = f"give up to {_MOST_TERMS} names, each once and with one value"
             reply(Verdict((Finding(cause, quantity="format"),)))
@@ -144,11 +140,11 @@ class Services:
         if request.operation == _Operation.READ:
             guard.leases.read(joint, guard.clock(), reply)
         elif request.operation == _Operation.LEASE:
-            self._lessor.lease_gains(joint, gains_of(request.gains), request.commander, reply)
+            self._checker.lease_gains(joint, gains_of(request.gains), request.commander, reply)
         elif request.operation == _Operation.COMMIT:
-            reply(self._lessor.commit_gains(joint, request.commander))
+            reply(guard.commit_gains(joint, request.commander))
         elif request.operation == _Operation.RELEASE:
-            self._lessor.release_gains(joint, request.commander, reply)
+            self._checker.release_gains(joint, request.commander, reply)
         else:
             reply(Verdict((Finding("unknown operation", quantity="format"),)))
         return answer

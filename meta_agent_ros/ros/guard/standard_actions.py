@@ -8,22 +8,20 @@ from builtin_interfaces.msg import Duration
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard import standard_goals
-from meta_agent_ros.guard.channels.trajectory.run import Run, refused
-from meta_agent_ros.guard.channels.trajectory.tolerances import Tracking
-from meta_agent_ros.guard.judging import Judging
+from meta_agent_ros.guard.pipeline import Pipeline
+from meta_agent_ros.guard.run import Run, refused
+from meta_agent_ros.guard.trajectory.tolerances import Tracking
 from meta_agent_ros.hardware.motion.grip import Grip
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.ros.convert import time_message
 from meta_agent_ros.ros.grip_messages import fill_grip
 from meta_agent_ros.ros.guard.goals import Goals
-from meta_agent_ros.ros.message_types import message_class
+from meta_agent_ros.ros.message_types import FOLLOW_JOINT_TRAJECTORY, message_class
 from meta_agent_ros.validation.verdict import RejectionError
-
-FOLLOW_JOINT_TRAJECTORY = "control_msgs/action/FollowJointTrajectory"
 
 
 def serve_standard_actions(
-    node: Any, profile: HardwareProfile, guard: Judging, goals: Goals
+    node: Any, profile: HardwareProfile, guard: Pipeline, goals: Goals
 ) -> None:
     for name, controller in profile.controllers.items():
         joints = controller.joints
@@ -43,7 +41,7 @@ def serve_standard_actions(
             node.get_logger().info(f"guard/{name} has no standard action: {error}")
 
 
-def _grip(guard: Judging, controller: str, joint: str, goal: Any) -> Run:
+def _grip(guard: Pipeline, controller: str, joint: str, goal: Any) -> Run:
     try:
         return guard.grip(controller, standard_goals.grip_goal(goal, joint))
     except RejectionError as error:
@@ -67,7 +65,7 @@ class _FollowAnswers:
 
     def result(self) -> Any:
         run = self._run
-        text = run.outcome or (run.verdict.message if run.verdict.findings else "")
+        text = run.reason or (run.verdict.message if run.verdict.findings else "")
         return self._kind.Result(error_code=int(standard_goals.result_code(run)), error_string=text)
 
 

@@ -13,12 +13,10 @@ from std_msgs.msg import Bool, String
 
 from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.guard import inputs
-from meta_agent_ros.guard.channels.stream import StreamChannel
 from meta_agent_ros.guard.core import Guard
-from meta_agent_ros.guard.judging import Judging
+from meta_agent_ros.guard.ports.effort import EffortPort
 from meta_agent_ros.hardware.motion.messages import values_of
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.ros.guard.offload import Announcing, Offload, at_once
 from meta_agent_ros.ros.guard.outputs import RosOutputs
 from meta_agent_ros.ros.guard.reports import Reports
 from meta_agent_ros.ros.message_types import command_topic, message_class
@@ -26,7 +24,8 @@ from meta_agent_ros.ros.runtime import LATCHED, any_publisher
 from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict
 
 if TYPE_CHECKING:
-    from meta_agent_ros.ros.guard.desk import Desk
+    from meta_agent_ros.ros.guard.checker_server import CheckerServer
+    from meta_agent_ros.ros.guard.remote import RemoteGuard
 
 # Messages come as bytes, because unpacking a huge one would hold up all that follows it.
 MAX_TRAJECTORY_BYTES = 8 * 2**20
@@ -36,10 +35,10 @@ MAX_SCAN_BYTES = 2**20
 
 
 def subscribe_to_robot(node: Any, guard: Guard) -> None:
-    profile, senses = guard.profile, guard.senses
+    profile, robot_state = guard.profile, guard.robot_state
 
     def take_joints(message: Any) -> None:
-        senses.joints.take(message, guard.clock())
+        robot_state.joints.take(message, guard.clock())
 
     def ignored(topic: str, verdict: Verdict) -> None:
         node.get_logger().warning(f"{topic} is ignored: {verdict.message}", throttle_duration_sec=5)
@@ -69,13 +68,9 @@ def subscribe_to_robot(node: Any, guard: Guard) -> None:
 
 
 def subscribe_to_commands(
-    node: Any, guard: Guard, reports: Reports, desk: "Desk | None" = None
+    node: Any, guard: Guard, reports: Reports, checker: "CheckerServer"
 ) -> None:
-    """With a `desk`, trajectories and the hooks are left to the checker."""
-
-    def take_streamed(controller: str, message: Any, exact: bool = False) -> None:
-        verdict = inputs.take_streamed(guard, message, controller, exact=exact)
-        reports.stream_verdict(controller, verdict)
+    """Streams and heartbeats. Trajectories go to the checker."""
 
     def refuse(controller: str, verdict: Verdict) -> None:
         guard.refuse_stream(controller)
@@ -84,14 +79,12 @@ def subscribe_to_commands(
     def take_heartbeat(message: Any) -> None:
         guard.supervisor.heartbeat(message.data)
 
-    if desk is None:
-        subscribe_to_trajectories(node, guard.profile, guard, reports)
     for name, controller in guard.profile.controllers.items():
         if not controller.is_streamed:
             continue
         for exact in {False, guard.profile.adapts}:
             topic, kind = command_topic(name, exact), message_class(controller.message_type)
-            take = partial(desk.take_streamed if desk else take_streamed, name, exact=exact)
+            take = partial(checker.take_streamed, name, exact=exact)
             callback = partial(_unpack, kind, MAX_STREAMED_BYTES, take, partial(refuse, name))
             node.create_subscription(kind, topic, callback, any_publisher(50), raw=True)
     callback = partial(_unpack, String, MAX_STREAMED_BYTES, take_heartbeat, ignore)
@@ -104,9 +97,10 @@ def subscribe_to_other_commanders(node: Any, guard: Guard, outputs: RosOutputs) 
     def take(name: str, message: Any) -> None:
         with suppress(RejectionError):
             values = values_of(message, guard.profile.controllers[name])
-            channel = guard.channels.get(name)
-            if isinstance(channel, StreamChannel) and not outputs.has_sent(name, values):
-                channel.hear_another()
+            port = guard.ports.get(name)
+            is_foreign = not (outputs.has_sent(name, values) or guard.supervisor.stop_reason)
+            if isinstance(port, EffortPort) and is_foreign:
+                port.hear_another()
 
     for name, controller in guard.profile.controllers.items():
         if controller.kind == "effort":
@@ -115,24 +109,18 @@ def subscribe_to_other_commanders(node: Any, guard: Guard, outputs: RosOutputs) 
             node.create_subscription(kind, controller.topic, callback, any_publisher(), raw=True)
 
 
-def subscribe_to_trajectories(
-    node: Any,
-    profile: HardwareProfile,
-    guard: Judging,
-    reports: Announcing,
-    offload: Offload = at_once,
-) -> None:
+def subscribe_to_trajectories(node: Any, profile: HardwareProfile, guard: "RemoteGuard") -> None:
     """Of those for one controller that wait for their turn, only the newest is judged."""
     waiting: dict[str, bytes] = {}
     lock = threading.Lock()
 
     def take(controller: str, message: Any) -> None:
-        reports.verdict(controller, inputs.take_trajectory(guard, message, controller).verdict)
+        guard.verdict(controller, inputs.take_trajectory(guard, message, controller).verdict)
 
     def judge(controller: str, kind: Any) -> None:
         with lock:
             content = waiting.pop(controller)
-        refuse = partial(reports.verdict, controller)
+        refuse = partial(guard.verdict, controller)
         _unpack(kind, MAX_TRAJECTORY_BYTES, partial(take, controller), refuse, content)
 
     def arrive(controller: str, kind: Any, content: bytes) -> None:
@@ -140,10 +128,10 @@ def subscribe_to_trajectories(
             has_a_turn, waiting[controller] = controller in waiting, content
         try:
             if not has_a_turn:
-                offload(partial(judge, controller, kind))
+                guard.offload(partial(judge, controller, kind))
         except RejectionError as error:
             del waiting[controller]
-            reports.verdict(controller, error.verdict)
+            guard.verdict(controller, error.verdict)
 
     for name, controller in profile.controllers.items():
         if controller.kind == "trajectory":

@@ -23,6 +23,12 @@ class Movement(Protocol):
     def odometer(self, times: Array) -> Array:
         """(times, joints). Between two times, no joint travels further than its reading rises."""
 
+    def states(self, braking: Array) -> Array:
+        """(states, 3, joints): those that load the rest of the body most, the fastest first.
+
+        It may be stopped at any moment, at the decelerations `braking`.
+        """
+
 
 class Line(NamedTuple):
     """Straight, in the joints, from time 0 to time 1."""
@@ -30,6 +36,7 @@ class Line(NamedTuple):
     joints: tuple[str, ...]
     first: Array
     last: Array
+    rates: Array | None = None  # (2, joints): a stream's present velocity and acceleration
 
     @property
     def span(self) -> tuple[float, float]:
@@ -41,7 +48,16 @@ class Line(NamedTuple):
     def odometer(self, times: Array) -> Array:
         return np.asarray(times[:, None] * np.abs(self.last - self.first))
 
+    def states(self, braking: Array) -> Array:
+        rest = 0 * self.last
+        if self.rates is None:
+            return np.array([[self.last, rest, rest]])
+        present = np.array([self.first, *self.rates])
+        return np.array([present, braking_from(present, braking), [self.last, rest, rest]])
 
+
+_SAMPLES, _PARTS = 64, 4  # of a curve; the hardest push of each part stands for that part
+_STATES: WeakKeyDictionary[Curve, tuple[Array, Array]] = WeakKeyDictionary()
 _ODOMETERS: WeakKeyDictionary[Curve, tuple[Array, Array, Array]] = WeakKeyDictionary()
 
 
@@ -70,3 +86,22 @@ class Remainder(NamedTuple):
         knots, speeds, readings = _ODOMETERS[self.curve]
         piece = np.searchsorted(knots[1:-1], times, side="right")
         return np.asarray(readings[piece] + speeds[piece] * (times - knots[piece])[:, None])
+
+    def states(self, braking: Array) -> Array:
+        if self.curve not in _STATES:
+            times = np.linspace(0, self.curve.duration, _SAMPLES)
+            samples = np.array([self.curve.sample(times, order) for order in range(3)])
+            _STATES[self.curve] = times, samples.swapaxes(0, 1)
+        times, samples = _STATES[self.curve]
+        left = samples[max(int(np.searchsorted(times, self.span[0])) - 1, 0) :]
+        speeds, pushes = (np.abs(left[:, 1:]) / braking).max(axis=2).T
+        parts = np.array_split(np.arange(len(left)), min(_PARTS, len(left)))
+        hardest = [left[part[pushes[part].argmax()]] for part in parts]
+        fastest = left[speeds.argmax()]
+        return np.array([fastest, braking_from(fastest, braking), *hardest, left[-1]])
+
+
+def braking_from(state: Array, braking: Array) -> Array:
+    """The same position and velocity, at the start of a stop."""
+    duration = max(float((np.abs(state[1]) / braking).max(initial=0)), 1e-9)
+    return np.array([state[0], state[1], -state[1] / duration])

@@ -1,0 +1,189 @@
+"""Streamed efforts. Zero effort would drop the arm, so a stop is a ramp that ends in a hold."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from meta_agent_ros.guard.ports.port import ASTRAY_TOLERANCES, TICK_PERIOD, Context
+from meta_agent_ros.guard.ports.stream import Step, StreamPort
+from meta_agent_ros.guard.stop.hold import Hold
+from meta_agent_ros.guard.stop.hold_feedback import HoldFeedback
+from meta_agent_ros.guard.stop.machine import HOLDING, IDLE, Event
+from meta_agent_ros.hardware.motion.outcome import Outcome
+from meta_agent_ros.hardware.motion.readings import JointState
+from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.validation.verdict import Finding, RejectionError, Severity
+
+_NOTABLE_SCALE = 0.5  # one halving can come of a bump or a hand
+
+
+class EffortPort(StreamPort):
+    """The guard runs the loop: a reference that slows to rest, the efforts that the URDF says it
+    takes, and the `hold` gains on the error. Behind stale states, only the first two are left.
+    """
+
+    required_limits = ("max_effort",)
+    repeat_time = math.inf
+
+    def __init__(self, name: str, context: Context) -> None:
+        super().__init__(name, context)
+        hold = self.controller.hold
+        for joint in self.axes:
+            if joint not in hold:
+                cause = f"missing limit: to stop it, controller {name} must give its hold gains"
+                raise RejectionError(Finding(cause, joint=joint, quantity="joint"))
+        if self.controller.gravity_compensated is None:
+            cause = (
+                f"controller {name} must say who carries the weight: gravity_compensated: true if"
+                " its drives do (as Franka's and UR's), or false if its commands must"
+            )
+            raise RejectionError(Finding(cause, quantity="controller"))
+        kp, kd = np.array([(hold[joint].kp, hold[joint].kd) for joint in self.axes]).T
+        self._feedback = HoldFeedback(kp, kd, self.limits.rest_velocity, self._safety.latency)
+        self._last_seen: dict[str, JointState] = {}  # a state that turns NaN or false is dropped
+        self._position, self._velocity = np.zeros((2, len(self.axes)))  # of the reference
+        self._held = Hold(self.limits, math.inf, integrates=False)
+        self._was_blind = self._was_softened = False
+
+    def effort_range(self) -> tuple[Array, Array]:
+        """Of a command. Drives that carry the weight have only the rest of their limit to give."""
+        most = self.limits.effort
+        if not self.controller.gravity_compensated:
+            return -most, most
+        self._last_seen |= self._joints.latest
+        weight = self._needed(self._seen_pose(), 0 * most, 0 * most)
+        return np.clip(-most - weight, -most, 0), np.clip(most - weight, 0, most)
+
+    def commanded_velocities(self, now: float) -> Sequence[float]:
+        return ()
+
+    def tick(self, now: float, is_latched: bool) -> Finding | None:
+        return super().tick(now, is_latched) or self._news_of_softening()
+
+    def brake(self, now: float, outcome: Outcome) -> None:
+        super().brake(now, outcome)
+        # Unheard, another may have taken the joints away from the hold, which would pull them back.
+        if self.state is HOLDING and self.seen_moving(now):
+            self._begin_braking(now)
+
+    def needs_the_guard(self, now: float) -> bool:
+        return self.state is not IDLE
+
+    def hear_another(self) -> None:
+        """Someone else commands the controller, and a hold must not fight them."""
+        if self.state is HOLDING:
+            self.yield_joints()
+
+    def clock_jumped(self, seconds: float) -> None:
+        super().clock_jumped(seconds)
+        back = min(seconds, 0)
+        self._last_seen = {n: s._replace(time=s.time + back) for n, s in self._last_seen.items()}
+
+    def _gate_rows(self) -> list[list[float]]:
+        return [[-most, most, math.inf, math.inf] for most in self.limits.effort.tolist()]
+
+    def _news_of_softening(self) -> Finding | None:
+        scale, joint = min(zip(self._feedback.gain_scales, self.axes, strict=True))
+        was_softened = self._was_softened
+        self._was_softened = scale < 1 if was_softened else scale < _NOTABLE_SCALE
+        if was_softened or not self._was_softened:
+            return None
+        cause = (
+            "it swung in its hold, which is now softer and may sag: the machine is overloaded,"
+            " commands take longer than safety.latency to arrive, or its hold gains are too high"
+        )
+        return Finding(cause, Severity.WARNING, joint=joint, quantity="stop")
+
+    def _examine(self, values: Sequence[float], now: float) -> Step:
+        """An effort says little about the motion that follows, so the measured one is checked."""
+        states, exceeded = self._context.robot_state.require(self.axes, now), self.limits.exceeded
+        self._last_seen |= self._joints.latest
+        velocities = [self._velocity_of(index, state, now) for index, state in enumerate(states)]
+        findings = [
+            exceeded(index, "effort", abs(effort), high if effort > 0 else -low)
+            for index, (effort, low, high) in enumerate(
+                zip(values, *self.effort_range(), strict=True)
+            )
+            if not low <= effort <= high
+        ] or [
+            exceeded(index, "velocity", abs(velocity), row[2])
+            for index, (velocity, row) in enumerate(zip(velocities, self._rows, strict=True))
+            if abs(velocity) > row[2]
+        ]
+        lasting = self.reaction + self.braking_time(velocities) / 2
+        positions = [state.position for state in states]
+        return self._with_way_to_rest(Step(values, findings, velocities), positions, lasting, now)
+
+    def _examine_again(self, now: float) -> Step:
+        return self._examine([0.0] * len(self.axes), now)
+
+    def _velocity_of(self, index: int, state: JointState, now: float) -> float:
+        is_slow = abs(state.velocity) <= self.limits.rest_velocity[index]
+        return 0.0 if is_slow or self._standstill.rests(self.axes[index], now) else state.velocity
+
+    def _prepare_brake(self, now: float) -> None:
+        self._last_seen |= self._joints.latest
+        states = [self._last_seen[name] for name in self.axes]
+        ages = np.clip([now - state.time for state in states], 0, self.reaction)
+        velocity = np.array([self._velocity_of(i, s, now) for i, s in enumerate(states)])
+        if self.fresh_states(now):
+            confirmed = np.abs([self._joints.confirmed_velocity(name) for name in self.axes])
+            most = confirmed + self.limits.acceleration * self._safety.latency
+            velocity = np.clip(velocity, -most, most)
+        self._position = np.array([state.position for state in states]) + velocity * ages
+        self._velocity = velocity
+        self._held, self._was_blind = Hold(self.limits, math.inf, integrates=False), False
+        self._feedback.restart()
+
+    def _next_braking_step(self, now: float, elapsed: float) -> Step:
+        before = self._velocity
+        needed = self.braking_time(before.tolist())
+        self._velocity = np.array(self._slowed(before.tolist(), elapsed))
+        self._position = self._position + (before + self._velocity) / 2 * min(elapsed, needed)
+        return self._track(now, (self._velocity - before) / max(elapsed, TICK_PERIOD / 10))
+
+    def _next_holding_step(self, now: float, is_latched: bool) -> Step:
+        if not self._was_blind:
+            # Without a latch it bears more load, but not a joint that another has taken away.
+            self._held.tolerances = 1 if is_latched else ASTRAY_TOLERANCES
+            self._position = self.give_way(self._held, self._position, now)
+        step = self._track(now, 0 * self._position)
+        if any(step.velocities):  # the states are back, and show motion
+            self.enter(Event.BRAKE)
+            self._stepped_at = now
+        return step
+
+    def _track(self, now: float, acceleration: Array) -> Step:
+        self._last_seen |= self._joints.latest
+        if (states := self.fresh_states(now)) is None:
+            # Feedback on an old state would push without end.
+            self._was_blind = True
+            efforts = self._feed_forward(self._position, acceleration)
+        else:
+            if self._was_blind:
+                self._prepare_brake(now)
+            position, velocity, _, time = np.array(states).T
+            error = self.limits.difference(self._position, position + self._velocity * (now - time))
+            rests = [self._standstill.rests(axis, now) for axis in self.axes]
+            feedback = self._feedback.efforts(
+                error, self._velocity - velocity, now - time, rests, now
+            )
+            efforts = self._feed_forward(position, acceleration) + feedback
+        return Step(np.clip(efforts, *self.effort_range()).tolist(), [], self._velocity.tolist())
+
+    def _feed_forward(self, position: Array, acceleration: Array) -> Array:
+        pose = self._seen_pose() | dict(zip(self.axes, position.tolist(), strict=True))
+        efforts = self._needed(pose, self._velocity, acceleration)
+        if self.controller.gravity_compensated:
+            return efforts - self._needed(pose, 0 * position, 0 * position)
+        return efforts
+
+    def _seen_pose(self) -> dict[str, float]:
+        return {n: s.position for n, s in self._last_seen.items() if math.isfinite(s.position)}
+
+    def _needed(self, pose: dict[str, float], velocity: Array, acceleration: Array) -> Array:
+        body = self._context.body
+        if not body or not body.needs(self.axes) <= pose.keys():
+            return np.zeros(len(self.axes))
+        return body.efforts(pose, self.axes, velocity, acceleration)

@@ -1,0 +1,1 @@
+"""What the guard knows of the robot, and whether it can be believed."""

@@ -1,0 +1,1 @@
+"""Starting a trajectory on its controller, and following it there."""
