@@ -196,7 +196,9 @@ class Run:
     def _freeze(self, name: str, seconds: float) -> None:
         self.graph.bringup.processes[name].send_signal(signal.SIGSTOP)
         time.sleep(seconds)
-        self.graph.bringup.processes[name].send_signal(signal.SIGCONT)
+        (process := self.graph.bringup.processes[name]).send_signal(signal.SIGCONT)
+        if process.poll() is not None:  # a guard that froze in motion is killed by its backup
+            self.graph.restart(name)
 
     def _spoil(self, mode: str, seconds: float) -> None:
         self.relay.mode = mode

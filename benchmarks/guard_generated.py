@@ -15,11 +15,21 @@ def main(runs: int = 10_000, first: int = 1000) -> None:
     for seed in range(first, first + runs):
         with tempfile.TemporaryDirectory() as folder:
             result = run(seed, Path(folder))
-        counts.update(harmed=bool(result.faults), feasible=result.feasible)
-        counts.update(hindered=result.hindered)
+        counts.update(feasible=result.feasible, hindered=result.hindered, blind=result.is_blind)
+        kind = (
+            "blind harmed" if result.is_blind else "jolted" if result.is_only_jolted else "harmed"
+        )
+        counts[kind] += bool(result.faults)
         if result.faults or result.hindered:
-            print(result.story, f"({result.hindered} hindered):", *result.faults, flush=True)
-    print(f"{counts['harmed']} of {runs} runs came to harm")
+            print(
+                "blind " * result.is_blind + result.story,
+                f"({result.hindered} hindered):",
+                *result.faults,
+                flush=True,
+            )
+    print(f"{counts['harmed']} of {runs - counts['blind']} runs came to harm")
+    print(f"{counts['jolted']} more passed only an acceleration limit, of a joint on efforts")
+    print(f"{counts['blind harmed']} of {counts['blind']} did, on efforts with no true state")
     print(f"{counts['hindered']} of {counts['feasible']} feasible commands were refused or slowed")
 
 

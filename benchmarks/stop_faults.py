@@ -172,7 +172,7 @@ class Trial:
             else:  # it wakes while its backup brakes
                 time.sleep(self.chance.uniform(0.3, 0.5))
         wait_until(lambda: guard.poll() is not None or self.graph.link.status.stop_reason, 5)
-        if guard.poll() == -signal.SIGKILL:  # it froze while sending, so its backup killed it
+        if guard.poll() == -signal.SIGKILL:  # by its backup
             self._require_rest()
             self._restart("frozen")
 

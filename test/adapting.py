@@ -27,7 +27,7 @@ def wave(time):
 
 def beyond_the_limits(time):
     """Too fast, and into both ends of each range."""
-    return HOME + 3.2 * np.sin(np.multiply.outer(time, [0.9, 0.53, 1.31]))
+    return np.clip(HOME + 3.2 * np.sin(np.multiply.outer(time, [0.9, 0.53, 1.31])), -2.2, 2.2)
 
 
 def arrivals(motion, seconds, rate, jitter=0.0, outliers=0.0, seed=0):

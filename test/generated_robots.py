@@ -48,7 +48,7 @@ class Joint:
 <link name="{self.name}_link">
   <inertial>{middle}<mass value="{self.mass}"/>
     <inertia ixx="{inertia}" iyy="{inertia}" izz="{inertia}" ixy="0" ixz="0" iyz="0"/></inertial>
-  <collision>{middle}<geometry><box size="{self.length - 0.1} {WIDTH} {WIDTH}"/></geometry>
+  <collision>{middle}<geometry><box size="{self.length - 0.16} {WIDTH} {WIDTH}"/></geometry>
   </collision></link>
 <joint name="{self.name}" type="{self.kind}"><origin xyz="{self.offset}"/><axis xyz="{self.axis}"/>
   <parent link="{self.parent}"/><child link="{self.name}_link"/>
@@ -78,15 +78,8 @@ class Oracle:
         self._columns = [int(model.joint(joint.name).qposadr[0]) for joint in joints]
         model.opt.gravity *= has_gravity
         bodies = model.geom_bodyid
-
-        def are_joined(a, b):
-            return 0 not in (a, b) and (model.body_parentid[a] == b or model.body_parentid[b] == a)
-
-        self._pairs = [
-            (a, b)
-            for a, b in itertools.combinations(range(model.ngeom), 2)
-            if bodies[a] != bodies[b] and not are_joined(bodies[a], bodies[b])
-        ]
+        pairs = itertools.combinations(range(model.ngeom), 2)
+        self._pairs = [(a, b) for a, b in pairs if bodies[a] != bodies[b]]
 
     def gap(self, position):
         self._data.qpos[self._columns] = position
@@ -123,6 +116,7 @@ class GeneratedRobot:
         self.acceleration = np.array([joint.acceleration or np.inf for joint in joints])
         self.jerk = np.array([joint.jerk or np.inf for joint in joints])
         self.groups = self._groups()
+        self.on_efforts = [i for kind, own in self.groups.values() if kind == "effort" for i in own]
         self.obstacles = self._obstacles()
         self._size_motors()
         self.effort = np.array([joint.effort or np.inf for joint in joints])
@@ -232,8 +226,9 @@ class GeneratedRobot:
     def _answers(self, kind, own):
         answers = {}
         if kind == "effort":
-            # The least inertia that each joint can feel, with the controller's others free.
-            felt = 1 / np.diag(np.linalg.inv(self.oracle.inertia(self.start)[np.ix_(own, own)]))
+            # The least inertia that each joint can feel, with all that are on efforts free.
+            inertia = self.oracle.inertia(self.start)[np.ix_(self.on_efforts, self.on_efforts)]
+            felt = 1 / np.diag(np.linalg.inv(inertia))[np.isin(self.on_efforts, own)]
             answers["gravity_compensated"] = self.is_compensated
             answers["hold"] = {
                 self.names[index]: {"kp": mass * HOLD_BANDWIDTH**2, "kd": mass * 2 * HOLD_BANDWIDTH}

@@ -1,6 +1,7 @@
 """A generated robot meets senders, false states and stops. The judge is the true motion."""
 
 import itertools
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,9 +20,15 @@ ASTRAY = 0.03  # rad from all that was asked, or a tenth of it in metres
 @dataclass
 class Result:
     story: str
+    is_blind: bool  # no true state is left, and only a loop can hold its joints
     faults: list[str] = field(default_factory=list)
     feasible: int = 0  # commands
     hindered: int = 0  # of those, refused or slowed
+
+    @property
+    def is_only_jolted(self):
+        """No check of an effort bounds the acceleration that follows it."""
+        return all(re.match(r"effort \w+: acceleration", fault) for fault in self.faults)
 
 
 def blend(share):
@@ -43,7 +50,10 @@ class Run:
         self.rows, self.asked = [self._truth()], [arm.start]
         kinds = ", ".join(f"{len(own)} {kind}" for kind, own in arm.groups.values())
         sender = "wild" if self.is_wild else "good"
-        self.result = Result(f"seed {seed}: {kinds}; {sender} sender; {self.event}")
+        self.result = Result(
+            f"seed {seed}: {kinds}; {sender} sender; {self.event}",
+            is_blind=bool(arm.on_efforts) and self.event in ("steady zeros", "leap", "frozen"),
+        )
 
     def play(self):
         self._stream_efforts_from_the_start()
@@ -149,8 +159,8 @@ class Run:
         if self.is_wild:
             most = np.minimum(arm.acceleration, 2 * arm.velocity) / 2
             push = np.clip(push, -most, most)
-        others = (velocity - self.rows[max(len(self.rows) - 2, 0)][1]) / STEP
-        others[own] = push[own]
+        others = self._wanted(max(time - 2 * STEP, 0))[2] * (not self.is_wild)
+        others[arm.on_efforts] = push[arm.on_efforts]
         return arm.felt.efforts(position, velocity, others)[own]
 
     def _stream_efforts_from_the_start(self):

@@ -13,6 +13,7 @@ JOINT = {
     "max_effort": 20,
 }
 BOUNDS = {"kp": [0, 100], "ki": [0, 100], "kd": [0, 10]}
+START = 0.2  # seconds after which the first trajectory begins, as this controller never reports
 OLD_GAINS = Gains(1.0, 2.0, 3.0)
 
 
@@ -33,9 +34,9 @@ def quantities(verdict):
 
 
 class Bench:
-    def __init__(self, profile=None, hooks=None):
+    def __init__(self, profile=None, hooks=None, at=0.0):
         self.time, self.sent, self.reports = 100.0, [], []
-        self.position, self.velocity, self.effort = [0.0, 0.0], [0.0, 0.0], [0.0, 0.0]
+        self.position, self.velocity, self.effort = [at, 0.0], [0.0, 0.0], [0.0, 0.0]
         self.gains, self.controller_answers, self.states_arrive = OLD_GAINS, True, True
         self.guard = Guard(
             profile or profile_with(),

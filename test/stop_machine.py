@@ -191,7 +191,7 @@ class Machine:
         robot, old = self.robot, self.guard
         robot.guard = Guard(robot.profile, robot.now, robot._wiring)
         robot._wiring.tunable_controller = robot.guard.tunable_controller
-        robot.guard.robot_state.joints.latest |= old.senses.joints.latest
+        robot.guard.robot_state.joints.latest |= old.robot_state.joints.latest
         robot._read_controllers(robot.now() - robot.simulator.period)
         take_over(robot.guard, memory_of(old), "the guard died")
         self.was_stopped_at = robot.now()

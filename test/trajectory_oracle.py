@@ -108,6 +108,7 @@ def judge_case(seed):
     joints = {
         f"j{j}": {"type": "continuous" if wraps[j] else "revolute"}
         | {key: float(limits[row, j]) for row, key in enumerate(keys) if stated[row, j]}
+        | ({} if stated[3, j] else {"max_acceleration": 1e12})  # or else one would be derived
         for j in range(count)
     }
     profile = HardwareProfile(name="case", joints=joints, safety={"rest_velocity": 0})

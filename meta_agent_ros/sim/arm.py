@@ -114,6 +114,12 @@ class Arm:
         wanted[self._motors] = driven * (
             desired[2] + _DRIVE_BANDWIDTH**2 * error[0] + 2 * _DRIVE_BANDWIDTH * error[1]
         )
+        if len(free := np.asarray(self._motors)[~driven]):
+            # Joints on efforts give way, and a drive that took them for fixed would be unstable.
+            rows = np.eye(self._model.nv)[free]
+            for row in rows:
+                mujoco.mj_mulM(self._model, self._data, row, row.copy())
+            wanted[free] = -np.linalg.solve(rows[:, free], rows @ wanted)
         mujoco.mj_mulM(self._model, self._data, inertial, wanted)
         efforts: Array = inertial[self._motors] + self.holding_effort()
         return efforts

@@ -8,13 +8,16 @@ from meta_agent_ros.sim.controller import ACCELERATION, EFFORT, POSITION, VELOCI
 
 
 class Drives:
-    """Given only a position, a drive lags it. Given nothing, it holds the joint where it is."""
+    """Given only a position, a drive ramps to it over the cycle, and lags it.
+
+    Given nothing, it holds the joint where it is.
+    """
 
     def __init__(self, arm: Arm) -> None:
         self._arm = arm
         self._desired = np.zeros((3, len(arm.names)))
         self._desired[POSITION] = arm.motor_state()[POSITION]
-        self._efforts = np.zeros(len(arm.names))
+        self._efforts, self._ramp = np.zeros((2, len(arm.names)))
         self._driven = np.zeros(len(arm.names), bool)
         self.any_driven = False
 
@@ -32,7 +35,9 @@ class Drives:
         velocity, acceleration = np.where(given[VELOCITY:], commands[VELOCITY:EFFORT], 0.0)
         desired[ACCELERATION], desired[VELOCITY] = acceleration, velocity - acceleration * period
         before = commands[POSITION] - (velocity - acceleration * period / 2) * period
-        desired[POSITION] = np.where(given[POSITION], before, desired[POSITION])
+        ramps = given[POSITION] & ~given[VELOCITY]
+        self._ramp = np.where(ramps, (before - desired[POSITION]) / period, 0.0)
+        desired[POSITION] = np.where(given[POSITION] & ~ramps, before, desired[POSITION])
 
     def efforts(self) -> Array:
         if not self.any_driven:
@@ -43,5 +48,5 @@ class Drives:
     def advance(self, seconds: float) -> None:
         if self.any_driven:
             position, velocity, acceleration = self._desired
-            position += (velocity + acceleration * seconds / 2) * seconds
+            position += (self._ramp + velocity + acceleration * seconds / 2) * seconds
             velocity += acceleration * seconds

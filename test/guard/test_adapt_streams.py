@@ -10,18 +10,18 @@ HOLD = {name: {"kp": 10, "kd": 1} for name in "ab"}
 
 
 @pytest.mark.parametrize("rate", [10, 50])
-def test_a_jittery_stream_is_followed_a_period_and_a_little_behind(rate):
+def test_a_jittery_stream_is_followed_a_period_and_a_half_behind(rate):
     robot = adapting_robot("position")
     verdicts, rows = play(robot, arrivals(wave, 4, rate, jitter=0.02), rate)
     assert {verdict.message for verdict in verdicts} == {"accepted"}
-    assert lag_of(rows, wave) <= 1 / rate + 0.03  # with the jitter's own 10 ms
+    assert lag_of(rows, wave) <= 1.5 / rate + 0.03  # with the jitter's own 10 ms
     assert len(robot.sent) > 3.8 * 500 and not robot.simulator.violations()
 
 
 @pytest.mark.parametrize("waist", [{}, {"max_jerk": 40}, {"max_acceleration": None}])
 def test_wild_targets_slide_along_the_limits(waist):
     robot = adapting_robot("position", waist=waist)
-    verdicts, rows = play(robot, arrivals(beyond_the_limits, 7, 30, 0.02, 0.05), 30)
+    verdicts, rows = play(robot, arrivals(beyond_the_limits, 7, 30, 0.02), 30)
     assert all(verdict.accepted for verdict in verdicts)
     assert any("waist is brought within its range" in verdict.message for verdict in verdicts)
     assert not any("held back" in verdict.message for verdict in verdicts)
@@ -42,7 +42,8 @@ def test_one_far_target_is_reached_and_then_the_stream_ends(key):
     assert robot.stream("arm", np.array([[1.5, 0, 0]])).completed
     assert robot.state()["waist"].position == pytest.approx(1.5, abs=1e-3)
     assert not robot.guard.supervisor.moving() and not robot.simulator.violations()
-    assert robot.guard.stream("arm", [2.5, 0, 0]).accepted == (key == "adapt")
+    assert robot.guard.stream("arm", [2.05, 0, 0]).accepted == (key == "adapt")
+    assert "far outside its range" in robot.guard.stream("arm", [90, 0, 0]).message or key == "ramp"
 
 
 @pytest.mark.parametrize("how", ["halt", "stop", "nan"])

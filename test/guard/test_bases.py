@@ -112,6 +112,7 @@ def test_every_scanner_counts():
 
     def see(scanner, distance):
         fields = {"angle_min": -1.5, "angle_increment": 0.01, "range_min": 0.01, "header": header}
+        fields["range_max"] = 10.0
         inputs.take_scan(guard, SimpleNamespace(ranges=[distance] * 300, **fields), scanner)
 
     see(0, 5.0)

@@ -32,7 +32,7 @@ def test_a_move_through_the_robot_s_own_body_is_rejected(tmp_path):
     (finding,) = robot.move(INTO_THE_BASE).verdict.violations
     assert finding.message.startswith("base would") and "_link at t = " in finding.message
     assert finding.quantity == "clearance" and finding.time > 0.5 and not robot.sent
-    assert shaped_robot(tmp_path, collision=None).validate(to(**INTO_THE_BASE)).accepted
+    assert shaped_robot(tmp_path, collision=False).validate(to(**INTO_THE_BASE)).accepted
 
 
 def test_a_thin_post_between_two_free_poses_is_found(tmp_path):
@@ -45,7 +45,7 @@ def test_the_workspace_holds_for_every_link_only_with_collision(tmp_path):
     zone = {"min": [-0.02, 0.06, 0.5], "max": [0.02, 0.1, 0.55]}
     workspace = {"tool": "tool", "keep_out": {"post": zone}}
     assert (
-        shaped_robot(tmp_path, workspace=workspace, collision=None).validate(to(pan=2.9)).accepted
+        shaped_robot(tmp_path, workspace=workspace, collision=False).validate(to(pan=2.9)).accepted
     )
     assert (
         "lift_link would"

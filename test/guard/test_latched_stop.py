@@ -147,7 +147,7 @@ def test_failure_of_one_brake_holds_up_no_other(monkeypatch):
     robot.stop("test")
     robot.wait(1)
     assert abs(true(robot)[1, 0]) < 0.01
-    assert "elbow" in robot.guard.supervisor.latch.unrest(robot.now())
+    assert "velocity" in robot.guard.supervisor.latch.unrest(robot.now())
     assert any("velocity could not be braked" in report for report in robot._reports)
 
 

@@ -148,7 +148,7 @@ def test_stop_keeps_to_the_path_and_brakes_fully_after_the_latency_and_its_easin
 def test_stop_on_straight_segments_does_not_swing_past_the_end_of_a_range(moment, points):
     profile, settings = described("position")
     for joint in profile["joints"].values():
-        del joint["max_acceleration"]
+        joint |= {"max_acceleration": 1e4, "max_effort": 1e4}
     profile["joints"]["waist"]["max_position"] = 0.5
     arm = Watched(arm=(profile, settings))
     there_and_back = [0.3, 0.6][:points], [[0.5, *HOME[1:]], HOME][:points]
@@ -290,7 +290,7 @@ def test_stop_lets_up_on_a_joint_that_is_blocked():
     arm.wait(0.7)
     pushing = arm.joints.arm.effort[0]
     arm.robot.stop("test")
-    arm.wait(0.1)
+    arm.wait(0.7)
     assert pushing > 30 and abs(arm.joints.arm.effort[0]) < 1
 
 
@@ -312,10 +312,10 @@ def test_continuous_joint_never_turns_back_in_a_long_stop(reports, tmp_path):
         status.__init__(arm.robot.profile.controllers["arm"])
         arm.robot._read_controllers = bool
     assert arm.guard.move({"waist": 60}, 0.9).verdict.accepted
-    arm.wait(4)
+    arm.wait(4.2)
     arm.robot.stop("test")
     arm.wait(5.5)
-    _, position, velocity, _ = arm.history()[:, 2000:, 0]
+    _, position, velocity, _ = arm.history()[:, 2100:, 0]
     assert position[-1] - position[0] > np.pi and velocity.min() > -1e-3 and velocity[-1] < 1e-3
 
 
@@ -360,7 +360,7 @@ def test_late_trajectories_that_begin_alike_are_told_apart(latest, seed):
         arm.late = np.random.default_rng([seed, len(runs)]).uniform(0, latest)
         arm.wait(due + 0.002 - arm.robot.now())
         runs.append(arm.guard.submit(servo_point(target, 50), "arm"))
-    assert {run.reason for run in runs} == {"replaced by a newer trajectory", None}
+    assert {run.reason for run in runs} == {"replaced by a newer trajectory", ""}
 
 
 def test_reports_that_seem_older_than_their_stamps_put_no_step_into_the_reference():

@@ -5,7 +5,7 @@ from types import SimpleNamespace as Fields
 
 import pytest
 from control_arm import described, simulated, with_gripper
-from guard_bench import Bench
+from guard_bench import START, Bench
 
 from meta_agent_ros.guard.standard_goals import ResultCode, follow, result_code
 from meta_agent_ros.hardware.motion.command_files import JointTrajectory, Stamp
@@ -47,7 +47,7 @@ def test_result_codes_for_joints_that_do_not_move(goal, seconds, code):
     bench = Bench()
     run = send(bench, **goal)
     if seconds:
-        bench.wait(seconds * 0.5)
+        bench.wait(START + seconds * 0.5)
         assert run.outcome is None
         bench.wait(seconds * 0.5)
     assert run.outcome is not None and result_code(run).name == code
@@ -56,7 +56,7 @@ def test_result_codes_for_joints_that_do_not_move(goal, seconds, code):
 def test_codes_of_goals_that_are_cut_short():
     bench = Bench()
     first, second = send(bench), send(bench, 0.4)
-    bench.wait(0.5)
+    bench.wait(0.5 + bench.sent[1].times[0])
     assert second.feedback.error[0, 0] == pytest.approx(0.2, abs=0.01)
     bench.supervisor.stop("test")
     assert result_code(first) == ResultCode.INVALID_GOAL

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from guard_bench import Bench, move, profile_with
+from guard_bench import START, Bench, move, profile_with
 
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
@@ -30,7 +30,7 @@ def follow(bench, curve, started, seconds):
 def bench_nearing_the_end_of_its_range(seconds_left=0.3):
     bench = Bench()
     run = bench.guard.move({"a": 0.98}, 1.0)
-    follow(bench, run.curve, run.started, run.curve.duration - seconds_left)
+    follow(bench, run.curve, run.started + START, START + run.curve.duration - seconds_left)
     return bench, run
 
 
@@ -51,7 +51,6 @@ def test_stop_is_not_aimed_at_the_very_end_of_a_range(seconds_left):
     bench, run = bench_nearing_the_end_of_its_range(seconds_left)
     bench.supervisor.stop("test")
     assert run.reason == "stopped: test"
-    follow(bench, run.curve, run.started, 0.4)
     assert len(bench.sent) == 2
     assert bench.sent[1].values[0, 0, -1] <= 0.99
 

@@ -29,6 +29,7 @@ def streamed_elbow(kind, **controller):
     data["controllers"] = {
         "elbow": {"kind": kind, "topic": "e/in", "joints": ["elbow"], **controller}
     }
+    data["controllers"]["elbow"] |= {"gravity_compensated": False} if kind == "effort" else {}
     data["safety"] = {}
     return SimulatedRobot(HardwareProfile.model_validate(data), SimSettings())
 
@@ -95,15 +96,15 @@ def test_silent_velocity_stream_is_ramped_to_an_explicit_zero():
     assert not bench.supervisor.moving()
 
 
-def test_streams_that_cannot_be_stopped_or_braked_are_not_allowed():
+def test_efforts_that_could_not_be_stopped_are_not_allowed():
     assert "hold gains" in stream(Bench(profile_with("effort")), [0.0]).message
-    bench = Bench(profile_with("velocity", joint={"max_acceleration": None}))
-    assert "must give max_acceleration" in stream(bench, [0.0]).message
+    unsaid = {"hold": {name: {"kp": 1, "kd": 1} for name in "ab"}, "gravity_compensated": None}
+    bench = Bench(profile_with("effort", controller=unsaid))
+    assert "who carries the weight" in stream(bench, [0.0]).message
 
 
 def test_velocity_may_lead_back_in_but_not_further_out():
-    bench = Bench(profile_with("velocity"))
-    bench.place(1.1)
+    bench = Bench(profile_with("velocity"), at=1.1)
     assert not stream(bench, [0.05]).accepted
     assert stream(bench, [-0.05]).accepted
 

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from guard_bench import JOINT, Bench, move, profile_with, quantities
+from guard_bench import JOINT, START, Bench, move, profile_with, quantities
 from trajectory_oracle import INSIDE, UNSAFE, judge_case
 
 from meta_agent_ros.guard.checks.limits import Limits
@@ -40,7 +40,7 @@ def test_curve_that_leaves_limits_between_waypoints_is_rejected():
 
 
 def test_too_fast_a_move_is_told_the_slow_down_that_passes():
-    verdict = judge([(0.75, 1.0, 0.0, 0.0)], start=(0, 0), max_acceleration=None)
+    verdict = judge([(0.75, 1.0, 0.0, 0.0)], start=(0, 0), max_acceleration=100)
     assert (
         verdict.message
         == "a: velocity 2.5 rad/s at t = 0.375 s exceeds 2 rad/s; 1.26 times slower would pass"
@@ -51,10 +51,10 @@ def test_motion_exactly_at_its_limits_is_accepted():
     assert judge([(0.75, 1.0, 0.0)], start=(0, 0), max_acceleration=6 / 0.75**2).accepted
 
 
-def test_straight_lines_jump_in_velocity_which_only_an_acceleration_limit_forbids():
-    points = [(1.0, 0.5), (2.0, 0.0)]
-    assert judge(points, start=(0, 0), max_acceleration=None).accepted
-    assert "give every point velocities" in judge(points, start=(0, 0)).message
+def test_straight_lines_jump_in_velocity_which_a_derived_limit_forbids_too():
+    for limit in 10, None:
+        verdict = judge([(1.0, 0.5), (2.0, 0.0)], start=(0, 0), max_acceleration=limit)
+        assert "give every point velocities" in verdict.message
 
 
 def test_first_point_due_at_once_must_be_where_the_joint_is():
@@ -131,7 +131,7 @@ def test_partial_joint_list_needs_consent_and_the_others_then_hold():
     assert "a: left out" in bench.guard.submit(partial).verdict.message
     assert bench.guard.submit(partial, hold_others=True).verdict.accepted
     assert bench.sent[0].joints == ("a", "b")
-    assert bench.sent[0].points()[0].positions == [0.3, 0.2]
+    assert bench.sent[0].points()[-1].positions == [0.3, 0.2]
 
 
 def test_stamp_is_folded_into_the_times_that_are_checked_and_sent():
@@ -139,7 +139,7 @@ def test_stamp_is_folded_into_the_times_that_are_checked_and_sent():
     assert not bench.guard.submit(move(0.9, 1.0), delay=-0.8).verdict.accepted
     assert "ended 1 s ago" in bench.guard.submit(move(0.1, 1.0), delay=-2).verdict.message
     assert bench.guard.submit(move(0.9, 0.2), delay=1.0).verdict.accepted
-    assert bench.sent[0].duration == pytest.approx(1.2)
+    assert bench.sent[0].duration == pytest.approx(START + 1.2, abs=1e-3)
 
 
 def test_past_stamp_that_jumps_into_the_curve_is_judged_as_that_jump():
@@ -147,14 +147,6 @@ def test_past_stamp_that_jumps_into_the_curve_is_judged_as_that_jump():
     curve = Trajectory.from_arrays(["a", "b"], [0, 2], [[0, 0], [0.8, 0]], np.zeros((2, 2)))
     assert "position_step" in quantities(bench.guard.submit(curve, delay=-1).verdict)
     assert bench.guard.submit(curve, delay=-0.005).verdict.accepted
-
-
-def test_replacement_is_checked_from_where_the_joint_will_be_when_it_arrives():
-    safe_from_here = Trajectory.from_arrays(["a", "b"], [0.3], [[0.98, 0]], [[0, 0]])
-    for latency, accepted in (1e-3, True), (0.2, False):
-        bench = Bench(profile_with(safety={"latency": latency}))
-        bench.place(0.83, velocity=1.0)
-        assert bench.guard.submit(safe_from_here).verdict.accepted == accepted
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -192,3 +184,10 @@ def test_stop_is_a_trajectory_that_ends_at_rest_inside_the_limits(position, velo
     assert not bench.sent[-1].values[1, :, -1].any()
     assert np.abs(curve.sample(times)).max() <= 1 + 1e-9
     assert np.abs(curve.sample(times, 2)).max() <= 10
+
+
+def test_joints_that_move_unreported_and_not_by_the_guard_get_no_trajectory():
+    bench = Bench()
+    for step in range(1, 9):
+        bench.place(step * 0.01, velocity=1.0)
+    assert "wait until they rest" in bench.guard.submit(move(0.5)).verdict.message

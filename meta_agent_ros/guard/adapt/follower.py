@@ -21,6 +21,7 @@ _CORRECTING_SHARE = 0.3  # of it, that may be added to a sender's own
 _VELOCITY_GAIN = 45.0  # 1/s; steps of 10 ms can still carry it out
 _DAMPING = 4  # the velocity's gain over the position's, for no overshoot
 _ROOM_MARGIN = 1.4  # another joint may gain speed, which makes a stop of all of them longer
+_STEP_AGE = 0.015  # seconds by which the last step may be older than a target that arrives
 _LAGGING = 10  # position tolerances behind, at which the sender's velocity is no longer copied
 # A far target is approached at this share of the velocity limit, and at most at these speeds.
 _APPROACH_SHARE, _APPROACH_TURNING, _APPROACH_SLIDING = 0.15, 0.5, 0.25
@@ -133,7 +134,9 @@ class Follower:
             size = f"{beyond[index]:.2g} {limits.joints[index].unit()}"
             cause = f"{names[index]} overshoots its target by {size}, as it cannot brake sooner"
             yield adapted(cause, warns=True)
-        behind = np.abs(gaps) * ~reference.is_far / limits.tolerance
+        behind = (
+            (np.abs(gaps) - np.abs(velocity) * _STEP_AGE) * ~reference.is_far / limits.tolerance
+        )
         if behind[index := int(behind.argmax())] > 2:
             size = f"{abs(gaps[index]):.2g} {limits.joints[index].unit()}"
             yield adapted(f"{names[index]} is {size} off its targets, to keep within its limits")

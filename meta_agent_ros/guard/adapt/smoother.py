@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from meta_agent_ros.guard.ports.stream import StreamPort
+from meta_agent_ros.guard.stop.machine import BRAKING
 from meta_agent_ros.hardware.profile import Safety
 from meta_agent_ros.validation.verdict import Finding, adapted
 
@@ -72,6 +73,8 @@ class Smoother(ABC):
             port.go_on_braking(now)
             return
         self._due = max(self._due, now - _CATCHING_UP)
+        if port.state is BRAKING:  # its steps go on in time with the brake's
+            self._due = max(self._due, port.stepped_at + self.period)
         speed_share = min(self._held_speed + (now - self._held_at - _PAUSE) * _RECOVERY, 1.0)
         while self._due <= now + self.period / 2:
             port.period = self.period

@@ -49,7 +49,7 @@ class Body:
         speed = workspace and workspace.max_tool_speed
         self.load_limits = np.array([limit or np.inf for limit in (*efforts, speed)])
         self.needs = lru_cache(maxsize=64)(self._needs)
-        self._are_coupled = lru_cache(maxsize=64)(self._coupling)
+        self.are_coupled = lru_cache(maxsize=64)(self._coupling)
         pushes = [limits[name].max_acceleration or np.inf for name in self.joints]
         shared = [profile.derived.shared_acceleration.get(name, np.inf) for name in self.joints]
         self.braking: Array = np.minimum(pushes, shared).clip(max=_UNSTATED_BRAKING) * BRAKING_SHARE
@@ -119,7 +119,7 @@ class Body:
         found, columns = [], self.linkage.columns
         for each in self._own_parts(others, pose):
             theirs = [columns[name] for name in each.joints]
-            if self._are_coupled(tuple(own), each.joints):
+            if self.are_coupled(tuple(own), each.joints):
                 found.append(Disturbance(theirs, each.states(self.braking[theirs])))
         return found
 

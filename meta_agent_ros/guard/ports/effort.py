@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meta_agent_ros.guard.ports.port import ASTRAY_TOLERANCES, TICK_PERIOD, Context
+from meta_agent_ros.guard.ports.port import ASTRAY_TOLERANCES, TICK_PERIOD, Context, Port
 from meta_agent_ros.guard.ports.stream import Step, StreamPort
 from meta_agent_ros.guard.stop.hold import Hold
 from meta_agent_ros.guard.stop.hold_feedback import HoldFeedback
@@ -16,6 +16,8 @@ from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding, RejectionError, Severity
 
 _NOTABLE_SCALE = 0.5  # one halving can come of a bump or a hand
+
+Rates = dict[str, tuple[float, float]]  # by joint: its velocity and acceleration
 
 
 class EffortPort(StreamPort):
@@ -45,6 +47,7 @@ class EffortPort(StreamPort):
         self._position, self._velocity = np.zeros((2, len(self.axes)))  # of the reference
         self._held = Hold(self.limits, math.inf, integrates=False)
         self._was_blind = self._was_softened = False
+        self._carried: Rates = {}
 
     def effort_range(self) -> tuple[Array, Array]:
         """Of a command. Drives that carry the weight have only the rest of their limit to give."""
@@ -134,6 +137,7 @@ class EffortPort(StreamPort):
         self._position = np.array([state.position for state in states]) + velocity * ages
         self._velocity = velocity
         self._held, self._was_blind = Hold(self.limits, math.inf, integrates=False), False
+        self._carried = {}
         self._feedback.restart()
 
     def _next_braking_step(self, now: float, elapsed: float) -> Step:
@@ -144,18 +148,19 @@ class EffortPort(StreamPort):
         return self._track(now, (self._velocity - before) / max(elapsed, TICK_PERIOD / 10))
 
     def _next_holding_step(self, now: float, is_latched: bool) -> Step:
-        if not self._was_blind:
+        if not (self._was_blind or any(each.moving(now) for each in self._carriers)):
             # Without a latch it bears more load, but not a joint that another has taken away.
             self._held.tolerances = 1 if is_latched else ASTRAY_TOLERANCES
             self._position = self.give_way(self._held, self._position, now)
         step = self._track(now, 0 * self._position)
         if any(step.velocities):  # the states are back, and show motion
             self.enter(Event.BRAKE)
-            self._stepped_at = now
+            self.stepped_at = now
         return step
 
     def _track(self, now: float, acceleration: Array) -> Step:
         self._last_seen |= self._joints.latest
+        self._follow_carriers(now)
         if (states := self.fresh_states(now)) is None:
             # Feedback on an old state would push without end.
             self._was_blind = True
@@ -172,9 +177,33 @@ class EffortPort(StreamPort):
             efforts = self._feed_forward(position, acceleration) + feedback
         return Step(np.clip(efforts, *self.effort_range()).tolist(), [], self._velocity.tolist())
 
+    @property
+    def _carriers(self) -> list[Port]:
+        """The controllers whose motion shakes these joints, which is no hand's doing."""
+        body = self._context.body
+        return [
+            each
+            for each in self.neighbours
+            if body and each.controller.kind != "effort" and body.are_coupled(self.axes, each.axes)
+        ]
+
+    def _follow_carriers(self, now: float) -> None:
+        before, seconds = self._carried, now - self._sent_at
+        self._carried = {}
+        for port in self._carriers:
+            velocities = port.commanded_velocities(now) if port.moving(now) else ()
+            for name, velocity, most in zip(
+                port.axes, velocities, port.limits.acceleration.tolist(), strict=False
+            ):
+                gain = velocity - before.get(name, (velocity, 0.0))[0]
+                self._carried[name] = (
+                    velocity,
+                    min(max(gain / max(seconds, TICK_PERIOD), -most), most),
+                )
+
     def _feed_forward(self, position: Array, acceleration: Array) -> Array:
         pose = self._seen_pose() | dict(zip(self.axes, position.tolist(), strict=True))
-        efforts = self._needed(pose, self._velocity, acceleration)
+        efforts = self._needed(pose, self._velocity, acceleration, self._carried)
         if self.controller.gravity_compensated:
             return efforts - self._needed(pose, 0 * position, 0 * position)
         return efforts
@@ -182,8 +211,16 @@ class EffortPort(StreamPort):
     def _seen_pose(self) -> dict[str, float]:
         return {n: s.position for n, s in self._last_seen.items() if math.isfinite(s.position)}
 
-    def _needed(self, pose: dict[str, float], velocity: Array, acceleration: Array) -> Array:
+    def _needed(
+        self,
+        pose: dict[str, float],
+        velocity: Array,
+        acceleration: Array,
+        others: Rates | None = None,
+    ) -> Array:
+        others = others or {}
         body = self._context.body
         if not body or not body.needs(self.axes) <= pose.keys():
             return np.zeros(len(self.axes))
-        return body.efforts(pose, self.axes, velocity, acceleration)
+        rates = np.vstack([np.array([velocity, acceleration]).T, *others.values()]).T
+        return body.efforts(pose, (*self.axes, *others), *rates)[: len(self.axes)]

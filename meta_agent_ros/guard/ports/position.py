@@ -102,12 +102,12 @@ class PositionPort(StreamPort):
 
     def _is_recent(self, now: float) -> bool:
         """Trial gains keep the joints watched, but not their last command in mind."""
-        forgotten_at = self._stepped_at + SETTLE_TIME + self._safety.command_timeout
+        forgotten_at = self.stepped_at + SETTLE_TIME + self._safety.command_timeout
         return self.state is not IDLE and now <= min(self.watch_until, forgotten_at)
 
     def _has_stalled(self, now: float) -> bool:
         """The joints have had time to stop at the last command."""
-        return now - self._stepped_at > self._max_credit + self.period
+        return now - self.stepped_at > self._max_credit + self.period
 
     def _origin(self, values: Sequence[float], measured: list[float]) -> list[float]:
         """Where a new stream sets out from: the joints, or the command that they still hold."""
@@ -133,17 +133,17 @@ class PositionPort(StreamPort):
         velocity = np.clip(self.seen_velocities(now), -self.limits.velocity, self.limits.velocity)
         lead = now - time + min(self._safety.latency / 2, _LONGEST_LEAD)
         values = self._within_range(position, velocity * lead)
-        self.last, self._stepped_at = _resting(values)._replace(velocities=velocity.tolist()), now
+        self.last, self.stepped_at = _resting(values)._replace(velocities=velocity.tolist()), now
         self._gate.start_from(values, self.last.velocities)
 
     def _first_step_time(self, now: float) -> float:
         """The positions go on in time with those before."""
-        return min(max(now - self._stepped_at, 0), self._safety.latency)
+        return min(max(now - self.stepped_at, 0), self._safety.latency)
 
     def _next_braking_step(self, now: float, elapsed: float) -> Step:
         velocities = self._slowed(self.last.velocities, elapsed)
         position, travel = np.array(self.last.values), np.multiply(velocities, elapsed)
-        if states := self.fresh_states(now):
+        if not self._joints.faults and (states := self.fresh_states(now)):
             travel = self._near_the_joints(position, travel, np.array(states).T, now)
         return _resting(self._within_range(position, travel))._replace(velocities=velocities)
 

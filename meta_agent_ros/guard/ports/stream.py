@@ -44,7 +44,7 @@ class StreamPort(Port):
         self.period = 1 / self.controller.command_rate  # or its smoother's, while that sends
         self.interruptions = 0  # how often a stream was ended from outside
         self.last = Step((), [])
-        self._stepped_at = self._sent_at = -math.inf  # a hold is sent, but is no step
+        self.stepped_at = self._sent_at = -math.inf  # a hold is sent, but is no step
         self._credit = 0.0
         # The longest that a command stays in force after it should have been stopped.
         self.reaction = self._safety.state_timeout + self._safety.latency
@@ -125,7 +125,7 @@ class StreamPort(Port):
         return self.last.velocities if self.limits.names else ()
 
     def tick(self, now: float, is_latched: bool) -> Finding | None:
-        silence = now - self._stepped_at
+        silence = now - self.stepped_at
         if self.is_switched_off:
             self.yield_joints()
         elif self.state is BRAKING:
@@ -156,8 +156,8 @@ class StreamPort(Port):
             self._begin_braking(now)
 
     def go_on_braking(self, now: float) -> None:
-        if self.state is BRAKING and now != self._stepped_at:
-            self._continue_braking(now, min(max(now - self._stepped_at, 0), self._safety.latency))
+        if self.state is BRAKING and now != self.stepped_at:
+            self._continue_braking(now, min(max(now - self.stepped_at, 0), self._safety.latency))
 
     def enforce_stop(self, now: float) -> None:
         if self.state is BRAKING:
@@ -172,7 +172,7 @@ class StreamPort(Port):
         self.interruptions += 1
 
     def clock_jumped(self, seconds: float) -> None:
-        self._stepped_at += min(seconds, 0)
+        self.stepped_at += min(seconds, 0)
         self._sent_at += min(seconds, 0)
 
     def braking_time(self, velocities: Sequence[float]) -> float:
@@ -210,7 +210,7 @@ class StreamPort(Port):
 
     def _step(self, step: Step, seconds: float, now: float) -> None:
         self._transmit(step, seconds, now)
-        self._credit, self._stepped_at = max(self._time_credit(now) - step.cost, 0.0), now
+        self._credit, self.stepped_at = max(self._time_credit(now) - step.cost, 0.0), now
         self.watch(now, now + SETTLE_TIME + self._safety.command_timeout)
 
     def _transmit(self, step: Step, seconds: float, now: float) -> None:
@@ -220,7 +220,7 @@ class StreamPort(Port):
 
     def _time_credit(self, now: float) -> float:
         """Commands that were delayed may catch up, but never run ahead of real time by more."""
-        return min(self._credit + now - self._stepped_at, self._max_credit)
+        return min(self._credit + now - self.stepped_at, self._max_credit)
 
     def _with_way_to_rest(
         self, step: Step, positions: Sequence[float], lasting: float, now: float

@@ -18,7 +18,7 @@ class Latch:
         self.reason = ""
         # A stream's brake takes microseconds and a trajectory's a millisecond or two.
         self._ports = sorted(ports, key=lambda c: c.controller.kind == "trajectory")
-        self._senses = robot_state
+        self._robot_state = robot_state
         self._on_failure = on_failure
         self._failed: set[str] = set()
         self._unbraked_since: dict[str, float] = {}
@@ -27,7 +27,7 @@ class Latch:
         """Why the robot cannot be said to be at rest, or an empty string."""
         if commanded := [port.name for port in self._ports if port.moving(now)]:
             return f"still under way: {', '.join(commanded)}"
-        return self._senses.unrest(now)
+        return self._robot_state.unrest(now)
 
     def brake(self, now: float, outcome: Outcome, ports: Iterable[Port] | None = None) -> None:
         """End the guard's own commands, on all ports or on these."""

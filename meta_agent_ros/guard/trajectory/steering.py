@@ -165,7 +165,7 @@ class Steering:
         self.sent.all.clear()
 
     def clock_jumped(self, seconds: float) -> None:
-        self._stop_ends_at += min(seconds, 0)
+        self._stop_ends_at = self._context.clock()  # so that its reports have time to come back
         for sent in self.sent.all:
             sent.time, sent.overdue = sent.time + min(seconds, 0), sent.overdue + min(seconds, 0)
         if seconds > 0 and self._port.state in MOVING:
@@ -347,7 +347,7 @@ class Steering:
         """The reference is not known, so the controller itself joins it to the stop's points."""
         if not (report := self._measured_report(now)):
             return
-        if not report.reference[1].any():
+        if not report.reference[1].any() and self._port.state is not BRAKING:
             self._port.enter(Event.YIELD)
             return
         position, velocity = report.reference

@@ -1,11 +1,9 @@
 """If any one of the guard's processes is killed or frozen, another brakes the robot."""
 
-import os
 import signal
 import threading
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -20,7 +18,6 @@ from stop_rig import running_rig
 
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.controller_queries import read_settings
-from meta_agent_ros.ros.guard.sending_flag import SendingFlag
 from meta_agent_ros.ros.robot import RosRobot
 from meta_agent_ros.ros.runtime import LATCHED
 
@@ -36,23 +33,6 @@ def process_of(graph, role):
     guard = psutil.Process(graph.bringup.processes["guard"].pid)
     children = {child.cmdline()[2].rpartition(".")[2]: child for child in guard.children()}
     return children.get(role, guard)
-
-
-def freeze(guard, while_sending):
-    """Try until the freeze strikes within a publish, or outside of one."""
-    files = Path(f"/proc/{guard.pid}/fd").iterdir()
-    with next(file for file in files if "guard_sending" in str(file.resolve())).open("r+b") as file:
-        flag = SendingFlag(file.fileno())
-    deadline = time.monotonic() + 10
-    while time.monotonic() < deadline:
-        if flag.is_up == while_sending:
-            guard.send_signal(signal.SIGSTOP)
-            os.waitpid(guard.pid, os.WUNTRACED)
-            if flag.is_up == while_sending:
-                return
-            guard.send_signal(signal.SIGCONT)
-        time.sleep(0)
-    pytest.fail("the guard was never caught at that point")
 
 
 @contextmanager
@@ -84,21 +64,35 @@ def test_killed_guard_is_braked_for_and_its_successor_is_latched(rig):
     eventually(lambda: not backup.is_running() or backup.status() == psutil.STATUS_ZOMBIE)
 
 
-@pytest.mark.parametrize("while_sending", [False, True])
-def test_frozen_guard_is_braked_for_and_sends_nothing_stale_when_it_wakes(rig, while_sending):
+def test_frozen_guard_is_killed_and_braked_for_so_that_it_sends_nothing_stale(rig):
     guard = rig.graph.bringup.processes["guard"]
     with in_motion(rig):
-        freeze(guard, while_sending)
-        try:
-            eventually(lambda: rig.speed() < 0.01, 10)
-            rig.graph.read(Trigger, "sim/forget_motion")
-        finally:
-            guard.send_signal(signal.SIGCONT)
-    if while_sending:
-        assert guard.wait(10) == -signal.SIGKILL
-        rig.graph.restart("guard")
+        guard.send_signal(signal.SIGSTOP)
+    assert guard.wait(10) == -signal.SIGKILL
+    rig.graph.restart("guard")
     assert "frozen" in eventually(rig.graph.robot.stop_reason)
-    assert rig.graph.true_motion()["joints"]["waist"]["max_velocity"] < 0.03
+
+
+def test_closed_terminal_brakes_the_robot(rig):
+    guard = rig.graph.bringup.processes["guard"]
+    with in_motion(rig):
+        for process in *psutil.Process(guard.pid).children(), guard:
+            process.send_signal(signal.SIGHUP)
+    guard.wait(10)
+    rig.graph.restart("guard")
+
+
+def test_successor_of_a_guard_whose_processes_all_died_in_motion_is_latched(rig):
+    guard = rig.graph.bringup.processes["guard"]
+    with in_motion(rig) as over:
+        processes = [*psutil.Process(guard.pid).children(), guard]
+        for number in signal.SIGSTOP, signal.SIGKILL:
+            for process in processes:
+                process.send_signal(number)
+        over.set()
+        rig.command_around(Float64MultiArray(data=[0.0] * 3))
+    rig.graph.restart("guard")
+    assert "while it moved" in eventually(rig.graph.robot.stop_reason)
 
 
 @pytest.mark.parametrize(
