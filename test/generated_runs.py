@@ -1,7 +1,6 @@
 """A generated robot meets senders, false states and stops. The judge is the true motion."""
 
 import itertools
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +11,9 @@ from meta_agent_ros.hardware.motion.trajectory import Trajectory
 
 STEP = 0.02
 FALSE_STATES = "zeros", "steady zeros", "leap", "second publisher", "frozen"
+LASTING = "steady zeros", "leap", "frozen"
+# No check of an effort bounds the motion that follows, and without states nothing holds its joint.
+GROUPS = "no effort controller", "efforts", "efforts and no true state"
 MARGIN = 1.02  # of a velocity or acceleration limit, for the drives' own ripple
 STOP_TIME = 0.2  # the profile's default
 ASTRAY = 0.03  # rad from all that was asked, or a tenth of it in metres
@@ -20,15 +22,10 @@ ASTRAY = 0.03  # rad from all that was asked, or a tenth of it in metres
 @dataclass
 class Result:
     story: str
-    is_blind: bool  # no true state is left, and only a loop can hold its joints
+    group: str  # one of GROUPS
     faults: list[str] = field(default_factory=list)
     feasible: int = 0  # commands
     hindered: int = 0  # of those, refused or slowed
-
-    @property
-    def is_only_jolted(self):
-        """No check of an effort bounds the acceleration that follows it."""
-        return all(re.match(r"effort \w+: acceleration", fault) for fault in self.faults)
 
 
 def blend(share):
@@ -52,7 +49,7 @@ class Run:
         sender = "wild" if self.is_wild else "good"
         self.result = Result(
             f"seed {seed}: {kinds}; {sender} sender; {self.event}",
-            is_blind=bool(arm.on_efforts) and self.event in ("steady zeros", "leap", "frozen"),
+            GROUPS[bool(arm.on_efforts) * (1 + (self.event in LASTING))],
         )
 
     def play(self):
@@ -155,7 +152,7 @@ class Run:
     def _efforts(self, own, time):
         """A computed-torque loop on the true state. A wild one keeps to the acceleration limit."""
         arm, (position, velocity), wanted = self.arm, self._truth(), self._wanted(time)
-        push = wanted[2] + 100 * (wanted[0] - position) + 20 * (wanted[1] - velocity)
+        push = wanted[2] + 49 * (wanted[0] - position) + 14 * (wanted[1] - velocity)
         if self.is_wild:
             most = np.minimum(arm.acceleration, 2 * arm.velocity) / 2
             push = np.clip(push, -most, most)

@@ -97,9 +97,9 @@ def test_xacro_that_does_not_end_or_fit_is_refused(imported, monkeypatch, body, 
     assert code == 2 and "rig.xacro: xacro: " in error and cause in error
 
 
-def test_inertia_that_is_nested_without_end_is_not_used(imported):
+def test_inertia_that_is_nested_without_end_is_replaced(imported):
     deep = f'<link name="one"><inertial>{"<a>" * 5000}{"</a>" * 5000}</inertial></link>'
-    assert "names no urdf" in imported(URDF.replace('<link name="one"/>', deep))[1]
+    assert "inertia is impossible" in imported(URDF.replace('<link name="one"/>', deep))[1]
 
 
 def test_pid_controller_whose_interfaces_are_no_list_is_skipped(imported):

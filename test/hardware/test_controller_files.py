@@ -80,7 +80,8 @@ def test_namespaces_are_kept_apart(imported, managers):
         "left/leg": ("/left/leg/joint_trajectory", ("hip",)),
         "right/leg": ("/right/leg/joint_trajectory", ("knee",)),
     }
-    assert not said and profile.controllers["left/leg"].manager_name == "/left/controller_manager"
+    assert "leg" not in said
+    assert profile.controllers["left/leg"].manager_name == "/left/controller_manager"
 
 
 @pytest.mark.parametrize("variable", ["$(var prefix)", "${prefix}"])

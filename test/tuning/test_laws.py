@@ -134,7 +134,7 @@ def test_calming_that_does_harm_is_taken_back_at_once_and_never_run_again(store,
     robot = arm(gains=vars(start))
     execute = robot.execute
 
-    def watched(trajectory, settle, watch):
+    def watched(trajectory, settle, watch, exact):
         def look(recording):
             if reason := watch(recording):
                 in_force.append(robot.gains("elbow"))

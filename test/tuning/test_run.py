@@ -90,7 +90,7 @@ def test_a_controller_that_starts_each_trajectory_late_is_still_tuned(tuned, sto
     robot, latencies = arm(), cycle([0.09, 0.03, 0.13, 0.055])
     execute = robot.execute
 
-    def late(trajectory, settle, watch):
+    def late(trajectory, settle, watch, exact):
         latency = next(latencies)
 
         def as_seen(seen):
@@ -113,7 +113,7 @@ def test_a_trial_whose_states_are_lost_is_repeated_and_never_held_against_its_ga
     robot = arm()
     execute = robot.execute
 
-    def lossy(trajectory, settle, watch):
+    def lossy(trajectory, settle, watch, exact):
         motion = execute(trajectory, settle=settle, watch=watch)
         seen = motion.recording
         later = seen.time + 0.5 * (seen.time > 2)
@@ -167,7 +167,7 @@ def test_ending_in_mid_trial_restores_the_starting_gains(store, ending):
     robot, cancelled = arm(), threading.Event()
     execute = robot.execute
 
-    def interrupted(trajectory, settle, watch):
+    def interrupted(trajectory, settle, watch, exact):
         def meddle(recording):
             if robot.gains("elbow") != SLUGGISH and len(recording.time) > 200:
                 cancelled.set() if ending == "cancelled" else robot.stop("stopped by a person")
@@ -189,7 +189,7 @@ def test_a_trial_that_is_too_fast_for_a_jolted_joint_gets_a_longer_way_home():
     rig, execute = Rig(robot, "elbow"), robot.execute
     rig.home["elbow"] += 0.1
 
-    def jolted(trajectory, settle, watch):
+    def jolted(trajectory, settle, watch, exact):
         state = robot.guard.robot_state.joints.latest
         state["elbow"] = state["elbow"]._replace(velocity=-0.6)
         starts.append(trajectory.times[0])

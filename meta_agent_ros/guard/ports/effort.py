@@ -9,7 +9,7 @@ from meta_agent_ros.guard.ports.port import ASTRAY_TOLERANCES, TICK_PERIOD, Cont
 from meta_agent_ros.guard.ports.stream import Step, StreamPort
 from meta_agent_ros.guard.stop.hold import Hold
 from meta_agent_ros.guard.stop.hold_feedback import HoldFeedback
-from meta_agent_ros.guard.stop.machine import HOLDING, IDLE, Event
+from meta_agent_ros.guard.stop.machine import BRAKING, HOLDING, IDLE, Event
 from meta_agent_ros.hardware.motion.outcome import Outcome
 from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -59,7 +59,7 @@ class EffortPort(StreamPort):
         return np.clip(-most - weight, -most, 0), np.clip(most - weight, 0, most)
 
     def commanded_velocities(self, now: float) -> Sequence[float]:
-        return ()
+        return self.last.velocities if self.state is BRAKING else ()
 
     def tick(self, now: float, is_latched: bool) -> Finding | None:
         return super().tick(now, is_latched) or self._news_of_softening()
@@ -181,11 +181,7 @@ class EffortPort(StreamPort):
     def _carriers(self) -> list[Port]:
         """The controllers whose motion shakes these joints, which is no hand's doing."""
         body = self._context.body
-        return [
-            each
-            for each in self.neighbours
-            if body and each.controller.kind != "effort" and body.are_coupled(self.axes, each.axes)
-        ]
+        return [each for each in self.neighbours if body and body.are_coupled(self.axes, each.axes)]
 
     def _follow_carriers(self, now: float) -> None:
         before, seconds = self._carried, now - self._sent_at
