@@ -1,6 +1,8 @@
 import importlib.util
 import os
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -48,6 +50,8 @@ def _interruptible():
 def _isolated(tmp_path_factory):
     """No test may find a real robot, a real model or the user's records."""
     with pytest.MonkeyPatch.context() as patch, private_domain():
+        # The rules for keys take seconds to compile, which a test with its own HOME would repeat.
+        patch.setenv("KF_RULE_CACHE_DIR", str(Path(sys.prefix, "kingfisher")))
         patch.setenv("ROS_HOME", str(tmp_path_factory.mktemp("ros_home")))
         for name in [name for name in os.environ if name.endswith("_API_KEY")]:
             patch.delenv(name)

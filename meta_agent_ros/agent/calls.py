@@ -8,6 +8,7 @@ from typing import Any
 from meta_agent_ros.agent.run import Run
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.model import Message, ToolCall
+from meta_agent_ros.redaction import redact
 from meta_agent_ros.tools.cancellation import start
 from meta_agent_ros.tools.gateway import Caller
 from meta_agent_ros.tools.permissions import Risk
@@ -85,7 +86,9 @@ def _finish(run: Run, thread: str, results: list[tuple[ToolCall, ToolResult]]) -
             "duration": result.duration,
         }
         failed = result.status != "ok"
-        line = f"{call.name[:64]} {arguments[:200]}: {result.text[:400] if failed else 'ok'}"
+        line = (
+            f"{call.name[:64]} {redact(arguments)[:200]}: {result.text[:400] if failed else 'ok'}"
+        )
         answer = Message(
             "tool", result.text, call_id=call.id, is_error=failed, images=result.images
         )

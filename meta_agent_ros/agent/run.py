@@ -17,6 +17,7 @@ from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.events import Event, EventSink
 from meta_agent_ros.llm.budget import Budget, BudgetError
 from meta_agent_ros.llm.model import Model, ModelError, Reply, Request
+from meta_agent_ros.redaction import redact, redact_data
 from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.gateway import Gateway
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
@@ -64,10 +65,12 @@ class Run:
         """Store the events together, then act on them, then tell the sinks."""
         with self.lock:
             now = self.clock()
-            stamped = [Event(e.kind, e.message, e.data, self.task_id, now) for e in events]
+            stamped = [_redacted(replace(e, task_id=self.task_id, time=now)) for e in events]
             self.journal.append(self.session_id, stamped)
-            for event in stamped:
-                self.state.apply(event)
+            for given, event in zip(events, stamped, strict=True):
+                # The model's own reply tells it nothing new, and its calls must run as written.
+                is_reply = given.kind == "message" and given.data["role"] == "assistant"
+                self.state.apply(replace(event, data=given.data) if is_reply else event)
         for event in stamped:
             if event.kind not in _BOOKKEEPING:
                 self._tell(event)
@@ -77,7 +80,7 @@ class Run:
         if event.kind == "experience" and not self.state.ending:
             self.record(event)
         else:
-            self._tell(replace(event, task_id=self.task_id, time=self.clock()))
+            self._tell(_redacted(replace(event, task_id=self.task_id, time=self.clock())))
 
     def run_hooks(self, stage: Stage, **facts: Any) -> Verdict:
         """Their findings of a warning or worse are recorded as errors of the task."""
@@ -188,3 +191,12 @@ class Run:
                 if self.config.fail_on_sink_error and not self.sink_failure:
                     self.sink_failure = f"an event sink failed: {error!r}"
                     self.cancellation.cancel(self.sink_failure)
+
+
+def _redacted(event: Event) -> Event:
+    data = dict(event.data)
+    images = {"images": data.pop("images")} if event.kind == "message" else {}
+    clean = redact_data(data) | images
+    if clean.get("native") != data.get("native"):  # a vendor refuses a changed signed block
+        clean |= {"native": None, "origin": ""}
+    return replace(event, message=redact(event.message), data=clean)

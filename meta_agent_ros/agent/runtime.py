@@ -30,6 +30,7 @@ from meta_agent_ros.harness.packet import digest
 from meta_agent_ros.harness.policy import load_policy
 from meta_agent_ros.llm.budget import Budget
 from meta_agent_ros.llm.model import Model
+from meta_agent_ros.redaction import redact, redact_data
 from meta_agent_ros.robot.claims import JointClaims
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.store.database import Database
@@ -38,7 +39,7 @@ from meta_agent_ros.tools.context import Ask, Graph, ToolContext
 from meta_agent_ros.tools.experience_source import ExperienceSource
 from meta_agent_ros.tools.gateway import Gateway, Interceptor
 from meta_agent_ros.tools.policy import BeforeToolCall, Policy, decide
-from meta_agent_ros.tools.text import as_data
+from meta_agent_ros.tools.text import as_data, urls_in
 from meta_agent_ros.tools.tool import Tool
 from meta_agent_ros.tools.toolset import Mode, Toolset, gather, installed_toolsets
 from meta_agent_ros.validation.hooks import HookChain
@@ -141,6 +142,7 @@ class Agent:
                 held.enter_context(cancellation.on_cancel(run.cancellation.cancel))
             asked = run.state.request or opening.data
             context = self._context(run, Path(asked.get("workspace", self.workspace)))
+            context.known_urls.update(self._given_urls(run, asked))
             mode = Mode(asked["mode"])
             tools, briefing = gather(self.toolsets, mode, context)
             extra = [i for each in self.toolsets for i in each.interceptors if mode in each.modes]
@@ -152,7 +154,7 @@ class Agent:
             if taken := RESERVED_NAMES & run.gateway.tools.keys():
                 raise InputError(f"the tool name {min(taken)} is reserved")
             plan_mode = self.prompts.plan_mode * run.config.plan_mode
-            run.system = briefs.paragraphs(self.prompts.system, plan_mode, briefing)
+            run.system = redact(briefs.paragraphs(self.prompts.system, plan_mode, briefing))
             if run.state.ending is None or run.state.ending["resumable"]:
                 run.record(opening)
             task = Task(run, context)
@@ -214,6 +216,13 @@ class Agent:
         }
         return Event("task_started", f"task {run.task_id}: {route.mode}, as {route.reason}", data)
 
+    def _given_urls(self, run: Run, asked: Mapping[str, Any]) -> set[str]:
+        """A sub-agent's prompt is a model's text, so it has only those that its parent knows."""
+        if self.parent:
+            return set(self.parent.known_urls)
+        said = (*asked["acceptance_criteria"], *asked["constraints"], asked.get("context", ""))
+        return urls_in(" ".join([*run.state.earlier_prompts, asked["prompt"], *said]))
+
     def _context(self, run: Run, workspace: Path) -> TaskContext:
         """A task that resumes keeps its workspace, wherever it is resumed from."""
         if not workspace.is_dir():
@@ -243,9 +252,10 @@ class Agent:
 
 
 def _contract(request: TaskRequest) -> dict[str, Any]:
-    return {
+    contract = {
         "prompt": request.prompt,
         "acceptance_criteria": list(request.acceptance_criteria),
         "constraints": list(request.constraints),
         "context": request.context_text,
     }
+    return dict(redact_data(contract))

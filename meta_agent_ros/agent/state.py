@@ -54,6 +54,7 @@ class TaskState:
     overrides: dict[str, Any] = field(default_factory=dict)
     threads: dict[str, Thread] = field(default_factory=lambda: defaultdict(Thread))
     previous: str = ""  # how the session's last task ended, if the main thread does not tell
+    earlier_prompts: tuple[str, ...] = ()  # of the session
     experience: dict[str, dict[str, Any]] = field(default_factory=dict)
     guidance: str = ""  # the session packet's route and checklist
     first_plan: Plan | None = None
@@ -102,6 +103,8 @@ class TaskState:
         thread = state.threads[MAIN] = Thread(
             main.messages, main.tokens, pending=list(main.pending), loaded=main.loaded
         )
+        if self.request:
+            state.earlier_prompts = (*self.earlier_prompts, self.request["prompt"])
         for call in main.pending:
             text = "The task ended here. This call may not have run, or only in part"
             thread.add(Message("tool", text, call_id=call.id, is_error=True))

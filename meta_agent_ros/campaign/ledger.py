@@ -15,6 +15,7 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.provenance.fingerprints import content_hash, workspace_commit
 from meta_agent_ros.provenance.record import Provenance
 from meta_agent_ros.provenance.store import ProvenanceStore
+from meta_agent_ros.redaction import redact
 from meta_agent_ros.validation.hooks import Action
 from meta_agent_ros.validation.hooks import Stage as When
 from meta_agent_ros.validation.verdict import Verdict
@@ -73,7 +74,7 @@ class Ledger:
             verdicts.append(Verdict(tuple(failed_checks(self._stage, point, outputs))))
             verdicts.append(self._hooked(When.AFTER, point, outputs))
             error = "; ".join(verdict.message for verdict in verdicts if not verdict.accepted)
-        result = Result(number, point, outputs, error, outcome.seconds, earlier is not None)
+        result = Result(number, point, outputs, redact(error), outcome.seconds, earlier is not None)
         with self._records.database.transaction():
             trace = self._trace(
                 tool="campaign_evaluation",

@@ -18,6 +18,7 @@ from meta_agent_ros.campaign.surroundings import CancelledError, Surroundings, W
 from meta_agent_ros.documents import Document, load_document
 from meta_agent_ros.errors import InputError, MetaAgentError, RobotError
 from meta_agent_ros.events import Event
+from meta_agent_ros.redaction import redact_data
 
 
 class Campaign:
@@ -47,6 +48,11 @@ class Campaign:
         cls, surroundings: Surroundings, document: Document, folder: Path, fresh: bool = False
     ) -> "Campaign":
         """Raises InputError for a bad study, and then leaves no record."""
+        if redact_data(document.data) != document.data:
+            raise InputError(
+                f"{document.source} seems to hold a key, and a study is kept on record:"
+                " have the evaluator read the key from a variable or a file"
+            )
         state = State(name="", source=document.source, folder=folder.resolve(), fresh=fresh)
         campaign = cls(surroundings, state, document)
         state.name, state.fingerprints = campaign.study.name, campaign._fingerprints()

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from meta_agent_ros.cli import commands
-from meta_agent_ros.cli.output import report_error
+from meta_agent_ros.cli.output import inert_output, report_error
 from meta_agent_ros.errors import InputError, MetaAgentError
 
 PROMPT_COMMAND = "ask"
@@ -51,8 +51,9 @@ def main(argv: list[str] | None = None) -> None:
     own = {*group.commands, "--help", *(name for option in group.params for name in option.opts)}
     if not arguments or arguments[0] not in own:
         arguments = [PROMPT_COMMAND, *arguments]
-    try:
-        group(arguments, prog_name="meta-agent")
-    except MetaAgentError as error:
-        report_error(str(error))
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    with inert_output():
+        try:
+            group(arguments, prog_name="meta-agent")
+        except MetaAgentError as error:
+            report_error(str(error))
+            sys.exit(2 if isinstance(error, InputError) else 1)

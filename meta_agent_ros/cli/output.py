@@ -2,13 +2,41 @@
 
 import json
 import math
+import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import asdict, replace
+from typing import Any, TextIO, cast
 
 from meta_agent_ros.answers import is_yes
 from meta_agent_ros.checkup import Check
 from meta_agent_ros.events import Event
+
+# Control codes, and the marks that reorder a line. A carriage return may only end a line.
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+
+
+class _Inert:
+    """Writes control codes as escapes, which inside JSON still mean the same."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(_CONTROL.sub(lambda code: f"\\u{ord(code[0]):04x}", text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def inert_output() -> Iterator[None]:
+    """Within it, no text from a record, a log, a topic or a model can drive the terminal."""
+    out, err = (cast(TextIO, _Inert(stream)) for stream in (sys.stdout, sys.stderr))
+    with redirect_stdout(out), redirect_stderr(err):
+        yield
 
 
 def report_error(message: str) -> None:
@@ -66,7 +94,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
     for row in rows:
         table.add_row(*map(_cell, row))
     width = None if sys.stdout.isatty() else 200
-    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
+    Console(color_system=None, markup=False, highlight=False, emoji=False, width=width).print(table)
 
 
 def _cell(value: object) -> str:

@@ -1,7 +1,6 @@
 """Shows a task at the terminal, and puts its questions to whoever sits there."""
 
 import os
-import re
 import select
 import sys
 import termios
@@ -13,13 +12,7 @@ from meta_agent_ros.agent.result import TaskResult
 from meta_agent_ros.cli.output import report_error, report_warning
 from meta_agent_ros.events import Event
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _POLL = 0.05
-
-
-def printable(text: str) -> str:
-    """A model's text must not be able to move the cursor, and so disguise a question."""
-    return _CONTROL.sub("", text)
 
 
 class Terminal:
@@ -43,11 +36,11 @@ class Terminal:
             elif event.kind == "text" and sys.stderr.isatty():
                 self._streamed = self._streamed * self._streaming + event.data["text"]
                 self._streaming = True
-                print(printable(event.data["text"]), end="", file=sys.stderr, flush=True)
+                print(event.data["text"], end="", file=sys.stderr, flush=True)
             elif event.message and not (event.kind == "question" and self.attended):
                 self._end_line()
                 prefix = "warning: " if event.kind in ("error", "warning") else ""
-                print(prefix + printable(event.message), file=sys.stderr, flush=True)
+                print(prefix + event.message, file=sys.stderr, flush=True)
 
     def show_result(self, result: TaskResult) -> None:
         self._finished += 1
@@ -55,7 +48,7 @@ class Terminal:
         if self._as_json:
             self.show(Event("result", result.answer, result.to_dict(), result.task_id))
         elif not (sys.stdout.isatty() and self._streamed == result.answer):
-            print(printable(result.answer), flush=True)
+            print(result.answer, flush=True)
         self._streamed = ""
         if result.status == "interrupted":
             report_warning(f"to go on: meta-agent --resume {result.task_id}")
@@ -67,7 +60,7 @@ class Terminal:
         with self._asking:
             self._end_line()
             termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before is no answer
-            print(f"{printable(question)} ", end="", file=sys.stderr, flush=True)
+            print(f"{question} ", end="", file=sys.stderr, flush=True)
             while time.monotonic() < deadline and task == self._finished:
                 if select.select([sys.stdin], [], [], _POLL)[0] and task == self._finished:
                     return os.read(sys.stdin.fileno(), 4096).decode(errors="replace").strip()

@@ -9,6 +9,7 @@ from meta_agent_ros.documents import MAX_BYTES, Document, write_whole
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.experience.store import ExperienceStore, Trace
+from meta_agent_ros.redaction import redact_data
 
 FORMAT, VERSION = "meta_agent_ros.experience", 1
 _BATCH = 256
@@ -19,7 +20,8 @@ def write_records(path: Path, records: Iterable[tuple[Record, Trace | None]]) ->
     with write_whole(path) as file:
         print(json.dumps({"format": FORMAT, "version": VERSION}), file=file)
         for record, trace in records:
-            print(json.dumps(record.model_dump() | {"trace": trace}, ensure_ascii=False), file=file)
+            line = record.redacted().model_dump() | {"trace": redact_data(trace)}
+            print(json.dumps(line, ensure_ascii=False), file=file)
             count += 1
     return count
 

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from meta_agent_ros.redaction import redact_data
+
 Outcome = Literal["success", "failure", "neutral"]
 Author = Literal["measured", "model", "person"]
 Status = Literal["active", "pending", "retired"]
@@ -56,3 +58,7 @@ class Record(BaseModel):
         if (name := SCOPE_FIELDS.get(self.scope)) and not getattr(self, name):
             raise ValueError(f"scope {self.scope} needs {name}")
         return self
+
+    def redacted(self) -> "Record":
+        texts = "summary", "failure_reason", "subject", "route", "tags", "verified_by", "data"
+        return self.model_copy(update={name: redact_data(getattr(self, name)) for name in texts})

@@ -12,6 +12,7 @@ from meta_agent_ros.experience import index
 from meta_agent_ros.experience.query import Hit, Query, Weights
 from meta_agent_ros.experience.ranking import features_of, rank
 from meta_agent_ros.experience.record import Record
+from meta_agent_ros.redaction import redact_data
 from meta_agent_ros.store.database import Database
 
 Trace = Mapping[str, Any]
@@ -44,11 +45,12 @@ class ExperienceStore:
         """The record and its trace (JSON values) are on disk when this returns."""
         if not self.merge([(record, trace)]):
             raise InputError(f"a record with the id {record.id} exists already")
-        return record
+        return record.redacted()
 
     def merge(self, batch: Sequence[tuple[Record, Trace | None]]) -> int:
         """Store those that are new or revised later than ours, and return how many those are."""
-        latest = {r.id: (r, trace) for r, trace in sorted(batch, key=lambda pair: pair[0].revised)}
+        ordered = sorted(batch, key=lambda pair: pair[0].revised)
+        latest = {r.id: (r.redacted(), redact_data(trace)) for r, trace in ordered}
         with self.database.transaction() as connection:
             superseded = []
             for entry, body in connection.execute(
@@ -119,8 +121,8 @@ class ExperienceStore:
         """A version that lost to a later one, such as a teammate's edit of the same record."""
         with self.database.transaction() as connection:
             known = (self.get(version.id), *self.revisions(version.id))
-            body = version.model_dump_json()
-            if all(each.model_dump_json() != body for each in known):
+            body = version.redacted().model_dump_json()
+            if all(each.redacted().model_dump_json() != body for each in known):
                 connection.execute(
                     "INSERT INTO experience_revisions VALUES (?, ?)", (version.id, body)
                 )

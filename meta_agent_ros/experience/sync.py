@@ -136,4 +136,4 @@ def _reviewed(store: ExperienceStore) -> Iterator[Record]:
     for record in store.everything():
         versions = [*store.revisions(record.id), record] if record.revised else [record]
         if record.author != "model" or any(each.status == "active" for each in versions):
-            yield from (each for each in versions if each.status != "pending")
+            yield from (each.redacted() for each in versions if each.status != "pending")

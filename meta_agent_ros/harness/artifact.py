@@ -6,6 +6,7 @@ from typing import NamedTuple
 from meta_agent_ros.experience.query import Query
 from meta_agent_ros.experience.record import Outcome, Record
 from meta_agent_ros.harness.routes import BOOKKEEPING_TOOLS, CHECK_OF_TOOL, route_of_tools
+from meta_agent_ros.redaction import redact
 
 MAX_PROMPT = 500
 _COPIED = {"task_id", "task_type", "robot", "profile_hash", "workspace"}
@@ -42,7 +43,7 @@ def task_artifact(
     route = route_of_tools({call.tool for call in calls})
     return Record(
         kind="task",
-        summary=task.text[:MAX_PROMPT],
+        summary=redact(task.text)[:MAX_PROMPT],
         outcome=outcome,
         failure_reason="; ".join([exit_reason, *failed][:6]) if outcome == "failure" else "",
         route=route,

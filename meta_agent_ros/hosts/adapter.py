@@ -14,6 +14,7 @@ from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.harness.artifact import Call, task_artifact
 from meta_agent_ros.harness.packet import prepare_packet
 from meta_agent_ros.harness.policy import load_policy
+from meta_agent_ros.redaction import redact
 
 MAX_EVENTS = 2000  # older ones are dropped; the records of tasks are not
 MAX_DETAIL = 2000
@@ -45,7 +46,7 @@ class HostAdapter:
         about = event.model_dump(include={"workspace", "robot"})
         task = Query(text=event.prompt, task_id=event.session, task_type="agentic", **about)
         answer: dict[str, Any] = {}
-        logged: dict[str, Any] = {"time": time.time(), "detail": event.detail[:MAX_DETAIL]}
+        logged: dict[str, Any] = {"time": time.time(), "detail": redact(event.detail)[:MAX_DETAIL]}
         if event.kind in ("task_start", "compaction"):
             policy = load_policy(event.policy)
             answer = prepare_packet(self._store.retrieve, task, policy).to_dict()

@@ -4,9 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class Sandbox:
     readable: Sequence[Path] = ()
     protected: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
+    replaced: Mapping[Path, Path] = field(default_factory=dict)  # by another file, read-only
 
     def wrap(self, argv: Sequence[str]) -> Command:
         options = [*_ISOLATION, *_base()]
@@ -45,6 +46,8 @@ class Sandbox:
         options += _covers(path for path in self.hidden if path in self.workspace.parents)
         for kind, path in self._mounts():
             options += [kind, str(path), str(path)]
+        for path, copy in self.replaced.items():
+            options += ["--ro-bind", str(copy), str(path)]
         options += _covers(path for path in self.hidden if path not in self.workspace.parents)
         options += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", str(self.workspace)]
         # Set inside, so that bubblewrap itself loads no library from the workspace.
@@ -56,8 +59,9 @@ class Sandbox:
         if any(map(self.workspace.is_relative_to, self.protected)):
             return [("--ro-bind", self.workspace)]
         locked = {p for p in self.protected if p.is_relative_to(self.workspace) and p.exists()}
-        # A mount point cannot be renamed, so no folder above a protected file can be swapped.
-        above = {up for path in locked for up in path.parents if up.is_relative_to(self.workspace)}
+        # A mount point cannot be renamed, so no folder above these files can be swapped or moved.
+        fixed = (*locked, *filter(Path.exists, self.hidden), *self.replaced)
+        above = {up for path in fixed for up in path.parents if up.is_relative_to(self.workspace)}
         return [
             ("--ro-bind" if path in locked else "--bind", path)
             for path in sorted({self.workspace, *above, *locked})
@@ -94,7 +98,8 @@ def sandbox_remedy() -> str:
 
 
 def _covers(paths: Iterable[Path]) -> Iterator[str]:
-    for path in filter(Path.exists, paths):
+    # The deepest first, so that covering a folder leaves no trace of what is in it.
+    for path in sorted(filter(Path.exists, paths), reverse=True):
         yield from ("--tmpfs",) if path.is_dir() else ("--ro-bind", os.devnull)
         yield str(path)
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.redaction import redact
 from meta_agent_ros.store.database import Database
 
 MAX_ENTRIES = 50
@@ -51,7 +52,9 @@ class Schedule:
         once: bool = False,
     ) -> Entry:
         due = _next_time(cron, now)
-        entry = Entry(f"c_{secrets.token_hex(4)}", cron, prompt, workspace, once, due, config)
+        entry = Entry(
+            f"c_{secrets.token_hex(4)}", cron, redact(prompt), workspace, once, due, config
+        )
         with self._database.transaction() as connection:
             if len(self.entries()) >= MAX_ENTRIES:
                 raise InputError(f"{MAX_ENTRIES} prompts are scheduled: delete one first")

@@ -11,6 +11,7 @@ import psutil
 
 from meta_agent_ros.callbacks import never
 from meta_agent_ros.errors import InputError, MetaAgentError
+from meta_agent_ros.redaction import redact, redact_data
 from meta_agent_ros.store.database import Database
 
 Status = Literal["running", "succeeded", "failed", "cancelled", "lost"]
@@ -74,7 +75,15 @@ class Jobs:
         self.database.query(
             "INSERT INTO jobs (id, kind, title, workspace, details, started, owner)"
             " VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (job_id, kind, title[:200], workspace, json.dumps(details or {}), time.time(), _mark()),
+            (
+                job_id,
+                kind,
+                redact(title)[:200],
+                workspace,
+                json.dumps(details or {}),
+                time.time(),
+                _mark(),
+            ),
         )
         return job_id
 
@@ -92,12 +101,12 @@ class Jobs:
             "UPDATE jobs SET finished = ?, result = ?, status ="
             " CASE WHEN ? THEN 'succeeded' WHEN cancelling THEN 'cancelled' ELSE 'failed' END"
             " WHERE id = ?",
-            (time.time(), json.dumps(result, default=str), succeeded, job_id),
+            (time.time(), json.dumps(redact_data(result), default=str), succeeded, job_id),
         )
 
     def report(self, job_id: str, progress: str, fraction: float | None = None) -> None:
         sql = "UPDATE jobs SET progress = ?, fraction = coalesce(?, fraction) WHERE id = ?"
-        self.database.query(sql, (progress[:300], fraction, job_id))
+        self.database.query(sql, (redact(progress)[:300], fraction, job_id))
 
     def cancel(self, job_id: str) -> None:
         """Only asks. The work looks at `cancelling`, and ends itself."""

@@ -8,6 +8,7 @@ from typing import Any
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.provenance.fingerprints import content_hash
 from meta_agent_ros.provenance.record import ID_PATTERN, SOURCE, Provenance, inputs_key
+from meta_agent_ros.redaction import redact_data
 from meta_agent_ros.store.database import Database
 
 _MIGRATIONS = [
@@ -41,6 +42,9 @@ class ProvenanceStore:
     def add(self, record: Provenance) -> Provenance:
         """The record as stored. Its parents gain the origin of each file that it read, and
         each record whose id its inputs mention."""
+        texts = {name: getattr(record, name) for name in ("inputs", "outputs", "verdicts")}
+        key = inputs_key(record.tool, record.inputs)
+        record = record.model_copy(update=redact_data(texts))
         mentioned = ID_PATTERN.findall(json.dumps(record.inputs, default=str))
         with self.database.transaction() as connection:
             if unknown := set(record.parents) - set(self.known(record.parents)):
@@ -51,7 +55,7 @@ class ProvenanceStore:
             keys = record.id, record.tool, record.status, record.task_id, record.workspace
             connection.execute(
                 "INSERT INTO provenance VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                (*keys, inputs_key(record.tool, record.inputs), record.model_dump_json()),
+                (*keys, key, record.model_dump_json()),
             )
             connection.executemany(
                 "INSERT INTO provenance_parents VALUES (?, ?)", [(record.id, p) for p in parents]

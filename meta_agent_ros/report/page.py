@@ -1,15 +1,21 @@
 """One HTML file with its style and figures inside. Every text given to it stays text."""
 
 import base64
+import html
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from html import escape
 from importlib.resources import files
 from pathlib import Path
 from typing import Literal
 
+from meta_agent_ros.redaction import redact
+
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+def escape(text: str) -> str:
+    return html.escape(redact(text))
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
+import stat
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ class Database:
         self.writing = False  # inside a block: whether the outermost one is a transaction
         self._lock = threading.RLock()
         with self._explained():
-            self.data_dir.mkdir(parents=True, exist_ok=True)
+            self.data_dir.mkdir(0o700, parents=True, exist_ok=True)
             self._connection = sqlite3.connect(
                 self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
@@ -41,6 +42,7 @@ class Database:
             # Switching a new file to WAL fails at once, with no wait, if two processes race.
             with FileLock(self.data_dir / "store.lock", BUSY_SECONDS):
                 self._prepare()
+            self._make_private()
 
     def migrate(self, component: str, migrations: Sequence[Migration]) -> None:
         """Bring a component's tables up to date. Its schema version is `len(migrations)`."""
@@ -110,6 +112,16 @@ class Database:
                 connection.execute(
                     "CREATE TABLE schema_versions (component TEXT PRIMARY KEY, version INTEGER)"
                 )
+
+    def _make_private(self) -> None:
+        """Records hold prompts and the text of files. Earlier releases let every user read them."""
+        for path in self.data_dir, *self.data_dir.glob(f"{FILE_NAME}*"):
+            with suppress(FileNotFoundError):  # another process may close the log meanwhile
+                status = path.stat()
+                # A shared folder such as /tmp is left open, and only the store's files are closed.
+                ours = os.geteuid() in (0, status.st_uid) and not status.st_mode & stat.S_ISVTX
+                if ours and status.st_mode & 0o077:
+                    path.chmod(status.st_mode & 0o700)
 
     def _version(self, component: str) -> int:
         rows = self.query("SELECT version FROM schema_versions WHERE component = ?", (component,))

@@ -56,6 +56,7 @@ class ToolContext:
     settings: ToolSettings = field(default_factory=ToolSettings)
     mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # registered in code
     tools: Mapping[str, Any] = field(default_factory=dict)  # each Tool of the gateway, by name
+    known_urls: set[str] = field(default_factory=set)  # that the model did not compose
     trace: Trace = field(default_factory=Trace)
     parent: "ToolContext | None" = None  # of the task that started this one as a sub-agent
     agent: object = None  # in a task, TaskContext gives these two their types

@@ -1,5 +1,7 @@
 """Which files a task may read and write. The file tools and the sandbox both go by this."""
 
+import hashlib
+import io
 import os
 import secrets
 import stat
@@ -12,15 +14,21 @@ from typing import IO
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.jobs.sandbox import Sandbox
+from meta_agent_ros.redaction import masked, secret_spans
 from meta_agent_ros.share import share_dir
 from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.search_paths import searched_within
+from meta_agent_ros.tools.secret_files import (
+    MAX_SCANNED_BYTES,
+    find_secrets,
+    is_credential,
+    scannable,
+)
 from meta_agent_ros.tools.settings import ToolSettings
 
 PROJECT_FOLDER = ".meta_agent"  # a workspace's workflow and skills
 # git runs what its folder tells it to, outside any sandbox.
 _FIXED_NAMES = (".git", PROJECT_FOLDER)
-_SECRET_NAME = ".env"
 _NESTED = ("", "*/", "*/*/", "src/*/*/")  # how deep the sandbox looks for those names
 _SYSTEM = ("/dev", "/proc", "/sys", "/run", "/etc", "/boot")
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -35,6 +43,7 @@ class Files:
     protected: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
     links: tuple[Path, ...] = ()  # symlinks that lead to protected files, and so must stay
+    copies: Path | None = None  # keeps the redacted files that commands see
 
     @classmethod
     def of(cls, workspace: Path, settings: ToolSettings, data_dir: Path | None) -> "Files":
@@ -50,7 +59,9 @@ class Files:
         groups = (settings.readable_paths, locked, secret)
         readable, protected, hidden = (tuple(map(Path.resolve, paths)) for paths in groups)
         inside = tuple(place for place in places if place.is_relative_to(workspace))
-        return cls(workspace, readable, protected, hidden, inside)
+        return cls(
+            workspace, readable, protected, hidden, inside, data_dir and data_dir / "redacted"
+        )
 
     @property
     def obstacle(self) -> str:
@@ -61,7 +72,10 @@ class Files:
         return ""
 
     def readable(self, given: str | Path) -> Path:
-        return self._inside(given, (self.workspace, *self.also_readable))
+        path = self._inside(given, (self.workspace, *self.also_readable))
+        if ".git" in path.parts:
+            raise RejectedError(f"{given} is hidden: use git in a command")
+        return path
 
     def writable(self, given: str | Path) -> Path:
         path = self._inside(given, (self.workspace,))
@@ -75,8 +89,10 @@ class Files:
         place = self.writable(path.parent) / path.name
         if not place.is_symlink():
             self.writable(place)
-        if place.name in (*_FIXED_NAMES, _SECRET_NAME) or any(
-            each.is_relative_to(place) for each in (*self.protected, *self.links)
+        if (
+            place.name in _FIXED_NAMES
+            or is_credential(place.name)
+            or any(each.is_relative_to(place) for each in (*self.protected, *self.links))
         ):
             raise RejectedError(f"{self.shown(place)} is protected: only a person can change it")
 
@@ -87,15 +103,24 @@ class Files:
 
     def may_read(self, path: Path) -> bool:
         inside = any(map(path.is_relative_to, (self.workspace, *self.also_readable)))
-        return inside and not self.is_hidden(path)
+        return inside and ".git" not in path.parts and not self.is_hidden(path)
 
     def is_hidden(self, path: Path) -> bool:
         around = self.workspace.parents if path.is_relative_to(self.workspace) else ()
         covers = (each for each in self.hidden if each not in around)
-        return path.name == _SECRET_NAME or any(map(path.is_relative_to, covers))
+        return any(map(is_credential, path.parts)) or any(map(path.is_relative_to, covers))
 
     @contextmanager
     def open(self, given: str | Path) -> Iterator[IO[bytes]]:
+        """A text file that holds a key is read without it."""
+        with self.open_unredacted(given) as file:
+            content = file.read(MAX_SCANNED_BYTES + 1)
+            file.seek(0)
+            spans = secret_spans(content) if scannable(content) else []
+            yield io.BytesIO(masked(content, spans)) if spans else file
+
+    @contextmanager
+    def open_unredacted(self, given: str | Path) -> Iterator[IO[bytes]]:
         path = self.readable(given)
         with _explained(given), _folder(path.parent) as folder:
             number = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
@@ -136,14 +161,32 @@ class Files:
         for folder in searched_within(self.workspace):
             with suppress(OSError):  # only what exists can be mounted read-only
                 folder.mkdir(parents=True)
-        secret = [*self.hidden, *filter(Path.is_file, named(_SECRET_NAME))]
+        found = find_secrets(roots, self.hidden)
+        copies = {path: self._redacted_copy(path) for path in found.masked}
+        secret = dict.fromkeys([*self.hidden, *found.hidden])
         return Sandbox(
             self.workspace,
             (_PACKAGE, *(share_dir() / n for n in ("config", "hardware_profiles")), *roots[1:]),
             # A symlink cannot be mounted on, so the folder that holds it is locked in its place.
             (*self.protected, *named(*_FIXED_NAMES), *(link.parent for link in self.links)),
             [path for path in secret if any(map(path.is_relative_to, roots))],
+            copies,
         )
+
+    def _redacted_copy(self, path: Path) -> Path:
+        """Where none can be made, the file cannot be read at all."""
+        with suppress(OSError):
+            if self.copies:
+                content, mode = path.read_bytes(), path.stat().st_mode & 0o700
+                content = masked(content, secret_spans(content))
+                copy = self.copies / f"{hashlib.sha256(content).hexdigest()[:32]}-{mode:o}"
+                if not copy.exists():
+                    self.copies.mkdir(exist_ok=True)
+                    (draft := self.copies / secrets.token_hex(8)).write_bytes(content)
+                    draft.chmod(mode)
+                    draft.replace(copy)
+                return copy
+        return Path(os.devnull)
 
     def _inside(self, given: str | Path, roots: tuple[Path, ...]) -> Path:
         if self.obstacle:

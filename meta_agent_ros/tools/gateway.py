@@ -9,6 +9,7 @@ from typing import Any
 
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.llm.model import ToolCall
+from meta_agent_ros.redaction import redact
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.execution import execute
 from meta_agent_ros.tools.permissions import Risk
@@ -80,7 +81,7 @@ class Gateway:
         for interceptor in () if unconditional else reversed(self._interceptors):
             proceed = partial(_intercepted, interceptor, context, proceed)
         result = proceed(call)
-        text = truncate(result.text, context.permissions().max_result_chars)
+        text = truncate(redact(result.text), context.permissions().max_result_chars)
         images = result.images or (tuple(context.trace.images) if result.status == "ok" else ())
         return replace(result, text=text, images=images, duration=time.monotonic() - began)
 

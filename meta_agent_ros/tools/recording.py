@@ -8,6 +8,7 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.provenance.fingerprints import has_uncommitted_changes, workspace_commit
 from meta_agent_ros.provenance.record import Provenance
 from meta_agent_ros.provenance.store import ProvenanceStore
+from meta_agent_ros.redaction import redact
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import Risk
 from meta_agent_ros.tools.text import as_data, as_text, truncate
@@ -24,7 +25,7 @@ def recorded(
     trace, changes = context.trace, tool.risk is not Risk.READ_ONLY
     outputs = result.text if result.value is None else result.value
     if len(text := as_text(outputs)) > MAX_OUTPUT_CHARS:
-        outputs = truncate(text, MAX_OUTPUT_CHARS)
+        outputs = truncate(redact(text), MAX_OUTPUT_CHARS)
     try:
         store = ProvenanceStore(context.unsynced or context.database)
         grounds = store.since_last_action(context.task_id, MAX_EARLIER) if changes else []

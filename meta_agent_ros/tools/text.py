@@ -1,6 +1,7 @@
 """Turns what a tool returns into what a model is told."""
 
 import json
+import re
 from typing import Any
 
 from pydantic_core import to_json
@@ -24,6 +25,14 @@ def truncate(text: str, limit: int) -> str:
     note = f"\n[cut to fit: {len(text):,} characters in all]\n"
     room = max(4, limit - len(note))
     return text[: room - room // 4] + note + text[-(room // 4) :]
+
+
+def urls_in(text: str) -> set[str]:
+    """Each without its fragment, both with and without the punctuation that follows it."""
+    found = re.findall(r"""https?://[^\s<>"'`#]+""", text)
+    return {
+        each for url in found for each in (url, url.removesuffix(")"), url.rstrip(".,;:!?)]。，"))
+    }
 
 
 def _plain(value: Any) -> Any:

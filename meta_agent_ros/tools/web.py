@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 from html.parser import HTMLParser
+from urllib.parse import urljoin
 
 import httpx
 
@@ -55,8 +56,9 @@ def is_public(address: str) -> bool:
     return ip.is_global and not (ip.is_multicast or ip.is_reserved)
 
 
-def html_text(html: str) -> str:
-    parser = _Text()
+def html_text(html: str, base: str = "") -> str:
+    """Links are made absolute from `base`, so that the model need not compose them."""
+    parser = _Text(base)
     parser.feed(html)
     parser.close()
     lines = (line.rstrip() for line in "".join(parser.parts).splitlines())
@@ -110,15 +112,25 @@ def _page(url: httpx.URL, response: httpx.Response, cancelled: Callable[[], bool
         if len(body) > MAX_BYTES or cancelled():
             break
     text = body[:MAX_BYTES].decode(response.encoding or "utf-8", "replace")
-    return Page(str(url), html_text(text) if "html" in kind else text, len(body) <= MAX_BYTES)
+    return Page(
+        str(url), html_text(text, str(url)) if "html" in kind else text, len(body) <= MAX_BYTES
+    )
+
+
+def _absolute(base: str, link: str) -> str:
+    try:
+        return urljoin(base, link)
+    except ValueError:
+        return ""
 
 
 class _Text(HTMLParser):
     _UNSEEN = frozenset({"script", "style", "template", "svg"})
     _INLINE = frozenset({"a", "b", "i", "em", "strong", "code", "span", "sub", "sup", "td", "th"})
 
-    def __init__(self) -> None:
+    def __init__(self, base: str) -> None:
         super().__init__()
+        self._base = base
         self.parts: list[str] = []
         self._unseen, self._preformatted, self._link = 0, False, ""
 
@@ -126,13 +138,14 @@ class _Text(HTMLParser):
         self._unseen += tag in self._UNSEEN
         self._preformatted |= tag == "pre"
         if tag == "a":
-            self._link = dict(attrs).get("href") or ""
+            link = dict(attrs).get("href") or ""
+            self._link = _absolute(self._base, link) if link and not link.startswith("#") else ""
         self.parts.append(" | " if tag in ("td", "th") else "" if tag in self._INLINE else "\n")
 
     def handle_endtag(self, tag: str) -> None:
         self._unseen = max(0, self._unseen - (tag in self._UNSEEN))
         self._preformatted &= tag != "pre"
-        if tag == "a" and self._link and not self._link.startswith("#"):
+        if tag == "a" and self._link:
             self.handle_data(f" ({self._link[:200]})")
         self.parts.append("" if tag in self._INLINE else "\n")
 

@@ -10,6 +10,7 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.control.terms import acting_terms
+from meta_agent_ros.redaction import load_rules
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.design.search import DesignError
@@ -42,6 +43,7 @@ def tune(
     says so, is asked before each trial; without it, the answer is no.
     """
     request.check(robot.profile)
+    load_rules()  # or the first record would hold up a trial
     bench = Bench(
         robot,
         experience,

@@ -7,6 +7,7 @@ from typing import Any
 
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.provenance.store import ProvenanceStore
+from meta_agent_ros.redaction import redact
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.workflow.definition import FILE, Gate, Phase, load_workflow
 
@@ -129,7 +130,7 @@ class Progress:
         return str(rows[0]["proof"]) if rows and rows[0]["passed"] else ""
 
     def _note(self, phase: Phase, gate: Gate, passed: bool, proof: str) -> None:
-        row = (*self._key, phase.name, gate.name, gate.hash, time.time(), passed, proof)
+        row = (*self._key, phase.name, gate.name, gate.hash, time.time(), passed, redact(proof))
         self._database.query("INSERT INTO workflow_gates VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def _row(self) -> dict[str, Any]:

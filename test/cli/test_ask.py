@@ -40,7 +40,7 @@ def ask(options, capsys):
 def test_answer_goes_to_stdout_and_progress_to_stderr(ask, server):
     server.script = [MOVE, Turn("At 10 \x1b[2Kdeg")]
     code, out, err = ask("turn", "the waist")
-    assert (code, out) == (0, "At 10 [2Kdeg\n") and "move_joints" in err
+    assert (code, out) == (0, "At 10 \\u001b[2Kdeg\n") and "move_joints" in err
 
 
 def test_json_is_event_lines_that_end_with_the_result(ask, server):

@@ -8,6 +8,7 @@ from meta_agent_ros.campaign.paper.study import PaperStudy
 from meta_agent_ros.documents import Document
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.llm.model import Message, Model, ModelError, Request, ToolSpec, estimate_tokens
+from meta_agent_ros.redaction import redact
 
 ATTEMPTS = 3
 _SYSTEM = (
@@ -69,7 +70,7 @@ def draft_study(
 def _extended(
     study: dict[str, Any], model: Model, text: str, warn: Callable[[str], None]
 ) -> dict[str, Any]:
-    messages, problem = [Message("user", text)], ""
+    messages, problem = [Message("user", redact(text))], ""
     for _ in range(ATTEMPTS):
         reply = model.complete(Request(_SYSTEM, messages, [_SUBMIT], "claims", on_warning=warn))
         try:

@@ -25,7 +25,6 @@ def register(app: typer.Typer) -> None:
 
 def list_entries(data_dir: DataDir = None, as_json: Json = False) -> None:
     """Every scheduled prompt, the next one first."""
-    from meta_agent_ros.cli.terminal import printable
     from meta_agent_ros.jobs.schedule import Schedule
     from meta_agent_ros.store.database import Database
 
@@ -34,7 +33,7 @@ def list_entries(data_dir: DataDir = None, as_json: Json = False) -> None:
     if as_json:
         print_json({"entries": [asdict(entry) for entry in entries]})
     else:
-        rows = [[*map(printable, (*e.brief().values(), e.workspace))] for e in entries]
+        rows = [[*e.brief().values(), e.workspace] for e in entries]
         print_table(("id", "cron", "next", "prompt", "workspace"), rows)
 
 

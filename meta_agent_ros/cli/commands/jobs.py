@@ -28,7 +28,6 @@ def list_jobs(
     as_json: Json = False,
 ) -> None:
     """Those that run, then the newest."""
-    from meta_agent_ros.cli.terminal import printable
     from meta_agent_ros.jobs.store import Jobs
     from meta_agent_ros.store.database import Database
 
@@ -43,7 +42,8 @@ def list_jobs(
             f"{datetime.fromtimestamp(job.started):%Y-%m-%d %H:%M}",
             job.kind,
             job.status,
-            *(printable(text[:60]) for text in (job.title, job.progress)),
+            job.title[:60],
+            job.progress[:60],
         )
         for job in jobs
     ]
@@ -52,7 +52,6 @@ def list_jobs(
 
 def show(job_id: Id, data_dir: DataDir = None, as_json: Json = False) -> None:
     """One job, with its output or answer."""
-    from meta_agent_ros.cli.terminal import printable
     from meta_agent_ros.jobs.store import Jobs
     from meta_agent_ros.store.database import Database
 
@@ -63,7 +62,7 @@ def show(job_id: Id, data_dir: DataDir = None, as_json: Json = False) -> None:
         return
     for name, value in (job.brief() | dict(job.details) | dict(job.result)).items():
         if value not in ("", None):
-            print(printable(f"{name}: {value}".rstrip()))
+            print(f"{name}: {value}".rstrip())
 
 
 def cancel(job_id: Id, data_dir: DataDir = None, as_json: Json = False) -> None:

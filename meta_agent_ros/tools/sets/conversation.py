@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from meta_agent_ros.events import Event
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import WEEK
+from meta_agent_ros.tools.text import urls_in
 from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Toolset
 
@@ -27,6 +28,7 @@ class Todo(BaseModel):
 def ask_user(context: ToolContext, question: Sentence) -> str:
     """Ask the user for what only they can know or decide. An answer approves no tool call."""
     answer = context.ask(f"The model asks: {question}")
+    context.known_urls.update(urls_in(answer or ""))
     return "[nobody answered]" if answer is None else f"The user answers: {answer}"
 
 

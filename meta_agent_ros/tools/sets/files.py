@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, pairwise
 from typing import IO, Annotated, Any, Literal
 
 from pydantic import Field
 
 from meta_agent_ros.errors import InputError, import_extra
+from meta_agent_ros.redaction import MARK, secret_spans
 from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.permissions import RejectedError
+from meta_agent_ros.tools.secret_files import scannable
 from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Toolset
 
@@ -44,6 +47,7 @@ def read_file(context: ToolContext, path: str, offset: Number = 1, limit: Number
 @tool(risk="low", idempotent=True, traced=True)
 def write_file(context: ToolContext, path: str, content: str) -> dict[str, Any]:
     """Create a text file with its folders, or replace the whole of one."""
+    _refuse_mark(content)
     return _save(context, path, content)
 
 
@@ -59,13 +63,20 @@ def edit_file(
     text = _load(context, path)
     if "\r\n" in text and (old not in text or text.count("\n") == text.count("\r\n")):
         old, new = (re.sub(r"\r?\n", "\r\n", part) for part in (old, new))
-    if not (found := text.count(old)):
+    parts, keys = _around_keys(text)
+    if not (found := sum(part.count(old) for part in parts)):
+        _refuse_mark(old)
         raise InputError(f"old: {path} does not hold this text; copy it without line numbers")
     if found > 1 and not replace_all:
         raise InputError(f"old: {path} holds this text {found} times; give more of it")
     if found * len(new) > MAX_EDIT_BYTES:
         raise InputError(f"new: {path} would grow past {MAX_EDIT_BYTES // 2**20} MiB")
-    return _save(context, path, text.replace(old, new)) | {"replaced": found}
+    edited = "".join(
+        part.replace(old, new) + key for part, key in zip(parts, [*keys, ""], strict=True)
+    )
+    _keep_keys(path, text, edited)
+    _refuse_mark(new)
+    return _save(context, path, edited) | {"replaced": found}
 
 
 @tool(risk="low", traced=True)
@@ -80,6 +91,7 @@ def notebook_edit(
     """Change one cell of a Jupyter notebook. A replaced cell loses its outputs."""
     nbformat = import_extra("nbformat", "notebook")
     text = _load(context, path)
+    _refuse_mark(source)
     try:
         notebook = nbformat.reads(text.removeprefix("\ufeff"), as_version=4)
         cells = notebook.cells
@@ -95,7 +107,8 @@ def notebook_edit(
         if notebook.nbformat_minor < 5:
             del made["id"]
         cells.insert(cell, made)
-    return _save(context, path, nbformat.writes(notebook) + "\n") | {"cells": len(cells)}
+    _keep_keys(path, text, edited := nbformat.writes(notebook) + "\n")
+    return _save(context, path, edited) | {"cells": len(cells)}
 
 
 def _lines(file: IO[bytes], context: ToolContext) -> Iterator[str]:
@@ -109,7 +122,7 @@ def _lines(file: IO[bytes], context: ToolContext) -> Iterator[str]:
 def _load(context: ToolContext, path: str) -> str:
     """Bytes that are not UTF-8 survive the round trip."""
     target = context.files.writable(path)
-    with context.files.open(path) as file:
+    with context.files.open_unredacted(path) as file:
         content = file.read(MAX_EDIT_BYTES + 1)
     if len(content) > MAX_EDIT_BYTES:
         raise InputError(f"{path} is larger than {MAX_EDIT_BYTES // 2**20} MiB")
@@ -117,8 +130,33 @@ def _load(context: ToolContext, path: str) -> str:
     return content.decode(errors="surrogateescape")
 
 
+def _around_keys(text: str) -> tuple[list[str], list[str]]:
+    """The text between its keys, and the keys. A match within a key would let it be guessed."""
+    content = _encoded(text)
+    cuts = [0, *(end for span in secret_spans(content) for end in span), len(content)]
+    pieces = [content[a:b].decode(errors="surrogateescape") for a, b in pairwise(cuts)]
+    return pieces[::2], pieces[1::2]
+
+
+def _keep_keys(path: str, before: str, after: str) -> None:
+    """An edit must leave each key where it is still known for one, and so still masked."""
+    if keys := _around_keys(before)[1]:
+        unscanned = scannable(_encoded(before)) and not scannable(_encoded(after))
+        if unscanned or _around_keys(after)[1] != keys:
+            raise RejectedError(f"this would change or uncover a key in {path}: only a person can")
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _refuse_mark(text: str) -> None:
+    if MARK in text:
+        raise RejectedError(f"{MARK} stands for a key, which would be lost: edit around it")
+
+
 def _save(context: ToolContext, path: str, text: str) -> dict[str, Any]:
-    files, content = context.files, text.encode(errors="surrogateescape")
+    files, content = context.files, _encoded(text)
     written = files.write(path, content)
     context.trace.wrote(written)
     return {"path": files.shown(written), "bytes": len(content)}

@@ -5,13 +5,11 @@ from tool_bench import needs_sandbox
 
 
 @needs_sandbox
-def test_history_shows_a_hidden_file_until_git_is_hidden_too(bench):
+def test_history_is_open_until_it_holds_a_hidden_file(bench):
     repo = bench.commit(notes="the recipe")
-    notes, history = bench.workspace / "notes", bench.workspace / ".git"
     look = "cat notes; git show HEAD:notes; find .git -type f"
-    bench.configure(hidden_paths=[notes])
-    assert "the recipe" in bench.value("bash", command=look)["output"]
-    bench.configure(hidden_paths=[notes, history])
+    assert bench.value("bash", command=look)["output"].count("the recipe") == 2
+    bench.configure(hidden_paths=[bench.workspace / "notes"])
     record = bench("bash", command=look)
     assert "not a git repository" in record.output
     assert "the recipe" not in record.output and "objects" not in record.output

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 import yaml
 from manual_pages import ROOT, blocks
+from scripted_model import ScriptedModel, call, finish
 from vendor_server import no_real_vendor  # noqa: F401
 
 from meta_agent_ros.tools.web import MAX_BYTES, is_public
@@ -28,6 +29,11 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
+
+
+@pytest.fixture(autouse=True)
+def _approving(bench):
+    bench.parts["person"] = lambda question, timeout: "yes"
 
 
 @pytest.fixture
@@ -59,6 +65,19 @@ def test_private_address_is_refused_however_it_is_written_and_after_a_redirect(b
     assert (len(outer.seen), inner.seen) == (1, [])
 
 
+def test_only_an_address_that_the_model_composed_needs_approval(bench, serve):
+    server = serve(start=(200, HTML, b"<a href='next'>on</a>"), next=(200, {}, b"end"))
+    bench.configure(private_hosts=[server.host])
+    bench.parts["person"], site = None, f"http://{server.host}"
+    leak = f"{site}/next?data=1"
+    calls = [call("web_fetch", url=url) for url in (f"{site}/start", f"{site}/next", leak)]
+    laundering = call("write_file", path="a", content=leak), call("read_file", path="a")
+    model = ScriptedModel(*laundering, *calls, finish())
+    result = bench.agent(model).run(f"Read {site}/start.")
+    assert [each.status for each in result.tool_calls[2:]] == ["ok", "ok", "denied"]
+    assert [request.path for request in server.seen] == ["/start", "/next"]
+
+
 def test_addresses_are_classified():
     private = "10.0.0.1 192.168.1.1 100.64.0.1 0.0.0.0 224.0.0.1 ::1 fe80::1 fd00::1 fec0::1"
     wrapped = "::ffff:10.0.0.1 2002:a00:1:: 64:ff9b::a00:1"
@@ -72,7 +91,7 @@ def test_configured_host_is_read_as_text_through_a_relative_redirect(bench, serv
     name = f"localhost:{server.server_port}"
     bench.configure(private_hosts=name)
     text = bench.text("web_fetch", url=f"http://{name}/hop")
-    assert text == f"[http://{name}/page]\nPID\n20 °C & more (/b)\na\n  b"
+    assert text == f"[http://{name}/page]\nPID\n20 °C & more (http://{name}/b)\na\n  b"
     assert server.seen[-1].headers["host"] == name
 
 
