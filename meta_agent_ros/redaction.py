@@ -22,7 +22,8 @@ _SECRET_NAME = re.compile(rf"(?:{_NAME}|_key)$", re.IGNORECASE)
 _RULES = [
     re.compile(rule.encode(), re.MULTILINE)
     for rule in (
-        rf"""{_NAME} ?["']? *(?::|=|:=|["'] +value=) *["']([^\s"'$<{{\[][^"'\n]{{4,500}}?[^\s"']) ?["']""",
+        rf"""{_NAME} ?["']? *(?::|=|:=|["'] +value=) *["']"""
+        r"""([^\s"'$<{\[][^"'\n]{4,500}?[^\s"']) ?["']""",
         # Unquoted, it may be a variable in code, so it needs a digit or a line to itself.
         rf"""{_NAME} *(?::=|:|=) *(?=[^\s"'(]{{0,500}}\d)(?![\d.e+-]{{1,7}}(?![\w-]))"""
         r"""([^\s"'$<{\[(,;&\\]{6,500})(?=$|[\s"',;&])""",

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from meta_agent_ros.agent.ceiling import Ceiling
 from meta_agent_ros.agent.config import TaskConfig
 from meta_agent_ros.agent.journal import Journal
 from meta_agent_ros.agent.prompts import Prompts
@@ -58,6 +59,7 @@ class Run:
     gateway: Gateway = field(init=False)
     lock: threading.RLock = field(default_factory=threading.RLock)
     own_tools: tuple[str, ...] = ()  # those given as `Agent.tools`
+    ceiling: Ceiling | None = None
     sink_failure: str = ""
     _alarm: threading.Timer | None = None
 
@@ -135,6 +137,8 @@ class Run:
             if self.state.ending:
                 raise InputError(f"task {self.task_id} has ended")
             config = self.config.patched(patch)
+            if self.ceiling:
+                self.ceiling.check_config(config)
             old, new = self.config.model_dump(mode="json"), config.model_dump(mode="json")
             after = {name: value for name, value in new.items() if value != old[name]}
             self.check_spent(config, list(after))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from meta_agent_ros.agent import briefs, config_tool, shelf, subagent_tools
+from meta_agent_ros.agent.ceiling import Ceiling
 from meta_agent_ros.agent.config import AgentConfig
 from meta_agent_ros.agent.context import TaskContext
 from meta_agent_ros.agent.journal import SUB_SESSION, Journal
@@ -75,6 +76,7 @@ class Agent:
     clock: Callable[[], float] = time.time
     new_id: Callable[[], str] = lambda: uuid.uuid4().hex[:12]
     parent: ToolContext | None = None  # set for a sub-agent
+    ceiling: Ceiling | None = None  # set where requests and answers come from the network
 
     def run(self, request: TaskRequest | str) -> TaskResult:
         """Raises InputError for a bad request. How a task went, however badly, is its result."""
@@ -95,6 +97,8 @@ class Agent:
         with journal.admitting():
             if (earlier := journal.request_of(request.task_id)) is None:
                 return self._begin(request, cancellation, budget)
+        if self.ceiling:
+            self.ceiling.check_folder(Path(earlier["workspace"]))
         if differing := [k for k, v in _contract(request).items() if earlier.get(k, "") != v]:
             raise InputError(f"task_id {request.task_id} is taken, with another {differing[0]}")
         resume = TaskRequest(resume=request.task_id)
@@ -123,6 +127,7 @@ class Agent:
             robot=None,
             workspace=workspace,
             parent=parent,
+            ceiling=None,
             admits=lambda tool: admits(tool) and self.admits(tool),
             policy=lambda tool, given: decide(tool, given, parent.permissions(), self.policy),
             sinks=[sink],
@@ -132,6 +137,8 @@ class Agent:
     def _begin(
         self, request: TaskRequest, cancellation: Cancellation | None, budget: Budget | None
     ) -> Task:
+        if self.ceiling:
+            self.ceiling.check_folder(self.workspace)
         if not self.workspace.is_dir():
             raise InputError(f"workspace {self.workspace} is not a folder")
         load_policy(self.config.experience_policy)  # refused before the task is on record
@@ -176,8 +183,13 @@ class Agent:
         if request.resume and events[-1].task_id != task_id:
             raise InputError(f"task {task_id} cannot resume: its session has had a later task")
         state = TaskState.replay(events)
+        for event in events:  # the session's history tells what its earlier workspaces hold
+            if self.ceiling and event.kind == "task_started":
+                self.ceiling.check_folder(Path(event.data["workspace"]))
         state = state if request.resume else state.successor()
         config = self.config.patched(state.overrides).patched(request.config)
+        if self.ceiling:
+            self.ceiling.check_config(config)
         values = config.model_dump(mode="json")
         overrides = {name: values[name] for name in lower_keys(dict(request.config))}
         budget = Budget(config.max_turns, config.max_cost, parent)
@@ -197,6 +209,7 @@ class Agent:
             clock=self.clock,
             hooks=self.hooks,
             own_tools=tuple(tool.name for tool in self.tools),
+            ceiling=self.ceiling,
         )
         if request.resume:
             return run, Event("task_resumed", f"task {task_id} resumes", {"config": overrides})
@@ -240,6 +253,9 @@ class Agent:
             claims=self.claims,
             emit=run.emit,
             person=self.person,
+            person_is_owner=self.parent.person_is_owner
+            if self.parent
+            else self.ceiling is None or self.config.trust_network,
             permissions=lambda: run.config.permissions,
             cancellation=run.cancellation,
             budget=run.budget,

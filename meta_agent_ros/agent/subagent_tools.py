@@ -34,8 +34,10 @@ def _concern(context: ToolContext, arguments: Mapping[str, Any]) -> str:
         repository = _worktree(_job(context, arguments["agent_id"])).repository
     else:
         repository = repository_of(context.files.writable(arguments["folder"]))
-    programs = own_programs(repository)
-    return f"git would run what its settings name: {', '.join(programs)}" if programs else ""
+    if not (programs := own_programs(repository)):
+        return ""
+    context.require_owner(reason := f"git would run what its settings name: {', '.join(programs)}")
+    return reason
 
 
 @tool(risk="low", traced=True, concern=_concern, timeout=600)

@@ -15,6 +15,7 @@ from meta_agent_ros.cli.output import report_warning
 from meta_agent_ros.cli.terminal import Terminal
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.llm.settings import NoModelError
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.search_paths import stop_importing_from
@@ -100,9 +101,16 @@ class TaskRunner:
             )
             if result.exit_reason == "bad_request":
                 raise InputError(result.answer)
-            if result.exit_reason != "no_model":
+            if result.exit_reason not in ("no_model", "not_allowed"):
                 return result
-            self._client = None  # this shell may have the key that the node lacks
+            # This shell may have the key that the node lacks, and it has its user's own rights.
+            try:
+                self._here()
+            except NoModelError as error:
+                if result.exit_reason == "no_model":
+                    raise
+                raise InputError(f"{result.answer}. Nor can it run here: {error}") from None
+            self._client = None
         stop_importing_from(self.workspace)
         return replace(self._here(), workspace=self.workspace, **self.parts()).run(request)
 

@@ -15,9 +15,12 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 
 import meta_agent_ros.msg as msg
+from meta_agent_ros.agent.ceiling import Ceiling
+from meta_agent_ros.agent.config import load_config
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.events import Event, EventSink
 from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.redaction import load_rules
 from meta_agent_ros.robot.claims import JointClaims
 from meta_agent_ros.ros import endpoints
 from meta_agent_ros.ros.convert import time_message
@@ -61,6 +64,10 @@ class AgentNode:
         )
         self.database = Database(data_dir or None)
         self.experience = ExperienceStore(self.database)
+        path = declare(node, "config", "", "The agent's settings. Default: META_AGENT_CONFIG.")
+        self.config = load_config(path)
+        self.ceiling = Ceiling(self.config, self.database.data_dir)
+        load_rules()
         self.hooks = HookChain.installed()
         self.claims = JointClaims()
         self.questions = Questions()

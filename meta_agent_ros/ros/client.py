@@ -135,6 +135,7 @@ class Actions:
         on_feedback: Callable[[Any], object],
         should_cancel: Callable[[], object],
         timeout: float = DISCOVERY_TIMEOUT,
+        identity: uuid.UUID | None = None,
     ) -> Any:
         """As `call`, but it gives the goal's `status` beside its `result`."""
         if not self._client.wait_for_server(timeout):
@@ -148,7 +149,7 @@ class Actions:
                 # Raised here, it would crash the events executor, and the process with it.
                 errors.append(error)
 
-        handle = self._accepted(goal, hear, should_cancel, timeout)
+        handle = self._accepted(goal, hear, should_cancel, timeout, identity or uuid.uuid4())
         result, done = self._request(handle.get_result_async), threading.Event()
         result.add_done_callback(lambda _: done.set())
         cancelled, absent, servers = False, 0, self._servers()
@@ -178,8 +179,9 @@ class Actions:
         hear: Callable[[Any], None],
         should_cancel: Callable[[], object],
         timeout: float,
+        identity: uuid.UUID,
     ) -> Any:
-        goal_id, answered = UUID(uuid=list(uuid.uuid4().bytes)), threading.Event()
+        goal_id, answered = UUID(uuid=list(identity.bytes)), threading.Event()
         sent: list[Any] = []
         send, began = partial(self._client.send_goal_async, goal, hear, goal_id), time.monotonic()
         for until in *(after for after in self._repeats if after < timeout), timeout:

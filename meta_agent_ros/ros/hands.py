@@ -23,6 +23,7 @@ from meta_agent_ros.ros.client import (
 from meta_agent_ros.ros.eyes.states import read_states
 from meta_agent_ros.ros.eyes.wiring import Channel, Wiring
 from meta_agent_ros.ros.eyes.wiring_faults import bypasses
+from meta_agent_ros.ros.goal_watchdog import cancelled_if_we_die
 from meta_agent_ros.ros.message_data import filled, is_secret, plain
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.tools.graph import Target
@@ -118,9 +119,13 @@ class RosHands:
                 raise RobotError(f"{reason}; {name} was asked to cancel, and is still going")
             return reason
 
-        ended = self._actions[name, kind].pursue(
-            _message(kind, goal), lambda feedback: on_feedback(plain(feedback)), should_cancel
-        )
+        with cancelled_if_we_die(self.resolve(name)) as identity:
+            ended = self._actions[name, kind].pursue(
+                _message(kind, goal),
+                lambda feedback: on_feedback(plain(feedback)),
+                should_cancel,
+                identity=identity,
+            )
         if reason or ended.status != GoalStatus.STATUS_SUCCEEDED:
             ending = f"the goal ended as {_ENDINGS.get(ended.status, 'succeeded')}"
             said = f"{ending}: {as_text(plain(ended.result))}"

@@ -21,7 +21,7 @@ from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.experience_source import ExperienceSource
 from meta_agent_ros.tools.files import Files
 from meta_agent_ros.tools.graph import Graph as Graph
-from meta_agent_ros.tools.permissions import Permissions
+from meta_agent_ros.tools.permissions import OWNER_ONLY, Permissions, RejectedError
 from meta_agent_ros.tools.settings import ToolSettings
 from meta_agent_ros.tools.trace import Trace
 from meta_agent_ros.validation.hooks import HookChain
@@ -49,6 +49,7 @@ class ToolContext:
     claims: JointClaims = field(default_factory=JointClaims)
     emit: EventSink = ignore_event
     person: Ask | None = None
+    person_is_owner: bool = True  # or else whoever is on the network
     permissions: Callable[[], Permissions] = Permissions  # they may change while a task runs
     cancellation: Cancellation = field(default_factory=Cancellation)  # a timeout cancels too
     until_task_ends: ExitStack = field(default_factory=ExitStack)
@@ -120,3 +121,8 @@ class ToolContext:
 
     def approve(self, question: str) -> bool:
         return is_yes(self.ask(f"{question} (yes/no)"))
+
+    def require_owner(self, reason: str) -> None:
+        """For what goes beyond the settings. Whoever sent the goal could answer the question."""
+        if not self.person_is_owner:
+            raise RejectedError(f"{reason}, and {OWNER_ONLY}")

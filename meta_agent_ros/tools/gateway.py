@@ -137,6 +137,8 @@ class Gateway:
         if decision.action == "deny":
             return decision.reason or "the policy forbids it"
         try:
+            if decision.action == "ask" and not context.permissions().allows(tool.risk):
+                context.require_owner(f"its risk is {tool.risk}, which is not enabled")
             doubt = caller.doubt(tool, arguments) or (
                 tool.concern and tool.concern(context, arguments)
             )

@@ -10,6 +10,7 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.profile.fields import Words, in_unit
 
 WEEK = 7 * 24 * 3600.0
+OWNER_ONLY = "an answer over ROS cannot allow that unless the settings have `trust_network`"
 
 Timeout = Annotated[float, in_unit("s"), Field(gt=0, le=WEEK)]
 Names = Words

@@ -56,6 +56,8 @@ class McpServer(Section):
 
 
 class ToolSettings(Section):
+    workspaces: Paths = ()  # where a goal sent to the node may work; by default, where it started
+    trust_network: bool = False  # an answer over ROS counts as the owner's
     readable_paths: Paths = ()  # outside the workspace, such as a folder of bags
     protected_paths: Paths = ()  # never written
     hidden_paths: Paths = ()  # neither read nor written

@@ -29,10 +29,11 @@ _DDS_VARIABLES = (
 )
 
 
-def shell_concern(command: str) -> str:
+def shell_concern(context: ToolContext, command: str) -> str:
     """Why a person must approve this command, or empty."""
     if obstacle := sandbox_obstacle():
-        return f"it would run without a sandbox ({obstacle})"
+        context.require_owner(reason := f"it would run without a sandbox ({obstacle})")
+        return reason
     found = (why for why, pattern in _SENSITIVE.items() if re.search(pattern, command, re.I))
     return next((f"it {why}" for why in found), "")
 
@@ -53,7 +54,7 @@ def prepared(context: ToolContext, argv: Sequence[str]) -> Command:
 
 def run_command(context: ToolContext, command: str, timeout: float) -> Exit:
     """For tools other than `bash`. It asks for whatever approval the command needs."""
-    concern = shell_concern(command)
+    concern = shell_concern(context, command)
     if concern and not context.approve(f"Run `{command}`? Asking because {concern}."):
         raise RejectedError(f"{concern}, and nobody approved")
     return run(prepared(context, ["bash", "-c", command]), timeout, context.cancellation.cancelled)

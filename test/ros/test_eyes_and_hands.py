@@ -3,6 +3,8 @@
 import base64
 import io
 import json
+import subprocess
+import sys
 import uuid
 from contextlib import ExitStack
 
@@ -272,6 +274,28 @@ def test_cancel_or_stop_cancels_a_goal(bench, navigator, ending):
     assert eventually(lambda: handles[0].status == GoalStatus.STATUS_CANCELED)
     if ending == "stop":
         assert "stopped" in bench("send_goal", name=name).output and len(handles) == 1
+
+
+SENDER = """
+import sys
+from meta_agent_ros.ros.client import ros_session
+from meta_agent_ros.ros.hands import RosHands
+with ros_session(sys.argv[1]) as node:
+    RosHands(node).pursue(sys.argv[2], sys.argv[3], {}, print, str)
+"""
+
+
+def test_a_goal_is_cancelled_when_its_sender_is_killed(bench, navigator):
+    name, handles = navigator
+    kind = bench.parts["graph"].hands.check("action", name, None)
+    with subprocess.Popen(
+        [sys.executable, "-c", SENDER, bench.graph.namespace, name, kind]
+    ) as agent:
+        try:
+            eventually(lambda: handles)
+        finally:
+            agent.kill()
+    assert eventually(lambda: handles[0].status == GoalStatus.STATUS_CANCELED)
 
 
 def test_no_goal_is_sent_while_something_goes_around_the_guard(bench, navigator):

@@ -15,7 +15,9 @@ MOVE = {"kind": "robot", "joint": "elbow", "positions": [1.0, 0.8], "inputs": {"
 
 @pytest.fixture(scope="module")
 def arm_graph(ros, tmp_path_factory):
-    with patient_graph(tmp_path_factory.mktemp("graph")) as graph:
+    config = (folder := tmp_path_factory.mktemp("graph")) / "agent.yaml"
+    config.write_text(json.dumps({"workspaces": str(tmp_path_factory.getbasetemp())}))
+    with patient_graph(folder, agent={"config": config}) as graph:
         yield graph
 
 
@@ -37,6 +39,19 @@ def test_a_goal_waits_at_its_checkpoint_then_runs_on_the_robot(arm_graph, tmp_pa
     assert arm_graph.robot.gains("elbow") == START and not arm_graph.true_motion()["violations"]
     with pytest.raises(MetaAgentError, match="No such file"):
         request_campaign(node, str(tmp_path / "none.yaml"))
+
+
+def test_a_goal_reads_no_other_folder_and_runs_no_code(arm_graph, tmp_path):
+    from meta_agent_ros.ros.campaign_client import request_campaign
+
+    with pytest.raises(MetaAgentError, match="may not work in"):
+        request_campaign(arm_graph.node, str(ROOT / "config/models.yaml"))
+    path = Path(write_study(tmp_path, 40))
+    code = {"evaluator": {"kind": "command", "command": f"touch {tmp_path}/ran"}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | code))
+    with pytest.raises(MetaAgentError, match="trust_network"):
+        request_campaign(arm_graph.node, str(path), approve=bool)
+    assert not (tmp_path / "ran").exists()
 
 
 def test_cancel_amid_a_point_restores_the_gains_and_does_not_fail_the_point(arm_graph, tmp_path):

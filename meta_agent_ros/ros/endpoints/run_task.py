@@ -10,7 +10,8 @@ from typing import Any
 
 import meta_agent_ros.action as action
 import meta_agent_ros.srv as srv
-from meta_agent_ros.agent.config import load_config, parse_patch
+from meta_agent_ros.agent.ceiling import NotAllowedError
+from meta_agent_ros.agent.config import parse_patch
 from meta_agent_ros.agent.repeat import Repeat
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.result import TaskResult
@@ -23,7 +24,6 @@ from meta_agent_ros.llm.settings import NoModelError
 from meta_agent_ros.ros.agent_node import AgentNode, RunningTask, event_message
 from meta_agent_ros.ros.client import wait_until
 from meta_agent_ros.ros.graph_view import GraphView
-from meta_agent_ros.ros.runtime import declare
 from meta_agent_ros.tools.cancellation import Cancellation, start
 from meta_agent_ros.tools.search_paths import stop_importing_from
 
@@ -39,10 +39,8 @@ def attach(agent: AgentNode) -> None:
 
 class _Endpoint:
     def __init__(self, node: AgentNode) -> None:
-        path = declare(node.node, "config", "", "The agent's settings. Default: META_AGENT_CONFIG.")
         self._node = node
-        self._config = load_config(path)
-        self._model = cache(self._config.model_client)  # the node also runs without one
+        self._model = cache(node.config.model_client)  # the node also runs without one
         self._graph = GraphView(node.node)
         self._tasks: dict[str, Task] = {}
 
@@ -89,7 +87,9 @@ class _Endpoint:
 
     def _agent(self, kind: Any, goal: Any, running: RunningTask) -> Agent:
         node, model = self._node, self._model()
-        stop_importing_from(workspace := Path(goal.workspace or ".").expanduser())
+        workspace = (node.ceiling.default_workspace / Path(goal.workspace).expanduser()).resolve()
+        node.ceiling.check_folder(workspace)
+        stop_importing_from(workspace)
 
         def emit(event: Event) -> None:
             running.feedback(kind.Feedback(event=event_message(event)))
@@ -102,7 +102,8 @@ class _Endpoint:
             with suppress(RobotError):  # the guard says what is missing when it rejects a command
                 running.robot.wait_until_ready(_GUARD_WAIT)
         return Agent(
-            config=self._config,
+            config=node.config,
+            ceiling=node.ceiling,
             model=model,
             robot=running.robot if connected else None,
             graph=self._graph,
@@ -131,13 +132,19 @@ def _first(identity: str) -> Callable[[], str]:
 
 
 def _not_run(goal: Any, task_id: str, error: MetaAgentError) -> TaskResult:
-    reason = "bad_request" if isinstance(error, InputError) else "internal_error"
+    reasons = (
+        (NoModelError, "no_model"),
+        (NotAllowedError, "not_allowed"),
+        (InputError, "bad_request"),
+    )
     now = time.time()
     return TaskResult(
         task_id=task_id,
         prompt=goal.prompt[:1000],
         status="failed",
-        exit_reason="no_model" if isinstance(error, NoModelError) else reason,
+        exit_reason=next(
+            (name for kind, name in reasons if isinstance(error, kind)), "internal_error"
+        ),
         answer=str(error),
         errors=(str(error),),
         started=now,

@@ -123,6 +123,8 @@ def _permit(context: ToolContext, stages: Sequence["Stage"]) -> None:
     code = {
         s.evaluator.model_dump_json(exclude_defaults=True) for s in stages if s.evaluator.runs_code
     }
+    if code:
+        context.require_owner("its evaluator runs code outside the sandbox")
     if code and not context.approve(f"Run {' and '.join(sorted(code))} outside the sandbox?"):
         raise RejectedError(
             "its evaluator runs code outside the sandbox, and nobody approved; a person can run"

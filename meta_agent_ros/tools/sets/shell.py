@@ -31,7 +31,7 @@ Wait = Annotated[float, Field(ge=0, le=MAX_WAIT, description="Seconds to wait fo
 
 
 def _concern(context: ToolContext, arguments: Mapping[str, Any]) -> str:
-    return shell_concern(arguments["command"])
+    return shell_concern(context, arguments["command"])
 
 
 @tool(risk="low", timeout=MAX_WAIT + 30, traced=True, concern=_concern)

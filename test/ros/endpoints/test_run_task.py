@@ -43,14 +43,14 @@ DONE = turn(finish())
 
 
 class Bench:
-    def __init__(self, graph, server):
+    def __init__(self, graph, server, folder):
         from trajectory_msgs.msg import JointTrajectory
 
         from meta_agent_ros.ros.task_client import TaskClient
 
         self.graph, self.server, self.client = graph, server, TaskClient(graph.node)
         self.sent = graph.listen(JointTrajectory, "arm_controller/joint_trajectory")
-        self.pool = ThreadPoolExecutor()
+        self.pool, self.folder = ThreadPoolExecutor(), folder
 
     def start(self, *turns, request="go", **options):
         self.server.script = list(turns)
@@ -75,13 +75,15 @@ def shared(ros, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run_task")
     with VendorServer() as server:
         config = folder / "agent.yaml"
-        config.write_text(json.dumps({"model": server.settings("deepseek")}))
+        folders = [str(ROOT), str(folder / "robot")]
+        settings = {"model": server.settings("deepseek"), "max_turns": 200, "workspaces": folders}
+        config.write_text(json.dumps(settings))
         (folder / "dds.xml").write_text(SHORT_LEASE)
         with ExitStack() as held:
             with pytest.MonkeyPatch.context() as patch:
                 patch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(folder / "dds.xml"))
                 graph = held.enter_context(patient_graph(folder, agent={"config": config}))
-            yield Bench(graph, server)
+            yield Bench(graph, server, folder)
     assert server.refusals == []
 
 
@@ -126,6 +128,17 @@ def test_a_prompt_alone_is_a_goal_and_moves_the_robot(bench):
 def test_bad_goal_gets_a_result_that_says_why(bench):
     result = bench.run(request=TaskRequest("go", config={"model": {"name": "other"}}))
     assert result.exit_reason == "bad_request" and "when the agent starts" in result.answer
+
+
+def test_goal_from_another_node_gets_no_folder_or_right_beyond_the_settings(bench, tmp_path):
+    asked = len(bench.server.requests)
+    elsewhere = bench.run(workspace=tmp_path)
+    wider = bench.run(request=TaskRequest("go", config={"allow_dangerous": True}))
+    assert (elsewhere.exit_reason, wider.exit_reason) == ("not_allowed", "not_allowed")
+    assert str(tmp_path) in elsewhere.answer and len(bench.server.requests) == asked
+    risky = turn(call("cron_create", cron="* * * * *", prompt="go"))
+    (record,) = bench.run(risky, DONE, person=lambda text, timeout: "yes").tool_calls
+    assert record.status == "denied" and "trust_network" in record.output
 
 
 def test_graph_can_be_read(bench):
@@ -179,6 +192,8 @@ def test_services_answer_and_cancel_works_while_the_model_hangs(bench):
     (task_id,) = graph.call(GetStatus, "agent/get_status").task_ids
     refused = graph.call(UpdateConfig, "agent/update_config", patch="{max_turns: 1}")
     assert not refused.accepted and "below the 2 spent" in refused.message
+    refused = graph.call(UpdateConfig, "agent/update_config", patch="{max_turns: 201}")
+    assert not refused.accepted and "can only narrow" in refused.message
     assert graph.call(
         UpdateConfig, "agent/update_config", task_id=task_id, patch="max_turns: 7"
     ).accepted
@@ -200,17 +215,18 @@ def test_approval_comes_through_agent_answer_and_silence_means_no(bench):
     assert result.tool_calls[0].status == "ok"
 
 
-def test_manuals_command_lines_hand_their_prompts_to_the_node(bench, cli, monkeypatch, tmp_path):
+def test_manuals_command_lines_hand_their_prompts_to_the_node(bench, cli, monkeypatch):
     """Only the node has a model."""
-    (tmp_path / "robot").mkdir()
-    monkeypatch.setenv("HOME", str(tmp_path))
+    (bench.folder / "robot").mkdir()
+    monkeypatch.setenv("HOME", str(bench.folder))
+    monkeypatch.chdir(ROOT)
     monkeypatch.setattr(sys, "stdin", io.StringIO("a conversation\n"))
     monkeypatch.setattr(task_runner, "DISCOVERY", 60)
     bench.server.script = [move(-5), DONE, DONE, DONE]
     lines = [words[1:] for words in SHOWN if words[0] == "meta-agent" and "--simulate" not in words]
     ended = [cli(*words, "--namespace", bench.graph.namespace)[:2] for words in lines]
     assert ended == [(0, "done\n")] * 3
-    assert str(tmp_path / "robot") in bench.server.requests[-2]["messages"][0]["content"]
+    assert str(bench.folder / "robot") in bench.server.requests[-2]["messages"][0]["content"]
     assert bench.waist() == pytest.approx(math.radians(-5), abs=0.02)
 
 

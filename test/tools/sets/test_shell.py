@@ -12,6 +12,7 @@ from tool_bench import Bench, needs_sandbox
 
 from meta_agent_ros.agent.config import load_config
 from meta_agent_ros.jobs import sandbox
+from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.shell import shell_concern
 
 
@@ -107,9 +108,9 @@ def test_sensitive_command_needs_a_person_whatever_is_enabled(bench):
     bench.parts["person"] = lambda question, timeout: "yes" if "rm -rf src" in question else "no"
     assert bench("bash", command="rm -rf src").status == "ok" and not kept.exists()
     for command in "git reset --hard", "find . -name x -delete", "rm *.py", "sudo ls":
-        assert shell_concern(command), command
+        assert shell_concern(ToolContext(), command), command
     for command in "colcon build", "rm out.txt", "git diff", "grep -r form .":
-        assert not shell_concern(command), command
+        assert not shell_concern(ToolContext(), command), command
 
 
 def test_without_a_sandbox_a_person_approves_each_command(bench, no_sandbox, monkeypatch):
