@@ -1,6 +1,6 @@
 """Runs the calls of one reply: reads side by side, actions one by one and on record."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -27,11 +27,22 @@ def message_event(thread: str, message: Message) -> Event:
     return Event("message", data={"thread": thread, **message.to_dict()})
 
 
+def stop_unrecorded(run: Run, calls: Sequence[ToolCall]) -> None:
+    """Runs those of the calls that stop the robot. A stop never waits for the store."""
+    for call in calls:
+        tool = run.gateway.tools.get(call.name)
+        if tool and tool.unconditional and tool.idempotent and call.id not in run.early_results:
+            run.early_results[call.id] = run.gateway.call(call)
+
+
 def run_next_calls(run: Run, name: str, offered: frozenset[str]) -> None:
     """Answers at least the first pending call of the thread."""
     thread = run.state.threads[name]
     first = thread.pending[0]
     tool = run.gateway.tools.get(first.name)
+    if early := run.early_results.pop(first.id, None):
+        _finish(run, name, [(first, early)])
+        return
     if thread.started:
         _finish(run, name, [(first, ToolResult("interrupted", _UNKNOWN, ran=True))])
         return

@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from meta_agent_ros.agent import shelf
-from meta_agent_ros.agent.calls import MAX_CALLS, message_event, run_next_calls
+from meta_agent_ros.agent.calls import MAX_CALLS, message_event, run_next_calls, stop_unrecorded
 from meta_agent_ros.agent.compaction import COMPACT_AT, compact
 from meta_agent_ros.agent.plan import Finish
 from meta_agent_ros.agent.prose import gives_up, prose_succeeds
 from meta_agent_ros.agent.run import Run
 from meta_agent_ros.agent.state import Thread
-from meta_agent_ros.errors import InputError
+from meta_agent_ros.errors import InputError, StoreError
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.model import (
     ContextOverflowError,
@@ -70,6 +70,14 @@ class Loop:
         run, thread = self.run, self.thread
         if not thread.opening:
             run.record(self._event("opened", text=opening))
+        try:
+            return self._until_outcome()
+        except StoreError:
+            stop_unrecorded(run, thread.pending)
+            raise
+
+    def _until_outcome(self) -> Mapping[str, Any]:
+        run, thread = self.run, self.thread
         while thread.outcome is None:
             run.check()
             tools = [tool for tool in run.gateway.enabled() if self.offers(tool)]
@@ -86,9 +94,18 @@ class Loop:
             elif thread.turns >= self.max_turns():
                 run.record(self._failure("max_step_turns", f"not done in {thread.turns} turns"))
             else:
-                reply, call = self._ask(self._specs(tools))
-                run.record(call, *self._consequences(reply))
+                self._take_turn(tools)
         return thread.outcome
+
+    def _take_turn(self, tools: Sequence[Tool]) -> None:
+        reply, call = self._ask(self._specs(tools))
+        calls = reply.message.calls if _is_whole(reply) else ()
+        stop_unrecorded(self.run, calls[:1])
+        try:
+            self.run.record(call, *self._consequences(reply))
+        except StoreError:
+            stop_unrecorded(self.run, calls)
+            raise
 
     def _specs(self, tools: Sequence[Tool]) -> list[ToolSpec]:
         """The list changes only when a tool is loaded, so that the vendor's cache mostly hits."""
@@ -133,7 +150,7 @@ class Loop:
 
     def _consequences(self, reply: Reply) -> list[Event]:
         message, prompts = reply.message, self.run.prompts
-        if reply.stop in ("length", "refusal") or len(message.calls) > MAX_CALLS:
+        if not _is_whole(reply):
             # Calls of an unfinished reply are dropped here, so that none of them can ever run.
             kept = message_event(
                 self.name, Message("assistant", truncate(message.text, 2000) or "…")
@@ -191,3 +208,7 @@ class Loop:
 
     def _event(self, kind: str, **data: Any) -> Event:
         return Event(kind, data={"thread": self.name, **data})
+
+
+def _is_whole(reply: Reply) -> bool:
+    return reply.stop not in ("length", "refusal") and len(reply.message.calls) <= MAX_CALLS

@@ -21,6 +21,7 @@ from meta_agent_ros.llm.model import Model, ModelError, Reply, Request
 from meta_agent_ros.redaction import redact, redact_data
 from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.gateway import Gateway
+from meta_agent_ros.tools.tool import ToolResult
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import Severity, Verdict
 
@@ -60,6 +61,7 @@ class Run:
     lock: threading.RLock = field(default_factory=threading.RLock)
     own_tools: tuple[str, ...] = ()  # those given as `Agent.tools`
     ceiling: Ceiling | None = None
+    early_results: dict[str, ToolResult] = field(default_factory=dict)  # run, not yet on record
     sink_failure: str = ""
     _alarm: threading.Timer | None = None
 

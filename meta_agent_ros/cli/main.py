@@ -10,10 +10,9 @@ from typing import Annotated
 import typer
 
 from meta_agent_ros.cli import commands
+from meta_agent_ros.cli.arguments import command_first
 from meta_agent_ros.cli.output import inert_output, report_error
 from meta_agent_ros.errors import InputError, MetaAgentError
-
-PROMPT_COMMAND = "ask"
 
 
 def _print_version(asked: bool) -> None:
@@ -47,13 +46,9 @@ def main(argv: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     group = typer.main.get_command(build_app())
-    assert isinstance(group, typer.core.TyperGroup)
-    own = {*group.commands, "--help", *(name for option in group.params for name in option.opts)}
-    if not arguments or arguments[0] not in own:
-        arguments = [PROMPT_COMMAND, *arguments]
     with inert_output():
         try:
-            group(arguments, prog_name="meta-agent")
+            group(command_first(arguments, group), prog_name="meta-agent")
         except MetaAgentError as error:
             report_error(str(error))
             sys.exit(2 if isinstance(error, InputError) else 1)

@@ -7,10 +7,13 @@ from std_srvs.srv import Trigger
 import meta_agent_ros.srv as srv
 from meta_agent_ros.ros.client import call_service, ros_session, wait_until
 
+# rclpy does not start if it cannot create its log file, as on a full disk.
+_NO_LOG_FILE = ["--ros-args", "--disable-external-lib-logs"]
+
 
 def stop_and_watch(namespace: str, timeout: float) -> tuple[str, str]:
     """The reason of the latch, and why the robot was not seen at rest in time, if it was not."""
-    with ros_session(namespace) as node:
+    with ros_session(namespace, _NO_LOG_FILE) as node:
         reason = _stop(node)
 
         def unrest() -> str:
