@@ -38,7 +38,7 @@ def import_records(store: ExperienceStore, path: Path) -> int:
     records, changed = read_records(path), 0
     with store.database.transaction():
         while batch := list(islice(records, _BATCH)):
-            changed += store.merge(batch)
+            changed += store.merge(batch, received=True)
     return changed
 
 

@@ -14,6 +14,7 @@ Status = Literal["active", "pending", "retired"]
 Scope = Literal["task", "workspace", "robot", "global"]
 Time = Annotated[float, Field(ge=0, le=1e11)]  # seconds since 1970
 
+REVISABLE = "summary", "failure_reason", "outcome", "tags", "scope", "status"
 SCOPE_FIELDS = {"task": "task_id", "workspace": "workspace", "robot": "robot"}
 
 
@@ -25,6 +26,7 @@ class Record(BaseModel):
     )
     created: Time = Field(default_factory=time.time)
     revised: Time = 0.0  # when a person last changed it
+    edited: dict[str, Time] = {}  # the same, for each field that was changed
     kind: str  # trial, tuning, task, evaluation, note or memory
     summary: str
     outcome: Outcome = "neutral"

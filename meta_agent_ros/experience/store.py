@@ -9,15 +9,15 @@ from typing import Any
 from meta_agent_ros.documents import Document
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.experience import index
+from meta_agent_ros.experience.merging import edit_times, merged
 from meta_agent_ros.experience.query import Hit, Query, Weights
 from meta_agent_ros.experience.ranking import features_of, rank
-from meta_agent_ros.experience.record import Record
+from meta_agent_ros.experience.record import REVISABLE, Record
 from meta_agent_ros.redaction import redact_data
 from meta_agent_ros.store.database import Database
 
 Trace = Mapping[str, Any]
 
-REVISABLE = "summary", "failure_reason", "outcome", "tags", "scope", "status"
 _COLUMNS = "id", "created", "kind", "outcome", "status", "robot", "subject", "task_id"
 _MIGRATIONS = [
     (
@@ -31,7 +31,8 @@ _MIGRATIONS = [
         "CREATE TABLE experience_traces (id TEXT PRIMARY KEY, trace BLOB NOT NULL)",
         "CREATE TABLE experience_revisions (id TEXT NOT NULL, body TEXT NOT NULL)",
         *index.SCHEMA,
-    )
+    ),
+    ("CREATE TABLE experience_received (id TEXT PRIMARY KEY) WITHOUT ROWID",),
 ]
 
 
@@ -47,24 +48,36 @@ class ExperienceStore:
             raise InputError(f"a record with the id {record.id} exists already")
         return record.redacted()
 
-    def merge(self, batch: Sequence[tuple[Record, Trace | None]]) -> int:
-        """Store those that are new or revised later than ours, and return how many those are."""
-        ordered = sorted(batch, key=lambda pair: pair[0].revised)
-        latest = {r.id: (r.redacted(), redact_data(trace)) for r, trace in ordered}
+    def merge(self, batch: Sequence[tuple[Record, Trace | None]], received: bool = False) -> int:
+        """Store what is new, or has a later edit than ours, and return how many records changed.
+
+        `received` is for records that were made elsewhere.
+        """
+        latest: dict[str, tuple[Record, Trace | None]] = {}
+        for given, trace in batch:
+            record = given.redacted()
+            first_seen = latest.get(record.id, (record,))[0]
+            latest[record.id] = merged(first_seen, record), redact_data(trace)
         with self.database.transaction() as connection:
-            superseded = []
+            superseded, new = [], set(latest)
             for entry, body in connection.execute(
                 "SELECT entry, body FROM experience WHERE id IN (SELECT value FROM json_each(?))",
                 (json.dumps(list(latest)),),
             ).fetchall():
                 old = Record.model_validate_json(body)
-                if old.revised >= latest[old.id][0].revised:
+                new.remove(old.id)
+                record, trace = latest[old.id]
+                latest[old.id] = merged(old, record), trace
+                if latest[old.id][0] is old:
                     del latest[old.id]
                     continue
                 superseded.append(entry)
                 connection.execute("INSERT INTO experience_revisions VALUES (?, ?)", (old.id, body))
             if not latest:
                 return 0
+            if received:
+                sql = "INSERT INTO experience_received VALUES (?)"
+                connection.executemany(sql, ((name,) for name in new))
             first = index.append(
                 connection, [features_of(r) for r, _ in latest.values()], superseded
             )
@@ -78,11 +91,14 @@ class ExperienceStore:
 
     def revise(self, id_prefix: str, **changes: Any) -> Record:
         """A person's edit, approval or retirement. The earlier version is kept."""
+        if not changes:
+            raise InputError(f"say what to change, of {', '.join(REVISABLE)}")
         if fixed := changes.keys() - set(REVISABLE):
             raise InputError(f"{min(fixed)} cannot be changed; only {', '.join(REVISABLE)} can")
         with self.database.transaction():
             old = self.get(id_prefix)
-            stamp = {"revised": max(time.time(), old.revised + 1e-3)}
+            now = max(time.time(), old.revised + 1e-3)
+            stamp = {"revised": now, "edited": edit_times(old) | dict.fromkeys(changes, now)}
             record = Document(old.id, old.model_dump() | changes | stamp).validate(Record)
             return self.add(record)
 
@@ -137,12 +153,14 @@ class ExperienceStore:
         task_id: str = "",
         status: str = "active",
         limit: int | None = 50,
+        made_here: bool = False,
     ) -> list[Record]:
         """Newest first. An empty filter matches everything."""
         given = {"kind": kind, "outcome": outcome, "robot": robot, "subject": subject}
         given |= {"task_id": task_id, "status": status}
         filters = {name: value for name, value in given.items() if value}
         where = " AND ".join(["1", *(f"{name} = ?" for name in filters)])
+        where += " AND id NOT IN experience_received" if made_here else ""
         rows = self.database.query(
             f"SELECT body FROM experience WHERE {where} ORDER BY created DESC LIMIT ?",
             (*filters.values(), -1 if limit is None else limit),

@@ -1,7 +1,7 @@
 """Shares reviewed experience through a git repository.
 
 Each version of a record is a file that is named after its content, and no file is ever changed.
-So two people's work cannot conflict, and a version that loses to a later one is still there.
+So two people's work cannot conflict, and an edit that loses to a later one is still there.
 """
 
 import hashlib
@@ -113,10 +113,9 @@ def _receive(store: ExperienceStore, clone: Path, synced: Synced) -> None:
                 synced.unreadable.append(str(error).replace(f"{clone}/", ""))
                 continue
             for record, trace in versions:
-                if store.merge([(record, trace)]):
+                if store.merge([(record, trace)], received=True):
                     changed.add(record.id)
-                else:
-                    store.keep_earlier(record)
+                store.keep_earlier(record)
     synced.received += len(changed)
 
 

@@ -3,10 +3,12 @@
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 import git
 import pytest
 
+from meta_agent_ros import SimulatedRobot, TuneRequest, tune
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.experience.sync import sync
@@ -51,6 +53,43 @@ def test_two_edits_of_one_record_both_survive(team):
     for store in one, two:
         assert store.get(record.id).summary == "later edit"
         assert summaries(store.revisions(record.id)) == {"first", "earlier edit"}
+
+
+@pytest.mark.parametrize("earlier_release", [False, True])
+def test_a_later_edit_of_another_field_does_not_revive_a_retired_record(team, earlier_release):
+    remote, one, two = team
+    record = one.add(Record(kind="note", summary="first"))
+    for store in one, two:
+        sync(store, remote)
+    if earlier_release:
+        one.add(record.model_copy(update={"status": "retired", "revised": record.created}))
+    else:
+        one.revise(record.id, status="retired")
+    two.revise(record.id, tags=["elbow"])
+    for store in two, one, two:
+        sync(store, remote)
+    for store in one, two:
+        assert (store.get(record.id).status, store.get(record.id).tags) == ("retired", ("elbow",))
+        assert vars(sync(store, remote)) == {"received": 0, "sent": 0, "unreadable": []}
+    two.revise(record.id, status="active")
+    for store in two, one:
+        sync(store, remote)
+    assert one.get(record.id).status == "active"
+
+
+def test_undo_takes_back_this_robots_tuning_and_not_a_teammates_later_one(team):
+    remote, mine, theirs = team
+    robot = SimulatedRobot.load("bench_arm")
+    for store, joint in (mine, "elbow"), (theirs, "waist"):
+        about = {"kind": "tuning", "task_type": "tune_pid", "robot": "bench_arm", "task_id": joint}
+        now = asdict(robot.gains(joint))
+        data = {"changed": True, "before": now | {"kp": 7.0}}
+        store.add(Record(**about, summary="tuned", subject=joint, config=now, data=data))
+    for store in theirs, mine:
+        sync(store, remote)
+    waist = robot.gains("waist")
+    assert tune(robot, TuneRequest(joints=(), undo=True), experience=mine).success
+    assert (robot.gains("elbow").kp, robot.gains("waist")) == (7, waist)
 
 
 def test_prune_keeps_records_gains_and_what_is_new(team, cli):

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.experience.record import Record
 from meta_agent_ros.hardware.control.terms import acting_terms
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.live.memory import TASK_TYPE, alike
@@ -35,10 +36,9 @@ def undo(bench: Bench, joints: tuple[str, ...]) -> list[JointResult]:
 
 
 def _last_change(bench: Bench, joint: str) -> tuple[Gains, Gains, dict[str, float]]:
-    present, robot = bench.robot.gains(joint), bench.robot.profile.name
-    for record in bench.experience.recent(kind="tuning", robot=robot, subject=joint, limit=None):
-        changed = record.task_type == TASK_TYPE and record.data.get("changed")
-        if changed and alike(Gains(**record.config), present, 1e-6):
+    present = bench.robot.gains(joint)
+    for record in _own_changes(bench, joint):
+        if alike(Gains(**record.config), present, 1e-6):
             terms = record.data.get("terms", {})
             acting = (
                 acting_terms(bench.robot.tunable_controller(joint)[1].law(joint)) if terms else {}
@@ -49,8 +49,14 @@ def _last_change(bench: Bench, joint: str) -> tuple[Gains, Gains, dict[str, floa
 
 
 def _last_tuned(bench: Bench) -> tuple[str, ...]:
-    records = bench.experience.recent(kind="tuning", robot=bench.robot.profile.name, limit=None)
-    changes = [r for r in records if r.task_type == TASK_TYPE and r.data.get("changed")]
-    if not changes:
+    if not (changes := _own_changes(bench)):
         raise MetaAgentError("nothing to undo: no tuning of this robot is recorded")
     return tuple(r.subject for r in changes[::-1] if r.task_id == changes[0].task_id)
+
+
+def _own_changes(bench: Bench, joint: str = "") -> list[Record]:
+    """The newest first. A teammate's robot has the same profile, so its name tells nothing."""
+    records = bench.experience.recent(
+        kind="tuning", robot=bench.robot.profile.name, subject=joint, limit=None, made_here=True
+    )
+    return [r for r in records if r.task_type == TASK_TYPE and r.data.get("changed")]
