@@ -86,7 +86,8 @@ class LogOptions:
     def law(self, stated: Law, log_step: float) -> Law:
         """The options overrule the profile. Where neither has a rate, it is the log's."""
         period = 1 / self.rate if self.rate else stated.period or log_step
-        return Law(stated.tf if self.derivative_filter is None else self.derivative_filter, period)
+        tf = stated.tf if self.derivative_filter is None else self.derivative_filter
+        return Law(tf, period, differenced=True)
 
 
 def identify_from_log(options: LogOptions, as_json: bool) -> None:

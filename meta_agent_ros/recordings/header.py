@@ -9,6 +9,7 @@ from typing import NamedTuple, TextIO
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.recordings.clock import BRACKETED, split_unit
 
+COMMENT_MARKS = "#", "%", "//"
 HEADER_WITHIN = 50  # lines
 TIME_NAMES = ("time", "__time", "t", "timestamp", "stamp", "seconds", "elapsed")
 _LONGEST_HEADING = 200  # characters
@@ -34,6 +35,8 @@ def find_header(path: Path, file: TextIO, wanted: Sequence[Sequence[str]]) -> He
     for separators, (line, text) in product(_SEPARATORS, enumerate(texts, 1)):
         for separator in separators:
             cells = _cells(text, separator)
+            if separator == " " and cells and cells[0] in COMMENT_MARKS:
+                del cells[0]
             found = [_matches(cells, names) for names in wanted]
             if all(found):
                 for names, places in zip(wanted, found, strict=True):
@@ -64,6 +67,9 @@ def _by_number(path: Path, texts: Sequence[str], places: list[int]) -> Header:
     """The first row with numbers in those places. The row above it may give them headings."""
     above = ""
     for line, text in enumerate(texts if min(places) >= 0 else ()):
+        if text.lstrip().startswith(COMMENT_MARKS):
+            above = text
+            continue
         for separator in ";\t|, ":  # a comma may be a decimal mark, beside any of the others
             cells = _cells(text, separator)
             if len(cells) > max(places) and all(_is_number(cells[place]) for place in places):
@@ -94,7 +100,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _matches(cells: Sequence[str], names: Sequence[str]) -> list[int]:
-    exact = [cell.strip("# \t\xa0")[:_LONGEST_HEADING] for cell in cells]
+    exact = [cell.lstrip("% ").strip("# \t\xa0")[:_LONGEST_HEADING] for cell in cells]
     folded = [cell.casefold() for cell in exact]
     bare = [BRACKETED.sub("", cell).rstrip() for cell in folded]
     if names == TIME_NAMES:

@@ -1,4 +1,4 @@
-"""Reads columns from CSV files, as spreadsheets and PlotJuggler save them."""
+"""Reads columns from tables, as spreadsheets, PlotJuggler and scripts save them."""
 
 import csv
 import math
@@ -14,13 +14,15 @@ import numpy as np
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.recordings.clock import SECONDS, UNITS, other_reading, split_unit
-from meta_agent_ros.recordings.header import TIME_NAMES, Header, find_header
+from meta_agent_ros.recordings.formats import open_table
+from meta_agent_ros.recordings.header import COMMENT_MARKS, TIME_NAMES, Header, find_header
 from meta_agent_ros.recordings.series import Series
 
 MAX_BYTES = 2**30
 COARSE = 5  # whole numbers this far apart are as likely milliseconds as seconds
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+−]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
+_REMARK = re.compile(r'\s+# [^"]*$')  # after a row's values
 _BLANK = ("", "na", "n/a", "#n/a", "null", "none", "-")
 
 
@@ -44,7 +46,7 @@ def read_columns(
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: larger than {MAX_BYTES // 2**20} MiB; export fewer columns")
-        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        with open_table(path) as file:
             header = find_header(path, file, [*timed, *wanted])
             heading = header.cells[header.places[0]].strip()
             place = f"{path}: line {max(header.lines, 1)}: {heading}"
@@ -80,7 +82,7 @@ def _check_seconds(place: str, heading: str, time: np.ndarray, warn: Callable[[s
 def _read(path: Path, file: TextIO, found: Header, scale: float | None) -> np.ndarray:
     """The wanted columns. With a `scale`, the first is a time in that many seconds."""
     skip, separator, header, indices = found
-    lines = islice(file, skip, None)
+    lines = (_REMARK.sub("", x) if "#" in x else x for x in islice(file, skip, None))
     lines_or_stripped = map(str.strip, lines) if separator == " " else lines
     rows = csv.reader(lines_or_stripped, delimiter=separator, skipinitialspace=True)
     numbers = array("d")
@@ -88,7 +90,9 @@ def _read(path: Path, file: TextIO, found: Header, scale: float | None) -> np.nd
     decimal = False  # some number shows that its mark does not part thousands
     for row in rows:
         line = skip + rows.line_num
-        if row == header or (row and row[0].startswith("#") and row[0].lower() not in _BLANK):
+        if row == header or (
+            row and row[0].lstrip().startswith(COMMENT_MARKS) and row[0].lower() not in _BLANK
+        ):
             continue
         if any(cell.strip() for cell in row[len(header) :]):
             raise InputError(f"{path}: line {line}: {len(row)} cells under {len(header)} headings")

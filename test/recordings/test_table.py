@@ -1,4 +1,5 @@
 import pytest
+from scipy.io import savemat
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.recordings.table import read_columns
@@ -116,3 +117,29 @@ def test_plotjuggler_leaves_cells_empty_where_a_topic_was_silent(tmp_path):
 def test_what_cannot_be_read_is_refused_with_its_place(tmp_path, text, cause):
     with pytest.raises(InputError, match=rf"log\.csv.*{cause}"):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", "% time x\n0 5\n  % paused\n0.5 6 # bumped\n// done\n1 7\n% closed\n"),
+        ("rows.json", '[{"time": 0, "x": 5}, {"x": 6, "time": 0.5}, {"time": 1, "x": 7}]'),
+        ("columns.JSON", '{"note": "a, b", "time": [0, 0.5, 1, 2], "x": [5, 6, 7, null]}'),
+        ("a.mat", None),
+    ],
+)
+def test_comments_json_and_matlab_files_are_read(tmp_path, name, text):
+    path = tmp_path / name
+    path.write_text(text) if text else savemat(path, {"time": [0, 0.5, 1], "x": [[5], [6], [7]]})
+    ((time, values),) = read_columns(path, ["x"])
+    assert (time.tolist(), values.tolist()) == ([0, 0.5, 1], [5, 6, 7])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [("a.json", "[1, 2]", "expected rows"), ("a.json", "{", "not JSON"), ("a.mat", "x", "-v7")],
+)
+def test_a_bad_json_or_matlab_file_is_named(tmp_path, name, text, cause):
+    (path := tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+        read_columns(path, ["x"])

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from simulated_arm import arm
@@ -118,6 +120,71 @@ def test_a_sweep_that_ends_below_a_resonance_gives_gains_that_survive_it(tune):
     tuning = tune(record(plant.num, den, 0.04, wave=np.sin(0.25 * time**2))[300:])
     margins = Loop(plant, Law()).margins(tuning.gains)
     assert margins.ms < 1.6 and margins.crossover < tuning.identified.plant.band[1] < 13
+
+
+def wheel(duty, slowest_fall=np.inf):
+    """It follows in a few samples, but slows down by at most so much in each."""
+    speed = [1.8 * (duty[0] - 10)]
+    for level in duty[:-1]:
+        speed.append(speed[-1] + max(0.3 * (1.8 * (level - 10) - speed[-1]), -slowest_fall))
+    noise = np.random.default_rng(0).normal(0, 0.5, len(duty))
+    return np.column_stack([STEP * np.arange(len(duty)), duty, np.round(speed + noise, 1)])
+
+
+def with_idle_rows(rows):
+    rows = np.pad(rows, ((0, 4 * len(rows)), (0, 0)))
+    rows[:, 0] = STEP * np.arange(len(rows))
+    return rows
+
+
+def under_pi(reference, gain, lag, wait, kp, ki, load=0.0, noise=1e-3):
+    """Rows of a first-order plant that starts from rest, with `load` at its input."""
+    load, pole = np.broadcast_to(load, len(reference)), np.exp(-STEP / lag)
+    seen = np.random.default_rng(0).normal(0, noise, len(reference))
+    state, total, given = 0.0, 0.0, [0.0] * wait
+    for k, wanted in enumerate(reference):
+        seen[k] += state
+        total += (wanted - seen[k]) * STEP
+        given.append(kp * (wanted - seen[k]) + ki * total)
+        state = pole * state + (1 - pole) * gain * (given[k] + load[k])
+    return np.column_stack([STEP * np.arange(len(seen)), given[wait:], seen])
+
+
+DUTY = np.repeat(np.random.default_rng(0).choice([20.0, 40.0], 150), 6)
+
+
+def test_idle_rows_change_nothing(tune):
+    assert tune(with_idle_rows(wheel(DUTY))).gains == tune(wheel(DUTY)).gains
+
+
+@pytest.mark.parametrize("slowest_fall", [0.7, 1.5])
+def test_a_wheel_that_only_coasts_down_gets_no_claim_of_ms(tune, slowest_fall):
+    with pytest.raises(PoorDataError, match="not linear"):
+        tune(with_idle_rows(wheel(DUTY, slowest_fall)))
+
+
+def test_the_claimed_ms_holds_for_a_controller_that_differences_its_samples(cli, tmp_path):
+    log = save(tmp_path / "a.csv", wheel(DUTY))
+    found = json.loads(cli("tune", "--from-log", log, "--json", "--no-report")[1])
+    z = np.exp(1j * np.linspace(1e-3, np.pi, 1000))
+    s = (1 - 1 / z) / STEP
+    pid = found["kp"] + found["ki"] / s + found["kd"] * s / (found["tf"] * s + 1)
+    assert np.abs(1 / (1 + pid * 0.54 / (z - 0.7))).max() < 1.15 * found["ms"]
+
+
+def test_a_closed_loop_step_at_the_first_row_gives_the_plant(tune):
+    tuning = tune(under_pi(np.full(280, 0.2), 3, 0.6, 4, kp=0.5, ki=5))
+    assert_near_best(tuning.gains, Plant((3,), (0.6, 1), 4 * STEP), within=2.5)
+    assert "--input-before" in tune.warnings[0]
+
+
+def test_a_long_ripple_under_feedback_is_not_taken_for_a_resonance(tune):
+    reference = np.where(np.arange(2200) < 90, 0.25, 0.045)
+    ripple = 0.08 * np.sin(0.11 * np.arange(2200))
+    rows = under_pi(reference, 0.21, 0.12, 2, kp=7, ki=35, load=ripple, noise=0.01)
+    tuning, plant = tune(rows), Plant((0.21,), (0.12, 1), 2 * STEP)
+    assert not tuning.identified.plant.resonances()
+    assert_near_best(tuning.gains, plant, within=2.5)
 
 
 def test_a_gap_is_fitted_around_and_reported(tune):

@@ -23,6 +23,7 @@ class Law:
 
     tf: float | None = None  # None: a filter that is set with the gains, to a tenth of kd / kp
     period: float = 0.0  # its output is held this long, which delays it by half of that
+    differenced: bool = False  # the derivative is a difference of samples, half a period old
 
     def filter_time(self, gains: Gains) -> float:
         if self.tf is not None:
@@ -31,7 +32,10 @@ class Law:
 
     def response(self, gains: Gains, w: np.ndarray) -> Spectrum:
         s = 1j * w
-        pid = gains.kp + gains.ki / s + gains.kd * s / (self.filter_time(gains) * s + 1)
+        derivative = gains.kd * s / (self.filter_time(gains) * s + 1)
+        if self.differenced:
+            derivative = derivative * np.exp(-s * self.period / 2)
+        pid = gains.kp + gains.ki / s + derivative
         return np.asarray(pid * np.exp(-s * self.period / 2) if self.period else pid)
 
 

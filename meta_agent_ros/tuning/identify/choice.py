@@ -10,6 +10,7 @@ from scipy.signal import savgol_filter
 
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.identify.coverage import Coverage, input_range
+from meta_agent_ros.tuning.identify.linearity import in_every_regime
 from meta_agent_ros.tuning.identify.model import (
     MAX_ERROR,
     MIN_FIT,
@@ -42,6 +43,20 @@ FRICTION_GAIN = 0.7  # the share of the misfit that may be left, for friction to
 
 def identify_log(experiments: Sequence[Experiment]) -> Identified:
     """Raises PoorDataError, with the cause and the experiment to run instead."""
+    model = _best_model(experiments)
+    if model.models_input or _misfit(model, experiments) < MISFIT * model.noise:
+        return model
+    if model.fit < MIN_SIMULATED_FIT:
+        raise PoorDataError(
+            f"the best model explains only {model.fit:.0%} of the output, and the rest is no noise,"
+            " so its margins would not be the plant's. Either the plant is not linear over this"
+            " range (saturation, coasting, sticking), or the record misses its slower response:"
+            " record small steps about one operating point, some long enough to settle"
+        )
+    return in_every_regime(experiments, model)
+
+
+def _best_model(experiments: Sequence[Experiment]) -> Identified:
     spectral, stable = _linear_models(experiments)
     linear = _likeliest(experiments, spectral, stable)
     misfit = _misfit(linear or stable, experiments)

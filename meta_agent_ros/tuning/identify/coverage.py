@@ -43,6 +43,7 @@ class Coverage:
 
     def __init__(self, experiments: Sequence[Experiment], model: Identified) -> None:
         self.plant, self.parts = model.plant, list[_Power]()
+        self.feedbacks = [each.feedback for each in experiments if each.feedback]
         for experiment, modelled in zip(experiments, model.modelled, strict=True):
             output = experiment.output
             missed = (output - modelled)[np.isfinite(modelled)]
@@ -99,6 +100,8 @@ class Coverage:
             np.minimum(NOTICED / under_all, NOTICED / under_floor + unexplained * (w > top))
         )
         peak = np.minimum(peak, np.sqrt(NOTICED / by_flank) + _mistaken_peak(self.plant, top, w))
+        for gain in self.feedbacks:  # a higher peak would have set the logged loop ringing
+            peak = np.minimum(peak, 1 / (gain(w) + 1e-300))
         # Slower than the clearest frequency, the doubt is over the slowest pole, and costs nothing.
         doubt = np.where(w <= self.nyquist, peak / np.abs(self.plant.response(w)), np.inf)
         return np.where((w >= w[np.argmin(doubt)]) & (w <= self.nyquist), peak, 0.0)

@@ -26,6 +26,9 @@ class Experiment:
     controller: Callable[[Array], Spectrum] | None = None  # its frequency response
     top: float = math.inf  # the highest frequency worth fitting
     forward: Callable[[Array], Spectrum] | None = None  # from the reference, if that is otherwise
+    feedback: Callable[[Array], Array] | None = (
+        None  # the gain of the controller that a log ran under
+    )
 
     def advanced(self, delay: float) -> "Experiment":
         """With the whole samples of a delay taken out, so that both ends line up."""

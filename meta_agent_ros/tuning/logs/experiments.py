@@ -1,6 +1,7 @@
 """Turns a recorded input and output into evenly sampled experiments, or says why it cannot."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.noise import noise_level
 from meta_agent_ros.tuning.identify.spectra import Experiment
+from meta_agent_ros.tuning.logs.excitation import only_reacts, starts_with_a_step, without_idle_rows
 
 GAP = 6.0  # sample times; anything shorter is bridged
 MIN_SAMPLES = 50
@@ -26,7 +28,7 @@ OFTEN = 0.1  # of the rows: more than chance, or a logger's hiccups, would accou
 EVEN = 0.7  # the spread of log(spacing), below which a signal is logged by the clock
 STEADY = 0.3  # of a sample time, by which rounded times may stray from a steady clock
 CONSTANT = 1e-9  # of a signal's size; less than this is rounding
-REACTION = 0.01  # what the output leaves unexplained of an input that only reacts to it
+DIES_AWAY = 0.3  # of its first size: such a tone is a loop ringing after a step
 TONE_LINES = 3  # to each side of a sine's own, into which a Hann window spreads it
 REST_SAMPLES = 3
 RESPONDS = 3.0  # times its noise, by which an output must move to show a step
@@ -73,7 +75,8 @@ def read_experiments(
         faults = [_fault(stretch, *columns) for stretch in stretches]
         if all(faults):
             raise PoorDataError(f"{path}: {faults[0]}")
-        usable += [stretch for stretch, fault in zip(stretches, faults, strict=True) if not fault]
+        for stretch in (each for each, fault in zip(stretches, faults, strict=True) if not fault):
+            usable.append(without_idle_rows(stretch, MIN_SAMPLES))
     usable = sorted(usable, key=lambda e: -len(e.output))[:MAX_STRETCHES]
     usable = [e for e in usable if len(e.output) >= SHORTEST_STRETCH * len(usable[0].output)]
     usable = [_busiest(e, MAX_SAMPLES // len(usable)) for e in usable]
@@ -89,11 +92,13 @@ def _from_rest(
     given, output = experiment.input, experiment.output
     if before is None:
         responds = output.std() > RESPONDS * noise_level(output)
-        if np.ptp(given[:-1]) or not given[0] or not responds:
+        closed = starts_with_a_step(output) and only_reacts(experiment)
+        if (np.ptp(given[:-1]) and not closed) or not given[0] or not responds:
             return experiment
         before = 0.0
+        seen = "only follows the output" if closed else f"is {given[0]:g} throughout"
         warn(
-            f"{name} is {given[0]:g} throughout, so this is taken as a step from 0 at the first"
+            f"{name} {seen}, so this is taken as a step from 0 at the first"
             " row. If it was not 0 before, the gains are wrong: give --input-before"
         )
     rest = np.ones(REST_SAMPLES)
@@ -176,17 +181,18 @@ def _fault(experiment: Experiment, input_name: str, output_name: str) -> str:
         )
     if np.ptp(output) <= CONSTANT**2 * np.abs(output).max():
         return f"{output_name} never changes: check the sensor, or record larger steps"
-    past = [np.ones(len(given) - 3), given[2:-1], given[1:-2], given[:-3]]
-    seen = [output[3:], output[2:-1], output[1:-2], output[:-3]]
-    if _unexplained(given[3:], past + seen) < REACTION * _unexplained(given[3:], past):
+    if only_reacts(experiment):
         return (
             f"no excitation: {input_name} is only a controller's reaction to {output_name}; record"
-            " while the reference moves, or add steps to the input"
+            " while the reference moves, or add steps to the input. If the reference was stepped"
+            " at the first row, give --input-before"
         )
     power = np.abs(np.fft.rfft((given - given.mean()) * np.hanning(len(given)))) ** 2
     peak = int(power.argmax())
+    early, *_, late = np.array_split(given, 4)
     if (
         peak > TONE_LINES
+        and late.std() > DIES_AWAY * early.std()
         and power[peak - TONE_LINES : peak + TONE_LINES + 1].sum() > ONE_TONE * power[2:].sum()
     ):
         return (
@@ -194,11 +200,6 @@ def _fault(experiment: Experiment, input_name: str, output_name: str) -> str:
             " steps, or a sweep over a decade or more"
         )
     return ""
-
-
-def _unexplained(signal: Array, regressors: list[Array]) -> float:
-    columns = np.array([r / (np.abs(r).max() or 1.0) for r in regressors]).T
-    return float(np.linalg.norm(signal - columns @ np.linalg.lstsq(columns, signal, rcond=None)[0]))
 
 
 def _busiest_part(given: Series, output: Series, samples: int) -> tuple[Series, Series]:
@@ -219,7 +220,7 @@ def _busiest(experiment: Experiment, samples: int) -> Experiment:
         return experiment
     start = _busiest_start(np.diff(experiment.input) ** 2, samples - 1)
     window = slice(start, start + samples)
-    return Experiment(experiment.step, experiment.input[window], experiment.output[window])
+    return replace(experiment, input=experiment.input[window], output=experiment.output[window])
 
 
 def _busiest_start(travel: Array, count: int) -> int:

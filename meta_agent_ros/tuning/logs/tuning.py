@@ -15,13 +15,12 @@ from meta_agent_ros.tuning.design.loop import Law, Loop
 from meta_agent_ros.tuning.design.robust import Family
 from meta_agent_ros.tuning.design.search import DesignError
 from meta_agent_ros.tuning.design.targets import Targets
-from meta_agent_ros.tuning.identify.choice import FRICTION_GAIN, MISFIT, identify_log
+from meta_agent_ros.tuning.identify.choice import identify_log
 from meta_agent_ros.tuning.identify.model import Identified, PoorDataError
 from meta_agent_ros.tuning.identify.spectra import Experiment
 from meta_agent_ros.tuning.result import Estimate, as_dict
 
-__all__ = ["FRICTION_GAIN", "MISFIT", "LogTuning", "tune_from_log"]
-
+FASTEST_CROSSOVER = 0.4  # radians in a period; above, aliasing takes margin that the model shows
 BELOW_THE_BAND = 0.5  # of the slowest frequency excited, down to which the model is believed
 
 
@@ -70,6 +69,9 @@ def tune_from_log(
 ) -> LogTuning:
     """Raises PoorDataError or DesignError where there are no gains to be trusted."""
     identified, chosen, nested = identify_log(experiments), None, None
+    if law.period:
+        fastest = min(limits.max_crossover, FASTEST_CROSSOVER / law.period)
+        limits = replace(limits, max_crossover=fastest)
     family = Family.of(identified, replace(limits, sample_time=law.period or experiments[0].step))
     try:
         if cascade:
