@@ -4,7 +4,8 @@ from typing import Any
 
 from meta_agent_ros.agent.ceiling import no_looser
 from meta_agent_ros.agent.context import TaskContext
-from meta_agent_ros.tools.tool import RejectedError, tool
+from meta_agent_ros.tools.permissions import RejectedError
+from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Toolset
 
 

@@ -36,9 +36,10 @@ from meta_agent_ros.robot.claims import JointClaims
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.cancellation import Cancellation
-from meta_agent_ros.tools.context import Ask, Graph, ToolContext
+from meta_agent_ros.tools.context import Ask, ToolContext
 from meta_agent_ros.tools.experience_source import ExperienceSource
 from meta_agent_ros.tools.gateway import Gateway, Interceptor
+from meta_agent_ros.tools.graph import RosSystem
 from meta_agent_ros.tools.policy import BeforeToolCall, Policy, decide
 from meta_agent_ros.tools.text import as_data, urls_in
 from meta_agent_ros.tools.tool import Tool
@@ -57,7 +58,7 @@ class Agent:
     config: AgentConfig = field(default_factory=AgentConfig)
     model: Model | None = None  # by default, the one that the config or the environment names
     robot: Robot | None = None
-    graph: Graph | None = None
+    graph: RosSystem | None = None
     workspace: Path = field(default_factory=Path.cwd)
     store: ExperienceStore = field(default_factory=lambda: ExperienceStore(Database()))
     experience: ExperienceSource | None = None  # by default, the store

@@ -14,10 +14,10 @@ from meta_agent_ros.jobs.store import Job, Jobs
 from meta_agent_ros.provenance.fingerprints import workspace_commit
 from meta_agent_ros.provenance.store import ProvenanceStore
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.permissions import WEEK
+from meta_agent_ros.tools.permissions import WEEK, RejectedError
 from meta_agent_ros.tools.sets.shell import MAX_WAIT, own_job
 from meta_agent_ros.tools.text import truncate
-from meta_agent_ros.tools.tool import RejectedError, tool
+from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Toolset
 
 Prompt = Annotated[

@@ -111,9 +111,5 @@ def place_in(order: Sequence[str], *names: str) -> int:
     return min((order.index(name) for name in names if name in order), default=len(order))
 
 
-def route_for_prompt(prompt: str) -> str:
-    return next(iter(routes_for_prompt(prompt)), "")
-
-
 def route_of_tools(tools: set[str]) -> str:
     return next((route.name for route in ROUTES if tools.intersection(route.tools)), "")

@@ -23,9 +23,7 @@ from meta_agent_ros.ros.eyes.topics import DISCOVERY, TopicReader
 from meta_agent_ros.ros.eyes.wiring import Channel, Wiring
 from meta_agent_ros.ros.eyes.wiring_faults import mismatches
 from meta_agent_ros.ros.hands import RosHands
-from meta_agent_ros.ros.message_data import MAX_ITEMS as MAX_ITEMS
-from meta_agent_ros.ros.message_data import is_secret
-from meta_agent_ros.ros.message_data import plain as plain
+from meta_agent_ros.ros.message_data import is_secret, plain
 from meta_agent_ros.tools.graph import Diagnosis, Hands
 
 if TYPE_CHECKING:

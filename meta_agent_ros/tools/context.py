@@ -20,7 +20,7 @@ from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.experience_source import ExperienceSource
 from meta_agent_ros.tools.files import Files
-from meta_agent_ros.tools.graph import Graph as Graph
+from meta_agent_ros.tools.graph import RosSystem
 from meta_agent_ros.tools.permissions import OWNER_ONLY, Permissions, RejectedError
 from meta_agent_ros.tools.settings import ToolSettings
 from meta_agent_ros.tools.trace import Trace
@@ -41,7 +41,7 @@ class ToolContext:
     workspace: Path = field(default_factory=Path.cwd)
     robot: Robot | None = None
     robot_name: str = ""  # known even when the guard has gone
-    graph: Graph | None = None
+    graph: RosSystem | None = None
     store: ExperienceStore | None = None
     unsynced: Database | None = None  # the store, for writes that the task's end will sync
     experience: ExperienceSource | None = None

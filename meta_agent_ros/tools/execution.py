@@ -8,9 +8,9 @@ from typing import Any
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.permissions import Risk
+from meta_agent_ros.tools.permissions import RejectedError, Risk
 from meta_agent_ros.tools.text import as_text
-from meta_agent_ros.tools.tool import RejectedError, Status, Tool, ToolResult
+from meta_agent_ros.tools.tool import Status, Tool, ToolResult
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import ACCEPTED, Severity, Verdict
 

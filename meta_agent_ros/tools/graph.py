@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from meta_agent_ros.diagnosis.finding import Finding
 from meta_agent_ros.hardware.profile import HardwareProfile
@@ -15,22 +15,6 @@ if TYPE_CHECKING:  # these import scipy, which most tasks never need
     from meta_agent_ros.diagnosis.frames import FrameTree
 
 Target = Literal["service", "action", "node"]
-
-
-class Graph(Protocol):
-    """A read-only view of the ROS graph."""
-
-    def topics(self) -> Mapping[str, Sequence[str]]: ...
-
-    def nodes(self) -> Sequence[str]: ...
-
-    def parameters(self, node: str, prefix: str) -> Mapping[str, Any]: ...
-
-    def sample(self, topic: str, count: int, timeout: float) -> Sequence[Any]: ...
-
-    def record(
-        self, names: Sequence[str], seconds: float, cancelled: Callable[[], bool]
-    ) -> Sequence[Series]: ...
 
 
 @dataclass
@@ -67,11 +51,22 @@ class Hands(Protocol):
     def set_parameter(self, node: str, name: str, value: Any) -> Mapping[str, Any]: ...
 
 
-@runtime_checkable
-class RosSystem(Graph, Protocol):
+class RosSystem(Protocol):
     """All that can be seen of it."""
 
     hands: Hands
+
+    def topics(self) -> Mapping[str, Sequence[str]]: ...
+
+    def nodes(self) -> Sequence[str]: ...
+
+    def parameters(self, node: str, prefix: str) -> Mapping[str, Any]: ...
+
+    def sample(self, topic: str, count: int, timeout: float) -> Sequence[Any]: ...
+
+    def record(
+        self, names: Sequence[str], seconds: float, cancelled: Callable[[], bool]
+    ) -> Sequence[Series]: ...
 
     def topic(self, name: str) -> Mapping[str, Any]: ...
 

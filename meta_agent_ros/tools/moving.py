@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.robot.protocol import Motion, Robot
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.tool import RejectedError
+from meta_agent_ros.tools.permissions import RejectedError
 
 
 @contextmanager

@@ -13,7 +13,6 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.llm.model import Image, ToolSpec
 from meta_agent_ros.tools.checks import Checks
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.permissions import RejectedError as RejectedError
 from meta_agent_ros.tools.permissions import Risk
 from meta_agent_ros.tools.text import as_data, as_text
 from meta_agent_ros.validation.hooks import Hook

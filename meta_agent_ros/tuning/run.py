@@ -23,8 +23,6 @@ from meta_agent_ros.tuning.request import TuneRequest
 from meta_agent_ros.tuning.result import JointResult, Performance, TuneResult, as_dict, describe
 from meta_agent_ros.validation.hooks import HookChain
 
-__all__ = ["TuneRequest", "TuneResult", "tune"]
-
 
 def tune(
     robot: Robot,

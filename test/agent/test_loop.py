@@ -15,7 +15,8 @@ from meta_agent_ros.experience.query import Hit
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.llm.model import ModelError
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.tool import RejectedError, tool
+from meta_agent_ros.tools.permissions import RejectedError
+from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
 

@@ -18,12 +18,12 @@ from meta_agent_ros.robot.protocol import Recording
 from meta_agent_ros.tools import experiment_files as files
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.experiment import MAX_SECONDS, conduct, since, through
-from meta_agent_ros.tools.graph import RosSystem
 from meta_agent_ros.tools.moving import moving
+from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.quantities import Quantity, read, read_positions, show
 from meta_agent_ros.tools.sets.signals import keep_plot
 from meta_agent_ros.tools.text import as_text
-from meta_agent_ros.tools.tool import RejectedError, Tool, tool
+from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
 _LEAST_HOLD = 0.1
@@ -94,7 +94,7 @@ def _listening(
     if not wanted:
         yield dict
         return
-    if not isinstance(graph, RosSystem):
+    if graph is None:
         raise InputError(f"signals: there are no ROS topics here, such as {wanted[0]}")
     names = [name for signal in wanted for name in graph.elements(signal)]
     with graph.recording(names) as so_far:

@@ -15,7 +15,7 @@ from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.robot.waiting import pause
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.graph import Diagnosis, RosSystem
+from meta_agent_ros.tools.graph import Diagnosis
 from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
@@ -43,7 +43,7 @@ def find_faults(
             found.append(Finding("stopped", "guard", f"a stop is latched: {reason}", remedy))
     except RobotError as error:
         profile, found = None, [Finding("guard_missing", "guard", str(error), "start it again")]
-    if isinstance(context.graph, RosSystem):
+    if context.graph:
         diagnosis = context.graph.diagnose(profile, seconds, context.cancellation.cancelled)
     else:
         joints = list(_watch_joints(context, context.connected_robot, seconds))
@@ -76,7 +76,7 @@ def _watch_joints(context: ToolContext, robot: Robot, seconds: float) -> Iterato
 
 
 def _tools(context: ToolContext) -> list[Tool]:
-    return [find_faults] if context.robot or isinstance(context.graph, RosSystem) else []
+    return [find_faults] if context.robot or context.graph else []
 
 
 TOOLSET = Toolset(_tools, (Mode.ROBOTICS, Mode.CAMPAIGN))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.graph import RosSystem
 from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
@@ -46,7 +45,7 @@ def _trees(context: ToolContext) -> Iterator[tuple[str, "FrameTree"]]:
     from meta_agent_ros.diagnosis.frames import FrameTree
 
     causes = ["no URDF is known"]
-    if isinstance(context.graph, RosSystem):
+    if context.graph:
         try:
             yield "TF", context.graph.frames()
             causes = []
@@ -64,7 +63,7 @@ def _description(context: ToolContext) -> "Description | None":
     from meta_agent_ros.diagnosis.description import Description
     from meta_agent_ros.hardware.importing.urdf import read_urdf
 
-    if isinstance(context.graph, RosSystem):
+    if context.graph:
         with suppress(RobotError):
             if live := context.graph.description():
                 return live
@@ -73,9 +72,7 @@ def _description(context: ToolContext) -> "Description | None":
 
 
 def _tools(context: ToolContext) -> list[Tool]:
-    has_shape = isinstance(context.graph, RosSystem) or (
-        context.robot and context.robot.profile.urdf
-    )
+    has_shape = context.graph or (context.robot and context.robot.profile.urdf)
     return [get_urdf, list_frames, locate_frame] if has_shape else []
 
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from meta_agent_ros.hardware.profile.fields import RosName
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.graph import Graph, RosSystem
+from meta_agent_ros.tools.graph import RosSystem
 from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
@@ -22,7 +22,7 @@ Level = Annotated[
 @tool(risk="read_only")
 def list_topics(context: ToolContext) -> Mapping[str, Sequence[str]]:
     """List the ROS topics, with their types."""
-    return _graph(context).topics()
+    return _system(context).topics()
 
 
 @tool(risk="read_only", tags="echo message value odometry scan battery")
@@ -30,19 +30,19 @@ def sample_topic(
     context: ToolContext, topic: RosName, count: Annotated[int, Field(ge=1, le=20)] = 1
 ) -> Sequence[Any]:
     """Read the next messages of a topic, waiting up to 3 s. Long arrays are summarised."""
-    return _graph(context).sample(topic, count, SAMPLE_SECONDS)
+    return _system(context).sample(topic, count, SAMPLE_SECONDS)
 
 
 @tool(risk="read_only")
 def list_nodes(context: ToolContext) -> Sequence[str]:
     """List the ROS nodes."""
-    return _graph(context).nodes()
+    return _system(context).nodes()
 
 
 @tool(risk="read_only")
 def get_parameters(context: ToolContext, node: RosName, prefix: str = "") -> Mapping[str, Any]:
     """Read a node's parameters, or those whose names start with the prefix."""
-    return _graph(context).parameters(node, prefix)
+    return _system(context).parameters(node, prefix)
 
 
 @tool(risk="read_only", tags="qos who publishes subscribes listens receives")
@@ -103,20 +103,14 @@ def view_camera(context: ToolContext, topic: RosName | None = None) -> Mapping[s
     return facts
 
 
-def _graph(context: ToolContext) -> Graph:
-    assert context.graph is not None
-    return context.graph
-
-
 def _system(context: ToolContext) -> RosSystem:
-    assert isinstance(context.graph, RosSystem)
+    assert context.graph
     return context.graph
 
 
 def _tools(context: ToolContext) -> Iterator[Tool]:
     if context.graph:
         yield from (list_topics, sample_topic, list_nodes, get_parameters)
-    if isinstance(context.graph, RosSystem):
         yield from (describe_topic, describe_node, list_services, describe_type)
         yield from (read_log, get_diagnostics, list_controllers, view_camera)
 

@@ -7,8 +7,9 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.grip import GripGoal
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.moving import moving
+from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.quantities import Quantity, read, show
-from meta_agent_ros.tools.tool import RejectedError, Tool, tool
+from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
 

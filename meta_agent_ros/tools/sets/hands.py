@@ -12,9 +12,10 @@ from meta_agent_ros.hardware.profile.fields import RosName
 from meta_agent_ros.tools.allowed import Allowed, AllowedParameter
 from meta_agent_ros.tools.cancellation import finishes, start
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.graph import Hands, RosSystem, Target
+from meta_agent_ros.tools.graph import Hands, Target
+from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.text import as_text
-from meta_agent_ros.tools.tool import RejectedError, Tool, tool
+from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
 _GUARD_SILENCE = 1.0  # seconds for which asking whether a stop is latched may take
@@ -123,13 +124,13 @@ def _why_not_now(context: ToolContext) -> str:
 
 
 def _hands(context: ToolContext) -> Hands:
-    if not isinstance(context.graph, RosSystem):
+    if context.graph is None:
         raise RobotError("ROS is not connected")
     return context.graph.hands
 
 
 def _briefing(context: ToolContext) -> str:
-    allowed = context.settings.allowed if isinstance(context.graph, RosSystem) else None
+    allowed = context.settings.allowed if context.graph else None
     if allowed is None:
         return ""
     kinds = {
@@ -148,7 +149,7 @@ def _tools(context: ToolContext) -> Iterator[Tool]:
         (send_goal, allowed.actions),
         (set_parameter, allowed.parameters),
     )
-    if isinstance(context.graph, RosSystem):
+    if context.graph:
         yield from (each for each, listed in offered if listed)
 
 

@@ -14,9 +14,9 @@ from meta_agent_ros.robot.waiting import settle
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.moving import moving, require_completed
 from meta_agent_ros.tools.odometry import approach, base_pose
+from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.quantities import Quantity, read, read_positions, show
-from meta_agent_ros.tools.sets.tuning import tune as tune  # its released place
-from meta_agent_ros.tools.tool import RejectedError, Tool, tool
+from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
 MAX_DRIVE_SECONDS = 120.0

@@ -15,7 +15,6 @@ from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.recordings.table import read_columns
 from meta_agent_ros.tools import arrays
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.graph import RosSystem
 from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Toolset
 
@@ -109,7 +108,7 @@ def _elements(context: ToolContext, signal: str, source: str) -> Sequence[str]:
     if source:
         path = _opened(context, source)
         return arrays.in_bag(signal, path) if is_bag(path) else arrays.in_table(signal, path)
-    return context.graph.elements(signal) if isinstance(context.graph, RosSystem) else [signal]
+    return context.graph.elements(signal) if context.graph else [signal]
 
 
 def _opened(context: ToolContext, source: str) -> Path:

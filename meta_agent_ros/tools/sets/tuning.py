@@ -8,8 +8,9 @@ from pydantic import Field
 
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.moving import moving
+from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.quantities import Quantity, check_joints, read, read_positions
-from meta_agent_ros.tools.tool import RejectedError, Tool, tool
+from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
 Size = Annotated[

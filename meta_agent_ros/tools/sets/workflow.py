@@ -8,10 +8,10 @@ from typing import Any
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.llm.model import ToolCall
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.permissions import Risk
+from meta_agent_ros.tools.permissions import RejectedError, Risk
 from meta_agent_ros.tools.shell import run_command
 from meta_agent_ros.tools.text import as_text
-from meta_agent_ros.tools.tool import RejectedError, Tool, ToolResult, tool
+from meta_agent_ros.tools.tool import Tool, ToolResult, tool
 from meta_agent_ros.tools.toolset import Toolset
 from meta_agent_ros.workflow.definition import has_workflow
 from meta_agent_ros.workflow.progress import GateError, Progress
