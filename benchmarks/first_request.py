@@ -29,7 +29,7 @@ def mobile_manipulator():
     return SimulatedRobot(HardwareProfile.model_validate(arm))
 
 
-def first_request(prompt, vendor, graph, **more):
+def first_request(prompt, vendor, graph, mode="auto", **more):
     from everyday_job_set import ALLOWED
 
     with VendorServer(lambda body: Turn("Done")) as server, tempfile.TemporaryDirectory() as folder:
@@ -39,7 +39,7 @@ def first_request(prompt, vendor, graph, **more):
         config |= {"search": {"service": "searxng", "url": server.url()}}
         config |= {"mcp_servers": {"datasheets": {"command": "true"}}}
         parts = {"robot": mobile_manipulator(), "graph": graph, "person": lambda *_: None}
-        make_agent(Path(folder), config=config, **parts).run(TaskRequest(prompt, mode="campaign"))
+        make_agent(Path(folder), config=config, **parts).run(TaskRequest(prompt, mode=mode))
         return server.requests[0]
 
 
@@ -58,7 +58,7 @@ def main(files):
         counters[file] = lambda text, tokenizer=tokenizer: len(tokenizer.encode(text).ids)
     with private_domain(), ros_session() as node:
         graph = GraphView(node)
-        whole = first_request("Hello", "compatible", graph, first_request_tokens=10**6)
+        whole = first_request("Hello", "compatible", graph, "campaign", first_request_tokens=10**6)
         prompts = [job.prompt for job in JOBS]
         vendors = "compatible", "anthropic", "openai"
         bodies = [first_request(prompt, vendor, graph) for prompt in prompts for vendor in vendors]

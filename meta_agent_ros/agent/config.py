@@ -41,7 +41,7 @@ class TaskConfig(Permissions):
     allow_new_steps: bool = True
     skip_failed_steps: bool = False
     best_effort: bool = True
-    first_request_tokens: Count = 2500  # as many tools are offered at first as fit in this
+    first_request_tokens: Count = 3000  # as many tools are offered at first as fit in this
     fail_on_sink_error: bool = False
 
     @property

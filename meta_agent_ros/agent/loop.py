@@ -26,6 +26,7 @@ from meta_agent_ros.llm.model import (
 )
 from meta_agent_ros.tools.text import truncate
 from meta_agent_ros.tools.tool import Tool, concise, schema_of, validated
+from meta_agent_ros.tools.toolset import Mode
 
 MAX_STRIKES = 3
 _MARGIN = 120  # tokens of a request that are in none of its parts
@@ -112,7 +113,9 @@ class Loop:
         run, thread, forms = self.run, self.thread, [form.spec for form in self.forms]
         rest = Request(run.system, [Message("user", thread.opening)], forms).tokens + _MARGIN
         job, room = self.job or run.state.request["prompt"], run.config.first_request_tokens - rest
-        first = shelf.first_offer(tools, job, (*self.wanted, *run.own_tools), room)
+        first = shelf.first_offer(
+            tools, Mode(run.state.request["mode"]), job, (*self.wanted, *run.own_tools), room
+        )
         shelved = {tool.name: tool for tool in tools if tool.name not in first}
         return [
             *(tool.spec for tool in tools if tool.name in first),
@@ -125,11 +128,22 @@ class Loop:
         asked = (call.parsed() or {}).get("names")
         asked = asked.replace(",", " ").split() if isinstance(asked, str) else asked
         words = [str(each) for each in asked[:MAX_CALLS]] if isinstance(asked, list) else []
-        found = shelf.find(tools, words)
-        known = " ".join(tool.name for tool in tools)
-        text = f"Loaded {', '.join(found)}" if found else f"`names` must list some of: {known}"
-        for name in set(words) & (self.run.gateway.tools.keys() - set(found)):
-            text += f"\n{name} is not available: {self.run.gateway.obstacle(name) or 'not here'}"
+        found, lines = list[str](), list[str]()
+        for word in map(str.strip, words):
+            names = shelf.find(tools, word)
+            if names == [word]:
+                lines.append(f"Loaded {word}")
+            elif word in self.run.gateway.tools:
+                names, why = [], self.run.gateway.obstacle(word) or "not here"
+                lines.append(f"{word} is not available: {why}")
+            elif names:
+                lines.append(f"No tool is named {word!r}. Loaded the nearest: {', '.join(names)}")
+            else:
+                lines.append(f"No tool matches {word!r}")
+            found += names
+        if not found:
+            lines.append(f"`names` must list some of: {' '.join(tool.name for tool in tools)}")
+        text = "\n".join(lines)
         answer = Message("tool", truncate(text, 4000), call_id=call.id, is_error=not found)
         self.run.record(self._event("loaded", names=found), message_event(self.name, answer))
 

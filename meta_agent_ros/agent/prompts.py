@@ -16,7 +16,8 @@ class Prompts:
     )
     plan_mode: str = "You can only read. Find out what should be done, and answer with a plan."
     may_plan: str = (
-        "Do a short job directly. For one of several stages, look first, then call `submit_plan`."
+        "Do the job directly, even if it takes several actions. A plan costs many turns: call"
+        " `submit_plan` only for a job of more than about ten actions, and look first."
     )
     must_plan: str = "Look first if you need to, then call `submit_plan`. Nothing moves before it."
     step: str = "Do only this step of the plan, then call `finish` with what you measured."

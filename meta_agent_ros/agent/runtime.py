@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -162,7 +163,8 @@ class Agent:
             if taken := RESERVED_NAMES & run.gateway.tools.keys():
                 raise InputError(f"the tool name {min(taken)} is reserved")
             plan_mode = self.prompts.plan_mode * run.config.plan_mode
-            run.system = redact(briefs.paragraphs(self.prompts.system, plan_mode, briefing))
+            today = f"Today is {date.fromtimestamp(self.clock()):%A %Y-%m-%d}."
+            run.system = redact(briefs.paragraphs(self.prompts.system, plan_mode, briefing, today))
             if run.state.ending is None or run.state.ending["resumable"]:
                 run.record(opening)
             task = Task(run, context)

@@ -11,16 +11,22 @@ from functools import lru_cache
 from meta_agent_ros.experience.words import terms
 from meta_agent_ros.llm.model import ToolSpec, estimate_tokens
 from meta_agent_ros.tools.tool import Tool
+from meta_agent_ros.tools.toolset import Mode
 
 LOAD = "load_tools"
-LEAST_ROOM = 400  # tokens for schemas, however long the rest of the request is
+LEAST_ROOM = 400  # tokens for schemas beyond the core, however long the rest of the request is
 _INDEX_TOKENS = 450
 _WRAPPING = 20  # tokens that an API puts round each schema
 _FOUND = 4  # tools that a search by words loads
 _KEYWORD = 3.0  # a word of a tool's name or tags counts as so many of its description
 _CLOSE = 0.35  # of the best match's score
-# For a prompt that says little, and to fill what room is left.
-_EVERYDAY = ("get_state", "find_faults", "move_joints", "drive", "read_file", "bash", "ask_user")
+# Offered whatever the prompt says, since words miss what a job plainly needs.
+_CORE = {
+    Mode.AGENTIC: ("read_file", "write_file", "edit_file", "grep", "bash"),
+    Mode.ROBOTICS: ("get_state", "find_faults", "move_joints", "move_tool", "drive", "read_file"),
+    Mode.CAMPAIGN: ("run_study", "get_state", "read_file"),
+}
+_EVERYDAY = ("bash", "edit_file", "glob", "ask_user")  # to fill what room is left
 _SCHEMA = {
     "type": "object",
     "properties": {"names": {"type": "array", "items": {"type": "string"}}},
@@ -28,13 +34,15 @@ _SCHEMA = {
 }
 
 
-def first_offer(tools: Sequence[Tool], job: str, wanted: Collection[str], room: int) -> set[str]:
-    """Those that fit in `room` tokens: the ones for stopping, the `wanted`, the best for `job`."""
+def first_offer(
+    tools: Sequence[Tool], mode: Mode, job: str, wanted: Collection[str], room: int
+) -> set[str]:
+    """The mode's core, then what fits in `room` tokens: the `wanted`, and the best for `job`."""
     if sum(map(_cost, tools)) <= max(room, LEAST_ROOM):
         return {tool.name for tool in tools}
-    chosen = {tool.name for tool in tools if tool.unconditional}
-    room = max(room - index(tools).tokens - _WRAPPING, LEAST_ROOM)
-    room -= sum(_cost(tool) for tool in tools if tool.name in chosen)
+    chosen = {tool.name for tool in tools if tool.unconditional or tool.name in _CORE[mode]}
+    room -= index(tools).tokens + _WRAPPING + sum(_cost(t) for t in tools if t.name in chosen)
+    room = max(room, LEAST_ROOM)
     everyday = [tool for name in _EVERYDAY for tool in tools if tool.name == name]
     named = [
         tool for tool in tools if tool.name in wanted or ("_" in tool.name and tool.name in job)
@@ -58,13 +66,11 @@ def index(shelved: Sequence[Tool]) -> ToolSpec:
     )
 
 
-def find(tools: Sequence[Tool], asked: Sequence[str]) -> list[str]:
-    """The tools with these names; for what is no name, those that best match its words."""
-    known = {tool.name for tool in tools}
-    found = []
-    for each in map(str.strip, asked):
-        found += [each] if each in known else [t.name for t in matching(tools, each)[:_FOUND]]
-    return list(dict.fromkeys(found))
+def find(tools: Sequence[Tool], asked: str) -> list[str]:
+    """The tool of this name, or else those that best match its words."""
+    if any(tool.name == asked for tool in tools):
+        return [asked]
+    return [tool.name for tool in matching(tools, asked)[:_FOUND]]
 
 
 def matching(tools: Sequence[Tool], text: str) -> list[Tool]:

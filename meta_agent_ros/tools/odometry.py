@@ -4,9 +4,10 @@ import cmath
 import math
 from collections.abc import Callable
 
-from meta_agent_ros.errors import RobotError
+from meta_agent_ros.errors import MetaAgentError, RobotError
 from meta_agent_ros.robot.waiting import pause
 from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.quantities import show
 
 Pose = tuple[complex, float]  # x + iy, and the heading
 
@@ -34,6 +35,20 @@ def base_pose(context: ToolContext) -> Pose:
     if not math.isfinite(x + y + heading):
         raise RobotError("the odometry is not a number")
     return complex(x, y), heading
+
+
+def shown_pose(place: complex, heading: float) -> dict[str, str]:
+    """To a millimetre and a milliradian, which is finer than any odometry."""
+    x, y = (show(round(each, 3), "m") for each in (place.real, place.imag))
+    return {"x": x, "y": y, "heading": show(round(math.remainder(heading, math.tau), 3), "rad")}
+
+
+def measured_pose(context: ToolContext) -> dict[str, str] | str:
+    """For a result that holds without it too."""
+    try:
+        return shown_pose(*base_pose(context))
+    except MetaAgentError as error:
+        return f"unknown: {error}"
 
 
 def approach(

@@ -22,8 +22,28 @@ def test_first_request_is_small_and_the_rest_can_be_loaded(tmp_path):
     model = ScriptedModel(call("load_tools", names=["cron_list", "lineage"]), finish())
     make_agent(tmp_path, model, robot=SimulatedRobot.load("bench_arm")).run("tune the elbow")
     first, second = model.requests
-    assert first.tokens <= 2500 and {"tune", "stop"} <= names(first)
+    assert first.tokens <= 3000 and {"tune", "stop"} <= names(first)
     assert names(second) - names(first) >= {"cron_list", "get_lineage"}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "needed"),
+    [
+        ("move the arm", {"move_joints", "get_state"}),
+        ("把它收起来", {"move_joints", "get_state"}),
+        ("sweep kp = 10 to 100 and see what wins", {"run_study"}),
+    ],
+)
+def test_a_modes_core_is_offered_whatever_the_words_or_the_room(tmp_path, prompt, needed):
+    model, robot = ScriptedModel(finish()), SimulatedRobot.load("bench_arm")
+    make_agent(tmp_path, model, {"first_request_tokens": 1}, robot=robot).run(prompt)
+    assert names(model.requests[0]) >= needed
+
+
+def test_a_search_that_finds_no_tool_says_so(tmp_path):
+    model = ScriptedModel(call("load_tools", names=["grep", "teleport"]), finish())
+    make_agent(tmp_path, model).run("go")
+    assert model.requests[1].messages[-1].text == "Loaded grep\nNo tool matches 'teleport'"
 
 
 def test_loading_grants_nothing(tmp_path):

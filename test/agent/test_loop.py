@@ -204,7 +204,7 @@ def test_parts_can_be_replaced_and_the_result_survives_json(tmp_path):
     assert model.requests[0].system.startswith("Be brief.\n\nThe workspace is")
     assert "lesson on go" in model.requests[0].messages[0].text
     assert [record["id"] for record in result.experience_used] == ["go", "more"]
-    assert (result.task_id, result.started, Source.kept[0].outcome) == ("mine", 1000, "neutral")
+    assert (result.task_id, result.started, Source.kept[0].outcome) == ("mine", 1001, "neutral")
     assert [events[0].kind, events[-1].kind] == ["task_started", "task_finished"]
     assert all(json.loads(event.to_json())["task_id"] == "mine" for event in events)
     assert TaskResult.model_validate_json(result.to_json()) == result

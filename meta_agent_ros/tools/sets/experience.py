@@ -17,7 +17,7 @@ from meta_agent_ros.tools.toolset import Toolset
 Short = Annotated[str, Field(max_length=2000)]
 
 
-@tool(risk="read_only")
+@tool(risk="read_only", tags="history earlier before last week worn wear trend tried")
 def search_experience(
     context: ToolContext, query: Short, limit: Annotated[int, Field(ge=1, le=50)] = 8
 ) -> list[dict[str, Any]]:

@@ -44,14 +44,14 @@ def read_file(context: ToolContext, path: str, offset: Number = 1, limit: Number
     return "\n".join(shown) or ("[the file is empty]" if offset == 1 else "[past the last line]")
 
 
-@tool(risk="low", idempotent=True, traced=True)
+@tool(risk="low", idempotent=True, traced=True, tags="create save")
 def write_file(context: ToolContext, path: str, content: str) -> dict[str, Any]:
     """Create a text file with its folders, or replace the whole of one."""
     _refuse_mark(content)
     return _save(context, path, content)
 
 
-@tool(risk="low", traced=True)
+@tool(risk="low", traced=True, tags="change fix rename")
 def edit_file(
     context: ToolContext,
     path: str,

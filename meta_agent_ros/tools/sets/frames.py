@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from meta_agent_ros.diagnosis.frames import FrameTree
 
 
-@tool(risk="read_only", tags="urdf link mass axis length model")
+@tool(risk="read_only", tags="urdf link mass axis length model heavy weigh")
 def get_urdf(context: ToolContext, name: str = "") -> Any:
     """An outline of the robot's URDF, or the XML of the link or joint with this name."""
     if (description := _description(context)) is None:

@@ -69,7 +69,7 @@ def describe_type(context: ToolContext, name: str) -> str:
     return _system(context).definition(name)
 
 
-@tool(risk="read_only", tags="rosout logged error warning happened")
+@tool(risk="read_only", tags="rosout logged error warning happened complain driver stopped cause")
 def read_log(
     context: ToolContext,
     level: Level = "warn",

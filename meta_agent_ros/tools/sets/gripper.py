@@ -13,7 +13,7 @@ from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
 
-@tool(risk="low", timeout=60, traced=True)
+@tool(risk="low", timeout=60, traced=True, tags="open close grasp grip release pick")
 def move_gripper(
     context: ToolContext, position: Quantity, max_effort: Quantity | None = None, gripper: str = ""
 ) -> dict[str, Any]:

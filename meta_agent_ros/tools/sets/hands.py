@@ -37,7 +37,13 @@ def _parameter_concern(context: ToolContext, arguments: Mapping[str, Any]) -> st
     return _ASK if _admit_parameter(context, arguments["node"], arguments["name"]) else ""
 
 
-@tool(risk="low", traced=True, timeout=150, concern=_service_concern, tags="switch activate")
+@tool(
+    risk="low",
+    traced=True,
+    timeout=150,
+    concern=_service_concern,
+    tags="switch activate enable disable turn lamp",
+)
 def call_service(
     context: ToolContext,
     name: RosName,

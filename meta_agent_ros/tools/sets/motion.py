@@ -13,7 +13,7 @@ from meta_agent_ros.hardware.profile.space import Base
 from meta_agent_ros.robot.waiting import settle
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.moving import moving, require_completed
-from meta_agent_ros.tools.odometry import approach, base_pose
+from meta_agent_ros.tools.odometry import approach, base_pose, measured_pose, shown_pose
 from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.quantities import Quantity, read, read_positions, show
 from meta_agent_ros.tools.tool import Tool, tool
@@ -56,7 +56,7 @@ def drive(
     turn: Quantity = "0 deg",
     linear_velocity: Quantity | None = None,
     angular_velocity: Quantity | None = None,
-) -> dict[str, str]:
+) -> dict[str, Any]:
     """Drive the base, then halt. Forward and left are positive; both at once make an arc.
 
     The velocities are top speeds, by default half of the limits. For feedback, use drive_to.
@@ -71,7 +71,11 @@ def drive(
         _top_speed("angular_velocity", angular_velocity, fastest[1], "rad/s"),
     ]
     _drive(context, amounts, speeds)
-    return {"commanded_distance": show(amounts[0], "m"), "commanded_turn": show(amounts[1], "rad")}
+    return {
+        "commanded_distance": show(amounts[0], "m"),
+        "commanded_turn": show(amounts[1], "rad"),
+        "ended_at": measured_pose(context),
+    }
 
 
 @tool(risk="low", timeout=900, traced=True, tags="go pose position odometry return origin")
@@ -93,7 +97,7 @@ def drive_to(
         lambda: base_pose(context),
         lambda distance, turn: _drive(context, np.array([distance, turn]), speeds),
     )
-    return {"x": show(place.real, "m"), "y": show(place.imag, "m"), "heading": show(angle, "rad")}
+    return shown_pose(place, angle)
 
 
 def _base(context: ToolContext) -> Base:

@@ -1,20 +1,27 @@
 """Read the robot, check a command without sending it, and stop."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.importing.urdf import read_urdf
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.joint import LIMITS
 from meta_agent_ros.tools.context import ToolContext
+from meta_agent_ros.tools.odometry import measured_pose
 from meta_agent_ros.tools.quantities import Quantity, read, read_positions, show
+from meta_agent_ros.tools.text import as_text
 from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 from meta_agent_ros.validation.verdict import RejectionError
+
+_BRIEFED = "min_position", "max_position", "max_velocity", "max_effort"
+_MOST_LISTED = 8  # zones, or poses
 
 
 class Point(BaseModel):
@@ -29,12 +36,17 @@ def get_profile(context: ToolContext) -> dict[str, Any]:
     """Read the whole hardware profile: limits, controllers, gain bounds, sensors and notes."""
     profile = context.connected_robot.profile
     rest = profile.model_dump(mode="json", exclude={"joints"}, exclude_none=True)
-    return {"joints": _limits(profile), "units": "bare numbers are SI", **rest}
+    return {
+        "joints": _limits(profile),
+        "poses": _named_poses(profile),
+        "units": "bare numbers are SI",
+        **rest,
+    }
 
 
 @tool(risk="read_only", traced=True)
 def get_state(context: ToolContext) -> dict[str, Any]:
-    """Read each joint's position, velocity, effort and gains, and whether a stop is latched."""
+    """Read each joint's position, velocity, effort and gains, the base's pose, and any stop."""
     robot = context.connected_robot
     profile, states = robot.profile, robot.state()
     tunable = {joint for controller in profile.controllers.values() for joint in controller.gains}
@@ -45,8 +57,11 @@ def get_state(context: ToolContext) -> dict[str, Any]:
             for quantity in ("position", "velocity", "effort")
         }
         if name in tunable:
-            joints[name]["gains"] = asdict(robot.gains(name))
-    return {"joints": joints, "stopped": robot.stop_reason() or False}
+            joints[name]["gains"] = {
+                k: float(f"{v:.5g}") for k, v in asdict(robot.gains(name)).items()
+            }
+    base = {"base": measured_pose(context)} if profile.base else {}
+    return {"joints": joints, **base, "stopped": robot.stop_reason() or False}
 
 
 @tool(risk="read_only", traced=True)
@@ -108,7 +123,9 @@ def _briefing(context: ToolContext) -> str:
     profile = context.robot.profile
     lines = [f"Hardware limits of {profile.name}:"]
     for name, limits in _limits(profile).items():
-        lines.append(f"- {name}: {', '.join(f'{key} {value}' for key, value in limits.items())}")
+        # The rest is in get_profile. For many joints it would crowd out the tools.
+        brief = (f"{key} {value}" for key, value in limits.items() if key in _BRIEFED)
+        lines.append(f"- {name}: {', '.join(brief)}")
     if base := profile.base:
         speeds = show(base.max_linear_velocity, "m/s"), show(base.max_angular_velocity, "rad/s")
         lines.append(f"- base: at most {' and '.join(speeds)}")
@@ -119,8 +136,42 @@ def _briefing(context: ToolContext) -> str:
             if end in ("min", "max") and v is not None
         )
         lines.append(f"- sensor {name}: {', '.join(ends) or 'no limits'}")
+    lines += [*_zones(profile), *_poses(profile)]
     notes = [profile.notes] if isinstance(profile.notes, str) else profile.notes
     return "\n".join([*lines, *(f"Note: {note}" for note in notes if note)])
+
+
+def _zones(profile: HardwareProfile) -> Iterator[str]:
+    zones: dict[str, Any] = {}
+    if space := profile.workspace:
+        zones |= {f"keep out of {name}": box for name, box in space.keep_out.items()}
+        zones |= {"stay inside": space.box} if space.box else {}
+    if profile.collision:
+        zones |= {f"keep out of {n}": shape for n, shape in profile.collision.keep_out.items()}
+    for name, shape in list(zones.items())[:_MOST_LISTED]:
+        yield f"- {name} (m): {as_text(shape.model_dump(exclude_defaults=True))}"
+    if len(zones) > _MOST_LISTED:
+        yield f"- {len(zones) - _MOST_LISTED} more zones, which get_profile lists"
+
+
+def _named_poses(profile: HardwareProfile) -> dict[str, dict[str, str]]:
+    """Those of the SRDF, which is on the guard's machine and so perhaps not on this one."""
+    srdf = profile.collision.srdf if profile.collision else None
+    poses: dict[str, dict[str, str]] = {}
+    for state in read_urdf(srdf).findall("group_state") if srdf and srdf.is_file() else ():
+        for element in state.findall("joint"):
+            with suppress(KeyError, ValueError):  # not our joint, or a planar one's three values
+                joint, value = element.attrib["name"], float(element.attrib["value"])
+                position = f"{value:.5g} {profile.joints[joint].unit()}"
+                poses.setdefault(state.attrib["name"], {})[joint] = position
+    return poses
+
+
+def _poses(profile: HardwareProfile) -> Iterator[str]:
+    poses = list(_named_poses(profile).items())
+    yield from (f"Pose {name}: {as_text(pose)}" for name, pose in poses[:_MOST_LISTED])
+    if len(poses) > _MOST_LISTED:
+        yield f"get_profile has {len(poses) - _MOST_LISTED} more poses"
 
 
 def _tools(context: ToolContext) -> Iterator[Tool]:

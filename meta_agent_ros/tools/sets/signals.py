@@ -26,7 +26,7 @@ Listen = Annotated[float, Field(gt=0, le=120, description="Seconds to listen, if
 Moment = Annotated[float | None, Field(ge=0, description="Seconds since the first sample")]
 
 
-@tool(risk="read_only", timeout=TIMEOUT, traced=True)
+@tool(risk="read_only", timeout=TIMEOUT, traced=True, tags="bag rosbag recording mcap")
 def list_signals(context: ToolContext, bag: str) -> dict[str, Any]:
     """List a rosbag's topics, with their rate, gaps and numeric fields."""
     from meta_agent_ros.tools.signals import timing
@@ -76,7 +76,7 @@ def summarise_signal(
     return result
 
 
-@tool(risk="read_only", timeout=TIMEOUT, traced=True)
+@tool(risk="read_only", timeout=TIMEOUT, traced=True, tags="late delay latency behind bag")
 def signal_lag(
     context: ToolContext,
     first: str,

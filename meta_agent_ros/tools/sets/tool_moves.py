@@ -49,4 +49,4 @@ def _tools(context: ToolContext) -> Iterator[Tool]:
         yield move_tool
 
 
-TOOLSET = Toolset(_tools, (Mode.ROBOTICS,))
+TOOLSET = Toolset(_tools, (Mode.ROBOTICS, Mode.CAMPAIGN))

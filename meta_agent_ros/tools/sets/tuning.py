@@ -18,7 +18,7 @@ Size = Annotated[
 ]
 
 
-@tool(risk="low", timeout=1800, traced=True)
+@tool(risk="low", timeout=1800, traced=True, tags="sluggish overshoot pid gain")
 def tune(
     context: ToolContext,
     joints: list[str],
@@ -46,7 +46,12 @@ def tune(
     )
 
 
-@tool(risk="low", timeout=900, traced=True, tags="bandwidth crossover stability")
+@tool(
+    risk="low",
+    timeout=900,
+    traced=True,
+    tags="bandwidth crossover stability payload friction wear inertia",
+)
 def identify(context: ToolContext, joints: list[str], size: Size = None) -> dict[str, Any]:
     """Measure inertia, friction, gravity, delay, resonances and margins. It moves; gains stay."""
     return _run(context, joints, size=_share("size", size), identify_only=True)

@@ -3,6 +3,8 @@
 import json
 import math
 import threading
+from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted_model import ScriptedModel, call, finish, make_agent
 
+from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.tools.sets.motion import drive_rows
 
@@ -76,6 +79,23 @@ def test_stop_runs_even_after_a_failed_action_of_the_same_reply(tmp_path, arm):
     assert "smoke" in arm.stop_reason()
 
 
+def test_the_briefing_has_the_date_the_zones_and_the_named_poses(tmp_path):
+    state = '<group_state name="park" group="arm"><joint name="elbow" value="1.25"/></group_state>'
+    (tmp_path / "arm.srdf").write_text(f'<robot name="arm">{state}</robot>')
+    profile = load_profile("bench_arm").model_dump(mode="json", exclude_defaults=True)
+    zones = {"shelf": {"radius": 0.1, "at": [2, 0, 0]}}
+    ball = '<collision><geometry><sphere radius="0.01"/></geometry></collision><inertial>'
+    urdf = Path(profile["urdf"]).read_text().replace("<inertial>", ball, 1)
+    (tmp_path / "arm.urdf").write_text(urdf)
+    profile["urdf"] = "arm.urdf"
+    profile["collision"] = {"srdf": "arm.srdf", "keep_out": zones}
+    (tmp_path / "arm.yaml").write_text(json.dumps(profile))
+    model, robot = ScriptedModel(finish()), SimulatedRobot.load(tmp_path / "arm.yaml")
+    make_agent(tmp_path, model, robot=robot, clock=datetime(2027, 3, 1, 12).timestamp).run("go")
+    told = "Monday 2027-03-01", 'keep out of shelf (m): {"radius":0.1', 'park: {"elbow":"1.25 rad"}'
+    assert [each for each in told if each not in model.requests[0].system] == []
+
+
 def test_joint_stays_with_its_task_until_that_ends(tmp_path, arm):
     moved, release = threading.Event(), threading.Event()
     move = call("move_joints", targets={"waist": "5 deg"})
@@ -105,7 +125,10 @@ def test_base_drives_the_distance_but_neither_too_fast_nor_into_the_wall(tmp_pat
     robot = SimulatedRobot.load("turtlebot3_burger")
     result = run(tmp_path, robot, call("drive", distance="50 cm", linear_velocity="1 m/s"))
     assert result.tool_calls[0].status == "rejected" and robot.sent == []
-    run(tmp_path, robot, call("drive", distance="50 cm"))
+    result = run(tmp_path, robot, call("drive", distance="50 cm"), call("get_state"))
+    drove, state = (json.loads(each.output) for each in result.tool_calls)
+    for pose in drove["ended_at"], state["base"]:
+        assert float(pose["x"].split()[0]) == pytest.approx(robot.simulator.base.pose[0], abs=0.005)
     assert robot.simulator.base.pose[0] == pytest.approx(0.5, abs=0.02)
     result = run(tmp_path, robot, call("drive", distance="3 m"))
     assert result.tool_calls[0].status != "ok" and 0.6 < robot.simulator.base.pose[0] < 1.4
