@@ -10,6 +10,7 @@ import math
 import statistics
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +28,11 @@ PROBLEMS = {"ZDT1": ("g * (1 - sqrt(f1 / g))", 1 / 3), "ZDT2": ("g * (1 - (f1 / 
 BUDGETS = (5, 200, 3), (30, 4000, 1)  # variables, points and seeds
 
 
-def hypervolume(formula: str, variables: int, stage: dict, seed: int) -> float:
+def hypervolume(formula: str, variables: int, stage: dict, seed: int, moved: bool) -> float:
+    """`moved` puts the front inside the ranges, where no search can find it by hugging a bound."""
     names = [f"x{number}" for number in range(variables)]
-    outputs = {"f1": "x0", "g": f"1 + 9 * ({' + '.join(names[1:])}) / {variables - 1}"}
+    terms = [f"2 * abs({name} - 0.35)" if moved else name for name in names[1:]]
+    outputs = {"f1": "x0", "g": f"1 + 9 * ({' + '.join(terms)}) / {variables - 1}"}
     study = {
         "name": "zdt",
         "seed": seed,
@@ -46,15 +49,17 @@ def hypervolume(formula: str, variables: int, stage: dict, seed: int) -> float:
 
 def search() -> None:
     for variables, points, seeds in BUDGETS:
-        for name, (formula, area) in PROBLEMS.items():
+        for (name, (formula, area)), moved in product(PROBLEMS.items(), (False, True)):
             analytic, found = CORNER**2 - area, []
             for design in "adaptive", "random":
                 stage = {"design": design, "points": points}
                 shares = [
-                    hypervolume(formula, variables, stage, s) / analytic for s in range(seeds)
+                    hypervolume(formula, variables, stage, s, moved) / analytic
+                    for s in range(seeds)
                 ]
                 spread = f"{min(shares):.1%} to {max(shares):.1%}"
                 found.append(f"{design} {statistics.median(shares):.1%} ({spread})")
+            name += " moved" * moved
             print(f"{name}, {variables} variables, {points} points:", ", ".join(found), flush=True)
 
 

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 
 from meta_agent_ros.campaign.doe import pareto
 from meta_agent_ros.campaign.doe.designs import Space
-from meta_agent_ros.campaign.doe.effects import effect
+from meta_agent_ros.campaign.doe.effects import effects
 from meta_agent_ros.campaign.doe.factors import Factor, Objective
+from meta_agent_ros.campaign.doe.surrogate import SurrogateSearch
 from meta_agent_ros.campaign.expression import calculate
 from meta_agent_ros.campaign.runner import Campaign
+from meta_agent_ros.campaign.study import Result
 from meta_agent_ros.errors import InputError
 
 COSTS = st.integers(1, 4).flatmap(
@@ -54,8 +56,44 @@ def test_sensitivities_of_the_ishigami_function_are_the_analytic_ones():
     points = Space(dict.fromkeys("abc", factor)).sample("sobol", 4096, [0])
     a, b, c = (np.array([point[name] for point in points]) for name in "abc")
     outputs = np.sin(a) + 7 * np.sin(b) ** 2 + 0.1 * c**4 * np.sin(a)
-    shares = [effect(factor, x.tolist(), outputs).share for x in (a, b, c)]
+    shares = [
+        each.share for each in effects(dict.fromkeys("abc", factor), points, outputs).values()
+    ]
     assert shares == pytest.approx([0.314, 0.442, 0], abs=0.02)
+
+
+@pytest.mark.parametrize("design", ["factorial", "sobol"])
+def test_a_weak_factor_is_not_hidden_by_a_strong_one(design):
+    space = Space({"x": Factor("continuous", 0, 10), "y": Factor("continuous", 0, 4)})
+    points = space.factorial(5) if design == "factorial" else space.sample(design, 64, [0])
+    steps = np.linspace(0, 1, 5 if design == "factorial" else 500)
+
+    def cost(x, y):
+        return (x - 3) ** 2 + (y - 2) ** 2 + 0.5 * x * y
+
+    table = cost(10 * steps[:, None], 4 * steps)
+    found = effects(space.factors, points, np.array([cost(**point) for point in points]))
+    within = 1e-9 if design == "factorial" else 0.02
+    assert found["y"].share == pytest.approx(table.mean(axis=0).var() / table.var(), abs=within)
+
+
+def test_adaptive_search_nears_the_concave_front_of_zdt2():
+    space = Space({f"x{n}": Factor("continuous", 0, 1) for n in range(5)}, ["x0 + x1 <= 1.5"])
+    found = []
+
+    def evaluate(points):
+        for point in points:
+            first, *others = point.values()
+            g = 1 + 9 * np.mean(others)
+            outputs = {"f1": first, "f2": g - first**2 / g}
+            failed = point["x2"] > 0.9
+            found.append(Result(len(found), point, {} if failed else outputs, "no" * failed, 0.0))
+        return found[-len(points) :]
+
+    SurrogateSearch(space, {"f1": Objective(), "f2": Objective()}, 0).run(evaluate, 60, 4)
+    costs = np.array([list(result.outputs.values()) for result in found if not result.error])
+    assert len(found) == 60 and all(space.allows(result.point) for result in found)
+    assert pareto.hypervolume(costs, np.array([1.1, 1.1])) > 0.8 * (1.21 - 2 / 3)
 
 
 def test_a_latin_hypercube_has_one_point_in_each_stratum_of_each_kind_of_factor():

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from meta_agent_ros.campaign.doe import pareto
-from meta_agent_ros.campaign.doe.effects import Effect, effect
+from meta_agent_ros.campaign.doe.effects import Effect, effects
 from meta_agent_ros.campaign.doe.factors import Factor, Objective
 from meta_agent_ros.campaign.study import Conclusion, Result, Results
 from meta_agent_ros.campaign.values import describe, labelled
@@ -59,13 +59,11 @@ class Analysis:
         """By factor, then by objective."""
         if not (results := self.sound.get(self.broadest)):
             return {}
-        outputs = {name: self.outputs(results, name) for name in self.objectives}
-        return {
-            name: {
-                o: effect(factor, [r.point[name] for r in results], y) for o, y in outputs.items()
-            }
-            for name, factor in self.factors.items()
+        points = [result.point for result in results]
+        found = {
+            o: effects(self.factors, points, self.outputs(results, o)) for o in self.objectives
         }
+        return {name: {o: each[name] for o, each in found.items()} for name in self.factors}
 
     def front_table(self) -> Table:
         header = [labelled(name, self.units) for name in (*self.factors, *self.objectives)]

@@ -49,13 +49,17 @@ class Space:
         for _ in range(min(MAX_DRAWS, MOST_DRAWS // count)):
             with warnings.catch_warnings(action="ignore"):  # Sobol prefers powers of two
                 shares = engine.random(count) if engine else random.random((count, size))
-            points += filter(self.allows, map(self._point, shares.tolist()))
+            points += filter(self.allows, map(self.point, shares.tolist()))
             if len(points) >= count:
                 return points[:count]
         raise InputError(
             f"the constraints leave too little room: {len(points)} of {count} points were found"
         )
 
-    def _point(self, shares: Sequence[float]) -> Point:
+    def point(self, shares: Sequence[float]) -> Point:
         pairs = zip(self.factors.items(), shares, strict=True)
         return {name: factor.at(share) for (name, factor), share in pairs}
+
+    def shares(self, point: Point) -> list[float]:
+        """The inverse of `point`, for numeric factors."""
+        return [factor.share(float(point[name])) for name, factor in self.factors.items()]

@@ -39,6 +39,14 @@ class Factor:
             return self.tidy(self.low * (self.high / self.low) ** share)
         return self.tidy(self.low + share * (self.high - self.low))
 
+    def share(self, value: float) -> float:
+        """The inverse of `at`, for a numeric factor."""
+        if self.kind == "integer":
+            return (value - self.low + 0.5) / (self.high - self.low + 1)
+        if self.kind == "log":
+            return math.log(value / self.low) / math.log(self.high / self.low)
+        return (value - self.low) / (self.high - self.low)
+
     def tidy(self, value: float) -> float:
         """To twelve digits, so that the same point has the same value by whichever way it came."""
         return min(max(float(f"{value:.12g}"), self.low), self.high)

@@ -11,6 +11,7 @@ from meta_agent_ros.campaign.doe import adaptive, pareto
 from meta_agent_ros.campaign.doe.analysis import Analysis, costs_of
 from meta_agent_ros.campaign.doe.designs import Space
 from meta_agent_ros.campaign.doe.factors import AnyFactor, Levels, Objective
+from meta_agent_ros.campaign.doe.surrogate import SurrogateSearch
 from meta_agent_ros.campaign.evaluators.base import Evaluator
 from meta_agent_ros.campaign.evaluators.kinds import AnyEvaluator
 from meta_agent_ros.campaign.expression import Condition, require_names
@@ -42,7 +43,7 @@ class Step(Section):
     design: Design = "factorial"
     points: Count | None = None
     levels: Levels = 5
-    sampler: Annotated[Literal["tpe", "nsga2"], AnyCase] | None = None
+    sampler: Annotated[Literal["surrogate", "tpe", "nsga2"], AnyCase] | None = None
     batch: Count | None = None
     fidelity: Label | None = None  # by default, the last one listed
     checkpoint: bool | str = False
@@ -169,13 +170,25 @@ class DoeStudy(Study):
             chosen = pareto.most_promising(costs_of(sound, self.objectives), count)
             evaluate([sound[number].point for number in chosen])
         elif step.design == "adaptive":
-            sampler = step.sampler or ("tpe" if count <= adaptive.TPE_UP_TO else "nsga2")
-            seed = (self.seed + index) % 2**32
-            search = adaptive.Search(self._space, self.objectives, sampler, seed)
+            search = self._search(step.sampler, count, (self.seed + index) % 2**32)
             search.learn(self._by_fidelity(earlier).get(self._fidelity(step), ()))
             search.run(evaluate, count, step.batch or search.batch)
         else:
             evaluate(self._space.sample(step.design, count, [self.seed, index]))
+
+    def _search(
+        self, sampler: str | None, count: int, seed: int
+    ) -> adaptive.Search | SurrogateSearch:
+        numeric = all(factor.kind != "categorical" for factor in self.factors.values())
+        if sampler == "surrogate" and not numeric:
+            raise InputError("sampler: surrogate needs numeric factors; use tpe")
+        few = count <= adaptive.TPE_UP_TO
+        if sampler == "surrogate" or (
+            not sampler and few and numeric and len(self.objectives) in (2, 3)
+        ):
+            return SurrogateSearch(self._space, self.objectives, seed)
+        sampler = sampler or ("tpe" if few else "nsga2")
+        return adaptive.Search(self._space, self.objectives, sampler, seed)
 
     def _by_fidelity(self, results: Results) -> Results:
         """Each point once, cheapest fidelity first."""
