@@ -53,6 +53,7 @@ class VendorServer:
     def __init__(self, script=()):
         self.script = script if callable(script) else list(script)
         self.requests, self.keys, self.refusals, self.issued = [], [], [], {}
+        self.betas = []
         self.loaded_context = None  # as Ollama tells it
         self.hanging, self.closing = threading.Event(), threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -96,6 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
         key = self.headers["x-api-key"] or self.headers["authorization"].removeprefix("Bearer ")
         server.requests.append(body)
         server.keys.append(key)
+        server.betas.append(self.headers["anthropic-beta"])
         check, stream = _APIS[self.path.rsplit("/", 1)[1]]
         if key != KEY and vendor != "compatible":
             return self._fail(401, f"Incorrect API key provided: {key}")
@@ -158,7 +160,7 @@ _MID_CALL = object()
 
 
 def _check_messages(vendor, body, issued):
-    thinking, turns = body["thinking"], body["messages"]
+    thinking, turns = body.get("thinking", {"type": "adaptive"}), body["messages"]
     old = vendor == "qwen" or "haiku-4" in body["model"]
     assert thinking["type"] != ("adaptive" if old else "enabled"), "unsupported thinking type"
     assert thinking["type"] != "disabled" or "5-5" not in body["model"], "it always thinks"

@@ -31,6 +31,22 @@ class Price(Section):
         return (usage.input * self.input + usage.output * self.output + cached) / 1e6
 
 
+def listed_cost(vendor: str, model: str, usage: Usage) -> float | None:
+    """By the prices that genai-prices ships, with their tiers and dates. None if it has none."""
+    import genai_prices
+
+    tokens = genai_prices.Usage(
+        input_tokens=usage.input + usage.cache_read + usage.cache_write,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
+        output_tokens=usage.output,
+    )
+    try:
+        return float(genai_prices.calc_price(tokens, model, provider_id=vendor).total_price)
+    except LookupError:
+        return None
+
+
 class Provider(Section):
     api: Literal["messages", "chat", "responses"]
     base_url: str = ""
@@ -43,6 +59,8 @@ class Provider(Section):
     context_window: Tokens = 128_000
     max_output_tokens: Tokens = 32_000
     images: bool = True
+    priced_as: str = ""  # the vendor's id in the genai-prices package
+    budget_beta: str = ""  # on the Messages API, the beta that lets a budget span tool calls
 
 
 class ModelFacts(Section):

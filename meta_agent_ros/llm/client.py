@@ -116,21 +116,22 @@ def _wire(endpoint: Endpoint) -> Wire:
 
 def _with_latest_images(request: Request, room: int) -> Request:
     why = "it is old" if room else "this model takes none"
-    messages = []
+    messages, dropped = [], 0
     for message in reversed(request.messages):
         room -= len(message.images)
         if message.images and room < 0:
             text = f"{message.text}\n[You are not shown the image: {why}]"
             message = replace(message, text=text, images=())
+            dropped += 1
         messages.append(message)
-    return replace(request, messages=messages[::-1])
+    return replace(request, messages=messages[::-1], dropped_images=dropped)
 
 
 def _priced(reply: Reply, request: Request, endpoint: Endpoint) -> Reply:
     usage = reply.usage
     if usage == Usage():
         usage = Usage(request.tokens, reply.message.tokens, estimated=True)
-    cost = endpoint.price.of(usage) if endpoint.price else None
+    cost = endpoint.cost(usage)
     message = _with_unique_ids(_as_unicode(reply.message), request)
     return Reply(message, reply.stop, usage, endpoint.model, cost)
 

@@ -49,9 +49,10 @@ class MessagesApi:
 
     def _origin(self, request: Request) -> str:
         """Thinking is signed for one model, and newer ones bind it to what came before it."""
-        if self._endpoint.thinking != "adaptive":
+        if self._endpoint.thinking == "budget":
             return f"messages:{self._endpoint.model}"
         opening = [request.system, request.messages[0].text, *(t.name for t in request.tools)]
+        opening += [str(request.dropped_images)] if request.dropped_images else []
         digest = hashlib.sha256(json.dumps(opening).encode()).hexdigest()[:12]
         return f"messages:{self._endpoint.model}:{digest}"
 
@@ -70,8 +71,10 @@ class MessagesApi:
             "max_tokens": endpoint.max_output_tokens,
             "system": [{"type": "text", "text": request.system, **_CACHE}],
             "messages": turns,
-            "thinking": {"type": "disabled"},
         }
+        may_be_newer = not endpoint.listed and "adaptive" in endpoint.provider.thinking_styles
+        if endpoint.thinking == "budget" or not may_be_newer:  # those refuse `disabled`
+            body["thinking"] = {"type": "disabled"}
         if request.tools:
             body["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
@@ -83,6 +86,8 @@ class MessagesApi:
                 body["output_config"] = {"effort": endpoint.effort}
         elif endpoint.thinking == "budget" and not _began_without_thinking(request, origin):
             body["thinking"] = {"type": "enabled", "budget_tokens": endpoint.thinking_budget}
+            if beta := endpoint.provider.budget_beta:
+                body["extra_headers"] = {"anthropic-beta": beta}
         return body
 
 

@@ -122,6 +122,7 @@ class Request:
     on_warning: Callable[[str], None] = lambda text: None
     abandoned: Callable[[], bool] = lambda: False  # nobody waits for the reply any more
     on_reasoning: Callable[[str], None] = lambda text: None
+    dropped_images: int = 0  # earlier messages that have been rewritten without theirs
 
     @property
     def tokens(self) -> int:

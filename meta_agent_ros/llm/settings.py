@@ -17,7 +17,9 @@ from meta_agent_ros.llm.catalog import (
     Provider,
     ThinkingStyle,
     Tokens,
+    listed_cost,
 )
+from meta_agent_ros.llm.model import Usage
 
 MIN_THINKING_BUDGET = 1024
 DEFAULT_THINKING_BUDGET = 8192
@@ -72,6 +74,13 @@ class Endpoint:
     retries: int
     price: Price | None
     images: bool = True
+    listed: bool = True  # the table knows what the model takes
+
+    def cost(self, usage: Usage) -> float | None:
+        if self.price:
+            return self.price.of(usage)
+        vendor = self.provider.priced_as
+        return listed_cost(vendor, self.model, usage) if vendor else None
 
 
 def choose_endpoints(
@@ -144,6 +153,7 @@ def _resolve(
         max_output_tokens=output,
         retries=settings.retries,
         price=facts.price,
+        listed=model in catalog.models,
         images=next(s for s in (settings.images, facts.images, provider.images) if s is not None),
     )
 

@@ -88,7 +88,10 @@ def test_fallback_takes_over_mid_task_without_thinking(vendor, run, server, push
     last = json.dumps(server.requests[-1])
     assert not re.search(r"thought \d", last)
     offs = '"disabled"', '"enable_thinking": false', '"none"'
-    assert '"low"' in last if vendor == "gemini" else any(off in last for off in offs)
+    if vendor == "anthropic":  # an unlisted model may refuse `disabled`
+        assert "thinking" not in server.requests[-1]
+    else:
+        assert '"low"' in last if vendor == "gemini" else any(off in last for off in offs)
 
 
 @every_vendor

@@ -6,6 +6,7 @@ import pytest
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.llm.catalog import Catalog
+from meta_agent_ros.llm.model import Usage
 from meta_agent_ros.llm.settings import ModelSettings, choose_endpoints
 
 KEYS = ["DEEPSEEK_API_KEY", "QWEN_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"]
@@ -19,8 +20,16 @@ def choose(environ, fallback=None, **settings):
 def test_keys_are_tried_in_order_and_empty_ones_skipped(first):
     environ = dict.fromkeys(KEYS, " ") | {key: key.lower() for key in KEYS[first:]}
     (endpoint,) = choose(environ)
-    assert endpoint.api_key == KEYS[first].lower() and endpoint.price is not None
+    assert endpoint.api_key == KEYS[first].lower()
     assert endpoint.api_key not in repr(endpoint)
+
+
+def test_every_default_model_has_a_price():
+    providers = Catalog().over_shipped().providers
+    for name in (name for name, provider in providers.items() if provider.model):
+        (endpoint,) = choose({}, provider=name, api_key="k")
+        fresh, cached = (endpoint.cost(Usage(**{kind: 1000})) for kind in ("input", "cache_read"))
+        assert 0 < cached < fresh < endpoint.cost(Usage(output=1000)) < 0.1, name
 
 
 def test_with_no_model_the_error_says_how_to_set_one():

@@ -75,6 +75,21 @@ def test_model_that_takes_no_images_is_told_so(tmp_path):
         assert result.success and "not shown the image" in last and "base64" not in last
 
 
+def test_thinking_is_not_sent_back_behind_a_message_that_lost_its_image(tmp_path, monkeypatch):
+    monkeypatch.setattr("meta_agent_ros.llm.client.MAX_IMAGES", 2)
+    _, requests, _ = run(tmp_path, "anthropic", *[LOOK] * 3, DONE)
+    assert [json.dumps(each).count('"signature"') for each in requests] == [0, 1, 2, 0]
+
+
+def test_a_thinking_budget_spans_tool_calls_and_an_unlisted_model_is_not_sent_disabled(tmp_path):
+    with VendorServer([DONE, DONE]) as server:
+        for name, thinking in ("claude-haiku-4-5", 2048), ("claude-future", "off"):
+            config = {"model": server.settings("anthropic", name=name, thinking=thinking)}
+            assert make_agent(tmp_path, config=config).run("go").success
+    assert server.betas == ["interleaved-thinking-2025-05-14", None]
+    assert "thinking" not in server.requests[1]
+
+
 def test_deepseek_streams_its_reasoning(tmp_path):
     _, _, events = run(tmp_path, "deepseek", LOOK, DONE)
     assert [e.data["text"] for e in events if e.kind == "reasoning"] == ["thought 1", "thought 2"]
