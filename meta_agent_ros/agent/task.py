@@ -90,7 +90,7 @@ class Task:
 
     def _calls(self) -> list[Call]:
         calls, known = self._run.state.tool_calls, self._run.gateway.tools
-        return [Call(c.tool, c.status, c.changes) for c in calls if c.tool in known]
+        return [Call(c.tool, c.status, c.changes, c.output) for c in calls if c.tool in known]
 
     def _verified(self, ending: Ending) -> Ending:
         """A hook at the end can take back a success, but never turn a failure into one."""

@@ -18,6 +18,7 @@ class Weights(Section):
     place: Weight = 10.0  # the same robot or workspace
     task_type: Weight = 8.0
     outcome: Weight = 4.0
+    subject: Weight = 12.0  # the query names the joint, tool or study that the record is about
     tag: Weight = 3.0  # for each one shared
     recency: Weight = 4.0
     task_memory: Weight = 1.0

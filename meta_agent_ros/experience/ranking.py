@@ -1,6 +1,7 @@
 """Scores every indexed record against a query. docs/experience.md states the formula."""
 
 import math
+import re
 from collections import defaultdict
 from functools import reduce
 from operator import or_
@@ -11,7 +12,7 @@ import numpy as np
 from meta_agent_ros.experience.index import SUPERSEDED, Columns, Features
 from meta_agent_ros.experience.query import Query, Weights
 from meta_agent_ros.experience.record import SCOPE_FIELDS, Record
-from meta_agent_ros.experience.words import terms
+from meta_agent_ros.experience.words import MAX_CHARS, terms
 
 MAX_TERMS = 48
 WARNINGS = 3
@@ -78,6 +79,7 @@ class _Scoring:
             ("place", self.place, 1.0),
             ("task_type", flags(f"task_type={query.task_type}"), 1.0),
             ("outcome", flags(f"outcome={query.outcome}"), 1.0),
+            ("subject", _about_what_is_named(columns, query), 1.0),
             ("task_memory", flags(f"task_memory={query.task_id}"), 1.0),
             *(("tag", flags(f"tag={tag}"), 1.0) for tag in {t.casefold() for t in query.tags}),
             *(("text", having, share) for having, share in words),
@@ -152,6 +154,15 @@ def _shown(columns: Columns, query: Query) -> np.ndarray:
         if value:
             shown &= columns.flags(f"{field}={value}")
     return shown
+
+
+def _about_what_is_named(columns: Columns, query: Query) -> np.ndarray:
+    """A joint's name is in so many records that as a word of the text it counts for little."""
+    words = list(dict.fromkeys(re.findall(r"[\w-]+", query.text[:MAX_CHARS], re.ASCII)))[:MAX_TERMS]
+    names = {*query.tags, *words, *map(str.lower, words)}
+    return reduce(
+        or_, (columns.flags(f"subject={n}") for n in names), np.zeros(columns.count, bool)
+    )
 
 
 def _text_shares(columns: Columns, text: str, shown: np.ndarray) -> list[tuple[np.ndarray, float]]:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from meta_agent_ros.experience.query import Hit, Query, Weights
@@ -20,7 +21,7 @@ _FULL = _BRIEF | {"kind", "subject", "route", "tags", "verified_by", "metrics"}
 _MAX_TEXT = 400
 _MAX_CHECKS = 8
 _VOTES = {"success": 2, "neutral": 1, "failure": -2}
-_TOPICAL = "text", "tag", "nearness", "task_memory"
+_TOPICAL = "subject", "text", "tag", "nearness", "task_memory"
 
 Retrieve = Callable[[Query, Weights], Sequence[Hit]]
 
@@ -71,14 +72,19 @@ class Packet:
 def prepare_packet(
     retrieve: Retrieve | None, query: Query, policy: Policy, budget: int = DEFAULT_BUDGET
 ) -> Packet:
-    """`budget` is in tokens, for the evidence. Relevant failures have the first claim on it."""
+    """`budget` is in tokens, for the evidence.
+
+    Relevant failures have the first claim on it, unless they are of another joint than is named.
+    """
     hits = retrieve(query.model_copy(update={"limit": 20}), policy.weights) if retrieve else ()
     evidence: list[Hit] = []
     shown, budget = [], budget - estimate_tokens(HEADING)
-    order = policy.task_type_order
+    order, named = policy.task_type_order, any("subject" in hit.parts for hit in hits)
 
-    def precedence(hit: Hit) -> tuple[bool, int]:
-        return not hit.warning, place_in(order, hit.record.task_type.lower(), hit.record.route)
+    def precedence(hit: Hit) -> tuple[bool, bool, int]:
+        elsewhere = named and bool(hit.record.subject) and "subject" not in hit.parts
+        place = place_in(order, hit.record.task_type.lower(), hit.record.route)
+        return elsewhere, not hit.warning, place
 
     for hit in sorted(filter(_is_on_topic, hits), key=precedence):
         seen = digest(hit, policy.prompt_mode)
@@ -110,7 +116,8 @@ def digest(hit: Hit, mode: str = "full") -> dict[str, Any]:
         elif isinstance(value, dict):
             fields[name] = {key: float(f"{number:.4g}") for key, number in value.items()}
     marks = {"note": "made under another profile"} if hit.other_profile else {}
-    return {"id": record.id, "author": record.author} | fields | marks
+    day = date.fromtimestamp(record.created).isoformat()
+    return {"id": record.id, "date": day, "author": record.author} | fields | marks
 
 
 def _is_on_topic(hit: Hit) -> bool:

@@ -20,14 +20,14 @@ Short = Annotated[str, Field(max_length=2000)]
 @tool(risk="read_only", tags="history earlier before last week worn wear trend tried")
 def search_experience(
     context: ToolContext, query: Short, limit: Annotated[int, Field(ge=1, le=50)] = 8
-) -> list[dict[str, Any]]:
-    """Find what was tried before, and how it went."""
+) -> list[dict[str, Any]] | str:
+    """Find dated records of what was tried or measured before, and how it went."""
     assert context.experience is not None
     asked = Query(text=query, text_required=True, limit=limit, **context.whereabouts())
     weights = load_policy(context.settings.experience_policy).weights
     if found := [digest(hit) for hit in context.experience.retrieve(asked, weights)]:
         context.emit(Event("experience", data={"records": found}))
-    return found
+    return found or "No record has any of these words"
 
 
 @tool(risk="low")

@@ -12,6 +12,7 @@ from meta_agent_ros.hardware.importing.urdf import read_urdf
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.joint import LIMITS
+from meta_agent_ros.harness.artifact import AGENT_STOP
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.odometry import measured_pose
 from meta_agent_ros.tools.quantities import Quantity, read, read_positions, show
@@ -101,7 +102,7 @@ def validate_command(context: ToolContext, points: list[Point]) -> dict[str, Any
 @tool(risk="low", idempotent=True, unconditional=True)
 def stop(context: ToolContext, reason: str = "no reason given") -> str:
     """Brake the whole robot. It stays stopped until an operator resets it, which you cannot."""
-    context.connected_robot.stop(f"the agent asked: {reason[:200]}")
+    context.connected_robot.stop(f"{AGENT_STOP}: {reason[:200]}")
     return "Stopped, until an operator resets"
 
 
