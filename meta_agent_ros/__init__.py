@@ -19,6 +19,8 @@ _HOMES = {
     "Toolset": "tools.toolset",
     "Decision": "tools.policy",
     "Redirect": "tools.policy",
+    "Attempt": "tools.vetoes",
+    "ToolOutput": "tools.tool",
     "constraint": "tools.checks",
     "instrument_tool": "tools.instrument",
     "HardwareProfile": "hardware.profile",

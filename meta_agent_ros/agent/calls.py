@@ -1,16 +1,15 @@
 """Runs the calls of one reply: reads side by side, actions one by one and on record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import takewhile
-from typing import Any
 
 from meta_agent_ros.agent.run import Run
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.model import Message, ToolCall
 from meta_agent_ros.redaction import redact
+from meta_agent_ros.tools import vetoes
 from meta_agent_ros.tools.cancellation import start
-from meta_agent_ros.tools.gateway import Caller
 from meta_agent_ros.tools.permissions import Risk
 from meta_agent_ros.tools.text import as_text, truncate
 from meta_agent_ros.tools.tool import Tool, ToolResult
@@ -47,21 +46,22 @@ def run_next_calls(run: Run, name: str, offered: frozenset[str]) -> None:
         _finish(run, name, [(first, ToolResult("interrupted", _UNKNOWN, ran=True))])
         return
 
-    def doubt(tool: Tool, arguments: Mapping[str, Any]) -> str:
-        unsure = tool.name in run.state.in_doubt
-        return "its last call was cut off, and may already have had its effect" if unsure else ""
-
     if reads := list(takewhile(partial(_only_reads, run), thread.pending[:MAX_PARALLEL])):
-        caller = Caller(offered, starting=lambda tool: run.emit(_started(name, tool)))
-        others = [start(partial(run.gateway.call, call, caller)) for call in reads[1:]]
-        results = [run.gateway.call(first, caller), *(each.result() for each in others)]
+        read = partial(
+            run.gateway.call,
+            vetoes=[vetoes.offered(offered)],
+            starting=lambda tool: run.emit(_started(name, tool)),
+        )
+        others = [start(partial(read, call)) for call in reads[1:]]
+        results = [read(first), *(each.result() for each in others)]
         _finish(run, name, list(zip(reads, results, strict=True)))
     elif thread.halted and not (tool and tool.unconditional):
         text = "Not run, because an earlier action of the same reply failed"
         _finish(run, name, [(first, ToolResult("denied", text))])
     else:
-        caller = Caller(offered, doubt, lambda tool: run.record(_started(name, tool)))
-        _finish(run, name, [(first, run.gateway.call(first, caller))])
+        own = [vetoes.offered(offered), vetoes.repeating(run.state.in_doubt)]
+        result = run.gateway.call(first, own, lambda tool: run.record(_started(name, tool)))
+        _finish(run, name, [(first, result)])
 
 
 def _only_reads(run: Run, call: ToolCall) -> bool:
@@ -90,6 +90,7 @@ def _finish(run: Run, thread: str, results: list[tuple[ToolCall, ToolResult]]) -
             else arguments,
             "status": result.status,
             "output": result.text,
+            "summary": result.summary,
             "changes": not _only_reads(run, call),
             "ran": result.ran,
             "verdicts": [verdict.to_dict() for verdict in result.verdicts if verdict.findings],

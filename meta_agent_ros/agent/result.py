@@ -33,6 +33,7 @@ class ToolCallRecord(_Part):
     arguments: Any  # text, where they were not a JSON object
     status: Status
     output: str
+    summary: str = ""  # for people, where the tool gives one
     changes: bool  # the tool is not read-only
     ran: bool
     verdicts: tuple[dict[str, Any], ...] = ()

@@ -39,12 +39,13 @@ from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.cancellation import Cancellation
 from meta_agent_ros.tools.context import Ask, ToolContext
 from meta_agent_ros.tools.experience_source import ExperienceSource
-from meta_agent_ros.tools.gateway import Gateway, Interceptor
+from meta_agent_ros.tools.gateway import Gateway
 from meta_agent_ros.tools.graph import RosSystem
 from meta_agent_ros.tools.policy import BeforeToolCall, Policy, decide
 from meta_agent_ros.tools.text import as_data, urls_in
 from meta_agent_ros.tools.tool import Tool
 from meta_agent_ros.tools.toolset import Mode, Toolset, gather, installed_toolsets
+from meta_agent_ros.tools.vetoes import Veto, steering
 from meta_agent_ros.validation.hooks import HookChain
 
 RESERVED_NAMES = frozenset({"finish", "submit_plan", "submit_review", shelf.LOAD})
@@ -69,7 +70,7 @@ class Agent:
     mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # whatever mcp.Client takes
     before_tool_call: BeforeToolCall | None = None
     policy: Policy | None = None
-    interceptors: Sequence[Interceptor] = ()
+    vetoes: Sequence[Veto] = ()
     hooks: HookChain = field(default_factory=HookChain.installed)
     claims: JointClaims = field(default_factory=JointClaims)
     person: Ask | None = None
@@ -154,12 +155,10 @@ class Agent:
             context.known_urls.update(self._given_urls(run, asked))
             mode = Mode(asked["mode"])
             tools, briefing = gather(self.toolsets, mode, context)
-            extra = [i for each in self.toolsets for i in each.interceptors if mode in each.modes]
-            interceptors = [*self.interceptors, *extra]
+            vetoes = [steering(self.before_tool_call)] if self.before_tool_call else []
+            vetoes += [v for each in self.toolsets for v in each.vetoes if mode in each.modes]
             admitted = filter(self.admits, [*tools, *self.tools])
-            run.gateway = Gateway(
-                admitted, context, self.policy, interceptors, self.before_tool_call
-            )
+            run.gateway = Gateway(admitted, context, self.policy, [*vetoes, *self.vetoes])
             if taken := RESERVED_NAMES & run.gateway.tools.keys():
                 raise InputError(f"the tool name {min(taken)} is reserved")
             plan_mode = self.prompts.plan_mode * run.config.plan_mode

@@ -10,7 +10,7 @@ from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import RejectedError, Risk
 from meta_agent_ros.tools.text import as_text
-from meta_agent_ros.tools.tool import Status, Tool, ToolResult
+from meta_agent_ros.tools.tool import Status, Tool, ToolOutput, ToolResult
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
 from meta_agent_ros.validation.verdict import ACCEPTED, Severity, Verdict
 
@@ -83,7 +83,10 @@ def _run(tool: Tool, arguments: dict[str, Any], context: ToolContext) -> ToolRes
         finishes(running, WIND_DOWN, Cancellation())
         return ToolResult(status, f"Cut short: {own.reason}. It may be partly done", ran=True)
     try:
-        return ToolResult("ok", as_text(running.result()) or "Done", running.result(), ran=True)
+        value, summary = running.result(), ""
+        if isinstance(value, ToolOutput):
+            value, summary = value.content, value.summary
+        return ToolResult("ok", as_text(value) or "Done", value, ran=True, summary=summary)
     except RejectedError as error:
         return ToolResult("rejected", f"Rejected: {error}", ran=True)
     except InputError as error:

@@ -119,11 +119,11 @@ class _Call:
 
 def build_server(context: ToolContext) -> Server[Any]:
     tools, briefing = gather(_TOOLSETS, Mode.ROBOTICS, context)
-    interceptors = [each for toolset in _TOOLSETS for each in toolset.interceptors]
+    vetoes = [each for toolset in _TOOLSETS for each in toolset.vetoes]
     waiting: dict[str, tuple[_Call, _Question]] = {}  # by the token that the host brings back
 
     def gateway(own: ToolContext) -> Gateway:
-        return Gateway(tools, own, interceptors=interceptors)
+        return Gateway(tools, own, vetoes=vetoes)
 
     async def list_tools(_: Any, params: Any) -> types.ListToolsResult:
         listed = [

@@ -35,6 +35,15 @@ class ToolResult:
     duration: float = 0.0
     provenance: str = ""  # the id of its record
     images: tuple[Image, ...] = ()
+    summary: str = ""  # what a person is shown
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    """A tool returns this to give people a summary, beside the content that the model gets."""
+
+    content: Any
+    summary: str
 
 
 @dataclass(frozen=True)

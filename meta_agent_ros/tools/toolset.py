@@ -11,8 +11,8 @@ from importlib.metadata import entry_points
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.tools import sets
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.gateway import Interceptor
 from meta_agent_ros.tools.tool import Tool
+from meta_agent_ros.tools.vetoes import Veto
 
 ENTRY_POINT_GROUP = "meta_agent_ros.toolsets"
 
@@ -28,7 +28,7 @@ class Toolset:
     tools: Callable[[ToolContext], Iterable[Tool]]  # those that can work in these surroundings
     modes: tuple[Mode, ...] = tuple(Mode)
     briefing: Callable[[ToolContext], str] = lambda context: ""  # joins the system prompt
-    interceptors: tuple[Interceptor, ...] = ()  # wrap every call in these modes, of any tool
+    vetoes: tuple[Veto, ...] = ()  # see every call in these modes, of any tool
 
 
 @cache

@@ -12,8 +12,8 @@ from meta_agent_ros.llm.model import ToolCall
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.gateway import Gateway
 from meta_agent_ros.tools.permissions import Permissions
-from meta_agent_ros.tools.policy import Decision
-from meta_agent_ros.tools.tool import tool
+from meta_agent_ros.tools.policy import Decision, Redirect
+from meta_agent_ros.tools.tool import ToolOutput, tool
 from meta_agent_ros.validation.hooks import Hook, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding, Severity
 
@@ -149,11 +149,23 @@ def test_tool_past_its_timeout_is_told_to_stop():
 def test_redirected_call_is_checked_like_any_other():
     erase = tool(risk="dangerous", name="erase")(lambda: "gone")
 
-    def redirect(asked, context, proceed):
-        return proceed(call("erase"))
+    again, other = Redirect("erase", {}), Redirect("repeat", {"text": "a", "times": 2})
+    gateway = Gateway([repeat, erase], ToolContext(), vetoes=[lambda attempt: again])
+    assert "cannot be redirected to an action" in gateway.call(call("repeat", text="a")).text
+    assert "its risk is dangerous" in gateway.call(call("erase")).text
+    gateway = Gateway([repeat, erase], ToolContext(), vetoes=[lambda attempt: other])
+    assert gateway.call(call("erase")).text == "aaEND"
 
-    gateway = Gateway([repeat, erase], ToolContext(), interceptors=[redirect])
-    assert gateway.call(call("repeat", text="a")).text.startswith("erase was denied")
+
+def test_a_person_is_asked_once_for_all_vetoes_and_never_for_a_call_that_one_denies():
+    asked, erase = [], tool(risk="dangerous", name="erase")(lambda: ToolOutput([1], "one gone"))
+    context = ToolContext(person=lambda question, timeout: asked.append(question) or "yes")
+    gateway = Gateway([erase], context, vetoes=[lambda attempt: Decision("ask", "it is late")])
+    assert gateway.call(call("erase"), [lambda attempt: 1 / 0]).status == "denied" and not asked
+    result = gateway.call(call("erase"))
+    assert (result.text, result.summary) == ("[1]", "one gone")
+    (question,) = asked
+    assert "it is late; its risk is dangerous" in question
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)

@@ -1,18 +1,19 @@
 """Follow the project's workflow, and hold every call to what its phase allows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from meta_agent_ros.errors import MetaAgentError
-from meta_agent_ros.llm.model import ToolCall
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import RejectedError, Risk
+from meta_agent_ros.tools.policy import Decision
 from meta_agent_ros.tools.shell import run_command
 from meta_agent_ros.tools.text import as_text
-from meta_agent_ros.tools.tool import Tool, ToolResult, tool
+from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Toolset
+from meta_agent_ros.tools.vetoes import Attempt
 from meta_agent_ros.workflow.definition import has_workflow
 from meta_agent_ros.workflow.progress import GateError, Progress
 
@@ -68,24 +69,21 @@ def _trying(context: ToolContext) -> Iterator[Progress]:
         raise RejectedError(str(error)) from None
 
 
-def _within_phase(
-    call: ToolCall, context: ToolContext, proceed: Callable[[ToolCall], ToolResult]
-) -> ToolResult:
-    called = context.tools.get(call.name)
-    if called is None or called in _TOOLS or not has_workflow(context.project):
-        return proceed(call)
+def _within_phase(attempt: Attempt) -> Decision | None:
+    called, context = attempt.tool, attempt.context
+    if called in _TOOLS or not has_workflow(context.project):
+        return None
     try:
         phase = _progress(context).phase
     except MetaAgentError as error:
-        return ToolResult("denied", f"{call.name} was denied: the workflow is broken: {error}")
+        return Decision("deny", f"the workflow is broken: {error}")
     # Over ROS, nothing proves that a robot is simulated.
     simulated = context.robot is None or hasattr(context.robot, "simulator")
-    if phase.bars(call.name, only_reads=called.risk is Risk.READ_ONLY, simulated=simulated):
-        return ToolResult("denied", f"{call.name} is not allowed in phase {phase.name}")
-    question = f"Run {call.name} {as_text(call.parsed())}? Asking because of phase {phase.name}."
-    if call.name in phase.approval_tools and not context.approve(question):
-        return ToolResult("denied", f"phase {phase.name} needs approval, and nobody approved")
-    return proceed(call)
+    if phase.bars(called.name, only_reads=called.risk is Risk.READ_ONLY, simulated=simulated):
+        return Decision("deny", f"it is not allowed in phase {phase.name}")
+    if called.name in phase.approval_tools:
+        return Decision("ask", f"phase {phase.name} needs approval")
+    return None
 
 
 def _tools(context: ToolContext) -> tuple[Tool, ...]:
@@ -98,4 +96,4 @@ def _briefing(context: ToolContext) -> str:
     return f"This project follows a workflow. At the start: {as_text(_progress(context).status())}"
 
 
-TOOLSET = Toolset(_tools, briefing=_briefing, interceptors=(_within_phase,))
+TOOLSET = Toolset(_tools, briefing=_briefing, vetoes=(_within_phase,))

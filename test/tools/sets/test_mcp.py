@@ -83,15 +83,11 @@ def test_server_registered_in_code_needs_high_risk_and_may_hang(bench):
     bench.configure(allow_high_risk=True)
     runs = []
 
-    def note_run(call, context, proceed):
-        runs.append(context.run)
-        return proceed(call)
-
     def within(seconds, next_call):
         """Only the call that hangs is given a short time."""
         return lambda request: runs[-1].update_config({"tool_timeout": seconds}) and next_call
 
-    bench.parts["interceptors"] = [note_run]
+    bench.parts["vetoes"] = [lambda attempt: runs.append(attempt.context.run)]
     hung, after = check_server(bench, within(0.3, use("hang")), within(60, use("add", a=1, b=1)))
     assert (hung.status, after.status) == ("timeout", "ok")
 
