@@ -71,7 +71,11 @@ def _only_reads(run: Run, call: ToolCall) -> bool:
 
 def _started(thread: str, tool: Tool) -> Event:
     data = {"thread": thread, "tool": tool.name, "idempotent": tool.idempotent}
-    return Event("tool_started", "" if tool.risk is Risk.READ_ONLY else f"{tool.name} ...", data)
+    return Event(
+        "tool_started",
+        "" if tool.risk is Risk.READ_ONLY else f"{tool.name.replace('_', ' ')} ...",
+        data,
+    )
 
 
 def _finish(run: Run, thread: str, results: list[tuple[ToolCall, ToolResult]]) -> None:

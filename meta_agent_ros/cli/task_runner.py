@@ -91,6 +91,16 @@ class TaskRunner:
         if self._client is None:
             self._here()
 
+    def describe(self) -> str:
+        robot = self.parts().get("robot")
+        place = " in simulation" if self._node is None else ""
+        body = f"{robot.profile.name}{place}" if robot else "none is connected"
+        if self._client:
+            model = "the agent node's"
+        else:
+            model = ", then ".join(each.model for each in self.config.model_client().endpoints)
+        return f"Robot: {body}. Model: {model}. Workspace: {self.workspace}"
+
     def run(self, request: TaskRequest) -> TaskResult:
         if self._client:
             result: TaskResult = self._client.run(

@@ -6,12 +6,19 @@ import sys
 import termios
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
+from textwrap import shorten
+from typing import Any
 
 from meta_agent_ros.agent.result import TaskResult
 from meta_agent_ros.cli.output import report_error, report_warning
 from meta_agent_ros.events import Event
+from meta_agent_ros.tools.text import as_text
 
+PROGRESS_PERIOD = 5.0
+_MAX_VALUE, _MAX_OUTPUT = 80, 400  # characters
+_SHOWN_AS_A_DIFF = "content", "old", "new"
 _POLL = 0.05
 
 
@@ -22,6 +29,7 @@ class Terminal:
         self._streaming = False  # a line of the model's text is open
         self._streamed = ""
         self._finished = 0  # tasks; a question dies with its task
+        self._call_ended = threading.Event()
         self._printing, self._asking = threading.Lock(), threading.Lock()
 
     @property
@@ -31,8 +39,13 @@ class Terminal:
 
     def show(self, event: Event) -> None:
         with self._printing:
+            if not self._as_json:
+                self._watch(event)
             if self._as_json:
                 print(event.to_json(), flush=True)
+            elif event.kind == "tool_finished":
+                self._end_line()
+                print(_call_in_words(event.data), file=sys.stderr, flush=True)
             elif event.kind == "text" and sys.stderr.isatty():
                 self._streamed = self._streamed * self._streaming + event.data["text"]
                 self._streaming = True
@@ -50,6 +63,8 @@ class Terminal:
         elif not (sys.stdout.isatty() and self._streamed == result.answer):
             print(result.answer, flush=True)
         self._streamed = ""
+        if not self._as_json:
+            print(_spent(result), file=sys.stderr)
         if result.status == "interrupted":
             report_warning(f"to go on: meta-agent --resume {result.task_id}")
         elif not result.success:
@@ -67,21 +82,50 @@ class Terminal:
         print("(no answer)", file=sys.stderr)
         return None
 
-    def next_prompt(self) -> str | None:
-        """None ends the conversation."""
-        try:
-            while True:
-                if self.attended:
-                    print("> ", end="", file=sys.stderr, flush=True)
-                line = sys.stdin.readline()
-                if not line or line.strip().lower() in ("exit", "quit"):
-                    return None
-                if line.strip():
-                    return line.strip()
-        except KeyboardInterrupt:
-            return None
+    def _watch(self, event: Event) -> None:
+        """While an action runs, says every few seconds that it still does."""
+        if event.kind in ("tool_started", "tool_finished", "task_finished"):
+            self._call_ended.set()
+        if event.kind == "tool_started" and sys.stderr.isatty():
+            self._call_ended = threading.Event()
+            tick = partial(self._tick, event.data["tool"], self._call_ended)
+            threading.Thread(target=tick, daemon=True).start()
+
+    def _tick(self, tool: str, ended: threading.Event) -> None:
+        began = time.monotonic()
+        while not ended.wait(PROGRESS_PERIOD):
+            if not self._asking.locked():
+                seconds = time.monotonic() - began
+                print(f"  {_spaced(tool)}: {seconds:.0f} s so far", file=sys.stderr, flush=True)
 
     def _end_line(self) -> None:
         if self._streaming:
             self._streaming = False
             print(file=sys.stderr)
+
+
+def _call_in_words(call: Mapping[str, Any]) -> str:
+    given = call["arguments"]
+    if isinstance(given, Mapping) and call.get("summary"):
+        given = {name: value for name, value in given.items() if name not in _SHOWN_AS_A_DIFF}
+    told = call.get("summary", "") if call["status"] == "ok" else call["output"][:_MAX_OUTPUT]
+    head = f"{_spaced(call['tool'][:64])} ({_in_words(given)})".removesuffix(" ()")
+    return "\n  ".join([f"{head}: {call['status']}", *told.splitlines()])
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {_in_words(each)}" for name, each in value.items())
+    text = ", ".join(map(_in_words, value)) if isinstance(value, list) else as_text(value)
+    return shorten(text, _MAX_VALUE, placeholder=" ...") if " " in text else text[:_MAX_VALUE]
+
+
+def _spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _spent(result: TaskResult) -> str:
+    spent = result.metrics
+    read = spent.input_tokens + spent.cache_read_tokens + spent.cache_write_tokens
+    cost = "cost unknown" if spent.cost is None else f"${spent.cost:.4f}"
+    return f"{read:,} tokens in, {spent.output_tokens:,} out, {cost}, {result.duration:.0f} s"

@@ -40,7 +40,10 @@ def ask(options, capsys):
 def test_answer_goes_to_stdout_and_progress_to_stderr(ask, server):
     server.script = [MOVE, Turn("At 10 \x1b[2Kdeg")]
     code, out, err = ask("turn", "the waist")
-    assert (code, out) == (0, "At 10 \\u001b[2Kdeg\n") and "move_joints" in err
+    assert (code, out) == (
+        0,
+        "At 10 \\u001b[2Kdeg\n",
+    ) and "move joints (targets waist 10 deg): ok" in err
 
 
 def test_json_is_event_lines_that_end_with_the_result(ask, server):
@@ -58,6 +61,35 @@ def test_conversation_remembers_and_can_be_continued(ask, server, monkeypatch):
     assert ask("--continue", "third")[0] == 0
     said = [m["content"] for m in server.requests[-1]["messages"] if m["role"] == "assistant"]
     assert said == ["one", "two"]
+
+
+def test_a_conversation_at_a_real_terminal(server, options, tmp_path):
+    (workspace := tmp_path / "workspace").mkdir()
+    (workspace / "a.yaml").write_text("fps: 30\n")
+    edit = json.dumps({"path": "a.yaml", "old": "30", "new": "15"})
+    server.script = [Turn(calls=[("edit_file", edit)]), Turn("Halved"), Turn("Again")]
+    keyboard, terminal = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    command, screen = [sys.executable, "-m", "meta_agent_ros", *options], b""
+    backspace, up, end = "\x7f", "\x1b[A", "\x04"
+    with subprocess.Popen(command, cwd=workspace, **streams) as process:
+        os.close(terminal)
+        try:
+            for keys in f"halve itx{backspace}\n", f"{up}\n", "/hlep\n", "/help\n", "stop\n", end:
+                shown = b""
+                while not shown.endswith(b"\n> ") and not shown.endswith(b"h> "):
+                    shown += os.read(keyboard, 4096)
+                screen += shown
+                os.write(keyboard, keys.encode())
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+            os.close(keyboard)
+    expected = "Robot: bench_arm in simulation. Model: local", "edit file (path a.yaml): ok"
+    expected += "-fps: 30", "+fps: 15", "tokens in", "no command /hlep", "/new", "robot is stopped"
+    assert [each for each in expected if each not in screen.decode()] == []
+    asked = [m["content"] for m in server.requests[-1]["messages"] if m["role"] == "user"]
+    assert len(server.requests) == 3 and all("Goal: halve it\n" in text for text in asked)
 
 
 @pytest.mark.parametrize(

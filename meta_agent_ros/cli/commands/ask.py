@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from meta_agent_ros.cli.options import Config, DataDir, Json, Namespace, Simulate
-from meta_agent_ros.cli.output import report_error
 from meta_agent_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,6 +51,7 @@ def ask(
 ) -> None:
     """Give the agent a job. With --json, prints one event a line; the last is the result."""
     from meta_agent_ros.agent.request import TaskRequest
+    from meta_agent_ros.cli.conversation import converse
     from meta_agent_ros.cli.task_runner import TaskRunner
     from meta_agent_ros.cli.terminal import Terminal
 
@@ -86,16 +86,7 @@ def ask(
             result = runner.run(request)
             runner.terminal.show_result(result)
             raise typer.Exit(0 if result.success else 1)
-        while line := runner.terminal.next_prompt():
-            try:
-                result = runner.run(replace(request, prompt=line, session_id=session))
-            except InputError as error:
-                if not session:
-                    raise
-                report_error(str(error))
-                continue
-            runner.terminal.show_result(result)
-            session = result.session_id
+        converse(runner, request)
 
 
 def _config(path: Path | None, model: dict[str, str]) -> "AgentConfig":

@@ -2,21 +2,25 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from difflib import unified_diff
 from itertools import count, pairwise
 from typing import IO, Annotated, Any, Literal
 
 from pydantic import Field
 
 from meta_agent_ros.errors import InputError, import_extra
-from meta_agent_ros.redaction import MARK, secret_spans
+from meta_agent_ros.redaction import MARK, redact, secret_spans
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.secret_files import scannable
-from meta_agent_ros.tools.tool import tool
+from meta_agent_ros.tools.text import as_text
+from meta_agent_ros.tools.tool import ToolOutput, tool
 from meta_agent_ros.tools.toolset import Toolset
 
 MAX_EDIT_BYTES = 2**25
 MAX_LINE_BYTES = 2000
+_MAX_DIFF_LINES, _MAX_COMPARED = 40, 2**18  # characters; comparing can take quadratic time
 _ROOM_FOR_NOTES = 150
 
 Number = Annotated[int, Field(ge=1)]
@@ -45,10 +49,13 @@ def read_file(context: ToolContext, path: str, offset: Number = 1, limit: Number
 
 
 @tool(risk="low", idempotent=True, traced=True, tags="create save")
-def write_file(context: ToolContext, path: str, content: str) -> dict[str, Any]:
+def write_file(context: ToolContext, path: str, content: str) -> ToolOutput:
     """Create a text file with its folders, or replace the whole of one."""
     _refuse_mark(content)
-    return _save(context, path, content)
+    before = ""
+    with suppress(InputError):  # it is new, or too large to compare
+        before = _text_of(context, path)
+    return ToolOutput(_save(context, path, content), _diff(before, content))
 
 
 @tool(risk="low", traced=True, tags="change fix rename")
@@ -58,7 +65,7 @@ def edit_file(
     old: Annotated[str, Field(min_length=1)],
     new: str,
     replace_all: bool = False,
-) -> dict[str, Any]:
+) -> ToolOutput:
     """Replace exact text in a file. It must occur just once, unless replace_all is set."""
     text = _load(context, path)
     if "\r\n" in text and (old not in text or text.count("\n") == text.count("\r\n")):
@@ -76,7 +83,7 @@ def edit_file(
     )
     _keep_keys(path, text, edited)
     _refuse_mark(new)
-    return _save(context, path, edited) | {"replaced": found}
+    return ToolOutput(_save(context, path, edited) | {"replaced": found}, _diff(text, edited))
 
 
 @tool(risk="low", traced=True)
@@ -120,14 +127,28 @@ def _lines(file: IO[bytes], context: ToolContext) -> Iterator[str]:
 
 
 def _load(context: ToolContext, path: str) -> str:
+    text = _text_of(context, path)
+    context.trace.read(context.files.writable(path))
+    return text
+
+
+def _text_of(context: ToolContext, path: str) -> str:
     """Bytes that are not UTF-8 survive the round trip."""
-    target = context.files.writable(path)
+    context.files.writable(path)
     with context.files.open_unredacted(path) as file:
         content = file.read(MAX_EDIT_BYTES + 1)
     if len(content) > MAX_EDIT_BYTES:
         raise InputError(f"{path} is larger than {MAX_EDIT_BYTES // 2**20} MiB")
-    context.trace.read(target)
     return content.decode(errors="surrogateescape")
+
+
+def _diff(before: str, after: str) -> str:
+    if max(len(before), len(after)) > _MAX_COMPARED:
+        return "[too large to compare]"
+    old, new = (redact(as_text(text)).splitlines() for text in (before, after))
+    lines = list(unified_diff(old, new, lineterm="", n=2))[2:]
+    more = [f"[{len(lines) - _MAX_DIFF_LINES} more lines]"] * (len(lines) > _MAX_DIFF_LINES)
+    return "\n".join([*lines[:_MAX_DIFF_LINES], *more])
 
 
 def _around_keys(text: str) -> tuple[list[str], list[str]]:

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.events import Event
 from meta_agent_ros.recordings.bag import is_bag, read_messages, read_series
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.recordings.table import read_columns
@@ -101,6 +102,7 @@ def keep_plot(context: ToolContext, picture: bytes) -> Path:
     path.write_bytes(picture)
     context.trace.wrote(path)
     context.show(picture)
+    context.emit(Event("plot", f"Plot: {path}", {"path": str(path)}))
     return path
 
 
