@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from meta_agent_ros.agent import briefs, config_tool, shelf, subagent_tools
+from meta_agent_ros.agent import briefs, commit_tool, config_tool, shelf, subagent_tools
 from meta_agent_ros.agent.ceiling import Ceiling
 from meta_agent_ros.agent.config import AgentConfig
 from meta_agent_ros.agent.context import TaskContext
@@ -52,7 +52,7 @@ RESERVED_NAMES = frozenset({"finish", "submit_plan", "submit_review", shelf.LOAD
 
 
 def default_toolsets() -> tuple[Toolset, ...]:
-    return (*installed_toolsets(), subagent_tools.TOOLSET, config_tool.TOOLSET)
+    return (*installed_toolsets(), subagent_tools.TOOLSET, commit_tool.TOOLSET, config_tool.TOOLSET)
 
 
 @dataclass(kw_only=True)

@@ -1,8 +1,9 @@
 """A sub-agent's git worktree and branch. No step here overwrites anyone's work."""
 
 import shutil
+import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -115,6 +116,30 @@ class Worktree:
         return [name for name in listed.split("\0") if name]
 
 
+def commit_to_branch(repository: Path, branch: str, files: Sequence[Path], message: str) -> str:
+    """On top of the branch, or of HEAD if it is new. It has an index of its own."""
+    ref = f"refs/heads/{branch}"
+    with _ONE_AT_A_TIME, _explained(), tempfile.TemporaryDirectory() as folder:
+        if f"branch {ref}" in _git(repository, "worktree", "list", "--porcelain").splitlines():
+            raise RejectedError(f"{branch} is checked out: name another branch")
+        tip = _git(repository, "rev-parse", "--verify", "--quiet", ref, may_fail=True)
+        parent = tip or _git(repository, "rev-parse", "HEAD")
+
+        def staging() -> Any:
+            runner = _runner(repository)
+            runner.update_environment(GIT_INDEX_FILE=f"{folder}/index")
+            return runner
+
+        staging().read_tree(parent)
+        staging().update_index("--add", "--remove", "--", *map(str, files))
+        tree = staging().write_tree()
+        if tree == _git(repository, "rev-parse", f"{parent}^{{tree}}"):
+            raise RejectedError("these files have no change to commit")
+        commit = _git(repository, "commit-tree", "-p", parent, "-m", message, tree)
+        _git(repository, "update-ref", ref, commit, tip)
+    return commit
+
+
 def repository_of(folder: Path) -> Path:
     top = folder.is_dir() and _git(folder, "rev-parse", "--show-toplevel", may_fail=True)
     if not top:
@@ -155,7 +180,7 @@ def _explained() -> Iterator[None]:
     try:
         import git
     except ImportError:
-        raise MetaAgentError("sub-agents that change files need git: install it") from None
+        raise MetaAgentError("this needs git: install it") from None
     try:
         yield
     except git.CommandError as error:
