@@ -14,6 +14,12 @@ _BUILT_IN = {
 }
 
 
+def campaign_plugins() -> dict[str, EntryPoint]:
+    """Each kind of study, by the name that a study gives as its `plugin`."""
+    entries = {entry.name.lower(): entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
+    return entries | {key: EntryPoint(key, at, ENTRY_POINT_GROUP) for key, at in _BUILT_IN.items()}
+
+
 def shipped_studies() -> dict[str, Path]:
     return {path.stem: path for path in sorted((share_dir() / "config/studies").glob("*.yaml"))}
 
@@ -27,8 +33,7 @@ def find_study(name_or_path: Path | str, base: Path = Path()) -> Path:
 def read_study(document: Document) -> Study:
     keys = lower_keys(document.data)
     name = str(keys.get("plugin", "paper-repro" if "claims" in keys else "doe")).strip().lower()
-    entries = {entry.name.lower(): entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
-    entries |= {key: EntryPoint(key, value, ENTRY_POINT_GROUP) for key, value in _BUILT_IN.items()}
+    entries = campaign_plugins()
     if (entry := entries.get(name) or entries.get(name.replace("_", "-"))) is None:
         raise document.error(("plugin",), f"expected {', '.join(sorted(entries))}")
     try:

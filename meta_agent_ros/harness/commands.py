@@ -148,6 +148,9 @@ class BuildFixtureArtifacts(Command):
             path = self.output_dir / f"{split}.jsonl"
             records = ((r, None) for fixture in fixtures.of(split) for r in fixture.records())
             written[split] = {"path": str(path), "records": write_records(path, records)}
+            with write_whole(path.with_suffix(".md")) as file:
+                parts = (fixture.markdown() for fixture in fixtures.of(split))
+                print(f"# Fixtures: {split}", *parts, sep="\n\n", file=file)
         for name, model in _SCHEMAS.items():
             with write_whole(self.output_dir / "schemas" / f"{name}.schema.json") as file:
                 json.dump({"$schema": _DIALECT, **model.model_json_schema()}, file, indent=2)

@@ -1,5 +1,6 @@
 """Situations, each with a history and what a good packet for it would hold."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -67,6 +68,25 @@ class Fixture(Section):
             for number, past in enumerate(self.history)
         ]
 
+    def markdown(self) -> str:
+        expected = self.expected
+        lines = [
+            f"## {_escaped(self.id)}\n",
+            f"- Task: {_escaped(self.task.text)}",
+            f"- Route: {expected.route}",
+            f"- Checks: {_escaped(', '.join(expected.checks)) or 'none'}",
+            f"- Tags: {_escaped(', '.join(expected.tags)) or 'none'}",
+        ]
+        if self.history:
+            lines.append(
+                "\n| Days ago | Outcome | Summary | Failure | Needed |\n|---|---|---|---|---|"
+            )
+        for past in self.history:
+            texts = map(_escaped, (past.summary, past.failure_reason))
+            cells = f"{past.days_ago:g}", past.outcome, *texts, "yes" if past.needed else ""
+            lines.append(f"| {' | '.join(cells)} |")
+        return "\n".join(lines)
+
     def needed(self) -> set[str]:
         return {f"{self.id}.{number}" for number, past in enumerate(self.history) if past.needed}
 
@@ -88,3 +108,7 @@ class Fixtures(Section):
 
 def load_fixtures(path: Path | None = None) -> Fixtures:
     return load_document(path or BUNDLED).validate(Fixtures)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_|<>\[\]&~]", r"\\\g<0>", " ".join(text.split()))

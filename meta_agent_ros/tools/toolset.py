@@ -54,3 +54,8 @@ def gather(toolsets: Iterable[Toolset], mode: Mode, context: ToolContext) -> tup
     briefings = (toolset.briefing(context) for toolset in chosen)
     tools = [tool for toolset in chosen for tool in toolset.tools(context)]
     return tools, "\n\n".join(filter(None, briefings))
+
+
+def standard_tools(context: ToolContext, mode: Mode | str = Mode.ROBOTICS) -> list[Tool]:
+    """Those of the mode that can work in this context, for use without an Agent."""
+    return gather(installed_toolsets(), Mode(mode), context)[0]

@@ -33,7 +33,7 @@ class GateError(MetaAgentError):
     """A gate is not passed."""
 
 
-class Progress:
+class WorkflowProgress:
     def __init__(self, database: Database, workspace: Path) -> None:
         database.migrate("workflow", _MIGRATIONS)
         self.workflow = load_workflow(workspace)

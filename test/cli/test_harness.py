@@ -126,3 +126,13 @@ def test_input_that_is_too_long_or_not_text_is_refused_and_not_cut_short(cli, mo
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text)))
     assert "stdin: larger than" in cli("harness", "log-artifact", "--input-file", "-")[2]
     assert "not UTF-8" in cli("harness", "log-artifact", "--input", "summary: \udce9")[2]
+
+
+def test_fixtures_are_written_as_markdown_in_which_their_text_stays_text(cli, tmp_path):
+    fixture = {"id": "a", "split": "train", "task": {"text": "<b>go</b>"}}
+    fixture |= {"history": [{"summary": "a | b\nc"}], "expected": {"route": "move"}}
+    (tmp_path / "f.json").write_text(json.dumps({"fixtures": [fixture]}))
+    given = json.dumps({"output_dir": str(tmp_path), "fixtures": str(tmp_path / "f.json")})
+    assert cli("harness", "build-fixture-artifacts", "--input", given)[0] == 0
+    text = (tmp_path / "train.md").read_text()
+    assert r"Task: \<b\>go\</b\>" in text and r"| 1 | success | a \| b c |" in text

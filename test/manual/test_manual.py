@@ -55,3 +55,12 @@ def test_every_fenced_block_has_a_language(page):
     lines = enumerate(map(str.strip, page.read_text().splitlines()), 1)
     fences = [(number, line) for number, line in lines if line.startswith("```")]
     assert [number for number, line in fences[::2] if line == "```"] == []
+
+
+def test_the_librarys_examples_run_in_order(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("workflow", "init")[0] == 0
+    names = {}
+    for block in blocks(ROOT / "docs/library.md", "python"):
+        exec(block, names)
+    assert names["jobs"].get(names["job"]).result == {"joints": 3}

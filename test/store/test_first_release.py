@@ -17,7 +17,7 @@ from meta_agent_ros.jobs.schedule import Schedule
 from meta_agent_ros.jobs.store import Jobs
 from meta_agent_ros.provenance.store import ProvenanceStore
 from meta_agent_ros.store.database import Database
-from meta_agent_ros.workflow.progress import Progress
+from meta_agent_ros.workflow.progress import WorkflowProgress
 
 WORKFLOW = "{name: w, phases: [{name: a}, {name: b, gates: [{name: g, approval: Sure}]}]}"
 
@@ -59,4 +59,6 @@ def test_tasks_jobs_schedules_gates_and_host_events_are_read(database, tmp_path)
     assert HostAdapter(ExperienceStore(database)).events()[0]["detail"] == "idle"
     (tmp_path / ".meta_agent").mkdir()
     (tmp_path / ".meta_agent/workflow.yaml").write_text(WORKFLOW)
-    assert Progress(database, tmp_path).status()["gates"][0]["passed"] == "a person approved"
+    assert (
+        WorkflowProgress(database, tmp_path).status()["gates"][0]["passed"] == "a person approved"
+    )

@@ -13,7 +13,7 @@ from meta_agent_ros.cli.output import print_json, print_table
 from meta_agent_ros.errors import InputError
 
 if TYPE_CHECKING:
-    from meta_agent_ros.workflow.progress import Progress, RunCommand
+    from meta_agent_ros.workflow.progress import RunCommand, WorkflowProgress
 
 Workspace = Annotated[Path, typer.Option(help="The project's folder.")]
 
@@ -85,7 +85,7 @@ def reset(workspace: Workspace = Path(), data_dir: DataDir = None, as_json: Json
 @contextmanager
 def _shown(
     workspace: Path, data_dir: Path | None, as_json: bool
-) -> Iterator[tuple["Progress", "RunCommand"]]:
+) -> Iterator[tuple["WorkflowProgress", "RunCommand"]]:
     """Prints the status after the block."""
     from meta_agent_ros.agent.config import load_config
     from meta_agent_ros.cli.terminal import Terminal
@@ -93,7 +93,7 @@ def _shown(
     from meta_agent_ros.store.database import Database
     from meta_agent_ros.tools.context import ToolContext
     from meta_agent_ros.tools.sets.workflow import gate_command
-    from meta_agent_ros.workflow.progress import Progress
+    from meta_agent_ros.workflow.progress import WorkflowProgress
 
     workspace = workspace.expanduser().resolve()
     with Database(data_dir) as database:
@@ -103,7 +103,7 @@ def _shown(
             settings=load_config(),
             person=Terminal(as_json).person,
         )
-        progress = Progress(database, workspace)
+        progress = WorkflowProgress(database, workspace)
         yield progress, partial(gate_command, context)
         now, gates = progress.status(), progress.phase.gates
     if as_json:

@@ -15,7 +15,7 @@ from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Toolset
 from meta_agent_ros.tools.vetoes import Attempt
 from meta_agent_ros.workflow.definition import has_workflow
-from meta_agent_ros.workflow.progress import GateError, Progress
+from meta_agent_ros.workflow.progress import GateError, WorkflowProgress
 
 TIMEOUT = 24 * 3600.0  # each gate has its own
 
@@ -57,12 +57,12 @@ def gate_command(context: ToolContext, command: str, timeout: float) -> tuple[bo
 _TOOLS = workflow_status, workflow_list_phases, workflow_complete_gate, workflow_advance
 
 
-def _progress(context: ToolContext) -> Progress:
-    return Progress(context.database, context.project)
+def _progress(context: ToolContext) -> WorkflowProgress:
+    return WorkflowProgress(context.database, context.project)
 
 
 @contextmanager
-def _trying(context: ToolContext) -> Iterator[Progress]:
+def _trying(context: ToolContext) -> Iterator[WorkflowProgress]:
     try:
         yield _progress(context)
     except GateError as error:
