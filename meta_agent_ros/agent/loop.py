@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import BaseModel
 
 from meta_agent_ros.agent import shelf
-from meta_agent_ros.agent.calls import MAX_CALLS, message_event, run_next_calls
+from meta_agent_ros.agent.calls import MAX_CALLS, message_event, run_next_calls, stop_unrecorded
 from meta_agent_ros.agent.compaction import COMPACT_AT, compact
 from meta_agent_ros.agent.plan import Finish
 from meta_agent_ros.agent.prose import gives_up, prose_succeeds
 from meta_agent_ros.agent.run import Run
 from meta_agent_ros.agent.state import Thread
-from meta_agent_ros.errors import InputError
+from meta_agent_ros.errors import InputError, StoreError
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.model import (
     ContextOverflowError,
@@ -26,6 +26,7 @@ from meta_agent_ros.llm.model import (
 )
 from meta_agent_ros.tools.text import truncate
 from meta_agent_ros.tools.tool import Tool, concise, schema_of, validated
+from meta_agent_ros.tools.toolset import Mode
 
 MAX_STRIKES = 3
 _MARGIN = 120  # tokens of a request that are in none of its parts
@@ -70,6 +71,14 @@ class Loop:
         run, thread = self.run, self.thread
         if not thread.opening:
             run.record(self._event("opened", text=opening))
+        try:
+            return self._until_outcome()
+        except StoreError:
+            stop_unrecorded(run, thread.pending)
+            raise
+
+    def _until_outcome(self) -> Mapping[str, Any]:
+        run, thread = self.run, self.thread
         while thread.outcome is None:
             run.check()
             tools = [tool for tool in run.gateway.enabled() if self.offers(tool)]
@@ -86,16 +95,27 @@ class Loop:
             elif thread.turns >= self.max_turns():
                 run.record(self._failure("max_step_turns", f"not done in {thread.turns} turns"))
             else:
-                reply, call = self._ask(self._specs(tools))
-                run.record(call, *self._consequences(reply))
+                self._take_turn(tools)
         return thread.outcome
+
+    def _take_turn(self, tools: Sequence[Tool]) -> None:
+        reply, call = self._ask(self._specs(tools))
+        calls = reply.message.calls if _is_whole(reply) else ()
+        stop_unrecorded(self.run, calls[:1])
+        try:
+            self.run.record(call, *self._consequences(reply))
+        except StoreError:
+            stop_unrecorded(self.run, calls)
+            raise
 
     def _specs(self, tools: Sequence[Tool]) -> list[ToolSpec]:
         """The list changes only when a tool is loaded, so that the vendor's cache mostly hits."""
         run, thread, forms = self.run, self.thread, [form.spec for form in self.forms]
         rest = Request(run.system, [Message("user", thread.opening)], forms).tokens + _MARGIN
         job, room = self.job or run.state.request["prompt"], run.config.first_request_tokens - rest
-        first = shelf.first_offer(tools, job, (*self.wanted, *run.own_tools), room)
+        first = shelf.first_offer(
+            tools, Mode(run.state.request["mode"]), job, (*self.wanted, *run.own_tools), room
+        )
         shelved = {tool.name: tool for tool in tools if tool.name not in first}
         return [
             *(tool.spec for tool in tools if tool.name in first),
@@ -108,11 +128,22 @@ class Loop:
         asked = (call.parsed() or {}).get("names")
         asked = asked.replace(",", " ").split() if isinstance(asked, str) else asked
         words = [str(each) for each in asked[:MAX_CALLS]] if isinstance(asked, list) else []
-        found = shelf.find(tools, words)
-        known = " ".join(tool.name for tool in tools)
-        text = f"Loaded {', '.join(found)}" if found else f"`names` must list some of: {known}"
-        for name in set(words) & (self.run.gateway.tools.keys() - set(found)):
-            text += f"\n{name} is not available: {self.run.gateway.obstacle(name) or 'not here'}"
+        found, lines = list[str](), list[str]()
+        for word in map(str.strip, words):
+            names = shelf.find(tools, word)
+            if names == [word]:
+                lines.append(f"Loaded {word}")
+            elif word in self.run.gateway.tools:
+                names, why = [], self.run.gateway.obstacle(word) or "not here"
+                lines.append(f"{word} is not available: {why}")
+            elif names:
+                lines.append(f"No tool is named {word!r}. Loaded the nearest: {', '.join(names)}")
+            else:
+                lines.append(f"No tool matches {word!r}")
+            found += names
+        if not found:
+            lines.append(f"`names` must list some of: {' '.join(tool.name for tool in tools)}")
+        text = "\n".join(lines)
         answer = Message("tool", truncate(text, 4000), call_id=call.id, is_error=not found)
         self.run.record(self._event("loaded", names=found), message_event(self.name, answer))
 
@@ -133,7 +164,7 @@ class Loop:
 
     def _consequences(self, reply: Reply) -> list[Event]:
         message, prompts = reply.message, self.run.prompts
-        if reply.stop in ("length", "refusal") or len(message.calls) > MAX_CALLS:
+        if not _is_whole(reply):
             # Calls of an unfinished reply are dropped here, so that none of them can ever run.
             kept = message_event(
                 self.name, Message("assistant", truncate(message.text, 2000) or "…")
@@ -191,3 +222,7 @@ class Loop:
 
     def _event(self, kind: str, **data: Any) -> Event:
         return Event(kind, data={"thread": self.name, **data})
+
+
+def _is_whole(reply: Reply) -> bool:
+    return reply.stop not in ("length", "refusal") and len(reply.message.calls) <= MAX_CALLS

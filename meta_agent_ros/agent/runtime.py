@@ -6,10 +6,12 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
-from meta_agent_ros.agent import briefs, config_tool, shelf, subagent_tools
+from meta_agent_ros.agent import briefs, commit_tool, config_tool, shelf, subagent_tools
+from meta_agent_ros.agent.ceiling import Ceiling
 from meta_agent_ros.agent.config import AgentConfig
 from meta_agent_ros.agent.context import TaskContext
 from meta_agent_ros.agent.journal import SUB_SESSION, Journal
@@ -30,24 +32,27 @@ from meta_agent_ros.harness.packet import digest
 from meta_agent_ros.harness.policy import load_policy
 from meta_agent_ros.llm.budget import Budget
 from meta_agent_ros.llm.model import Model
+from meta_agent_ros.redaction import redact, redact_data
 from meta_agent_ros.robot.claims import JointClaims
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.cancellation import Cancellation
-from meta_agent_ros.tools.context import Ask, Graph, ToolContext
+from meta_agent_ros.tools.context import Ask, ToolContext
 from meta_agent_ros.tools.experience_source import ExperienceSource
-from meta_agent_ros.tools.gateway import Gateway, Interceptor
+from meta_agent_ros.tools.gateway import Gateway
+from meta_agent_ros.tools.graph import RosSystem
 from meta_agent_ros.tools.policy import BeforeToolCall, Policy, decide
-from meta_agent_ros.tools.text import as_data
+from meta_agent_ros.tools.text import as_data, urls_in
 from meta_agent_ros.tools.tool import Tool
 from meta_agent_ros.tools.toolset import Mode, Toolset, gather, installed_toolsets
+from meta_agent_ros.tools.vetoes import Veto, steering
 from meta_agent_ros.validation.hooks import HookChain
 
 RESERVED_NAMES = frozenset({"finish", "submit_plan", "submit_review", shelf.LOAD})
 
 
 def default_toolsets() -> tuple[Toolset, ...]:
-    return (*installed_toolsets(), subagent_tools.TOOLSET, config_tool.TOOLSET)
+    return (*installed_toolsets(), subagent_tools.TOOLSET, commit_tool.TOOLSET, config_tool.TOOLSET)
 
 
 @dataclass(kw_only=True)
@@ -55,7 +60,7 @@ class Agent:
     config: AgentConfig = field(default_factory=AgentConfig)
     model: Model | None = None  # by default, the one that the config or the environment names
     robot: Robot | None = None
-    graph: Graph | None = None
+    graph: RosSystem | None = None
     workspace: Path = field(default_factory=Path.cwd)
     store: ExperienceStore = field(default_factory=lambda: ExperienceStore(Database()))
     experience: ExperienceSource | None = None  # by default, the store
@@ -65,7 +70,7 @@ class Agent:
     mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # whatever mcp.Client takes
     before_tool_call: BeforeToolCall | None = None
     policy: Policy | None = None
-    interceptors: Sequence[Interceptor] = ()
+    vetoes: Sequence[Veto] = ()
     hooks: HookChain = field(default_factory=HookChain.installed)
     claims: JointClaims = field(default_factory=JointClaims)
     person: Ask | None = None
@@ -74,6 +79,7 @@ class Agent:
     clock: Callable[[], float] = time.time
     new_id: Callable[[], str] = lambda: uuid.uuid4().hex[:12]
     parent: ToolContext | None = None  # set for a sub-agent
+    ceiling: Ceiling | None = None  # set where requests and answers come from the network
 
     def run(self, request: TaskRequest | str) -> TaskResult:
         """Raises InputError for a bad request. How a task went, however badly, is its result."""
@@ -94,6 +100,8 @@ class Agent:
         with journal.admitting():
             if (earlier := journal.request_of(request.task_id)) is None:
                 return self._begin(request, cancellation, budget)
+        if self.ceiling:
+            self.ceiling.check_folder(Path(earlier["workspace"]))
         if differing := [k for k, v in _contract(request).items() if earlier.get(k, "") != v]:
             raise InputError(f"task_id {request.task_id} is taken, with another {differing[0]}")
         resume = TaskRequest(resume=request.task_id)
@@ -122,6 +130,7 @@ class Agent:
             robot=None,
             workspace=workspace,
             parent=parent,
+            ceiling=None,
             admits=lambda tool: admits(tool) and self.admits(tool),
             policy=lambda tool, given: decide(tool, given, parent.permissions(), self.policy),
             sinks=[sink],
@@ -131,6 +140,8 @@ class Agent:
     def _begin(
         self, request: TaskRequest, cancellation: Cancellation | None, budget: Budget | None
     ) -> Task:
+        if self.ceiling:
+            self.ceiling.check_folder(self.workspace)
         if not self.workspace.is_dir():
             raise InputError(f"workspace {self.workspace} is not a folder")
         load_policy(self.config.experience_policy)  # refused before the task is on record
@@ -141,18 +152,18 @@ class Agent:
                 held.enter_context(cancellation.on_cancel(run.cancellation.cancel))
             asked = run.state.request or opening.data
             context = self._context(run, Path(asked.get("workspace", self.workspace)))
+            context.known_urls.update(self._given_urls(run, asked))
             mode = Mode(asked["mode"])
             tools, briefing = gather(self.toolsets, mode, context)
-            extra = [i for each in self.toolsets for i in each.interceptors if mode in each.modes]
-            interceptors = [*self.interceptors, *extra]
+            vetoes = [steering(self.before_tool_call)] if self.before_tool_call else []
+            vetoes += [v for each in self.toolsets for v in each.vetoes if mode in each.modes]
             admitted = filter(self.admits, [*tools, *self.tools])
-            run.gateway = Gateway(
-                admitted, context, self.policy, interceptors, self.before_tool_call
-            )
+            run.gateway = Gateway(admitted, context, self.policy, [*vetoes, *self.vetoes])
             if taken := RESERVED_NAMES & run.gateway.tools.keys():
                 raise InputError(f"the tool name {min(taken)} is reserved")
             plan_mode = self.prompts.plan_mode * run.config.plan_mode
-            run.system = briefs.paragraphs(self.prompts.system, plan_mode, briefing)
+            today = f"Today is {date.fromtimestamp(self.clock()):%A %Y-%m-%d}."
+            run.system = redact(briefs.paragraphs(self.prompts.system, plan_mode, briefing, today))
             if run.state.ending is None or run.state.ending["resumable"]:
                 run.record(opening)
             task = Task(run, context)
@@ -174,8 +185,13 @@ class Agent:
         if request.resume and events[-1].task_id != task_id:
             raise InputError(f"task {task_id} cannot resume: its session has had a later task")
         state = TaskState.replay(events)
+        for event in events:  # the session's history tells what its earlier workspaces hold
+            if self.ceiling and event.kind == "task_started":
+                self.ceiling.check_folder(Path(event.data["workspace"]))
         state = state if request.resume else state.successor()
         config = self.config.patched(state.overrides).patched(request.config)
+        if self.ceiling:
+            self.ceiling.check_config(config)
         values = config.model_dump(mode="json")
         overrides = {name: values[name] for name in lower_keys(dict(request.config))}
         budget = Budget(config.max_turns, config.max_cost, parent)
@@ -195,6 +211,7 @@ class Agent:
             clock=self.clock,
             hooks=self.hooks,
             own_tools=tuple(tool.name for tool in self.tools),
+            ceiling=self.ceiling,
         )
         if request.resume:
             return run, Event("task_resumed", f"task {task_id} resumes", {"config": overrides})
@@ -214,6 +231,13 @@ class Agent:
         }
         return Event("task_started", f"task {run.task_id}: {route.mode}, as {route.reason}", data)
 
+    def _given_urls(self, run: Run, asked: Mapping[str, Any]) -> set[str]:
+        """A sub-agent's prompt is a model's text, so it has only those that its parent knows."""
+        if self.parent:
+            return set(self.parent.known_urls)
+        said = (*asked["acceptance_criteria"], *asked["constraints"], asked.get("context", ""))
+        return urls_in(" ".join([*run.state.earlier_prompts, asked["prompt"], *said]))
+
     def _context(self, run: Run, workspace: Path) -> TaskContext:
         """A task that resumes keeps its workspace, wherever it is resumed from."""
         if not workspace.is_dir():
@@ -231,6 +255,9 @@ class Agent:
             claims=self.claims,
             emit=run.emit,
             person=self.person,
+            person_is_owner=self.parent.person_is_owner
+            if self.parent
+            else self.ceiling is None or self.config.trust_network,
             permissions=lambda: run.config.permissions,
             cancellation=run.cancellation,
             budget=run.budget,
@@ -243,9 +270,10 @@ class Agent:
 
 
 def _contract(request: TaskRequest) -> dict[str, Any]:
-    return {
+    contract = {
         "prompt": request.prompt,
         "acceptance_criteria": list(request.acceptance_criteria),
         "constraints": list(request.constraints),
         "context": request.context_text,
     }
+    return dict(redact_data(contract))

@@ -15,6 +15,7 @@ from meta_agent_ros.cli.output import report_warning
 from meta_agent_ros.cli.terminal import Terminal
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.llm.settings import NoModelError
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.search_paths import stop_importing_from
@@ -90,6 +91,16 @@ class TaskRunner:
         if self._client is None:
             self._here()
 
+    def describe(self) -> str:
+        robot = self.parts().get("robot")
+        place = " in simulation" if self._node is None else ""
+        body = f"{robot.profile.name}{place}" if robot else "none is connected"
+        if self._client:
+            model = "the agent node's"
+        else:
+            model = ", then ".join(each.model for each in self.config.model_client().endpoints)
+        return f"Robot: {body}. Model: {model}. Workspace: {self.workspace}"
+
     def run(self, request: TaskRequest) -> TaskResult:
         if self._client:
             result: TaskResult = self._client.run(
@@ -100,9 +111,16 @@ class TaskRunner:
             )
             if result.exit_reason == "bad_request":
                 raise InputError(result.answer)
-            if result.exit_reason != "no_model":
+            if result.exit_reason not in ("no_model", "not_allowed"):
                 return result
-            self._client = None  # this shell may have the key that the node lacks
+            # This shell may have the key that the node lacks, and it has its user's own rights.
+            try:
+                self._here()
+            except NoModelError as error:
+                if result.exit_reason == "no_model":
+                    raise
+                raise InputError(f"{result.answer}. Nor can it run here: {error}") from None
+            self._client = None
         stop_importing_from(self.workspace)
         return replace(self._here(), workspace=self.workspace, **self.parts()).run(request)
 

@@ -6,12 +6,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from meta_agent_ros.redaction import redact_data
+
 Outcome = Literal["success", "failure", "neutral"]
 Author = Literal["measured", "model", "person"]
 Status = Literal["active", "pending", "retired"]
 Scope = Literal["task", "workspace", "robot", "global"]
 Time = Annotated[float, Field(ge=0, le=1e11)]  # seconds since 1970
 
+REVISABLE = "summary", "failure_reason", "outcome", "tags", "scope", "status"
 SCOPE_FIELDS = {"task": "task_id", "workspace": "workspace", "robot": "robot"}
 
 
@@ -23,6 +26,7 @@ class Record(BaseModel):
     )
     created: Time = Field(default_factory=time.time)
     revised: Time = 0.0  # when a person last changed it
+    edited: dict[str, Time] = {}  # the same, for each field that was changed
     kind: str  # trial, tuning, task, evaluation, note or memory
     summary: str
     outcome: Outcome = "neutral"
@@ -56,3 +60,7 @@ class Record(BaseModel):
         if (name := SCOPE_FIELDS.get(self.scope)) and not getattr(self, name):
             raise ValueError(f"scope {self.scope} needs {name}")
         return self
+
+    def redacted(self) -> "Record":
+        texts = "summary", "failure_reason", "subject", "route", "tags", "verified_by", "data"
+        return self.model_copy(update={name: redact_data(getattr(self, name)) for name in texts})

@@ -20,8 +20,8 @@ from meta_agent_ros.store.database import Database
 from meta_agent_ros.tools.cancellation import Cancellation, finishes, start
 from meta_agent_ros.tools.experience_source import ExperienceSource
 from meta_agent_ros.tools.files import Files
-from meta_agent_ros.tools.graph import Graph as Graph
-from meta_agent_ros.tools.permissions import Permissions
+from meta_agent_ros.tools.graph import RosSystem
+from meta_agent_ros.tools.permissions import OWNER_ONLY, Permissions, RejectedError
 from meta_agent_ros.tools.settings import ToolSettings
 from meta_agent_ros.tools.trace import Trace
 from meta_agent_ros.validation.hooks import HookChain
@@ -41,7 +41,7 @@ class ToolContext:
     workspace: Path = field(default_factory=Path.cwd)
     robot: Robot | None = None
     robot_name: str = ""  # known even when the guard has gone
-    graph: Graph | None = None
+    graph: RosSystem | None = None
     store: ExperienceStore | None = None
     unsynced: Database | None = None  # the store, for writes that the task's end will sync
     experience: ExperienceSource | None = None
@@ -49,6 +49,7 @@ class ToolContext:
     claims: JointClaims = field(default_factory=JointClaims)
     emit: EventSink = ignore_event
     person: Ask | None = None
+    person_is_owner: bool = True  # or else whoever is on the network
     permissions: Callable[[], Permissions] = Permissions  # they may change while a task runs
     cancellation: Cancellation = field(default_factory=Cancellation)  # a timeout cancels too
     until_task_ends: ExitStack = field(default_factory=ExitStack)
@@ -56,6 +57,7 @@ class ToolContext:
     settings: ToolSettings = field(default_factory=ToolSettings)
     mcp_servers: Mapping[str, Any] = field(default_factory=dict)  # registered in code
     tools: Mapping[str, Any] = field(default_factory=dict)  # each Tool of the gateway, by name
+    known_urls: set[str] = field(default_factory=set)  # that the model did not compose
     trace: Trace = field(default_factory=Trace)
     parent: "ToolContext | None" = None  # of the task that started this one as a sub-agent
     agent: object = None  # in a task, TaskContext gives these two their types
@@ -119,3 +121,8 @@ class ToolContext:
 
     def approve(self, question: str) -> bool:
         return is_yes(self.ask(f"{question} (yes/no)"))
+
+    def require_owner(self, reason: str) -> None:
+        """For what goes beyond the settings. Whoever sent the goal could answer the question."""
+        if not self.person_is_owner:
+            raise RejectedError(f"{reason}, and {OWNER_ONLY}")

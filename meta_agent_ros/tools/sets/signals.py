@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import Field
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.events import Event
 from meta_agent_ros.recordings.bag import is_bag, read_messages, read_series
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.recordings.table import read_columns
 from meta_agent_ros.tools import arrays
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.graph import RosSystem
 from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Toolset
 
@@ -27,7 +27,7 @@ Listen = Annotated[float, Field(gt=0, le=120, description="Seconds to listen, if
 Moment = Annotated[float | None, Field(ge=0, description="Seconds since the first sample")]
 
 
-@tool(risk="read_only", timeout=TIMEOUT, traced=True)
+@tool(risk="read_only", timeout=TIMEOUT, traced=True, tags="bag rosbag recording mcap")
 def list_signals(context: ToolContext, bag: str) -> dict[str, Any]:
     """List a rosbag's topics, with their rate, gaps and numeric fields."""
     from meta_agent_ros.tools.signals import timing
@@ -77,7 +77,7 @@ def summarise_signal(
     return result
 
 
-@tool(risk="read_only", timeout=TIMEOUT, traced=True)
+@tool(risk="read_only", timeout=TIMEOUT, traced=True, tags="late delay latency behind bag")
 def signal_lag(
     context: ToolContext,
     first: str,
@@ -102,6 +102,7 @@ def keep_plot(context: ToolContext, picture: bytes) -> Path:
     path.write_bytes(picture)
     context.trace.wrote(path)
     context.show(picture)
+    context.emit(Event("plot", f"Plot: {path}", {"path": str(path)}))
     return path
 
 
@@ -109,7 +110,7 @@ def _elements(context: ToolContext, signal: str, source: str) -> Sequence[str]:
     if source:
         path = _opened(context, source)
         return arrays.in_bag(signal, path) if is_bag(path) else arrays.in_table(signal, path)
-    return context.graph.elements(signal) if isinstance(context.graph, RosSystem) else [signal]
+    return context.graph.elements(signal) if context.graph else [signal]
 
 
 def _opened(context: ToolContext, source: str) -> Path:

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.moving import moving
+from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.quantities import Quantity, check_joints, read, read_positions
-from meta_agent_ros.tools.tool import RejectedError, Tool, tool
+from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
 Size = Annotated[
@@ -17,7 +18,7 @@ Size = Annotated[
 ]
 
 
-@tool(risk="low", timeout=1800, traced=True)
+@tool(risk="low", timeout=1800, traced=True, tags="sluggish overshoot pid gain")
 def tune(
     context: ToolContext,
     joints: list[str],
@@ -45,7 +46,12 @@ def tune(
     )
 
 
-@tool(risk="low", timeout=900, traced=True, tags="bandwidth crossover stability")
+@tool(
+    risk="low",
+    timeout=900,
+    traced=True,
+    tags="bandwidth crossover stability payload friction wear inertia",
+)
 def identify(context: ToolContext, joints: list[str], size: Size = None) -> dict[str, Any]:
     """Measure inertia, friction, gravity, delay, resonances and margins. It moves; gains stay."""
     return _run(context, joints, size=_share("size", size), identify_only=True)
