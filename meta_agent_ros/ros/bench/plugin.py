@@ -1,9 +1,9 @@
-"""Finds ros2_control, and builds the bench's hardware plugin against it."""
+"""Finds ros2_control, and builds the bench's hardware plugin and our controller against it."""
 
 import hashlib
 import importlib.util
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import mujoco
@@ -32,22 +32,45 @@ def bench_obstacle() -> str:
 
 
 def require_plugin(announce: Callable[[str], object] = print) -> Path:
-    """The prefix that holds the plugin. It is built anew for each version of what it links to."""
+    """The prefix that holds the bench's hardware plugin."""
+    engine = Path(mujoco.__file__).parent
+    library = min(engine.glob("libmujoco.so*"))
+    options = {"MUJOCO_LIBRARY": library, "MUJOCO_INCLUDE_DIR": engine / "include"}
+    return _built("bench", "the bench's hardware plugin", options, (), announce)
+
+
+def require_controller(announce: Callable[[str], object] = print) -> Path:
+    """The prefix that holds GuardedController: colcon's, or else one that is built here."""
+    prefix = package_prefix("meta_agent_ros")
+    if prefix and (prefix / "lib" / "libguarded_controller.so").exists():
+        return prefix
+    if not (share_dir() / "controller" / "CMakeLists.txt").exists():
+        raise MetaAgentError("GuardedController is not built: install ros2_control, then rebuild")
+    messages = (share_dir() / "interfaces" / "msg").glob("*.msg")
+    return _built("controller", "GuardedController", {}, messages, announce)
+
+
+def _built(
+    folder: str,
+    what: str,
+    options: Mapping[str, object],
+    inputs: Iterable[Path],
+    announce: Callable[[str], object],
+) -> Path:
+    """It is built anew for each version of its source, its `inputs` and what it links to."""
     if obstacle := bench_obstacle():
         raise MetaAgentError(obstacle)
-    source, engine = share_dir() / "bench", Path(mujoco.__file__).parent
-    library = min(engine.glob("libmujoco.so*"))
+    source = share_dir() / folder
     interface = f"{package_prefix('hardware_interface')}/share/hardware_interface/package.xml"
-    digest = hashlib.sha256(f"{library} {interface}".encode())
-    for path in Path(interface), *sorted(source.glob("*.*")):
+    digest = hashlib.sha256(f"{options} {interface}".encode())
+    for path in Path(interface), *sorted([*source.rglob("*.*"), *inputs]):
         digest.update(path.read_bytes())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "meta_agent_ros")
-    prefix = cache / f"bench-{digest.hexdigest()[:16]}"
+    prefix = cache / f"{folder}-{digest.hexdigest()[:16]}"
     prefix.mkdir(parents=True, exist_ok=True)
     with FileLock(prefix / "lock"):
         if not (prefix / "built").exists():
-            announce("Building the bench's hardware plugin. This is needed once.")
-            options = {"MUJOCO_LIBRARY": library, "MUJOCO_INCLUDE_DIR": engine / "include"}
-            build_and_install("the bench's plugin", source, prefix, options)
+            announce(f"Building {what}. This is needed once.")
+            build_and_install(what, source, prefix, options)
             (prefix / "built").touch()
     return prefix
