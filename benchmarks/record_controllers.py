@@ -17,6 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 from control_arm import JOINTS, running, speed_slider
 from controller_recordings import CASES, CYCLES, FOLDER, Case, largest_gap, replay
 
+from meta_agent_ros.hardware.control.guarded import GuardedStep
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.ros.bringup import private_domain
 from meta_agent_ros.ros.interfaces import require_interfaces
@@ -27,20 +28,24 @@ DELIVERY = 0.3  # seconds of real time, for a message to reach the controller wh
 
 def record(case: Case, folder: Path) -> dict[str, np.ndarray]:
     from controller_manager_msgs.srv import SwitchController
+    from guard_stand_in import GuardStandIn
     from ros_graph import eventually
     from std_msgs.msg import Int64
 
+    from meta_agent_ros.ros.bench.plugin import require_controller
     from meta_agent_ros.ros.bench.record import Record
     from meta_agent_ros.ros.convert import time_message, trajectory_message
     from meta_agent_ros.ros.message_types import command_builder, message_class
 
     profile, settings = case.described(folder)
+    require_controller()
     controller = HardwareProfile.model_validate(profile).controllers["arm"]
     with running(folder, profile, settings, nodes=("bench",)) as graph:
         clock = graph.publisher(Int64, "/bench_clock/run_until")
         commands = graph.publisher(message_class(controller.message_type), controller.topic)
         scales = any(isinstance(each, float) for each in case.inputs.values())
         slider = speed_slider(graph) if scales else None
+        guard = GuardStandIn(graph, profile) if case.kind == "guarded" else None
 
         def cycles():
             return Record(folder / "record", JOINTS).read()
@@ -63,7 +68,11 @@ def record(case: Case, folder: Path) -> dict[str, np.ndarray]:
         now -= PERIOD * int(np.isfinite(cycles().commands).any(axis=(1, 2)).sum())
         for cycle, given in sorted(case.inputs.items()):
             run_until(now + cycle * PERIOD)
-            if isinstance(given, float):
+            if isinstance(given, bool):
+                guard.latch(given)
+            elif isinstance(given, GuardedStep):
+                guard.send(given)
+            elif isinstance(given, float):
                 slider(given)
             elif isinstance(given, list):
                 commands.publish(command_builder(controller)(given))
@@ -79,6 +88,7 @@ def record(case: Case, folder: Path) -> dict[str, np.ndarray]:
     assert np.allclose(np.diff(seen.time[-CYCLES - 1 :]), PERIOD / 1e9), "a cycle was missed"
     return {
         "held": seen.measured[-CYCLES - 1, 0],
+        "load": seen.effort[-CYCLES],
         "measured": seen.measured[-CYCLES:],
         "commands": seen.commands[-CYCLES:],
     }

@@ -134,7 +134,7 @@ private:
     Names commanded = get_node()->get_parameter("command_joints").as_string_array();
     commanded = commanded.empty() ? joints_ : commanded;
     if (joints_.empty() || joints_.size() > MAX_JOINTS || commanded.size() != joints_.size()) {
-      return "give 1 to " + std::to_string(MAX_JOINTS) + " joints, and as many command_joints or none";
+      return "give 1 to " + std::to_string(MAX_JOINTS) + " joints, and no or as many command_joints";
     }
     const Names kinds = {"position", "velocity", "effort"};
     const auto kind = std::find(kinds.begin(), kinds.end(), interface_name_);
@@ -233,9 +233,10 @@ private:
     for (std::size_t i = 0; i < joints_.size(); ++i) {
       for (const auto & j : message.joints) {
         if (j.name == joints_[i]) {
-          limits.joints[i] = {j.min_position, j.max_position, j.max_velocity, j.max_acceleration,
-                              j.max_effort,   j.hold_kp,      j.hold_kd,      j.path_tolerance,
-                              j.max_deviation, j.gravity_compensated};
+          limits.joints[i] = {
+            j.min_position, j.max_position, j.max_velocity, j.max_acceleration, j.braking,
+            j.max_effort, j.hold_kp, j.hold_kd, j.path_tolerance, j.max_deviation,
+            j.gravity_compensated};
         }
       }
       if (!limits.joints[i].suit(interface_)) {

@@ -6,7 +6,7 @@ import control_arm
 import pytest
 from ros_graph import eventually
 
-from meta_agent_ros.ros.bench.plugin import bench_obstacle, require_plugin
+from meta_agent_ros.ros.bench.plugin import bench_obstacle, require_controller, require_plugin
 
 # These outlast the stalls of a loaded machine.
 PATIENT = {"state_timeout": 1.0, "commander_timeout": 4, "latency": 0.15}
@@ -18,6 +18,7 @@ on_both = pytest.mark.parametrize("robot", ["sim", pytest.param("bench", marks=n
 def running(folder, robot, arm, *more):
     if robot == "bench":
         require_plugin()
+        require_controller()
     arm[0]["safety"] |= PATIENT
     with control_arm.running(folder, *arm, (robot, "guard", *more)) as graph:
         yield graph

@@ -135,3 +135,19 @@ def with_gripper(profile, settings, **controller):
     profile["controllers"]["arm"]["joints"] = JOINTS[:2]
     profile["controllers"]["hand"] = hand | controller
     return profile, settings
+
+
+HOLD = {
+    name: {"kp": kp, "kd": kd} for name, (kp, _, kd) in zip(JOINTS, GOOD["effort"], strict=True)
+}
+
+
+def guarded(kind, bits=17, safety=None, **controller):
+    """The arm under a GuardedController alone, which commands `kind`."""
+    profile, settings = described("position", bits=bits, **(safety or {}))
+    stream = {"kind": kind, "topic": "arm/commands"}
+    if kind == "effort":
+        stream |= {"hold": HOLD, "gravity_compensated": False}
+    profile["controllers"]["arm"] |= stream | controller
+    settings["controllers"]["arm"] = {"guarded": True}
+    return profile, settings

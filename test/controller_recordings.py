@@ -12,10 +12,13 @@ from control_arm import (
     JOINTS,
     described,
     each_joint,
+    guarded,
     with_continuous_waist,
     with_pid_controller,
 )
 
+from meta_agent_ros.guard.loop_limits import loop_limits
+from meta_agent_ros.hardware.control.guarded import GuardedStep
 from meta_agent_ros.hardware.motion.trajectory import Trajectory, Waypoint
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.sim.arm import Arm
@@ -30,7 +33,8 @@ STILL = [0.0] * 3
 class Case(NamedTuple):
     interface: str
     parameters: dict
-    inputs: dict  # by cycle: (trajectory, how far its stamp is ahead), a speed scaling or a row
+    # By cycle: (trajectory, how far its stamp is ahead), a speed scaling, a row, a step or a stop.
+    inputs: dict
     kind: str = "trajectory"
     waist_at: float | None = None  # which makes it a continuous joint
 
@@ -43,6 +47,9 @@ class Case(NamedTuple):
         if self.kind == "forward":
             profile["controllers"]["arm"] |= {"kind": self.interface, "topic": "arm/commands"}
             settings["controllers"]["arm"]["parameters"] = {}
+        if self.kind == "guarded":
+            profile, settings = guarded(self.interface, bits=20)
+            profile["joints"]["waist"] |= {"max_position": 0.15, "max_velocity": 0.7}
         settings["controllers"]["arm"]["active"] = False
         return profile, settings
 
@@ -79,6 +86,26 @@ SCALING |= {400: path((0.2, at(0.2), STILL)), 480: 1.0}
 STEPS = {100: at(0.004), 101: at(0.008), 250: at(0.02), 400: at(-0.01)}
 FROM_DESIRED = {"interpolate_from_desired_state": True}
 CLAMPS = each_joint(u_clamp_max=6.0, u_clamp_min=-11.0, i_clamp_max=4.0, i_clamp_min=-9.5)
+
+
+def guarded_inputs(interface):
+    """A stream with late, early and lost steps that ceases; then a wild commander and a stop."""
+    inputs, gains = {}, np.array([-1.0, 2.0, 3.0])
+    for index, late in enumerate([0, 0, 2, 0, 4, 0, 0, None, None, 0, 6, 2, 0, -2, -4, 0, 0, 0]):
+        time = index * 0.01
+        values = {
+            "position": HOME + gains * time**2 / 2,
+            "velocity": gains * time,
+            "effort": np.array([0.0, -8.0, -1.0]) + gains * time * 10,
+        }[interface]
+        if late is not None:
+            rows = values.tolist(), (gains * time).tolist()
+            inputs[60 + 5 * index + late] = GuardedStep(50 + time, 0.01, *rows, 3 * time / 5.6)
+    far = {"position": [3.0, -0.4, 0.9], "velocity": [3.0, 0.5, -1.0], "effort": [90.0, -8.0, -3.0]}
+    inputs[190] = GuardedStep(50.26, 0.01, [0.1, 0.1, 0.1], STILL, 0.0)
+    inputs |= dict.fromkeys([210, 340, 400, 450, 490, 560], far[interface])
+    return inputs | {430: [0.0, np.nan, 0.0], 470: True, 540: False}
+
 
 CASES = {
     "effort": Case("effort", {}, SPLINES),
@@ -117,6 +144,10 @@ CASES = {
         "velocity", each_joint(feedforward_gain=0.1) | {"enable_feedforward": True}, STEPS, "pid"
     ),
     "forward": Case("position", {}, {0: at(0), 300: [0.0, np.nan, 0.0]} | STEPS, "forward"),
+    **{
+        f"guarded_{interface}": Case(interface, {}, guarded_inputs(interface), "guarded")
+        for interface in ("position", "velocity", "effort")
+    },
 }
 
 
@@ -132,8 +163,15 @@ def replay(name, folder):
     controller, written = controllers.loaded["arm"], []
     controllers.set_active("arm", True)
     controller.hold(recording["held"])
+    if case.kind == "guarded":
+        controller.take_limits(loop_limits(profile))
+        controller.load = recording["load"]
     for cycle, measured in enumerate(recording["measured"]):
         match case.inputs.get(cycle):
+            case bool(latched):
+                controller.latched = latched
+            case GuardedStep() as step:
+                controllers.take_step("arm", step)
             case float(factor):
                 controllers.scale_speed("arm", factor)
             case list(row):

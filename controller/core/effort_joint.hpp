@@ -11,7 +11,7 @@ namespace meta_agent_ros
 class EffortJoint
 {
 public:
-  static constexpr double SHARE = 0.6;      // of the acceleration limit: feedback overshoots
+  static constexpr double SHARE = 0.85;     // of its braking, either way: feedback overshoots
   static constexpr double REACTION = 0.15;  // seconds that it needs to turn to braking
   static constexpr double MARGIN = 10;      // tolerances from a range's end, since a hold sags
 
@@ -25,7 +25,7 @@ public:
     double wanted, double position, double velocity, const JointLimits & joint,
     std::uint8_t & limited)
   {
-    const double deceleration = SHARE * joint.acceleration, window = deceleration * FILTER_TIME;
+    const double deceleration = SHARE * joint.braking, window = deceleration * FILTER_TIME;
     const double fastest = SPEED_SHARE * joint.velocity;
     held_load_ = mean_effort_ - gain(joint) * (velocity - mean_velocity_);
     double bounded = wanted;
@@ -46,7 +46,8 @@ public:
   }
 
   // A spring and damper about the load as it was when the last command passed.
-  double hold(double error, double velocity_error, const JointLimits & joint, std::uint8_t & limited)
+  double hold(
+    double error, double velocity_error, const JointLimits & joint, std::uint8_t & limited)
   {
     return apply(held_load_ + joint.kp * error + joint.kd * velocity_error, joint, limited);
   }

@@ -24,7 +24,6 @@ using Flags = std::array<std::uint8_t, MAX_JOINTS>;
 // A real joint overshoots what it is told, so the loop keeps to shares of the limits.
 constexpr double VELOCITY_SHARE = 0.95;
 constexpr double ACCELERATION_SHARE = 0.8;
-constexpr double BRAKING_SHARE = 0.7;
 
 // Refuses NaN and infinity, and also numbers that would overflow in a product.
 inline bool is_usable(double value) { return std::abs(value) < 1e9; }
@@ -45,7 +44,7 @@ inline double stopping_speed(double distance, double deceleration, double reacti
 // JointLimits.msg explains the fields.
 struct JointLimits
 {
-  double low = 0, high = 0, velocity = 0, acceleration = 0, effort = 0;
+  double low = 0, high = 0, velocity = 0, acceleration = 0, braking = 0, effort = 0;
   double kp = 0, kd = 0, tolerance = 0, max_deviation = 0;
   bool gravity_compensated = false;
 
@@ -53,6 +52,7 @@ struct JointLimits
   {
     const bool can_hold = is_positive(effort) && is_positive(kp) && is_positive(kd);
     return low < high && is_positive(velocity) && is_positive(acceleration) &&
+           is_positive(braking) && braking <= ACCELERATION_SHARE * acceleration &&
            is_positive(tolerance) && is_positive(max_deviation) &&
            (can_hold || interface != Interface::EFFORT);
   }

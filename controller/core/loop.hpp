@@ -62,7 +62,7 @@ public:
     report_.stopped = latched || estop;
     const bool sees = can_see(measured);
     if (!started_ && has_limits_ && sees) {
-      start(measured);
+      take_over(measured);
     }
     if (!started_) {
       new_steps.clear();
@@ -75,7 +75,12 @@ public:
       const bool obeys = has_limits_ && sees;
       take_steps(measured, obeys && !chained);
       take_command(chained, obeys && !report_.stopped, period);
-      move(measured, sees, period);
+      if (interface_ == Interface::EFFORT) {
+        move_by_effort(measured, sees, period);
+      } else {
+        move(measured, sees, period);
+      }
+      report_.mode = mode();
     }
     return commands_;
   }
@@ -94,6 +99,7 @@ private:
   // Seconds that a measured position is old, and that a drive takes to follow a velocity.
   static constexpr double VELOCITY_REACTION = 0.04;
   static constexpr double CRAWL = 0.05;  // of the velocity limit; a slower reading may be noise
+  static constexpr double MAX_LEAD = 0.5;  // seconds by which a step may come early
 
   bool can_see(const Measured & measured)
   {
@@ -108,7 +114,7 @@ private:
   }
 
   // Goes on from what the joints are doing, and from what their last controller told them.
-  void start(const Measured & measured)
+  void take_over(const Measured & measured)
   {
     for (std::size_t i = 0; i < limits_.count; ++i) {
       const JointLimits & joint = limits_.joints[i];
@@ -217,35 +223,19 @@ private:
   {
     Reference & reference = report_.reference;
     const bool is_position = interface_ == Interface::POSITION;
-    if (interface_ == Interface::EFFORT) {
-      move_by_effort(measured, sees, period);
-    } else {
-      if (!is_position && sees) {
-        reference.position = measured.position;
-      }
-      const double reaction = is_position ? period : period + VELOCITY_REACTION;
-      if (source_ == Source::NONE) {
-        reference.brake(limits_, BRAKING_SHARE, reaction, period, report_.limited);
-      } else {
-        reference.advance(target(), limits_, reaction, period, report_.limited);
-      }
-      commands_ = is_position ? reference.position : reference.velocity;
+    if (!is_position && sees) {
+      reference.position = measured.position;
     }
-    report_.mode = mode();
-  }
-
-  Target target() const
-  {
-    const bool is_position = interface_ == Interface::POSITION;
-    Target target;
-    if (source_ == Source::STEPS) {
-      target = segment_.at(now_, limits_.count);
+    const double reaction = is_position ? period : period + VELOCITY_REACTION;
+    if (source_ == Source::NONE) {
+      reference.brake(limits_, 1.0, reaction, period, report_.limited);
     } else {
-      target.position = command_;
-      target.velocity = is_position ? rates_ : command_;
+      Target target = source_ == Source::STEPS ? segment_.at(now_, limits_.count)
+                                               : Target{command_, is_position ? rates_ : command_};
+      target.has_position = is_position;
+      reference.advance(target, limits_, reaction, period, report_.limited);
     }
-    target.has_position = is_position;
-    return target;
+    commands_ = is_position ? reference.position : reference.velocity;
   }
 
   void move_by_effort(const Measured & measured, bool sees, double period)
@@ -303,8 +293,6 @@ private:
       report_.limited[i] |= flag;
     }
   }
-
-  static constexpr double MAX_LEAD = 0.5;
 
   Interface interface_ = Interface::POSITION;
   Limits limits_;

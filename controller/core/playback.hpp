@@ -75,7 +75,7 @@ public:
     for (std::size_t i = 0; i < limits.count; ++i) {
       const JointLimits & joint = limits.joints[i];
       const double speed = std::max(std::abs(step.velocities[i]), 1e-12);
-      shortest = std::max(shortest, speed / (ACCELERATION_SHARE * joint.acceleration));
+      shortest = std::max(shortest, speed / (HARDER * joint.braking));
       slack = std::min(slack, joint.tolerance / speed);
     }
     coast_ = std::min(std::max(step.time_to_rest - shortest, 0.0) / 2 + slack, MAX_COAST);
@@ -110,6 +110,8 @@ public:
   }
 
 private:
+  static constexpr double HARDER = 1.1;
+
   Step step_;
   double due_ = 0;
   Vector slope_{}, acceleration_{};  // since the step before

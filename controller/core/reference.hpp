@@ -39,8 +39,7 @@ struct Reference
     for (std::size_t i = 0; i < limits.count; ++i) {
       const JointLimits & joint = limits.joints[i];
       const auto room = [&](double distance) {
-        const double deceleration = BRAKING_SHARE * joint.acceleration;
-        return stopping_speed(distance - joint.tolerance, deceleration, reaction);
+        return stopping_speed(distance - joint.tolerance, joint.braking, reaction);
       };
       const double free = velocity[i] + share * (wanted[i] - velocity[i]);
       const double kept =
@@ -53,12 +52,12 @@ struct Reference
     }
   }
 
-  // One cycle of slowing down along a straight line, at `share` of the acceleration limits.
+  // One cycle of slowing down along a straight line, at `share` of the joints' braking.
   void brake(const Limits & limits, double share, double reaction, double period, Flags & limited)
   {
     double needed = period;
     for (std::size_t i = 0; i < limits.count; ++i) {
-      needed = std::max(needed, std::abs(velocity[i]) / (share * limits.joints[i].acceleration));
+      needed = std::max(needed, std::abs(velocity[i]) / (share * limits.joints[i].braking));
     }
     Target slower;
     for (std::size_t i = 0; i < limits.count; ++i) {
@@ -77,8 +76,8 @@ private:
     for (std::size_t i = 0; target.has_position && i < limits.count; ++i) {
       gap[i] = target.position[i] - target.velocity[i] * period - position[i];
       if (const double distance = std::abs(gap[i]); distance > 1e-9) {
-        const double deceleration = BRAKING_SHARE * limits.joints[i].acceleration;
-        rate = std::min(rate, stopping_speed(distance, deceleration, CLOSING_TIME) / distance);
+        const double speed = stopping_speed(distance, limits.joints[i].braking, CLOSING_TIME);
+        rate = std::min(rate, speed / distance);
       }
     }
     for (std::size_t i = 0; i < limits.count; ++i) {

@@ -4,6 +4,7 @@ float64 min_position         # infinite for a continuous joint
 float64 max_position
 float64 max_velocity
 float64 max_acceleration
+float64 braking              # the deceleration of a stop
 float64 max_effort           # this and the three below matter only on an effort interface
 float64 hold_kp
 float64 hold_kd

@@ -22,6 +22,7 @@ from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher, run_node, spinning, steady_timer
 from meta_agent_ros.ros.sim_controllers import ControllerNodes
 from meta_agent_ros.ros.sim_gripper import serve_gripper
+from meta_agent_ros.ros.sim_guarded import STATE_PERIOD, GuardedTopics
 from meta_agent_ros.ros.sim_world import ConstantSensors, declare_world
 from meta_agent_ros.sim import base
 from meta_agent_ros.sim.simulator import REPORT_PERIOD, SCAN_PERIOD, Simulator
@@ -61,10 +62,12 @@ class SimNode:
                 partial(self._command, name),
             )
             node.create_subscription(message_type, controller.topic, callback, any_publisher())
-        self._controllers = None
+        self._controllers = self._guarded = None
         if joints := self._simulator.joints:
             self._controllers = ControllerNodes(node, profile, joints.controllers, self._catch_up)
             self.nodes |= self._controllers.nodes
+            if joints.controllers.guarded:
+                self._guarded = GuardedTopics(node, profile, joints.controllers, self._catch_up)
         node.create_service(Trigger, "sim/true_motion", self._true_motion)
         node.create_service(Trigger, "sim/forget_motion", self._forget_motion)
         steady_timer(node, _STEP_PERIOD, self._catch_up)
@@ -107,6 +110,8 @@ class SimNode:
                 self._publish_state(time_message(sampled_at))
             if self._controllers and simulator.is_due(REPORT_PERIOD):
                 self._controllers.publish_states(sampled_at)
+            if self._guarded and simulator.is_due(STATE_PERIOD):
+                self._guarded.publish_states(sampled_at)
             if simulator.is_due(SCAN_PERIOD):
                 self._publish_sensors(time_message(sampled_at))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.control.guarded import GuardedState, GuardedStep
 from meta_agent_ros.hardware.control.report import ControllerReport
 from meta_agent_ros.hardware.control.terms import plain, terms_of
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
@@ -14,7 +15,8 @@ from meta_agent_ros.sim.arm import STEP, Arm
 from meta_agent_ros.sim.controller import SimulatedController
 from meta_agent_ros.sim.drives import Drives
 from meta_agent_ros.sim.gripper_controller import GripperController
-from meta_agent_ros.sim.parameters import controller_settings, has_pid
+from meta_agent_ros.sim.guarded.loop import GuardedController
+from meta_agent_ros.sim.parameters import controller_settings, has_pid, is_guarded
 from meta_agent_ros.sim.settings import SimController, SimSettings
 from meta_agent_ros.sim.stream_controller import StreamController
 from meta_agent_ros.sim.trajectory_controller import TrajectoryController
@@ -51,11 +53,17 @@ class Controllers:
         self._columns: dict[str, np.ndarray] = {}
         for name, controller in stated.items():
             kind = _KINDS.get(controller.kind, StreamController)
+            if is_guarded(name, controller, world):
+                if not controller.is_streamed:
+                    cause = "only the bench has a GuardedController behind another controller"
+                    raise InputError(f"the simulator's settings: controllers.{name}: {cause}")
+                kind = GuardedController
             own = controller_settings(name, controller, world)
             wraps = [profile.joints[joint].type == "continuous" for joint in controller.joints]
             closed = [has_pid(name, joint, own, world) for joint in controller.joints]
             self.loaded[name] = kind(controller, own, wraps, closed)
             self._columns[name] = np.array([arm.names.index(joint) for joint in controller.joints])
+        self.guarded = {n: c for n, c in self.loaded.items() if isinstance(c, GuardedController)}
         self.active = {n for n in stated if world.controllers.get(n, SimController()).active}
         self._obeyed = np.full(len(arm.names), "", dtype=object)  # by joint, a controller's name
         self._shares: list[tuple[SimulatedController, np.ndarray, np.ndarray]] = []
@@ -100,9 +108,17 @@ class Controllers:
         controller = self.loaded[name]
         assert isinstance(controller, StreamController)
         usable = len(values) == len(controller.joints) and np.isfinite(values).all()
-        if usable and self._receives(name):
+        if (usable or name in self.guarded) and self._receives(name):
             self._take_over(name)
             controller.command(values)
+
+    def take_step(self, name: str, step: GuardedStep) -> None:
+        if self._receives(name):
+            self._take_over(name)
+            self.guarded[name].take_step(step)
+
+    def guarded_states(self) -> dict[str, GuardedState]:
+        return {name: c.take_state() for name, c in self.guarded.items() if name in self.active}
 
     def gripper(self, name: str) -> GripperController:
         controller = self.loaded[name]
@@ -155,6 +171,8 @@ class Controllers:
         for joint, pid in controller.pids.items():
             holds = settled and pid.gains.ki > 0 and pid.law.commands == "effort"
             pid.reset(loads[joint] * holds)
+        if name in self.guarded:
+            self.guarded[name].load = self._arm.holding_effort()[columns]
         self._assign(columns, name)
 
     def _assign(self, joints: np.ndarray, name: str) -> None:

@@ -69,6 +69,10 @@ def controller_settings(
     return ControllerSettings(parameters)
 
 
+def is_guarded(name: str, controller: Controller, world: SimSettings) -> bool:
+    return world.controllers.get(name, SimController()).guarded
+
+
 def has_pid(name: str, joint: str, settings: ControllerSettings, world: SimSettings) -> bool:
     """Unless the command interface is stated, a joint with no gains has an ideal servo instead."""
     if not settings.command_interfaces or not settings.uses_gains:

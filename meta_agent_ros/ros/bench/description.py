@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.control.guarded import PLUGIN
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.sim.arm import Arm
-from meta_agent_ros.sim.parameters import controller_settings
+from meta_agent_ros.sim.parameters import controller_settings, is_guarded
 from meta_agent_ros.sim.settings import SimSettings
 
 BROADCASTER = "joint_state_broadcaster"
+_PID_CONTROLLER = "pid_controller/PidController"
 
 
 def robot_description(path: Path, arm: Arm, hardware: Mapping[str, object]) -> str:
@@ -39,18 +41,46 @@ def robot_description(path: Path, arm: Arm, hardware: Mapping[str, object]) -> s
     return tostring(robot, encoding="unicode")
 
 
+class Loaded(NamedTuple):
+    """One of the controller_manager's controllers."""
+
+    node: str
+    plugin: str
+    parameters: dict[str, Any]
+
+
+def chain(name: str, controller: Controller, world: SimSettings) -> list[Loaded]:
+    """What stands for one of the profile's controllers, beginning at the hardware."""
+    settings, node = controller_settings(name, controller, world), controller.node_name
+    parameters, joints = dict(settings.parameters), list(controller.joints)
+    if not is_guarded(name, controller, world):
+        return [Loaded(node, _plugin(name, controller, settings), parameters)]
+    if controller.kind == "trajectory" and len(settings.command_interfaces) == 1:
+        behind = {"joints": joints, "interface_name": settings.command_interfaces[0]}
+        parameters["command_joints"] = [f"{node}_guarded/{joint}" for joint in joints]
+        ahead = Loaded(node, _plugin(name, controller, settings), parameters)
+        return [Loaded(f"{node}_guarded", PLUGIN, behind), ahead]
+    first, _, leaf = controller.topic.partition("/")
+    if leaf != "commands" or controller.message_type != "std_msgs/msg/Float64MultiArray":
+        cause = "a GuardedController takes a Float64MultiArray on NODE/commands, or one interface"
+        raise InputError(f"controllers.{name}: {cause} of a trajectory controller")
+    if not settings.command_interfaces:
+        return [Loaded(first, PLUGIN, parameters)]
+    pid = f"{node}_pid" if node == first else node
+    own = {"joints": joints, "interface_name": controller.kind}
+    own["command_joints"] = [f"{pid}/{joint}" for joint in joints]
+    return [Loaded(pid, _PID_CONTROLLER, parameters), Loaded(first, PLUGIN, own)]
+
+
 def manager_parameters(
     profile: HardwareProfile, world: SimSettings, rate: int, file: Path, use_sim_time: bool
 ) -> dict[str, Any]:
     """To be saved as `file`."""
-    nodes: dict[str, dict[str, Any]] = {BROADCASTER: {}}
-    types = {BROADCASTER: "joint_state_broadcaster/JointStateBroadcaster"}
-    for name, controller in profile.controllers.items():
-        settings = controller_settings(name, controller, world)
-        types[controller.node_name] = _plugin(name, controller, settings)
-        nodes[controller.node_name] = dict(settings.parameters)
+    loaded = [Loaded(BROADCASTER, "joint_state_broadcaster/JointStateBroadcaster", {})]
+    loaded += [each for name, c in profile.controllers.items() for each in chain(name, c, world)]
+    nodes = {each.node: each.parameters for each in loaded}
     nodes["controller_manager"] = {"update_rate": rate} | {
-        name: {"type": kind, "params_file": str(file)} for name, kind in types.items()
+        each.node: {"type": each.plugin, "params_file": str(file)} for each in loaded
     }
     return {
         f"/**/{name}": {"ros__parameters": parameters | {"use_sim_time": use_sim_time}}
@@ -69,7 +99,7 @@ def _plugin(name: str, controller: Controller, settings: ControllerSettings) -> 
         plugin, topic = "parallel_gripper_action_controller/GripperActionController", "gripper_cmd"
         message = controller.message_type
     elif settings.command_interfaces:
-        plugin, topic = "pid_controller/PidController", "reference"
+        plugin, topic = _PID_CONTROLLER, "reference"
         message = "control_msgs/msg/MultiDOFCommand"
     else:
         plugin, topic = "forward_command_controller/ForwardCommandController", "commands"

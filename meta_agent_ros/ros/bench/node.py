@@ -18,7 +18,7 @@ from std_srvs.srv import Trigger
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.ros.bench import description
-from meta_agent_ros.ros.bench.plugin import package_prefix, require_plugin
+from meta_agent_ros.ros.bench.plugin import package_prefix, require_controller, require_plugin
 from meta_agent_ros.ros.bench.record import Record
 from meta_agent_ros.ros.bringup import end_process, start_process
 from meta_agent_ros.ros.client import call_service, wait_until
@@ -26,6 +26,7 @@ from meta_agent_ros.ros.runtime import LATCHED, declare, run_node, spinning, ste
 from meta_agent_ros.ros.sim_world import ConstantSensors, declare_world
 from meta_agent_ros.sim.arm import Arm
 from meta_agent_ros.sim.controllers import control_period
+from meta_agent_ros.sim.parameters import is_guarded
 from meta_agent_ros.sim.settings import SimController, SimSettings
 from meta_agent_ros.sim.simulator import SCAN_PERIOD, sensor_readings
 from meta_agent_ros.sim.truth import TrueMotion
@@ -42,6 +43,8 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
     kept = declare(node, "record", "", "A file in which to keep the record of the true motion.")
     if not profile.urdf or profile.base:
         raise InputError(f"profile {profile.name}: the bench needs a urdf, and has no mobile base")
+    guarded = any(is_guarded(name, c, world) for name, c in profile.controllers.items())
+    plugins = [require_plugin(), *([require_controller()] if guarded else [])]
     arm, period = Arm(profile, profile.urdf, world), control_period(profile)
     sensors, readings = ConstantSensors(node, profile), sensor_readings(profile, world)
     steady_timer(node, SCAN_PERIOD, lambda: sensors.publish(readings))
@@ -49,7 +52,7 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         path = Path(kept) if kept else folder / "record"
         _describe(node, profile, world, arm, folder, path)
-        manager = _start_manager(node, folder / "controllers.yaml")
+        manager = _start_manager(node, folder / "controllers.yaml", plugins)
         stack.callback(end_process, manager, _END_TIMEOUT)
         stack.enter_context(spinning(node))
         loader = node.resolve_service_name("controller_manager/load_controller")
@@ -109,9 +112,9 @@ def _describe(
     node.create_publisher(String, "robot_description", LATCHED).publish(String(data=text))
 
 
-def _start_manager(node: Any, parameters: Path) -> Any:
+def _start_manager(node: Any, parameters: Path, plugins: list[Path]) -> Any:
     program = f"{package_prefix('controller_manager')}/lib/controller_manager/ros2_control_node"
-    prefixes = os.pathsep.join([str(require_plugin()), os.environ["AMENT_PREFIX_PATH"]])
+    prefixes = os.pathsep.join([*map(str, plugins), os.environ["AMENT_PREFIX_PATH"]])
     arguments = ["--params-file", str(parameters), "-r", f"__ns:={node.get_namespace()}"]
     return start_process([program, "--ros-args", *arguments], {"AMENT_PREFIX_PATH": prefixes})
 
@@ -132,7 +135,11 @@ def _spawn(node: Any, profile: HardwareProfile, world: SimSettings) -> None:
     # A node that has only just been discovered may drop its first answers.
     name = "controller_manager/list_controllers"
     call_service(node, srv.ListControllers, name, timeout=_START_TIMEOUT, repeatable=True)
-    nodes = {c.node_name: is_active(name) for name, c in profile.controllers.items()}
+    nodes = {
+        loaded.node: is_active(name)
+        for name, controller in profile.controllers.items()
+        for loaded in description.chain(name, controller, world)
+    }
     for name in description.BROADCASTER, *nodes:
         ask(srv.LoadController, "load_controller", name=name)
         ask(srv.ConfigureController, "configure_controller", name=name)

@@ -1,0 +1,1 @@
+"""Our model of GuardedController. Each file follows the one of its name in controller/core."""
