@@ -63,7 +63,7 @@ def described(interface="effort", gains=GOOD, bits=17, parameters=None, waist=No
 
 def with_pid_controller(profile, settings, kind="position"):
     """The same gains in a pid_controller, which takes a stream."""
-    stream = {"kind": kind, "topic": "arm/reference"}
+    stream = {"kind": kind, "topic": "arm/reference", "unprotected": True}
     profile["controllers"]["arm"] |= stream | {"type": "control_msgs/msg/MultiDOFCommand"}
     parameters = settings["controllers"]["arm"]["parameters"]
     (parameters["command_interface"],) = parameters.pop("command_interfaces")
@@ -149,5 +149,5 @@ def guarded(kind, bits=17, safety=None, **controller):
     if kind == "effort":
         stream |= {"hold": HOLD, "gravity_compensated": False}
     profile["controllers"]["arm"] |= stream | controller
-    settings["controllers"]["arm"] = {"guarded": True}
+    settings["controllers"] = {}
     return profile, settings

@@ -47,9 +47,11 @@ class Case(NamedTuple):
         if self.kind == "forward":
             profile["controllers"]["arm"] |= {"kind": self.interface, "topic": "arm/commands"}
             settings["controllers"]["arm"]["parameters"] = {}
+        profile["controllers"]["arm"]["unprotected"] = True
         if self.kind == "guarded":
             profile, settings = guarded(self.interface, bits=20)
             profile["joints"]["waist"] |= {"max_position": 0.15, "max_velocity": 0.7}
+            settings["controllers"]["arm"] = {}
         settings["controllers"]["arm"]["active"] = False
         return profile, settings
 

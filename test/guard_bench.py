@@ -19,6 +19,7 @@ OLD_GAINS = Gains(1.0, 2.0, 3.0)
 
 def profile_with(kind="trajectory", joint=None, controller=None, **sections):
     arm = {"kind": kind, "topic": "arm/in", "joints": ["a", "b"], "gains": {"a": BOUNDS}}
+    arm |= {"unprotected": True}
     arm |= {"gravity_compensated": False} if kind == "effort" else {}
     joints = {"a": JOINT | (joint or {}), "b": JOINT}
     data = {"name": "bench", "joints": joints, "controllers": {"arm": arm | (controller or {})}}

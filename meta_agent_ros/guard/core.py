@@ -16,7 +16,7 @@ from meta_agent_ros.guard.judge import Judge
 from meta_agent_ros.guard.outputs import NoOutputs, Outputs
 from meta_agent_ros.guard.pipeline import Pipeline, SnapshotRequest
 from meta_agent_ros.guard.ports.gripper import GripperPort
-from meta_agent_ros.guard.ports.kinds import PORTS
+from meta_agent_ros.guard.ports.kinds import GUARDED_PORTS, PORTS
 from meta_agent_ros.guard.ports.port import Context, Port
 from meta_agent_ros.guard.ports.stream import StreamPort
 from meta_agent_ros.guard.ports.trajectory import TrajectoryPort
@@ -62,8 +62,9 @@ class Guard(Pipeline):
         self.ports: dict[str, Port] = {}
         self.unusable: dict[str, Verdict] = {}  # controllers for which a limit is missing
         for name, controller in profile.controllers.items():
+            kinds = GUARDED_PORTS if controller.is_guarded and not self.shadow else PORTS
             try:
-                self.ports[name] = PORTS[controller.kind](name, context)
+                self.ports[name] = kinds[controller.kind](name, context)
             except RejectionError as error:
                 self.unusable[name] = error.verdict
         for port in self.ports.values():

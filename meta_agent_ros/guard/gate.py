@@ -14,6 +14,7 @@ from meta_agent_ros.guard.checks.joint_limits import check_curve
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.outputs import Gripper, Outputs, WayToRest
 from meta_agent_ros.guard.trajectory.start import OutgoingTrajectory
+from meta_agent_ros.hardware.control.guarded import GuardedStep
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.validation.verdict import Finding, RejectionError, Severity, Verdict
 
@@ -98,6 +99,7 @@ class StepGate:
         self._outputs, self._report, self._controller = outputs, report, controller
         self._kind, self._rows = kind, rows
         self._was_cut = False
+        self.deliver: Callable[[Sequence[float], WayToRest], None] = self.send_values
         self.start_from([0.0] * len(rows))
 
     def start_from(self, values: Sequence[float], rates: Sequence[float] = ()) -> None:
@@ -119,13 +121,17 @@ class StepGate:
             value = last if math.isnan(value) else min(max(value, least), most)
             values.append(value)
             rates.append((value - last) / seconds if seconds else rate)
-        if self._kind == "base":
-            self._outputs.send_values(self._controller, values)
-        else:
-            self._outputs.send_values(self._controller, values, way)
+        self.deliver(values, way)
         self._values, self._rates, self._seconds = values, rates, seconds or self._seconds
         self._tell_if_cut(wanted, values)
         return values
+
+    def send_values(self, values: Sequence[float], way: WayToRest) -> None:
+        """This and `send_step` are for `deliver`, which is given only what has passed."""
+        self._outputs.send_values(self._controller, values, None if self._kind == "base" else way)
+
+    def send_step(self, step: GuardedStep) -> None:
+        self._outputs.send_step(self._controller, step)
 
     def _tell_if_cut(self, wanted: Sequence[float], sent: list[float]) -> None:
         was_cut = self._was_cut

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from meta_agent_ros.hardware.control.guarded import GuardedStep
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
@@ -37,6 +38,9 @@ class Outputs(Protocol):
     ) -> None:
         """A base's has no way to rest."""
 
+    def send_step(self, controller: str, step: GuardedStep) -> None:
+        """To a GuardedController."""
+
     def gripper(self, controller: str) -> Gripper:
         """Raises RejectionError if there can be no way to it."""
 
@@ -70,6 +74,9 @@ class NoOutputs:
     def send_values(
         self, controller: str, values: Sequence[float], way_to_rest: WayToRest | None = None
     ) -> None:
+        pass
+
+    def send_step(self, controller: str, step: GuardedStep) -> None:
         pass
 
     def gripper(self, controller: str) -> Gripper:

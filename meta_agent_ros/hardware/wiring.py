@@ -1,10 +1,11 @@
-"""What to tell MoveIt, Servo, Nav2 and teleop, so that their commands go to the guard."""
+"""What to tell MoveIt, Servo, Nav2, teleop and ros2_control, so that they work with the guard."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
+from meta_agent_ros.hardware.control.guarded import PLUGIN
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Controller
 
@@ -21,6 +22,7 @@ def wiring(profile: HardwareProfile, namespace: str = "") -> dict[str, str]:
         "servo": list(_servo(profile, guard)),
         "nav2": [_nav2(f"{guard}/{name}/command", c) for name, c in _bases(profile)],
         "teleop": [_teleop(f"{guard}/{name}/command", c) for name, c in _bases(profile)],
+        "ros2_control": list(_ros2_control(profile, guard)),
     }
     return {program: "\n".join(texts) for program, texts in parts.items() if texts}
 
@@ -61,6 +63,31 @@ def _servo(profile: HardwareProfile, guard: str) -> Iterator[str]:
                     "publish_joint_accelerations": False,
                 }
             )
+
+
+def _ros2_control(profile: HardwareProfile, guard: str) -> Iterator[str]:
+    types: dict[str, Any] = {}
+    nodes: dict[str, Any] = {}
+    notes = ["# ros2_control: merge this into your controllers file.\n"]
+    for name, controller in profile.controllers.items():
+        if not controller.streams_to_joints:
+            continue
+        node, _, leaf = controller.topic.rpartition("/")
+        own = {"joints": list(controller.joints), "interface_name": controller.kind, "guard": guard}
+        if controller.message_type.endswith("MultiDOFCommand"):
+            pid, node = node, f"{node}_guarded"
+            own["command_joints"] = [f"{pid.rpartition('/')[2]}/{j}" for j in controller.joints]
+            notes.append(
+                f"# Activate {node} with {pid}. In the profile, give {name} the node {pid},\n"
+                f"# the topic {node}/commands and no type.\n"
+            )
+        elif not node or leaf != "commands":
+            notes.append(f"# {name} is not one of ros2_control's: it needs unprotected: true.\n")
+            continue
+        types[node.rpartition("/")[2]] = {"type": PLUGIN}
+        nodes[node] = {"ros__parameters": own}
+    if types:
+        yield "".join(notes) + _dumped({"controller_manager": {"ros__parameters": types}, **nodes})
 
 
 def _bases(profile: HardwareProfile) -> list[tuple[str, Controller]]:

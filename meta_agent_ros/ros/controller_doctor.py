@@ -8,6 +8,7 @@ from typing import Any
 from meta_agent_ros.checkup import Check
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.guard.state.controllers import ControllerStatus
+from meta_agent_ros.hardware.control.guarded import ways_out
 from meta_agent_ros.hardware.control.report import ControllerReport
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.profile import HardwareProfile
@@ -15,6 +16,7 @@ from meta_agent_ros.hardware.profile.controller import GAIN_NAMES, Controller
 from meta_agent_ros.ros.client import call_service
 from meta_agent_ros.ros.control_types import list_controllers_class, reports_are_readable
 from meta_agent_ros.ros.controller_queries import read_settings, take_listing
+from meta_agent_ros.ros.guarded_messages import steps_topic
 
 _PATIENCE = 3.0
 
@@ -43,6 +45,8 @@ def examine_controllers(
             yield Check(name, False, cause, "the guard sends it nothing until then")
         elif status.lifecycle or status.report:
             yield Check(name, True, f"{controller.node_name} is active")
+        if controller.streams_to_joints:
+            yield from _protection(node, name, controller, essential=not inactive[name])
         if status.settings.parameters:
             yield from _gains(name, controller, status.settings)
         if status.settings.follows_trajectories:
@@ -68,6 +72,21 @@ def _ask(node: Any, name: str, controller: Controller, status: ControllerStatus)
     if rate and rate != controller.rate:
         finding = f"its update_rate is {rate} Hz, but its rate in the profile is {controller.rate}"
         yield Check(name, False, finding, "say the same in the profile", essential=False)
+
+
+def _protection(node: Any, name: str, controller: Controller, essential: bool) -> Iterator[Check]:
+    is_guarded = node.count_subscribers(node.resolve_topic_name(steps_topic(controller))) > 0
+    if controller.unprotected:
+        finding = "it is marked unprotected, so nothing stops it if the guard stalls or dies"
+        remedy = "take that mark out"
+        if not is_guarded:
+            remedy = "make it a GuardedController, as `meta-agent wiring ros2_control` prints"
+        yield Check(name, False, finding, remedy, essential=False)
+    elif is_guarded:
+        yield Check(name, True, "it is a GuardedController")
+    elif node.count_subscribers(node.resolve_topic_name(controller.topic)):
+        finding = "it is no GuardedController, so the guard will not stream to it"
+        yield Check(name, False, finding, ways_out(name), essential=essential)
 
 
 def _within_bounds(

@@ -70,7 +70,8 @@ def controller_settings(
 
 
 def is_guarded(name: str, controller: Controller, world: SimSettings) -> bool:
-    return world.controllers.get(name, SimController()).guarded
+    stated = world.controllers.get(name, SimController()).guarded
+    return controller.is_guarded if stated is None else stated
 
 
 def has_pid(name: str, joint: str, settings: ControllerSettings, world: SimSettings) -> bool:

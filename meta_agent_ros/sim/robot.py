@@ -13,9 +13,11 @@ from meta_agent_ros.guard.checks.derived import completed
 from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.gains.leases import Reply
+from meta_agent_ros.guard.loop_limits import loop_limits
 from meta_agent_ros.guard.outputs import WayToRest
 from meta_agent_ros.guard.ports.port import TICK_PERIOD
 from meta_agent_ros.guard.run import Run
+from meta_agent_ros.hardware.control.guarded import GuardedStep
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.control.terms import parameter_name, plain, term_bounds, with_terms
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
@@ -49,6 +51,9 @@ class _Wiring:
         self.sent: list[tuple[str, Trajectory | Sequence[float]]] = []
 
     def is_heard(self, controller: str) -> bool:
+        joints = self._simulator.joints
+        if self._simulator.profile.controllers[controller].is_guarded:
+            return bool(joints and controller in joints.controllers.guarded)
         return True
 
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
@@ -65,6 +70,11 @@ class _Wiring:
     ) -> None:
         self.sent.append((controller, values))
         self._simulator.command(controller, values)
+
+    def send_step(self, controller: str, step: GuardedStep) -> None:
+        assert self._simulator.joints
+        self.sent.append((controller, step.values))
+        self._simulator.joints.controllers.take_step(controller, step)
 
     def gripper(self, controller: str) -> GripperController:
         assert self._simulator.joints
@@ -116,6 +126,9 @@ class SimulatedRobot:
         self._wiring.tunable_controller = self.guard.tunable_controller
         for name, loaded in self._controllers().items():
             self.guard.robot_state.controllers[name].settings = loaded.settings
+        self._guarded = self.simulator.joints.controllers.guarded if self.simulator.joints else {}
+        for guarded in self._guarded.values():
+            guarded.take_limits(loop_limits(profile))
         self._lock = threading.RLock()
         self._states = JointStates.of(profile)  # as a client hears them, false ones too
         self._recorder = Recorder(())
@@ -344,6 +357,8 @@ class SimulatedRobot:
         simulator, robot_state = self.simulator, self.guard.robot_state
         with self._lock:
             sampled_at = self.now()
+            for guarded in self._guarded.values():
+                guarded.latched = bool(self.stop_reason())
             simulator.cycle()
             if simulator.joints and simulator.state_is_due():
                 message = simulator.joints.state()
@@ -374,6 +389,8 @@ class SimulatedRobot:
             statuses[name].lifecycle = "active" if name in controllers.active else "inactive"
         for name, report in controllers.reports(stamp).items():
             statuses[name].take(report)
+        for name, state in controllers.guarded_states().items():
+            statuses[name].guarded, statuses[name].guarded_at = state, stamp
 
     def _read_sensors(self) -> None:
         robot_state, mobile = self.guard.robot_state, self.simulator.base

@@ -58,7 +58,7 @@ def _dotted(tree: Any, prefix: str = "") -> Any:
 
 class SimController(Section):
     active: bool = True
-    guarded: bool = False  # its commands pass through a GuardedController
+    guarded: bool | None = None  # by a GuardedController; by default if the profile needs one
     parameters: Annotated[dict[str, Any], BeforeValidator(_dotted)] = {}  # ros2_control's own
 
 

@@ -16,12 +16,12 @@ def register(app: typer.Typer) -> None:
 def wiring(
     profile: Profile,
     program: Annotated[
-        str, typer.Argument(help="moveit, servo, nav2 or teleop. Default: all.")
+        str, typer.Argument(help="moveit, servo, nav2, teleop or ros2_control. Default: all.")
     ] = "",
     namespace: Namespace = "",
     json: Json = False,
 ) -> None:
-    """Print the settings that send MoveIt's, Servo's, Nav2's or teleop's commands to the guard."""
+    """Print the settings for MoveIt, Servo, Nav2, teleop and ros2_control to use the guard."""
     from meta_agent_ros.hardware import wiring as settings
     from meta_agent_ros.hardware.profile import load_profile
 

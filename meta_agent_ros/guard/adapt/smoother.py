@@ -72,7 +72,9 @@ class Smoother(ABC):
             self._due, self._held_speed = now, self._speed_share(now)
             port.go_on_braking(now)
             return
-        self._due = max(self._due, now - _CATCHING_UP)
+        if self._due < now - _CATCHING_UP:
+            self._due = now - _CATCHING_UP
+            port.skip_to(self._due)
         if port.state is BRAKING:  # its steps go on in time with the brake's
             self._due = max(self._due, port.stepped_at + self.period)
         speed_share = min(self._held_speed + (now - self._held_at - _PAUSE) * _RECOVERY, 1.0)
@@ -89,5 +91,5 @@ class Smoother(ABC):
                 self._held_at = now
                 port.hold_back(now)
                 return
-            port.send(step, now)
+            port.send(step, now, self._due)
             self._due += self.period

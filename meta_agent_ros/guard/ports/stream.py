@@ -100,7 +100,11 @@ class StreamPort(Port):
             step.findings.append(Finding(cause, quantity="rate"))
         return step
 
-    def send(self, step: Step, now: float) -> None:
+    def skip_to(self, time: float) -> None:
+        """The smoother has dropped the steps that were due before `time`."""
+
+    def send(self, step: Step, now: float, due: float | None = None) -> None:
+        """A smoother says when its step was `due`."""
         if self.state is not RUNNING:
             self.take_joints(now)
         if step.origin:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from meta_agent_ros.hardware.control.guarded import GuardedState
 from meta_agent_ros.hardware.control.report import ControllerReport
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.profile.controller import Controller
@@ -20,6 +21,8 @@ class ControllerStatus:
         self.lifecycle = ""  # by its controller_manager
         self.successors: tuple[str, ...] = ()  # the active controllers that have its joints
         self.can_report = True  # we have the message type
+        self.guarded: GuardedState | None = None  # the last report of a GuardedController
+        self.guarded_at = -math.inf
         self._node = controller.node_name
         self._report: ControllerReport | None = None
         self._unread: Callable[[], ControllerReport | None] | None = None

@@ -57,3 +57,12 @@ class GuardedState(NamedTuple):
     velocities: Sequence[float]
     limited: Sequence[Limited]
     refused_steps: int
+
+
+def ways_out(controller: str) -> str:
+    """For a streamed controller that is a plain one."""
+    return (
+        f"nothing would stop it if the guard stalled or died: give it the type {PLUGIN}, as"
+        f" `meta-agent wiring ros2_control` prints, or set"
+        f" controllers.{controller}.unprotected: true"
+    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.control.guarded import PLUGIN, ways_out
 from meta_agent_ros.hardware.importing.base_controllers import (
     BASE_TOPICS,
     base_limits,
@@ -36,10 +37,11 @@ class _SkippedError(Exception):
 
 def draft_controllers(found: Iterable[FoundController], joints: Container[str]) -> ControllerDraft:
     """`joints` are the URDF's. If it maps them to their limits, a steering range is read there."""
-    draft = ControllerDraft()
+    draft, found = ControllerDraft(), list(found)
+    behind = _behind_guarded(found)
     for each in found:
         name, plugin = each.node.lstrip("/"), each.plugin.rpartition("/")[2]
-        if "Broadcaster" in plugin:
+        if "Broadcaster" in plugin or each.node in behind.values():
             continue
         try:
             if plugin in BASE_TOPICS:
@@ -50,6 +52,8 @@ def draft_controllers(found: Iterable[FoundController], joints: Container[str]) 
         except _SkippedError as cause:
             draft.warnings.append(f"{name}: {cause}; skipped")
             continue
+        if each.plugin == PLUGIN and each.node in behind:
+            controller["node"] = behind[each.node]  # whose parameters are the gains
         draft.sections["controllers"][name] = controller | {"rate": each.rate, "adapt": True}
         draft.parameters[name] = each.parameters
         if controller["kind"] == "gripper":
@@ -62,6 +66,19 @@ def draft_controllers(found: Iterable[FoundController], joints: Container[str]) 
             }
         draft.warnings += (f"{name}: {task}" for task in _tasks(each, controller, joints))
     return draft
+
+
+def _behind_guarded(found: list[FoundController]) -> dict[str, str]:
+    """By node, the next in a chain that has a GuardedController. Only its head takes commands."""
+    by_name = {each.node.rpartition("/")[2]: each for each in found}
+    behind = {}
+    for each in found:
+        commanded = each.parameters.get("command_joints")
+        first = str(commanded[0]) if isinstance(commanded, list) and commanded else ""
+        following = by_name.get(first.rpartition("/")[0])
+        if following and PLUGIN in (each.plugin, following.plugin):
+            behind[each.node] = following.node
+    return behind
 
 
 def _joint_controller(found: FoundController, plugin: str) -> dict[str, Any]:
@@ -95,7 +112,7 @@ def _joint_controller(found: FoundController, plugin: str) -> dict[str, Any]:
             "type": "control_msgs/msg/MultiDOFCommand",
             "joints": own.get("reference_and_state_dof_names") or own.get("dof_names"),
         }
-    elif plugin == "ForwardCommandController" or plugin in _FORWARD_TYPES:
+    elif plugin in ("ForwardCommandController", "GuardedController") or plugin in _FORWARD_TYPES:
         key, kind = "interface_name", _FORWARD_TYPES.get(plugin, own.get("interface_name"))
         controller = {"topic": f"{node}/commands", "joints": own.get("joints")}
     else:
@@ -166,6 +183,8 @@ def _tasks(found: FoundController, controller: dict[str, Any], joints: Container
             "add its hold gains, and gravity_compensated: true if its drives carry the arm's"
             " weight (as Franka's and UR's do) or false if not; until then it will not move"
         )
+    if kind in _FORWARD_TYPES.values() and found.plugin != PLUGIN:
+        tasks.append(f"the guard will not stream to it, since {ways_out(found.node.lstrip('/'))}")
     if any(key.startswith("gains.") for key in found.parameters) and kind != "gripper":
         tasks.append("add bounds under gains for the joints that may be tuned")
     return tasks

@@ -113,6 +113,7 @@ class Controller(Section):
     command_rate: Hertz = 100.0  # at which streamed commands are sent
     ramp: bool = False  # slew a streamed velocity or position that jumps, instead of rejecting it
     adapt: bool = False  # pass the nearest safe command, instead of rejecting
+    unprotected: bool = False  # stream to it, though it is no GuardedController
     allow_partial_joints_goal: bool = False
     interpolate_from_desired_state: bool = False
     gains: dict[str, GainBounds] = {}  # by joint; no other joint's gains can be changed
@@ -149,6 +150,15 @@ class Controller(Section):
     @property
     def is_streamed(self) -> bool:
         return self.kind in STREAMED_KINDS
+
+    @property
+    def streams_to_joints(self) -> bool:
+        return self.kind in ("position", "velocity", "effort")
+
+    @property
+    def is_guarded(self) -> bool:
+        """It must be a GuardedController, or the guard will not stream to it."""
+        return self.streams_to_joints and not self.unprotected
 
     @property
     def goes_on_to_target(self) -> bool:

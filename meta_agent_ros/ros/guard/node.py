@@ -22,6 +22,7 @@ from meta_agent_ros.hardware.profile import HardwareProfile, find_profile
 from meta_agent_ros.ros.guard.checker_server import CheckerServer
 from meta_agent_ros.ros.guard.child import Child, Setup
 from meta_agent_ros.ros.guard.controllers import watch_controllers
+from meta_agent_ros.ros.guard.guarded import serve_guarded_controllers
 from meta_agent_ros.ros.guard.heartbeat import Heartbeat
 from meta_agent_ros.ros.guard.outputs import RosOutputs
 from meta_agent_ros.ros.guard.reports import Reports
@@ -69,6 +70,7 @@ class _Watcher:
         subscribe_to_robot(node, guard)
         if outputs:
             subscribe_to_other_commanders(node, guard, outputs)
+            serve_guarded_controllers(node, guard)
         watch_controllers(node, guard)
         for child in children:
             child.on_lost = partial(self._lose, child.role)

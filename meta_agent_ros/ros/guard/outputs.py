@@ -11,8 +11,10 @@ from weakref import WeakKeyDictionary
 from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
 from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 
+from meta_agent_ros import msg
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.outputs import WayToRest
+from meta_agent_ros.hardware.control.guarded import GuardedStep
 from meta_agent_ros.hardware.control.terms import (
     parameter_name,
     plain,
@@ -25,6 +27,7 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.guard.gripper_client import GripperClient
+from meta_agent_ros.ros.guarded_messages import STEPS_QOS, step_message, steps_topic
 from meta_agent_ros.ros.message_types import FOLLOW_JOINT_TRAJECTORY, command_builder, message_class
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
@@ -62,6 +65,11 @@ class RosOutputs:
         self._goal_senders: dict[str, Any] = {}
         self._publishers = {}
         self._builders = {}
+        self._steps = {
+            name: node.create_publisher(msg.GuardedStep, steps_topic(controller), STEPS_QOS)
+            for name, controller in profile.controllers.items()
+            if controller.is_guarded
+        }
         # The guard listens where it would go on holding, so that it can tell others' commands.
         self._echoes = {
             name: deque[tuple[float, ...]](maxlen=_ECHOES_KEPT)
@@ -95,6 +103,8 @@ class RosOutputs:
                     )
 
     def is_heard(self, controller: str) -> bool:
+        if steps := self._steps.get(controller):
+            return steps.get_subscription_count() > 0 and self._charge.can_reach(controller)
         if controller not in self._publishers:
             gripper = self._grippers.get(controller)
             return bool(gripper and gripper.is_heard()) and self._charge.can_reach(controller)
@@ -137,6 +147,10 @@ class RosOutputs:
             self._publishers[controller].publish(self._builders[controller](values))
             if controller in self._echoes:
                 self._echoes[controller].appendleft(tuple(values))
+
+    def send_step(self, controller: str, step: GuardedStep) -> None:
+        if self._charge.may_command():
+            self._steps[controller].publish(step_message(step))
 
     def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:
         """With every term that a lease may change, so that all of them can be put back."""

@@ -188,7 +188,7 @@ class GuardedController(StreamController):
 
     def _mode(self) -> Mode:
         source = self._source
-        if not (self._has_limits and self._efforts):
+        if not self._has_limits:
             return Mode.NO_LIMITS
         if isinstance(source, np.ndarray):
             return Mode.FOLLOWING
