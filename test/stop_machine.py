@@ -20,6 +20,7 @@ def with_streams(profile, settings, kinds=STREAMS):
     """Forwarding controllers for the same joints, switched off."""
     for kind in kinds:
         stream = {"kind": kind, "topic": f"{kind}/commands", "joints": JOINTS, "rate": 500}
+        stream |= {"unprotected": True}
         stream |= {"command_rate": 100} | ({"ramp": True} if kind == "velocity" else {})
         if kind == "effort":
             stream["hold"] = {joint: {"kp": kp, "kd": kd} for joint, (kp, kd) in HOLD.items()}

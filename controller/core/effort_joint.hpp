@@ -19,6 +19,7 @@ public:
   {
     effort_ = mean_effort_ = held_load_ = load;
     mean_velocity_ = velocity;
+    rested_ = 0;
   }
 
   double pass(
@@ -52,6 +53,18 @@ public:
     return apply(held_load_ + joint.kp * error + joint.kd * velocity_error, joint, limited);
   }
 
+  // How far to move the hold, so that a hand can take a resting joint away and leave it there.
+  // The error that it came to rest with carries its load, and is kept.
+  double give_way(double error, bool may, const JointLimits & joint, double period)
+  {
+    if (!may || rested_ < REST_TIME) {
+      rested_ = may && std::abs(mean_velocity_) < CRAWL * joint.velocity ? rested_ + period : 0;
+      sag_ = error;
+    }
+    const double slack = MARGIN * joint.tolerance;
+    return std::clamp(error, sag_ - slack, sag_ + slack) - error;
+  }
+
   // With no measurement, feedback would push without end.
   double load(const JointLimits & joint, std::uint8_t & limited)
   {
@@ -67,6 +80,7 @@ public:
 
 private:
   static constexpr double FILTER_TIME = 0.02;
+  static constexpr double REST_TIME = 0.5;
   static constexpr double SPEED_SHARE = 0.9;
   static constexpr double APPROACH = 0.3;  // eases the joint into its highest speed
 
@@ -80,7 +94,7 @@ private:
     return effort_;
   }
 
-  double effort_ = 0, mean_effort_ = 0, mean_velocity_ = 0, held_load_ = 0;
+  double effort_ = 0, mean_effort_ = 0, mean_velocity_ = 0, held_load_ = 0, sag_ = 0, rested_ = 0;
 };
 
 }  // namespace meta_agent_ros

@@ -24,6 +24,7 @@ using Flags = std::array<std::uint8_t, MAX_JOINTS>;
 // A real joint overshoots what it is told, so the loop keeps to shares of the limits.
 constexpr double VELOCITY_SHARE = 0.95;
 constexpr double ACCELERATION_SHARE = 0.8;
+constexpr double CRAWL = 0.05;  // of the velocity limit; a slower reading may be noise
 
 // Refuses NaN and infinity, and also numbers that would overflow in a product.
 inline bool is_usable(double value) { return std::abs(value) < 1e9; }

@@ -98,7 +98,6 @@ private:
 
   // Seconds that a measured position is old, and that a drive takes to follow a velocity.
   static constexpr double VELOCITY_REACTION = 0.04;
-  static constexpr double CRAWL = 0.05;  // of the velocity limit; a slower reading may be noise
   static constexpr double MAX_LEAD = 0.5;  // seconds by which a step may come early
 
   bool can_see(const Measured & measured)
@@ -261,12 +260,15 @@ private:
         commands_[i] = efforts_[i].load(joint, limited);
         continue;
       }
-      efforts_[i].observe(velocity, period);
+      EffortJoint & effort = efforts_[i];
+      double & held = reference.position[i];
+      effort.observe(velocity, period);
+      const double given = effort.give_way(held - position, report_.stopped, joint, period);
+      held = std::clamp(held + given, std::min(joint.low, held), std::max(joint.high, held));
       commands_[i] =
         source_ == Source::NONE
-          ? efforts_[i].hold(
-              reference.position[i] - position, reference.velocity[i] - velocity, joint, limited)
-          : efforts_[i].pass(wanted[i], position, velocity, joint, limited);
+          ? effort.hold(held - position, reference.velocity[i] - velocity, joint, limited)
+          : effort.pass(wanted[i], position, velocity, joint, limited);
     }
   }
 

@@ -366,6 +366,23 @@ TEST(joints_that_are_handed_over_in_motion_are_braked)
   }
 }
 
+TEST(only_a_stopped_effort_joint_stays_where_a_hand_leaves_it)
+{
+  for (const bool latched : {false, true}) {
+    const auto loop = std::make_unique<Loop>();
+    loop->activate(Interface::EFFORT, PERIOD);
+    loop->new_limits.put(two_joints());
+    loop->latched = latched;
+    Measured measured;
+    double effort = 0;
+    for (int cycle = 0; cycle < 1000; ++cycle) {
+      measured.position[0] = std::clamp((cycle - 400) * 0.001, 0.0, 0.5);
+      effort = loop->update(measured, nullptr, PERIOD)[0];
+    }
+    CHECK(std::abs(effort - (latched ? -6 : -40)) < 1e-6);
+  }
+}
+
 TEST(a_joint_outside_its_range_moves_only_inwards)
 {
   const auto loop = std::make_unique<Loop>();

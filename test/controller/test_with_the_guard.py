@@ -134,6 +134,19 @@ def test_effort_joints_are_held_with_the_guard_idle():
     assert len(robot.sent) == sent and true_state(robot)[0] == pytest.approx(held, abs=2e-3)
 
 
+def test_stopped_effort_joint_stays_where_a_hand_leaves_it():
+    robot = simulated(*guarded("effort"))
+    stream(robot, "effort", 0, 0.1)
+    robot.stop("test")
+    robot.wait(1.0)
+    data, start = robot.simulator.joints.arm._data, true_state(robot)[0]
+    for step in range(500):
+        data.qpos[0], data.qvel[0] = start[0] + 0.001 * step, 0.5
+        robot.wait(0.002)
+    robot.wait(1.0)
+    assert true_state(robot)[0] == pytest.approx(start + np.array([0.5, 0, 0]), abs=0.03)
+
+
 def test_plain_controller_gets_no_stream_but_is_still_stopped():
     profile, settings = guarded("velocity")
     settings["controllers"]["arm"] = {"guarded": False}

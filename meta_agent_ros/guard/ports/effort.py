@@ -8,14 +8,11 @@ import numpy as np
 from meta_agent_ros.guard.ports.port import ASTRAY_TOLERANCES, TICK_PERIOD, Context, Port
 from meta_agent_ros.guard.ports.stream import Step, StreamPort
 from meta_agent_ros.guard.stop.hold import Hold
-from meta_agent_ros.guard.stop.hold_feedback import HoldFeedback
 from meta_agent_ros.guard.stop.machine import HOLDING, IDLE, Event
 from meta_agent_ros.hardware.motion.outcome import Outcome
 from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.hardware.motion.trajectory import Array
-from meta_agent_ros.validation.verdict import Finding, RejectionError, Severity
-
-_NOTABLE_SCALE = 0.5  # one halving can come of a bump or a hand
+from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 Rates = dict[str, tuple[float, float]]  # by joint: its velocity and acceleration
 
@@ -41,13 +38,12 @@ class EffortPort(StreamPort):
                 " its drives do (as Franka's and UR's), or false if its commands must"
             )
             raise RejectionError(Finding(cause, quantity="controller"))
-        kp, kd = np.array([(hold[joint].kp, hold[joint].kd) for joint in self.axes]).T
-        self._feedback = HoldFeedback(kp, kd, self.limits.rest_velocity, self._safety.latency)
+        self._kp, self._kd = np.array([(hold[joint].kp, hold[joint].kd) for joint in self.axes]).T
         self._last_seen: dict[str, JointState] = {}  # a state that turns NaN or false is dropped
         self._position, self._velocity = np.zeros((2, len(self.axes)))  # of the reference
         self._held = Hold(self.limits, math.inf, integrates=False)
-        self._was_blind = self._was_softened = False
         self._carried: Rates = {}
+        self._was_blind = False
 
     def effort_range(self) -> tuple[Array, Array]:
         """Of a command. Drives that carry the weight have only the rest of their limit to give."""
@@ -60,9 +56,6 @@ class EffortPort(StreamPort):
 
     def commanded_velocities(self, now: float) -> Sequence[float]:
         return ()
-
-    def tick(self, now: float, is_latched: bool) -> Finding | None:
-        return super().tick(now, is_latched) or self._news_of_softening()
 
     def brake(self, now: float, outcome: Outcome) -> None:
         super().brake(now, outcome)
@@ -85,18 +78,6 @@ class EffortPort(StreamPort):
 
     def _gate_rows(self) -> list[list[float]]:
         return [[-most, most, math.inf, math.inf] for most in self.limits.effort.tolist()]
-
-    def _news_of_softening(self) -> Finding | None:
-        scale, joint = min(zip(self._feedback.gain_scales, self.axes, strict=True))
-        was_softened = self._was_softened
-        self._was_softened = scale < 1 if was_softened else scale < _NOTABLE_SCALE
-        if was_softened or not self._was_softened:
-            return None
-        cause = (
-            "it swung in its hold, which is now softer and may sag: the machine is overloaded,"
-            " commands take longer than safety.latency to arrive, or its hold gains are too high"
-        )
-        return Finding(cause, Severity.WARNING, joint=joint, quantity="stop")
 
     def _examine(self, values: Sequence[float], now: float) -> Step:
         """An effort says little about the motion that follows, so the measured one is checked."""
@@ -138,7 +119,6 @@ class EffortPort(StreamPort):
         self._velocity = velocity
         self._held, self._was_blind = Hold(self.limits, math.inf, integrates=False), False
         self._carried = {}
-        self._feedback.restart()
 
     def _next_braking_step(self, now: float, elapsed: float) -> Step:
         before = self._velocity
@@ -170,10 +150,7 @@ class EffortPort(StreamPort):
                 self._prepare_brake(now)
             position, velocity, _, time = np.array(states).T
             error = self.limits.difference(self._position, position + self._velocity * (now - time))
-            rests = [self._standstill.rests(axis, now) for axis in self.axes]
-            feedback = self._feedback.efforts(
-                error, self._velocity - velocity, now - time, rests, now
-            )
+            feedback = self._kp * error + self._kd * (self._velocity - velocity)
             efforts = self._feed_forward(position, acceleration) + feedback
         return Step(np.clip(efforts, *self.effort_range()).tolist(), [], self._velocity.tolist())
 

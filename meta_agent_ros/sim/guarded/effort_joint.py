@@ -4,9 +4,10 @@ import numpy as np
 
 from meta_agent_ros.hardware.control.guarded import Limited
 from meta_agent_ros.hardware.motion.trajectory import Array
-from meta_agent_ros.sim.guarded.limits import Limits, stopping_speed
+from meta_agent_ros.sim.guarded.limits import CRAWL, Limits, stopping_speed
 
 SHARE = 0.85
+_REST_TIME = 0.5
 _REACTION, _MARGIN, _FILTER_TIME, _SPEED_SHARE, _APPROACH = 0.15, 10, 0.02, 0.9, 0.3
 
 
@@ -14,6 +15,7 @@ class EffortJoints:
     def __init__(self, load: Array, velocity: Array, limited: np.ndarray) -> None:
         self._effort = self._mean_effort = self._held_load = load
         self._mean_velocity, self._limited = velocity, limited
+        self._sag, self._rested = np.zeros((2, len(load)))
 
     def let_pass(self, wanted: Array, measured: Array, limits: Limits) -> Array:
         position, velocity = measured
@@ -34,6 +36,13 @@ class EffortJoints:
 
     def hold(self, error: Array, velocity_error: Array, limits: Limits) -> Array:
         return self._apply(self._held_load + limits.kp * error + limits.kd * velocity_error, limits)
+
+    def give_way(self, error: Array, may: bool, limits: Limits, period: float) -> Array:
+        settles = (self._rested < _REST_TIME) | (not may)
+        rests = may & (np.abs(self._mean_velocity) < CRAWL * limits.velocity)
+        self._rested = np.where(settles, (self._rested + period) * rests, self._rested)
+        self._sag, slack = np.where(settles, error, self._sag), _MARGIN * limits.tolerance
+        return np.asarray(np.clip(error, self._sag - slack, self._sag + slack) - error)
 
     def observe(self, velocity: Array, period: float) -> None:
         weight = period / (period + _FILTER_TIME)

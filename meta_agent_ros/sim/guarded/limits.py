@@ -8,7 +8,7 @@ import numpy as np
 from meta_agent_ros.hardware.control.guarded import GuardLimits
 from meta_agent_ros.hardware.motion.trajectory import Array
 
-VELOCITY_SHARE, ACCELERATION_SHARE = 0.95, 0.8
+VELOCITY_SHARE, ACCELERATION_SHARE, CRAWL = 0.95, 0.8, 0.05
 
 
 class Limits(NamedTuple):

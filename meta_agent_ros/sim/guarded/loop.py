@@ -19,12 +19,12 @@ from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.sim.guarded import effort_joint
-from meta_agent_ros.sim.guarded.limits import Limits, are_usable
+from meta_agent_ros.sim.guarded.limits import CRAWL, Limits, are_usable
 from meta_agent_ros.sim.guarded.playback import Segment, SenderClock
 from meta_agent_ros.sim.guarded.reference import Reference, Target
 from meta_agent_ros.sim.stream_controller import StreamController
 
-_VELOCITY_REACTION, _CRAWL, _MAX_LEAD = 0.04, 0.05, 0.5
+_VELOCITY_REACTION, _MAX_LEAD = 0.04, 0.5
 
 
 class GuardedController(StreamController):
@@ -102,7 +102,7 @@ class GuardedController(StreamController):
     def _start(self, measured: Array, limits: Limits) -> None:
         position, velocity = measured
         self._motion.position = position.copy()
-        self._motion.velocity = np.where(np.abs(velocity) > _CRAWL * limits.velocity, velocity, 0)
+        self._motion.velocity = np.where(np.abs(velocity) > CRAWL * limits.velocity, velocity, 0)
         load = np.where(limits.gravity_compensated, 0.0, self.load)
         self._efforts = effort_joint.EffortJoints(load, velocity, self._motion.limited)
 
@@ -176,15 +176,21 @@ class GuardedController(StreamController):
         motion, source = self._motion, self._source
         if isinstance(source, Segment) and (source.is_overdue(self._now) or self._is_stopped):
             source = self._source = None
-        assert self._efforts
-        self._efforts.observe(measured[1], period)
         if source is None:
             motion.brake(limits, effort_joint.SHARE, period, period)
+        else:
+            motion.position, motion.velocity = measured.copy()
+        efforts, held = self._efforts, motion.position
+        assert efforts
+        efforts.observe(measured[1], period)
+        given = efforts.give_way(held - measured[0], self._is_stopped, limits, period)
+        ends = np.minimum(limits.low, held), np.maximum(limits.high, held)
+        motion.position = np.clip(held + given, *ends)
+        if source is None:
             error = motion.position - measured[0]
-            return self._efforts.hold(error, motion.velocity - measured[1], limits)
-        motion.position, motion.velocity = measured.copy()
+            return efforts.hold(error, motion.velocity - measured[1], limits)
         wanted = source.values if isinstance(source, Segment) else source
-        return self._efforts.let_pass(wanted, measured, limits)
+        return efforts.let_pass(wanted, measured, limits)
 
     def _mode(self) -> Mode:
         source = self._source
