@@ -72,6 +72,7 @@ public:
   {
     std::fill(reference_interfaces_.begin(), reference_interfaces_.end(), NAN);
     measured_ = {};
+    measured_.position.fill(NAN);
     measured_.effort.fill(NAN);
     loop_->activate(interface_, 1.0 / std::max(get_update_rate(), 1U));
     return CallbackReturn::SUCCESS;
@@ -154,7 +155,7 @@ private:
           state_places_.push_back(&place[i]);
         }
       };
-      read("position", measured_.position, true, true);
+      read("position", measured_.position, interface_ != Interface::VELOCITY, true);
       read("velocity", measured_.velocity, interface_ == Interface::EFFORT, true);
       read("effort", measured_.effort, false, interface_ == Interface::EFFORT);
     }

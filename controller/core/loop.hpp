@@ -104,7 +104,11 @@ private:
   {
     bool sees = true;
     for (std::size_t i = 0; i < limits_.count; ++i) {
-      if (!is_usable(measured.position[i]) || !is_usable(measured.velocity[i])) {
+      const JointLimits & joint = limits_.joints[i];
+      // Many drivers give a wheel no position.
+      const bool is_wheel =
+        interface_ == Interface::VELOCITY && std::isinf(joint.low) && std::isinf(joint.high);
+      if (!(is_wheel || is_usable(measured.position[i])) || !is_usable(measured.velocity[i])) {
         report_.limited[i] |= NOT_FINITE;
         sees = false;
       }
@@ -222,8 +226,8 @@ private:
   {
     Reference & reference = report_.reference;
     const bool is_position = interface_ == Interface::POSITION;
-    if (!is_position && sees) {
-      reference.position = measured.position;
+    for (std::size_t i = 0; !is_position && sees && i < limits_.count; ++i) {
+      reference.position[i] = is_usable(measured.position[i]) ? measured.position[i] : 0;
     }
     const double reaction = is_position ? period : period + VELOCITY_REACTION;
     if (source_ == Source::NONE) {

@@ -397,6 +397,20 @@ TEST(a_joint_outside_its_range_moves_only_inwards)
   CHECK(commands[0] == 2.5 && commands[1] > -2.45);
 }
 
+TEST(only_a_joint_with_no_range_may_turn_with_no_position)
+{
+  for (const bool is_wheel : {false, true}) {
+    Arm arm(Interface::VELOCITY);
+    Limits limits = two_joints();
+    limits.joints[0].high = is_wheel ? INFINITY : END;
+    limits.joints[0].low = -limits.joints[0].high;
+    arm.loop->new_limits.put(limits);
+    arm.is_blind = true;
+    play(arm, 0.5);
+    CHECK(is_wheel ? arm.measured.velocity[0] > 1 : arm.rests());
+  }
+}
+
 TEST(a_stall_of_the_loop_does_not_step_the_position)
 {
   Arm arm(Interface::POSITION);

@@ -1,0 +1,67 @@
+"""Faults in streams to the real GuardedController, judged by the true motion on the bench.
+
+python benchmarks/controller_faults.py [--faults 300] [--seed 0]
+
+The clock steps with the control loop, so stalls of that loop are kept out of the result.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
+
+from meta_agent_ros.ros.bench.plugin import require_controller, require_plugin
+from meta_agent_ros.ros.bringup import private_domain
+from meta_agent_ros.ros.interfaces import require_interfaces
+
+
+def measure(kind: str, count: int, chance: np.random.Generator, folder: Path) -> None:
+    from stream_fault_rig import FAULTS, running_rig
+    from std_srvs.srv import Trigger
+
+    speeds, loads, failures, peaks = [], [], 0, np.zeros(3)
+    with running_rig(folder, kind) as rig:
+        for index in range(count):
+            fault, seconds = FAULTS[index % len(FAULTS)], 0.02 * 100 ** chance.random()
+            rig.graph.call(Trigger, "sim/forget_motion")
+            speed, violations = rig.run(fault, seconds, chance)
+            for joint in rig.graph.true_motion()["joints"].values():
+                farthest = max(joint["max_position"], -joint["min_position"])
+                own = farthest, joint["max_velocity"], joint["max_acceleration"]
+                peaks = np.maximum(peaks, own)
+            speeds.append(speed)
+            loads.append(os.getloadavg()[0])
+            failures += bool(violations)
+            if violations:
+                print(f"  {kind} {index}, {fault} for {seconds:.2f} s: {'; '.join(violations)}")
+    print(
+        f"{kind}: {count} faults ended at rest, {failures} passed a limit. Median speed at the"
+        f" fault {np.median(speeds):.2f} rad/s; {np.sum(np.less(speeds, 0.3))} below 0.3. Peaks"
+        f" {peaks[0]:.3f} rad, {peaks[1]:.2f} rad/s, {peaks[2]:.2f} rad/s^2."
+        f" Load {min(loads):.1f} to {max(loads):.1f}",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="*", default=["position", "velocity", "effort"])
+    parser.add_argument("--faults", type=int, default=300)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    require_interfaces()
+    require_plugin()
+    require_controller()
+    chance = np.random.default_rng(options.seed)
+    for kind in options.kinds:
+        with tempfile.TemporaryDirectory() as folder, private_domain():
+            measure(kind, options.faults // len(options.kinds), chance, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

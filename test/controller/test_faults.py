@@ -1,0 +1,44 @@
+"""The real guard over DDS, before GuardedController: the real one, and our model of it."""
+
+import json
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy")
+
+from both_robots import PATIENT, needs_bench
+from control_arm import guarded, running
+from ros_graph import eventually
+from stream_fault_rig import FAULTS, KINDS, running_rig
+
+from meta_agent_ros.hardware.control.guarded import PLUGIN
+from meta_agent_ros.ros.bench.plugin import require_controller, require_plugin
+
+
+@pytest.mark.parametrize(
+    ("robot", "kind"),
+    [("sim", "velocity"), *(pytest.param("bench", kind, marks=needs_bench) for kind in KINDS)],
+)
+def test_faults_of_a_stream_end_at_rest_within_the_limits(robot, kind, tmp_path):
+    if robot == "bench":
+        require_plugin()
+        require_controller()
+    chance, faults = np.random.default_rng(0), FAULTS if robot == "bench" else ["all killed"]
+    with running_rig(tmp_path, kind, robot, PATIENT) as rig:
+        speeds, violations = zip(*(rig.run(fault, 0.15, chance) for fault in faults), strict=True)
+    assert max(speeds) > 0.1 and not any(violations)
+
+
+def test_guard_and_doctor_give_both_ways_out_for_a_plain_controller(tmp_path, cli):
+    profile, settings = guarded("position", safety=PATIENT)
+    settings["controllers"]["arm"] = {"guarded": False}
+    with running(tmp_path, profile, settings, nodes=("sim",)) as graph:
+        graph.restart("guard")
+        eventually(lambda: graph.link.connected and graph.link.status.unready)
+        options = "--namespace", graph.namespace, "--profile", tmp_path / "arm.yaml"
+        report = cli("doctor", *options, "--use-sim-time", "--seconds", 1, "--json")[1]
+        (check,) = [c for c in json.loads(report)["checks"] if "no GuardedC" in c["finding"]][:1]
+        for said in " ".join(graph.link.status.unready), check["finding"] + check["remedy"]:
+            assert PLUGIN in said and "controllers.arm.unprotected: true" in said
+        assert check["essential"] and not check["passed"]

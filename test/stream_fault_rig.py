@@ -1,0 +1,133 @@
+"""Faults in a stream, on its way from a sender through the real guard to a GuardedController."""
+
+import copy
+import json
+import os
+import signal
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import yaml
+from control_arm import HOME, JOINTS, guarded
+from ros_graph import eventually, running_graph
+from std_msgs.msg import Float64MultiArray
+
+from meta_agent_ros import msg
+from meta_agent_ros.ros.guarded_messages import STEPS_QOS
+
+KINDS = "position", "velocity", "effort"
+FAULTS = "sender stalls", "guard stalls", "steps lost", "steps bunched", "all killed"
+REACH = np.array([1.9, 0.6, 0.8])  # from HOME
+AT_REST = 0.02
+
+
+class Relay:
+    """Between the guard and the controller. It can drop the steps, or keep them for later."""
+
+    def __init__(self, node):
+        self.fault, self._kept = "", []
+        self._steps = node.create_publisher(msg.GuardedStep, "arm/steps", STEPS_QOS)
+        states = node.create_publisher(msg.GuardedState, "relay/guarded_state", 10)
+        node.create_subscription(msg.GuardedStep, "relay/steps", self._take, STEPS_QOS, raw=True)
+        node.create_subscription(
+            msg.GuardedState, "arm/guarded_state", lambda raw: states.publish(raw), 10, raw=True
+        )
+
+    def _take(self, step):
+        self._kept += [step] * (self.fault != "steps lost")
+        while self._kept and self.fault != "steps bunched":
+            self._steps.publish(self._kept.pop(0))
+
+
+@contextmanager
+def running_rig(folder, kind, robot="bench", safety=None):
+    profile, settings = guarded(kind, safety=safety, adapt=True)
+    relayed = copy.deepcopy(profile)
+    relayed["controllers"]["arm"] |= {"topic": "relay/commands", "node": "arm"}
+    (folder / "arm.yaml").write_text(json.dumps(profile))
+    (folder / "arm.sim.yaml").write_text(yaml.safe_dump(settings))
+    (folder / "relayed.yaml").write_text(json.dumps(relayed))
+    clocks = {name: {"use_sim_time": True} for name in (robot, "guard")}
+    clocks["guard"]["profile"] = folder / "relayed.yaml"
+    with running_graph(folder, folder / "arm.yaml", (robot,), **clocks) as graph:
+        yield Rig(graph, kind)
+
+
+class Rig:
+    def __init__(self, graph, kind):
+        self.graph, self.kind, self.relay = graph, kind, Relay(graph.node)
+        self._commands = graph.node.create_publisher(Float64MultiArray, "guard/arm/command", 10)
+        self._start_guard()
+
+    def run(self, fault, seconds, chance):
+        """The fastest joint's speed at the fault, and the limits that the true motion passed."""
+        graph, start = self.graph, self._measured()[0]
+        way = HOME - np.sign(start - HOME + 1e-9) * REACH * chance.uniform(0.6, 1, 3) - start
+        lasting = np.pi / 2 * np.abs(way).max() / chance.uniform(1.0, 1.7)
+        began = self._now()
+
+        def stream(until):
+            while (elapsed := self._now() - began) < until:
+                phase = np.pi * min(elapsed / lasting, 1)
+                velocity = way * np.sin(phase) * np.pi / lasting / 2
+                self._send(start + way * (1 - np.cos(phase)) / 2, velocity)
+                time.sleep(1 / 30 if self.kind == "position" else 0.01)
+
+        stream(moment := lasting * chance.uniform(0.15, 0.7))
+        speed = np.abs(self._measured()[1]).max()
+        session = graph.bringup.processes["guard"].pid
+        if fault == "all killed":
+            os.killpg(session, signal.SIGKILL)
+        elif fault == "guard stalls":
+            os.killpg(session, signal.SIGSTOP)
+            stream(moment + seconds)
+            os.killpg(session, signal.SIGCONT)
+        elif fault == "sender stalls":
+            time.sleep(seconds)
+        else:
+            self.relay.fault = fault
+            stream(moment + seconds)
+            self.relay.fault = ""
+        stream(moment + seconds + 0.3)
+        eventually(self._rests, timeout=20)
+        violations = graph.true_motion()["violations"]
+        self._recover()
+        return speed, violations
+
+    def _now(self):
+        return self.graph.node.get_clock().now().nanoseconds / 1e9
+
+    def _measured(self):
+        states = self.graph.robot.state()
+        return np.array([states[joint][:2] for joint in JOINTS]).T
+
+    def _send(self, position, velocity):
+        values = position if self.kind == "position" else velocity
+        if self.kind == "effort":
+            gains = np.array([[60, 150, 40], [8, 14, 3]])
+            values = (gains * ([position, velocity] - self._measured())).sum(axis=0)
+        self._commands.publish(Float64MultiArray(data=values.tolist()))
+
+    def _rests(self):
+        """Twice, since a joint that turns back rests for a moment too."""
+        for _ in range(2):
+            time.sleep(0.2)
+            joints = self.graph.true_motion()["joints"].values()
+            if max(abs(joint["velocity"]) for joint in joints) > AT_REST:
+                return False
+        return True
+
+    def _recover(self):
+        if "guard" in self.graph.bringup.exited():
+            self._start_guard()
+        eventually(lambda: not self.graph.link.status.moving)
+        self.graph.reset()
+
+    def _start_guard(self):
+        graph = self.graph
+        graph.restart("guard")
+        eventually(lambda: graph.link.connected and not graph.link.status.unready)
+        eventually(self._commands.get_subscription_count)
+        graph.reset()
+        eventually(lambda: len(graph.robot.state()) == len(JOINTS))
