@@ -21,8 +21,8 @@ from meta_agent_ros.ros.interfaces import require_interfaces
 
 
 def measure(kind: str, count: int, chance: np.random.Generator, folder: Path) -> None:
-    from stream_fault_rig import FAULTS, running_rig
     from std_srvs.srv import Trigger
+    from stream_fault_rig import FAULTS, running_rig
 
     speeds, loads, failures, peaks = [], [], 0, np.zeros(3)
     with running_rig(folder, kind) as rig:

@@ -62,6 +62,7 @@ class Rig:
 
     def run(self, fault, seconds, chance):
         """The fastest joint's speed at the fault, and the limits that the true motion passed."""
+        self._recover()
         graph, start = self.graph, self._measured()[0]
         way = HOME - np.sign(start - HOME + 1e-9) * REACH * chance.uniform(0.6, 1, 3) - start
         lasting = np.pi / 2 * np.abs(way).max() / chance.uniform(1.0, 1.7)
@@ -91,9 +92,7 @@ class Rig:
             self.relay.fault = ""
         stream(moment + seconds + 0.3)
         eventually(self._rests, timeout=20)
-        violations = graph.true_motion()["violations"]
-        self._recover()
-        return speed, violations
+        return speed, graph.true_motion()["violations"]
 
     def _now(self):
         return self.graph.node.get_clock().now().nanoseconds / 1e9

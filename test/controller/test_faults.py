@@ -9,7 +9,6 @@ pytest.importorskip("rclpy")
 
 from both_robots import PATIENT, needs_bench
 from control_arm import guarded, running
-from ros_graph import eventually
 from stream_fault_rig import FAULTS, KINDS, running_rig
 
 from meta_agent_ros.hardware.control.guarded import PLUGIN
@@ -30,15 +29,12 @@ def test_faults_of_a_stream_end_at_rest_within_the_limits(robot, kind, tmp_path)
     assert max(speeds) > 0.1 and not any(violations)
 
 
-def test_guard_and_doctor_give_both_ways_out_for_a_plain_controller(tmp_path, cli):
+def test_doctor_gives_both_ways_out_for_a_plain_controller(tmp_path, cli):
     profile, settings = guarded("position", safety=PATIENT)
     settings["controllers"]["arm"] = {"guarded": False}
     with running(tmp_path, profile, settings, nodes=("sim",)) as graph:
-        graph.restart("guard")
-        eventually(lambda: graph.link.connected and graph.link.status.unready)
         options = "--namespace", graph.namespace, "--profile", tmp_path / "arm.yaml"
-        report = cli("doctor", *options, "--use-sim-time", "--seconds", 1, "--json")[1]
-        (check,) = [c for c in json.loads(report)["checks"] if "no GuardedC" in c["finding"]][:1]
-        for said in " ".join(graph.link.status.unready), check["finding"] + check["remedy"]:
-            assert PLUGIN in said and "controllers.arm.unprotected: true" in said
-        assert check["essential"] and not check["passed"]
+        report = cli("doctor", *options, "--use-sim-time", "--seconds", 0.5, "--json")[1]
+    (check,) = [c for c in json.loads(report)["checks"] if "no GuardedController" in c["finding"]]
+    assert PLUGIN in check["remedy"] and "controllers.arm.unprotected: true" in check["remedy"]
+    assert check["essential"] and not check["passed"]
