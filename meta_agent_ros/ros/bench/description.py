@@ -63,7 +63,8 @@ def chain(name: str, controller: Controller, world: SimSettings) -> list[Loaded]
     first, _, leaf = controller.topic.partition("/")
     if leaf != "commands" or controller.message_type != "std_msgs/msg/Float64MultiArray":
         cause = "a GuardedController takes a Float64MultiArray on NODE/commands, or one interface"
-        raise InputError(f"controllers.{name}: {cause} of a trajectory controller")
+        remedy = "for any other, set unprotected: true"
+        raise InputError(f"controllers.{name}: {cause} of a trajectory controller; {remedy}")
     if not settings.command_interfaces:
         return [Loaded(first, PLUGIN, parameters)]
     pid = f"{node}_pid" if node == first else node
