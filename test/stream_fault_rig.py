@@ -5,15 +5,21 @@ import json
 import os
 import signal
 import time
-from contextlib import contextmanager
+from collections import deque
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import yaml
 from control_arm import HOME, JOINTS, guarded
+from rclpy.serialization import deserialize_message
 from ros_graph import eventually, running_graph
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
+from std_srvs.srv import Trigger
 
 from meta_agent_ros import msg
+from meta_agent_ros.errors import RobotError
+from meta_agent_ros.ros.client import call_service
 from meta_agent_ros.ros.guarded_messages import STEPS_QOS
 
 KINDS = "position", "velocity", "effort"
@@ -58,11 +64,15 @@ class Rig:
     def __init__(self, graph, kind):
         self.graph, self.kind, self.relay = graph, kind, Relay(graph.node)
         self._commands = graph.node.create_publisher(Float64MultiArray, "guard/arm/command", 10)
-        self._start_guard()
+        self._states = deque(maxlen=1)
+        graph.node.create_subscription(
+            JointState, "joint_states", lambda raw: self._states.append(raw), 1, raw=True
+        )
+        graph.restart("guard")
 
     def run(self, fault, seconds, chance):
         """The fastest joint's speed at the fault, and the limits that the true motion passed."""
-        self._recover()
+        eventually(self._is_ready)
         graph, start = self.graph, self._measured()[0]
         way = HOME - np.sign(start - HOME + 1e-9) * REACH * chance.uniform(0.6, 1, 3) - start
         lasting = np.pi / 2 * np.abs(way).max() / chance.uniform(1.0, 1.7)
@@ -77,13 +87,12 @@ class Rig:
 
         stream(moment := lasting * chance.uniform(0.15, 0.7))
         speed = np.abs(self._measured()[1]).max()
-        session = graph.bringup.processes["guard"].pid
         if fault == "all killed":
-            os.killpg(session, signal.SIGKILL)
+            self._signal(signal.SIGKILL)
         elif fault == "guard stalls":
-            os.killpg(session, signal.SIGSTOP)
+            self._signal(signal.SIGSTOP)
             stream(moment + seconds)
-            os.killpg(session, signal.SIGCONT)
+            self._signal(signal.SIGCONT)
         elif fault == "sender stalls":
             time.sleep(seconds)
         else:
@@ -94,12 +103,17 @@ class Rig:
         eventually(self._rests, timeout=20)
         return speed, graph.true_motion()["violations"]
 
+    def _signal(self, number):
+        """To the guard, its checker and its backup."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.graph.bringup.processes["guard"].pid, number)
+
     def _now(self):
         return self.graph.node.get_clock().now().nanoseconds / 1e9
 
     def _measured(self):
-        states = self.graph.robot.state()
-        return np.array([states[joint][:2] for joint in JOINTS]).T
+        state = deserialize_message(eventually(lambda: self._states)[0], JointState)
+        return np.array([state.position, state.velocity])[:, [*map(state.name.index, JOINTS)]]
 
     def _send(self, position, velocity):
         values = position if self.kind == "position" else velocity
@@ -117,16 +131,15 @@ class Rig:
                 return False
         return True
 
-    def _recover(self):
-        if "guard" in self.graph.bringup.exited():
-            self._start_guard()
-        eventually(lambda: not self.graph.link.status.moving)
-        self.graph.reset()
-
-    def _start_guard(self):
+    def _is_ready(self):
+        """On a loaded machine the backup may kill a guard at any time, for falling silent."""
         graph = self.graph
-        graph.restart("guard")
-        eventually(lambda: graph.link.connected and not graph.link.status.unready)
-        eventually(self._commands.get_subscription_count)
-        graph.reset()
-        eventually(lambda: len(graph.robot.state()) == len(JOINTS))
+        if "guard" in graph.bringup.exited():
+            graph.restart("guard")
+        if not (graph.link.connected and self._commands.get_subscription_count()):
+            return False
+        if graph.link.status.stop_reason:
+            with suppress(RobotError):
+                call_service(graph.node, Trigger, "guard/reset", timeout=2)
+            return False
+        return not graph.link.status.unready and not graph.link.status.moving

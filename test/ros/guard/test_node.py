@@ -215,7 +215,7 @@ def test_motion_follows_simulated_time(tmp_path):
 
 def test_velocity_stream_that_falls_silent_is_stopped(tmp_path):
     stream = {"kind": "velocity", "topic": "waist/commands", "joints": ["waist"], "ramp": True}
-    profile = edited_profile(tmp_path, controllers={"waist": stream})
+    profile = edited_profile(tmp_path, controllers={"waist": stream | {"unprotected": True}})
     with running_graph(tmp_path, profile, ("sim", "guard")) as graph:
         sent = graph.listen(Float64MultiArray, "waist/commands")
         commands = graph.publisher(Float64MultiArray, "guard/waist/command")
