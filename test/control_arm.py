@@ -63,7 +63,7 @@ def described(interface="effort", gains=GOOD, bits=17, parameters=None, waist=No
 
 def with_pid_controller(profile, settings, kind="position"):
     """The same gains in a pid_controller, which takes a stream."""
-    stream = {"kind": kind, "topic": "arm/reference"}
+    stream = {"kind": kind, "topic": "arm/reference", "unprotected": True}
     profile["controllers"]["arm"] |= stream | {"type": "control_msgs/msg/MultiDOFCommand"}
     parameters = settings["controllers"]["arm"]["parameters"]
     (parameters["command_interface"],) = parameters.pop("command_interfaces")
@@ -134,4 +134,20 @@ def with_gripper(profile, settings, **controller):
     hand = {"kind": "gripper", "topic": "hand/gripper_cmd", "joints": ["elbow"], "rate": 500}
     profile["controllers"]["arm"]["joints"] = JOINTS[:2]
     profile["controllers"]["hand"] = hand | controller
+    return profile, settings
+
+
+HOLD = {
+    name: {"kp": kp, "kd": kd} for name, (kp, _, kd) in zip(JOINTS, GOOD["effort"], strict=True)
+}
+
+
+def guarded(kind, bits=17, safety=None, **controller):
+    """The arm under a GuardedController alone, which commands `kind`."""
+    profile, settings = described("position", bits=bits, **(safety or {}))
+    stream = {"kind": kind, "topic": "arm/commands"}
+    if kind == "effort":
+        stream |= {"hold": HOLD, "gravity_compensated": False}
+    profile["controllers"]["arm"] |= stream | controller
+    settings["controllers"] = {}
     return profile, settings
