@@ -21,6 +21,7 @@ TYPES = {
     "effort": "effort_controllers/JointGroupEffortController",
     "gripper": "position_controllers/GripperActionController",
 }
+STREAMED = "position", "velocity", "effort"
 AXES = "1 0 0", "0 1 0", "0 0 1"
 HOLD_BANDWIDTH = 12.0  # rad/s
 WIDTH = 0.04  # of a link
@@ -121,6 +122,7 @@ class GeneratedRobot:
         self._size_motors()
         self.effort = np.array([joint.effort or np.inf for joint in joints])
         self.is_compensated = chance.random() < 0.3
+        self.is_protected = chance.random() < 0.7  # by GuardedControllers
         self.oracle = Oracle(joints, self.obstacles)
         self.felt = Oracle(joints, (), has_gravity=not self.is_compensated)  # by the controllers
         self.start = self._free_pose()
@@ -203,6 +205,9 @@ class GeneratedRobot:
             names = [self.names[index] for index in own]
             manager[name] = {"type": TYPES[kind]}
             nodes[name] = {"joint": names[0]} if kind == "gripper" else {"joints": names}
+            if kind in STREAMED and self.is_protected and "unprotected" in Controller.model_fields:
+                manager[name] = {"type": "meta_agent_ros/GuardedController"}
+                nodes[name]["interface_name"] = kind
         rates = {j.name: {"max_acceleration": j.acceleration, "max_jerk": j.jerk}
                  for j in self.joints}  # fmt: skip
         limits = {name: {k: v for k, v in own.items() if v} for name, own in rates.items()}
@@ -224,7 +229,7 @@ class GeneratedRobot:
         return SimulatedRobot(load_profile(path), settings)
 
     def _answers(self, kind, own):
-        answers = {}
+        answers = {"unprotected": True} if kind in STREAMED and not self.is_protected else {}
         if kind == "effort":
             # The least inertia that each joint can feel, with all that are on efforts free.
             inertia = self.oracle.inertia(self.start)[np.ix_(self.on_efforts, self.on_efforts)]

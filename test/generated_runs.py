@@ -13,7 +13,7 @@ STEP = 0.02
 FALSE_STATES = "zeros", "steady zeros", "leap", "second publisher", "frozen"
 LASTING = "steady zeros", "leap", "frozen"
 # No check of an effort bounds the motion that follows, and without states nothing holds its joint.
-GROUPS = "no effort controller", "efforts", "efforts and no true state"
+GROUPS = "no effort controller", "efforts", "unprotected efforts and no true state"
 MARGIN = 1.02  # of a velocity or acceleration limit, for the drives' own ripple
 STOP_TIME = 0.2  # the profile's default
 ASTRAY = 0.03  # rad from all that was asked, or a tenth of it in metres
@@ -49,7 +49,7 @@ class Run:
         sender = "wild" if self.is_wild else "good"
         self.result = Result(
             f"seed {seed}: {kinds}; {sender} sender; {self.event}",
-            GROUPS[bool(arm.on_efforts) * (1 + (self.event in LASTING))],
+            GROUPS[bool(arm.on_efforts) * (1 + (self.event in LASTING and not arm.is_protected))],
         )
 
     def play(self):
