@@ -225,7 +225,7 @@ private:
     const auto & velocities = interface_ == Interface::VELOCITY ? step.values : step.velocities;
     loop_->new_steps.push(
       {step.stamp.sec + step.stamp.nanosec * 1e-9, step.period, step.time_to_rest,
-       vector_of(step.values), vector_of(velocities)});
+       vector_of(step.values), vector_of(velocities), step.is_modelled});
   }
 
   void take_limits(const msg::GuardLimits & message)

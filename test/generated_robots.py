@@ -23,7 +23,7 @@ TYPES = {
 }
 STREAMED = "position", "velocity", "effort"
 AXES = "1 0 0", "0 1 0", "0 0 1"
-HOLD_BANDWIDTH = 12.0  # rad/s
+HOLD_BANDWIDTHS = 12.0, 20.0  # rad/s: over DDS, and in the control loop
 WIDTH = 0.04  # of a link
 
 
@@ -234,9 +234,10 @@ class GeneratedRobot:
             # The least inertia that each joint can feel, with all that are on efforts free.
             inertia = self.oracle.inertia(self.start)[np.ix_(self.on_efforts, self.on_efforts)]
             felt = 1 / np.diag(np.linalg.inv(inertia))[np.isin(self.on_efforts, own)]
+            rate = HOLD_BANDWIDTHS[self.is_protected]
             answers["gravity_compensated"] = self.is_compensated
             answers["hold"] = {
-                self.names[index]: {"kp": mass * HOLD_BANDWIDTH**2, "kd": mass * 2 * HOLD_BANDWIDTH}
+                self.names[index]: {"kp": mass * rate**2, "kd": mass * 2 * rate}
                 for index, mass in zip(own, felt.tolist(), strict=True)
             }
         # So that a release which lacks a key can be run for comparison.

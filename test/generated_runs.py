@@ -12,8 +12,14 @@ from meta_agent_ros.hardware.motion.trajectory import Trajectory
 STEP = 0.02
 FALSE_STATES = "zeros", "steady zeros", "leap", "second publisher", "frozen"
 LASTING = "steady zeros", "leap", "frozen"
-# No check of an effort bounds the motion that follows, and without states nothing holds its joint.
-GROUPS = "no effort controller", "efforts", "unprotected efforts and no true state"
+# The last two are the hard cases. No sender or hold knows when the joints that it carries will
+# move, and over DDS nothing holds a joint whose state is lost.
+PLAIN, EFFORTS, CARRYING, BLIND = GROUPS = (
+    "no effort controller",
+    "efforts",
+    "efforts that carry another controller's joints",
+    "unprotected efforts with no true state",
+)
 MARGIN = 1.02  # of a velocity or acceleration limit, for the drives' own ripple
 STOP_TIME = 0.2  # the profile's default
 ASTRAY = 0.03  # rad from all that was asked, or a tenth of it in metres
@@ -49,7 +55,7 @@ class Run:
         sender = "wild" if self.is_wild else "good"
         self.result = Result(
             f"seed {seed}: {kinds}; {sender} sender; {self.event}",
-            GROUPS[bool(arm.on_efforts) * (1 + (self.event in LASTING and not arm.is_protected))],
+            self._group(),
         )
 
     def play(self):
@@ -66,6 +72,16 @@ class Run:
         self._come_to_rest()
         self._judge(struck_at)
         return self.result
+
+    def _group(self):
+        arm = self.arm
+        if not arm.on_efforts:
+            return PLAIN
+        if self.event in LASTING and not arm.is_protected:
+            return BLIND
+        ends = (own[-1] + 1 for kind, own in arm.groups.values() if kind == "effort")
+        carried = (joint for end in ends for joint in arm.joints[end : end + 1])
+        return CARRYING if any(joint.parent != "ground" for joint in carried) else EFFORTS
 
     def _feasible_move(self):
         """Within 90% of each stated limit, and clear whichever controller runs ahead."""

@@ -22,8 +22,10 @@ public:
     rested_ = 0;
   }
 
+  // The estimate follows a coupled arm's inertia too slowly. So an effort that a model has cleared
+  // passes whole, unless the joint is seen at a limit.
   double pass(
-    double wanted, double position, double velocity, const JointLimits & joint,
+    double wanted, bool is_modelled, double position, double velocity, const JointLimits & joint,
     std::uint8_t & limited)
   {
     const double deceleration = SHARE * joint.braking, window = deceleration * FILTER_TIME;
@@ -37,6 +39,10 @@ public:
       const double stopping = room > 0 ? stopping_speed(room, deceleration, REACTION)
                                        : std::max(room / REACTION, -window);
       const double spare = APPROACH * (std::min(stopping, fastest) - way * velocity);
+      const bool is_calm = way * (velocity - mean_velocity_) < joint.acceleration * FILTER_TIME;
+      if (is_modelled && is_calm && spare >= window) {
+        continue;
+      }
       const double most = gain(joint) * std::clamp(spare, -window, window);
       if (way * (bounded - held_load_) > most) {
         bounded = held_load_ + way * most;

@@ -256,6 +256,7 @@ private:
     saw_ = sees;
     // Efforts close someone else's loop, so they are not delayed or interpolated.
     const Vector & wanted = source_ == Source::STEPS ? segment_.step().values : command_;
+    const bool is_modelled = source_ == Source::STEPS && segment_.step().is_modelled;
     for (std::size_t i = 0; i < limits_.count; ++i) {
       const JointLimits & joint = limits_.joints[i];
       const double position = measured.position[i], velocity = measured.velocity[i];
@@ -272,7 +273,7 @@ private:
       commands_[i] =
         source_ == Source::NONE
           ? effort.hold(held - position, reference.velocity[i] - velocity, joint, limited)
-          : effort.pass(wanted[i], position, velocity, joint, limited);
+          : effort.pass(wanted[i], is_modelled, position, velocity, joint, limited);
     }
   }
 

@@ -13,6 +13,7 @@ struct Step
 {
   double stamp = 0, period = 0, time_to_rest = 0;
   Vector values{}, velocities{};
+  bool is_modelled = false;  // the guard's model says that these efforts keep the accelerations
 
   bool is_valid(std::size_t count) const
   {

@@ -59,12 +59,15 @@ def step_message(step: GuardedStep) -> Any:
         values=array("d", step.values),
         velocities=array("d", step.velocities),
         time_to_rest=float(step.time_to_rest),
+        is_modelled=step.is_modelled,
     )
 
 
 def step_of(message: Any) -> GuardedStep:
     rows = list(message.values), list(message.velocities)
-    return GuardedStep(seconds_of(message.stamp), message.period, *rows, message.time_to_rest)
+    return GuardedStep(
+        seconds_of(message.stamp), message.period, *rows, message.time_to_rest, message.is_modelled
+    )
 
 
 def state_message(state: GuardedState, **more: Any) -> Any:

@@ -14,6 +14,7 @@ from meta_agent_ros.tuning.logs.tuning import tune_from_log
 
 STREAM = {"topic": "drive/commands", "joints": ["elbow"], "gains": {}}
 EFFORT = STREAM | {"kind": "effort", "hold": {"elbow": {"kp": 10, "kd": 1.5}}}
+EFFORT |= {"gravity_compensated": False}
 PAYLOAD = {"workspace": {"tool": "tool", "payload": 0.3}}
 REQUEST = OpenLoopRequest("elbow", "arm")
 

@@ -188,6 +188,14 @@ class Body:
         efforts: Array = placing @ self.loads(*(row[None] for row in motion))[0, :-1]
         return efforts
 
+    def inertia(self, pose: Mapping[str, float], names: Sequence[str]) -> Array:
+        """The named joints' mass matrix, while the others stand still."""
+        columns = [self.linkage.columns[name] for name in names]
+        pushes = np.vstack([np.eye(len(self.joints))[columns], np.zeros(len(self.joints))])
+        poses = np.tile(self.positions(pose), (len(pushes), 1))
+        efforts = self.loads(poses, 0 * pushes, pushes)[:, columns]
+        return np.asarray(efforts[:-1] - efforts[-1])
+
     def gravity(self, pose: Mapping[str, float]) -> dict[str, float]:
         """The efforts that hold the robot still."""
         rest = np.zeros(len(self.joints))

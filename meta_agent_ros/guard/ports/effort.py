@@ -102,6 +102,17 @@ class EffortPort(StreamPort):
     def _examine_again(self, now: float) -> Step:
         return self._examine([0.0] * len(self.axes), now)
 
+    def _keeps_accelerations(self, efforts: Sequence[float], now: float) -> bool:
+        """By the URDF. It knows no friction or contact, so this can clear but never reject."""
+        body, states, pose = self._context.body, self.fresh_states(now), self._seen_pose()
+        if not (body and body.has_inertia and states and body.needs(self.axes) <= pose.keys()):
+            return False
+        self._follow_carriers(now)
+        position, velocity, _, _ = np.array(states).T
+        spare = efforts - self._feed_forward(position, velocity, 0 * velocity)
+        accelerations = np.linalg.solve(body.inertia(pose, self.axes), spare)
+        return bool((np.abs(accelerations) <= self.limits.acceleration).all())
+
     def _velocity_of(self, index: int, state: JointState, now: float) -> float:
         is_slow = abs(state.velocity) <= self.limits.rest_velocity[index]
         return 0.0 if is_slow or self._standstill.rests(self.axes[index], now) else state.velocity
@@ -144,14 +155,14 @@ class EffortPort(StreamPort):
         if (states := self.fresh_states(now)) is None:
             # Feedback on an old state would push without end.
             self._was_blind = True
-            efforts = self._feed_forward(self._position, acceleration)
+            efforts = self._feed_forward(self._position, self._velocity, acceleration)
         else:
             if self._was_blind:
                 self._prepare_brake(now)
             position, velocity, _, time = np.array(states).T
             error = self.limits.difference(self._position, position + self._velocity * (now - time))
             feedback = self._kp * error + self._kd * (self._velocity - velocity)
-            efforts = self._feed_forward(position, acceleration) + feedback
+            efforts = self._feed_forward(position, self._velocity, acceleration) + feedback
         return Step(np.clip(efforts, *self.effort_range()).tolist(), [], self._velocity.tolist())
 
     @property
@@ -174,9 +185,9 @@ class EffortPort(StreamPort):
                     min(max(gain / max(seconds, TICK_PERIOD), -most), most),
                 )
 
-    def _feed_forward(self, position: Array, acceleration: Array) -> Array:
+    def _feed_forward(self, position: Array, velocity: Array, acceleration: Array) -> Array:
         pose = self._seen_pose() | dict(zip(self.axes, position.tolist(), strict=True))
-        efforts = self._needed(pose, self._velocity, acceleration, self._carried)
+        efforts = self._needed(pose, velocity, acceleration, self._carried)
         if self.controller.gravity_compensated:
             return efforts - self._needed(pose, 0 * position, 0 * position)
         return efforts

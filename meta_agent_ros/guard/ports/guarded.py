@@ -108,6 +108,10 @@ class GuardedEffortPort(_InForce, EffortPort):
         if not self._is_heard():
             super()._hold(now, is_latched)
 
+    def _stamped(self, values: Sequence[float], way: WayToRest, period: float) -> GuardedStep:
+        is_modelled = self._keeps_accelerations(values, self._context.clock())
+        return super()._stamped(values, way, period)._replace(is_modelled=is_modelled)
+
 
 class _Way(NamedTuple):
     """Where the controller goes from `time` on, if it hears nothing more."""

@@ -32,6 +32,7 @@ class GuardedStep(NamedTuple):
     values: Sequence[float]
     velocities: Sequence[float]
     time_to_rest: float
+    is_modelled: bool = False  # by the URDF, these efforts keep the acceleration limits
 
 
 class Mode(IntEnum):

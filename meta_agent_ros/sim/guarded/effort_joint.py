@@ -17,7 +17,7 @@ class EffortJoints:
         self._mean_velocity, self._limited = velocity, limited
         self._sag, self._rested = np.zeros((2, len(load)))
 
-    def let_pass(self, wanted: Array, measured: Array, limits: Limits) -> Array:
+    def let_pass(self, wanted: Array, is_modelled: bool, measured: Array, limits: Limits) -> Array:
         position, velocity = measured
         gain, deceleration = limits.kd / (1 + _APPROACH), SHARE * limits.braking
         window, fastest = deceleration * _FILTER_TIME, _SPEED_SHARE * limits.velocity
@@ -28,7 +28,8 @@ class EffortJoints:
             stopping = np.where(room > 0, stopping_speed(room, deceleration, _REACTION), back)
             spare = _APPROACH * (np.minimum(stopping, fastest) - way * velocity)
             most = gain * np.clip(spare, -window, window)
-            over = way * (wanted - load) > most
+            is_calm = way * (velocity - self._mean_velocity) < limits.acceleration * _FILTER_TIME
+            over = (way * (wanted - load) > most) & ~(is_modelled & is_calm & (spare >= window))
             wanted = np.where(over, load + way * most, wanted)
             bound = np.where(stopping < fastest, Limited.RANGE.value, Limited.VELOCITY.value)
             self._limited |= over * np.where(spare >= window, Limited.ACCELERATION.value, bound)

@@ -189,8 +189,9 @@ class GuardedController(StreamController):
         if source is None:
             error = motion.position - measured[0]
             return efforts.hold(error, motion.velocity - measured[1], limits)
-        wanted = source.values if isinstance(source, Segment) else source
-        return efforts.let_pass(wanted, measured, limits)
+        if isinstance(source, Segment):
+            return efforts.let_pass(source.values, source.step.is_modelled, measured, limits)
+        return efforts.let_pass(source, False, measured, limits)
 
     def _mode(self) -> Mode:
         source = self._source
