@@ -65,7 +65,7 @@ def _obstacle(name, size, at):
   <parent link="ground"/><child link="{name}"/></joint>"""
 
 
-def _urdf(joints, obstacles):
+def urdf_of(joints, obstacles):
     parts = [joint.urdf() for joint in joints] + [_obstacle(*each) for each in obstacles]
     return f'<robot name="generated"><link name="ground"/>{"".join(parts)}</robot>'
 
@@ -74,7 +74,7 @@ class Oracle:
     """MuJoCo's own reading of the URDF, with its own contact detection."""
 
     def __init__(self, joints, obstacles, has_gravity=True):
-        self._model = model = mujoco.MjModel.from_xml_string(_urdf(joints, obstacles))
+        self._model = model = mujoco.MjModel.from_xml_string(urdf_of(joints, obstacles))
         self._data = mujoco.MjData(model)
         self._columns = [int(model.joint(joint.name).qposadr[0]) for joint in joints]
         model.opt.gravity *= has_gravity
@@ -198,7 +198,7 @@ class GeneratedRobot:
     def _imported(self, folder):
         """Half of the obstacles are in the URDF. The rest, and what import asks for, are edits."""
         chance, path = self.chance, folder / "robot.yaml"
-        (folder / "robot.urdf").write_text(_urdf(self.joints, self.obstacles[::2]))
+        (folder / "robot.urdf").write_text(urdf_of(self.joints, self.obstacles[::2]))
         manager = {"update_rate": int(chance.choice([100, 250, 500], p=[0.5, 0.35, 0.15]))}
         nodes = {"controller_manager": manager}
         for name, (kind, own) in self.groups.items():

@@ -9,7 +9,7 @@ from guard_bench import quantities
 from pydantic import ValidationError
 
 from meta_agent_ros.guard import inputs
-from meta_agent_ros.hardware.motion.command_files import Twist
+from meta_agent_ros.hardware.motion.command_files import Stamp, Twist
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.sim.settings import SimSettings
@@ -121,3 +121,14 @@ def test_every_scanner_counts():
     assert "no room to brake" in guard.validate_stream("drive", [-0.5, 0]).message
     guard.robot_state.scans[1] = None
     assert guard.validate_stream("drive", [0.5, 0]).message.startswith("rear: stale state")
+
+
+@pytest.mark.parametrize(("reach", "top"), [(0.8, (0.3, 0.7)), (10.0, (0.9, 1.0))])
+def test_base_can_brake_within_its_scanner_s_range(reach, top):
+    base = {"radius": 0.3, "scanner": {}, "max_linear_acceleration": 0.6}
+    robot, header = robot_with(base, adapt=True), SimpleNamespace(stamp=Stamp())
+    fields = {"angle_min": -math.pi, "angle_increment": math.pi / 180, "range_min": 0.1}
+    scan = SimpleNamespace(ranges=[math.inf] * 360, range_max=reach, header=header, **fields)
+    robot._read_sensors = lambda: inputs.take_scan(robot.guard, scan)
+    robot.wait(0.1)
+    assert top[0] < drive(robot, [1.0, 0], 3).velocity[0] <= top[1]

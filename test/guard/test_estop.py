@@ -70,3 +70,14 @@ def test_latch_file_that_cannot_be_written_says_so(tmp_path):
     file.keep("pressed")
     file.close()
     assert "a restart would not find the latch" in file.trouble
+
+
+@pytest.mark.parametrize(("repeats", "stops"), [(30, True), (1, False)])
+def test_silence_is_a_stop_by_default_only_if_the_button_used_to_repeat(repeats, stops):
+    _, estop = bench_with()
+    causes = []
+    for tick in range(45):
+        if tick < repeats:
+            estop.hear(False)
+        causes.append(estop.look(1, tick * 0.1))
+    assert not any(causes[:33]) and any("used to repeat" in cause for cause in causes) == stops

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from control_arm import JOINTS, described, simulated
+from guard_bench import Bench, profile_with
 from stop_machine import command_for, smooth_way, with_streams
 
 from meta_agent_ros.guard.core import Guard
@@ -244,3 +245,13 @@ def test_ramp_of_the_guards_own_keeps_to_the_acceleration_limit_in_the_true_moti
     robot = arm("velocity")
     assert robot.stream("velocity", np.tile([1.5, 0, 0], (30, 1))).completed
     assert not robot.simulator.violations()
+
+
+@pytest.mark.parametrize("is_active", [True, False])
+def test_breach_stops_by_default_unless_no_controller_drives_the_joint(is_active):
+    bench = Bench(profile_with("velocity"), at=0.9)
+    bench.guard.robot_state.controllers["arm"].lifecycle = "active" if is_active else "inactive"
+    for step in range(20):
+        bench.place(0.9 + step / 100, velocity=1.0)
+    assert ("exceeds 1 rad" in bench.supervisor.stop_reason) == is_active
+    assert any("exceeds 1 rad" in report for report in bench.reports)

@@ -5,13 +5,14 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 
 pytest.importorskip("rclpy")
 
 import control_arm
 from both_robots import needs_bench, on_both, running, waist
-from control_arm import HOME, JOINTS, SLUGGISH, described, each_joint, speed_slider, switch
+from control_arm import HOME, JOINTS, SLUGGISH, described, each_joint, guarded, speed_slider, switch
 from ros_graph import eventually
 from std_srvs.srv import SetBool
 
@@ -59,6 +60,45 @@ def test_loaded_arm_on_effort_is_held_moved_and_stopped_with_no_kick(robot, tmp_
         graph.reset()
         assert waist(graph)["position"] < 1 and graph.robot.move(far).completed
         assert not graph.true_motion()["violations"]
+
+
+@on_both
+@pytest.mark.parametrize("unprotected", [False, True])
+def test_stop_moves_no_resting_arm_whose_drives_carry_its_weight(robot, unprotected, tmp_path):
+    profile, settings = guarded("effort", gravity_compensated=True, unprotected=unprotected)
+    with running(tmp_path, robot, (profile, settings | {"gravity_compensation": True})) as graph:
+        assert graph.robot.stream("arm", np.zeros((20, 3))).completed
+        graph.robot.stop("test")
+        graph.robot.wait(2)
+        for name, home in zip(JOINTS, HOME, strict=True):
+            assert graph.true_motion()["joints"][name]["position"] == pytest.approx(home, abs=0.02)
+
+
+@needs_bench
+def test_client_of_the_controller_itself_is_not_told_that_its_stopped_goal_succeeded(tmp_path):
+    from action_msgs.msg import GoalStatus
+    from control_msgs.action import FollowJointTrajectory
+    from rclpy.action import ActionClient
+    from trajectory_msgs.msg import JointTrajectoryPoint
+
+    with running(tmp_path, "bench", described("position")) as graph:
+        client = ActionClient(graph.node, FollowJointTrajectory, "arm/follow_joint_trajectory")
+        eventually(client.server_is_ready)
+        goal, point = FollowJointTrajectory.Goal(), JointTrajectoryPoint()
+        point.positions, point.velocities, point.time_from_start.sec = (
+            [1.8, *HOME[1:]],
+            [0.0] * 3,
+            4,
+        )
+        goal.trajectory.joint_names, goal.trajectory.points = JOINTS, [point]
+        answer = client.send_goal_async(goal)
+        eventually(lambda: answer.done() and waist(graph)["velocity"] > 0.3)
+        result = answer.result().get_result_async()
+        graph.robot.stop("test")
+        eventually(result.done)
+        assert result.result().status != GoalStatus.STATUS_SUCCEEDED
+        graph.reset()
+        assert waist(graph)["position"] < 1 and not graph.true_motion()["violations"]
 
 
 @on_both

@@ -22,6 +22,7 @@ from meta_agent_ros.hardware.control.guarded import GuardedStep, Mode, ways_out
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding, RejectionError, Severity
 
+_LATE = TICK_PERIOD / 2  # a repeat just before the next step would turn that into a jump
 _LEAST_INTERVAL = 1e-6  # the controller drops a step whose stamp is not later than the last
 
 
@@ -90,7 +91,7 @@ class _InForce(GuardedPort):
 
     def tick(self, now: float, is_latched: bool) -> Finding | None:
         finding = super().tick(now, is_latched)
-        if self.state is RUNNING and now - self.stepped_at > self.period:
+        if self.state is RUNNING and now - self.stepped_at > self.period + _LATE:
             self._timing = now, TICK_PERIOD
             self._transmit(self.last, TICK_PERIOD, now)
         return finding
