@@ -37,8 +37,8 @@ def measure(kind: str, count: int, chance: np.random.Generator, folder: Path) ->
             speeds.append(speed)
             loads.append(os.getloadavg()[0])
             failures += bool(violations)
-            if violations:
-                print(f"  {kind} {index}, {fault} for {seconds:.2f} s: {'; '.join(violations)}")
+            said = "; ".join(violations) or "within the limits"
+            print(f"  {index}: {fault}, {seconds:.2f} s, at {speed:.2f} rad/s: {said}", flush=True)
     print(
         f"{kind}: {count} faults ended at rest, {failures} passed a limit. Median speed at the"
         f" fault {np.median(speeds):.2f} rad/s; {np.sum(np.less(speeds, 0.3))} below 0.3. Peaks"

@@ -103,8 +103,11 @@ class Streams:
         if not verdict.accepted:
             raise RejectionError(*verdict.findings)
         if not dry_run:
+            # A GuardedController times all steps by the earliest, so they keep to the timer.
+            waits = smoother.is_active and smoother.port.controller.is_guarded
             smoother.take(values, now)
-            smoother.advance(now)
+            if not waits:
+                smoother.advance(now)
         return verdict.telling_of(*changes)
 
     def _require_no_smoothing(self, smoother: Smoother, now: float) -> None:

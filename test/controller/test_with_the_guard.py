@@ -87,7 +87,7 @@ def test_after_lost_steps_the_guard_goes_on_from_where_the_controller_is():
     assert not robot.stop_reason() and not robot.simulator.violations()
 
 
-def test_policy_lags_hardly_more_than_on_a_plain_controller():
+def test_policy_lags_no_more_than_on_a_plain_controller():
     lags = []
     for unprotected in True, False:
         robot, rows = simulated(*guarded("position", adapt=True, unprotected=unprotected)), []
@@ -97,7 +97,7 @@ def test_policy_lags_hardly_more_than_on_a_plain_controller():
             robot.guard.stream("arm", target.tolist())
             rows.append([robot.now() - began, *true_state(robot)[0]])
         lags.append(lag_of(np.array(rows), wave))
-    assert lags[1] <= lags[0] + 0.003
+    assert lags[1] <= lags[0]
 
 
 @pytest.mark.parametrize("rate", [100, 80, 50])

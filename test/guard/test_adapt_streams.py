@@ -15,7 +15,7 @@ def test_a_jittery_stream_is_followed_a_period_and_a_half_behind(rate):
     verdicts, rows = play(robot, arrivals(wave, 4, rate, jitter=0.02), rate)
     assert {verdict.message for verdict in verdicts} == {"accepted"}
     assert lag_of(rows, wave) <= 1.5 / rate + 0.03  # with the jitter's own 10 ms
-    assert len(robot.sent) > 3.8 * 500 and not robot.simulator.violations()
+    assert len(robot.sent) > 3.8 * 100 and not robot.simulator.violations()
 
 
 @pytest.mark.parametrize("waist", [{}, {"max_jerk": 40}, {"max_acceleration": None}])

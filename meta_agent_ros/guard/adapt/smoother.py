@@ -1,4 +1,4 @@
-"""Stands between a sender and a streamed controller, and sends steps at the controller's rate."""
+"""Stands between a sender and a streamed controller, and sends steps at a steady rate."""
 
 import math
 from abc import ABC, abstractmethod
@@ -21,8 +21,12 @@ class Smoother(ABC):
 
     def __init__(self, port: StreamPort, safety: Safety) -> None:
         controller = port.controller
-        rate = max(controller.rate or 0.0, controller.command_rate)
+        # A GuardedController interpolates, so more steps would only cost the guard its time.
+        loop_rate = 0.0 if controller.is_guarded else controller.rate or 0.0
+        rate = max(loop_rate, controller.command_rate)
         self.period = 1 / min(max(rate, _LEAST_RATE), _MOST_RATE)
+        # It also reaches each step one period after it comes, which sending early makes up for.
+        self._early = self.period if controller.is_guarded else self.period / 2
         self.port, self._safety = port, safety
         self._interruptions = -1  # the port's count when the stream began
         self._due = self._heard_at = self._held_at = self._failed_at = -math.inf
@@ -78,7 +82,7 @@ class Smoother(ABC):
         if port.state is BRAKING:  # its steps go on in time with the brake's
             self._due = max(self._due, port.stepped_at + self.period)
         speed_share = min(self._held_speed + (now - self._held_at - _PAUSE) * _RECOVERY, 1.0)
-        while self._due <= now + self.period / 2:
+        while self._due <= now + self._early:
             port.period = self.period
             is_cautious = speed_share < 1 or now - self._failed_at < _SHOWN
             step = port.prepare(
