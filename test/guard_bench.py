@@ -84,7 +84,7 @@ class Bench:
     def abort_goals(self, controller, stop):
         pass
 
-    def send_values(self, controller, values, way_to_rest=None):
+    def send_values(self, controller, values):
         self.sent.append(list(values))
 
     def read_gains(self, joint, done):

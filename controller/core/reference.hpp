@@ -17,6 +17,7 @@ struct Target
 struct Reference
 {
   static constexpr double CLOSING_TIME = 0.02;  // of a small gap to the target
+  static constexpr double OVER_BRAKING = 1.15;
 
   Vector position{}, velocity{};
 
@@ -29,8 +30,9 @@ struct Reference
     double share = 1;
     for (std::size_t i = 0; i < limits.count; ++i) {
       const double full = limits.joints[i].acceleration;
-      const double most =
-        period * std::clamp(std::abs(target.acceleration[i]), ACCELERATION_SHARE * full, full);
+      // The braking is less than its usual share where the motor cannot give the stated limit.
+      const double own = std::min(ACCELERATION_SHARE * full, OVER_BRAKING * limits.joints[i].braking);
+      const double most = period * std::clamp(std::abs(target.acceleration[i]), own, full);
       if (const double change = std::abs(wanted[i] - velocity[i]); change > most) {
         share = std::min(share, most / change);
         limited[i] |= ACCELERATION;

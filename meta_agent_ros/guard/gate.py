@@ -36,8 +36,8 @@ class Gate:
     def gripper(self, controller: str) -> Gripper:
         return self._outputs.gripper(controller)
 
-    def for_steps(self, controller: str, kind: str, rows: list[list[float]]) -> "StepGate":
-        return StepGate(self._outputs, self._report, controller, kind, rows)
+    def for_steps(self, controller: str, rows: list[list[float]]) -> "StepGate":
+        return StepGate(self._outputs, self._report, controller, rows)
 
     def send_trajectory(
         self, controller: str, outgoing: OutgoingTrajectory, reference: Array, limits: Limits
@@ -93,13 +93,15 @@ class StepGate:
     """
 
     def __init__(
-        self, outputs: Outputs, report: Report, controller: str, kind: str, rows: list[list[float]]
+        self, outputs: Outputs, report: Report, controller: str, rows: list[list[float]]
     ) -> None:
         """Each row is an axis's least and most value, and the most of its first two rates."""
         self._outputs, self._report, self._controller = outputs, report, controller
-        self._kind, self._rows = kind, rows
+        self._rows = rows
         self._was_cut = False
-        self.deliver: Callable[[Sequence[float], WayToRest], None] = self.send_values
+        self.deliver: Callable[[Sequence[float], WayToRest], None] = lambda values, _: (
+            self.send_values(values)
+        )
         self.start_from([0.0] * len(rows))
 
     def start_from(self, values: Sequence[float], rates: Sequence[float] = ()) -> None:
@@ -126,9 +128,9 @@ class StepGate:
         self._tell_if_cut(wanted, values)
         return values
 
-    def send_values(self, values: Sequence[float], way: WayToRest) -> None:
+    def send_values(self, values: Sequence[float]) -> None:
         """This and `send_step` are for `deliver`, which is given only what has passed."""
-        self._outputs.send_values(self._controller, values, None if self._kind == "base" else way)
+        self._outputs.send_values(self._controller, values)
 
     def send_step(self, step: GuardedStep) -> None:
         self._outputs.send_step(self._controller, step)

@@ -33,10 +33,7 @@ class Outputs(Protocol):
     def abort_goals(self, controller: str, stop: Trajectory) -> None:
         """Tell the clients of the controller's own action that this stop has ended their goals."""
 
-    def send_values(
-        self, controller: str, values: Sequence[float], way_to_rest: WayToRest | None = None
-    ) -> None:
-        """A base's has no way to rest."""
+    def send_values(self, controller: str, values: Sequence[float]) -> None: ...
 
     def send_step(self, controller: str, step: GuardedStep) -> None:
         """To a GuardedController."""
@@ -71,9 +68,7 @@ class NoOutputs:
     def abort_goals(self, controller: str, stop: Trajectory) -> None:
         pass
 
-    def send_values(
-        self, controller: str, values: Sequence[float], way_to_rest: WayToRest | None = None
-    ) -> None:
+    def send_values(self, controller: str, values: Sequence[float]) -> None:
         pass
 
     def send_step(self, controller: str, step: GuardedStep) -> None:

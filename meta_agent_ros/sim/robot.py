@@ -14,7 +14,6 @@ from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.gains.leases import Reply
 from meta_agent_ros.guard.loop_limits import loop_limits
-from meta_agent_ros.guard.outputs import WayToRest
 from meta_agent_ros.guard.ports.port import TICK_PERIOD
 from meta_agent_ros.guard.run import Run
 from meta_agent_ros.hardware.control.guarded import GuardedStep
@@ -65,9 +64,7 @@ class _Wiring:
     def abort_goals(self, controller: str, stop: Trajectory) -> None:
         """The simulated controllers have no actions."""
 
-    def send_values(
-        self, controller: str, values: Sequence[float], way_to_rest: WayToRest | None = None
-    ) -> None:
+    def send_values(self, controller: str, values: Sequence[float]) -> None:
         self.sent.append((controller, values))
         self._simulator.command(controller, values)
 

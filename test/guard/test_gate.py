@@ -39,7 +39,7 @@ def test_stop_is_checked_like_a_command(start, stop, cause):
 @pytest.mark.parametrize(("wanted", "sent"), [(0.5005, 0.5005), (0.0, 0.499), (math.nan, 0.5)])
 def test_streamed_step_is_cut_back_to_what_the_joint_can_follow(wanted, sent):
     bench = Bench()
-    gate = gate_of(bench).for_steps("arm", "position", [[-1, 1, 2, 10]])
+    gate = gate_of(bench).for_steps("arm", [[-1, 1, 2, 10]])
     gate.start_from([0.5])
     gate.send([wanted], 0.01, WayToRest([0.0], 0.0))
     assert bench.sent == [[pytest.approx(sent)]] and bool(bench.reports) == (wanted != sent)

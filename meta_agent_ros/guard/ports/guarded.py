@@ -80,7 +80,7 @@ class GuardedPort(StreamPort):
             self._stamp = self._stamp + _LEAST_INTERVAL if is_early else stamp
             self._gate.send_step(self._stamped(values, way, period))
         elif not self._is_heard():
-            self._gate.send_values(values, way)
+            self._gate.send_values(values)
 
     def _stamped(self, values: Sequence[float], way: WayToRest, period: float) -> GuardedStep:
         return GuardedStep(self._stamp, period, values, *way)

@@ -52,7 +52,7 @@ class StreamPort(Port):
         columns = limits.low, limits.high, limits.velocity, limits.acceleration, limits.jerk
         self._rows: list[list[float]] = np.array(columns).T.tolist()
         self._braking: list[float] = limits.braking.tolist()
-        self._gate = context.gate.for_steps(name, self.controller.kind, self._gate_rows())
+        self._gate = context.gate.for_steps(name, self._gate_rows())
         self._checks = [check for check in context.checks if not check.needs_sweep]
         self._sweeping_checks = [check for check in context.checks if check.needs_sweep]
 

@@ -13,7 +13,6 @@ from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 
 from meta_agent_ros import msg
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.guard.outputs import WayToRest
 from meta_agent_ros.hardware.control.guarded import GuardedStep
 from meta_agent_ros.hardware.control.terms import (
     parameter_name,
@@ -140,9 +139,7 @@ class RosOutputs:
             request.goal.trajectory = trajectory_message(stop)
             client.remove_pending_request(client.call_async(request))
 
-    def send_values(
-        self, controller: str, values: Sequence[float], way_to_rest: WayToRest | None = None
-    ) -> None:
+    def send_values(self, controller: str, values: Sequence[float]) -> None:
         if self._charge.may_command():
             self._publishers[controller].publish(self._builders[controller](values))
             if controller in self._echoes:

@@ -13,7 +13,7 @@ from meta_agent_ros.sim.guarded.limits import (
     stopping_speed,
 )
 
-_CLOSING_TIME = 0.02
+_CLOSING_TIME, _OVER_BRAKING = 0.02, 1.15
 
 
 class Target(NamedTuple):
@@ -31,7 +31,8 @@ class Reference:
     def advance(self, target: Target, limits: Limits, reaction: float, period: float) -> None:
         change = self._wanted_velocity(target, limits, period) - self.velocity
         full = limits.acceleration * period
-        most = np.clip(np.abs(target.acceleration) * period, ACCELERATION_SHARE * full, full)
+        own = np.minimum(ACCELERATION_SHARE * full, _OVER_BRAKING * limits.braking * period)
+        most = np.clip(np.abs(target.acceleration) * period, own, full)
         free = self.velocity + self._scaled(change, most, Limited.ACCELERATION)
         distances = np.array([self.position - limits.low, limits.high - self.position])
         down, up = stopping_speed(distances - limits.tolerance, limits.braking, reaction)
