@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>meta_agent_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>An engineering agent for ROS 2 robots, behind a guard that checks every command</description>
   <maintainer email="maintainers@meta-agent-ros.example">meta_agent_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>meta_agent_bench</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>A physical arm behind the real controller_manager, for testing meta_agent_ros</description>
   <maintainer email="maintainers@meta-agent-ros.example">meta_agent_ros maintainers</maintainer>
   <license>Apache-2.0</license>
