@@ -87,7 +87,7 @@ class LogOptions:
         """The options overrule the profile. Where neither has a rate, it is the log's."""
         period = 1 / self.rate if self.rate else stated.period or log_step
         tf = stated.tf if self.derivative_filter is None else self.derivative_filter
-        return Law(tf, period, differenced=True)
+        return Law(tf, period)
 
 
 def identify_from_log(options: LogOptions, as_json: bool) -> None:

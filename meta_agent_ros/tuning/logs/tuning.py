@@ -68,7 +68,29 @@ def tune_from_log(
     cascade: bool = False,
 ) -> LogTuning:
     """Raises PoorDataError or DesignError where there are no gains to be trusted."""
-    identified, chosen, nested = identify_log(experiments), None, None
+    identified = identify_log(experiments)
+    tuning = _designed(experiments, identified, law, targets, limits, filter_kind, cascade)
+    # A controller that differences its samples has more lag. Where that matters, design for it.
+    sampled = replace(tuning.loop.law, differenced=True)
+    allowed = tuning.loop.margins(tuning.gains).ms * targets.worst_sensitivity
+    if (
+        Loop(tuning.loop.plant, sampled).margins(tuning.gains).ms
+        > allowed / targets.max_sensitivity
+    ):
+        return _designed(experiments, identified, sampled, targets, limits, filter_kind, cascade)
+    return tuning
+
+
+def _designed(
+    experiments: Sequence[Experiment],
+    identified: Identified,
+    law: Law,
+    targets: Targets,
+    limits: Limits,
+    filter_kind: str,
+    cascade: bool,
+) -> LogTuning:
+    chosen, nested = None, None
     if law.period:
         fastest = min(limits.max_crossover, FASTEST_CROSSOVER / law.period)
         limits = replace(limits, max_crossover=fastest)
