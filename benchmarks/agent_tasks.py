@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +51,10 @@ def run_until_used(
     from meta_agent_ros.ros.message_types import message_class
     from meta_agent_ros.ros.task_client import TaskClient
 
-    name = tasks[0].profile
+    name, config = tasks[0].profile, config and config.absolute()
     with (
         tempfile.TemporaryDirectory() as folder,
+        chdir(workspace),  # a node works where it was started
         running_graph(Path(folder), name, agent={"config": config}) as graph,
     ):
         robot, client = graph.robot, TaskClient(graph.node)

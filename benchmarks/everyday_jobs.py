@@ -55,7 +55,8 @@ def attempt(job, settings, script):
         folder = Path(held.enter_context(tempfile.TemporaryDirectory()))
         if script:
             settings = {"model": held.enter_context(VendorServer(scripted(job, script))).settings()}
-        (folder / "agent.yaml").write_text(yaml.safe_dump(settings | {"allowed": ALLOWED}))
+        rights = {"allowed": ALLOWED, "workspaces": [str(folder / "workspace")]}
+        (folder / "agent.yaml").write_text(yaml.safe_dump(settings | rights))
         scene = held.enter_context(job.setting(folder, folder / "agent.yaml"))
         (workspace := folder / "workspace").mkdir()
         scene.workspace, client = workspace, TaskClient(scene.graph.node)
