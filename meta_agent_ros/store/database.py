@@ -25,6 +25,17 @@ def default_data_dir() -> Path:
     return Path(os.environ.get("ROS_HOME") or Path.home() / ".ros") / "meta_agent"
 
 
+def make_private(data_dir: Path) -> None:
+    """Records hold prompts and the text of files. Earlier releases let every user read them."""
+    for path in data_dir, *data_dir.glob(f"{FILE_NAME}*"):
+        with suppress(FileNotFoundError):  # another process may close the log meanwhile
+            status = path.stat()
+            # A shared folder such as /tmp is left open, and only the store's files are closed.
+            ours = os.geteuid() in (0, status.st_uid) and not status.st_mode & stat.S_ISVTX
+            if ours and status.st_mode & 0o077:
+                path.chmod(status.st_mode & 0o700)
+
+
 class Database:
     """One connection, which threads may share. Other processes may use the file meanwhile."""
 
@@ -42,7 +53,7 @@ class Database:
             # Switching a new file to WAL fails at once, with no wait, if two processes race.
             with FileLock(self.data_dir / "store.lock", BUSY_SECONDS):
                 self._prepare()
-            self._make_private()
+            make_private(self.data_dir)
 
     def migrate(self, component: str, migrations: Sequence[Migration]) -> None:
         """Bring a component's tables up to date. Its schema version is `len(migrations)`."""
@@ -112,16 +123,6 @@ class Database:
                 connection.execute(
                     "CREATE TABLE schema_versions (component TEXT PRIMARY KEY, version INTEGER)"
                 )
-
-    def _make_private(self) -> None:
-        """Records hold prompts and the text of files. Earlier releases let every user read them."""
-        for path in self.data_dir, *self.data_dir.glob(f"{FILE_NAME}*"):
-            with suppress(FileNotFoundError):  # another process may close the log meanwhile
-                status = path.stat()
-                # A shared folder such as /tmp is left open, and only the store's files are closed.
-                ours = os.geteuid() in (0, status.st_uid) and not status.st_mode & stat.S_ISVTX
-                if ours and status.st_mode & 0o077:
-                    path.chmod(status.st_mode & 0o700)
 
     def _version(self, component: str) -> int:
         rows = self.query("SELECT version FROM schema_versions WHERE component = ?", (component,))

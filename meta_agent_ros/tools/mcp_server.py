@@ -18,6 +18,7 @@ from mcp.server.stdio import stdio_server
 
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.model import ToolCall
+from meta_agent_ros.redaction import redact
 from meta_agent_ros.tools.cancellation import Cancellation, start
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.gateway import Gateway
@@ -179,7 +180,10 @@ def build_server(context: ToolContext) -> Server[Any]:
         return _shown(call.result.result())
 
     return Server(
-        "meta_agent_ros", instructions=briefing, on_list_tools=list_tools, on_call_tool=call_tool
+        "meta_agent_ros",
+        instructions=redact(briefing),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
     )
 
 

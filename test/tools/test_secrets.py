@@ -17,6 +17,7 @@ from meta_agent_ros.experience.sync import sync
 from meta_agent_ros.redaction import MARK, redact, redact_data
 from meta_agent_ros.report.page import Code, Table, write_page
 from meta_agent_ros.store.database import Database
+from meta_agent_ros.tuning.report.files import run_folder
 
 
 def made_up(seed, length=24, alphabet=string.ascii_letters + string.digits):
@@ -162,6 +163,7 @@ def test_a_file_with_a_key_is_edited_round_it_and_the_key_cannot_be_guessed_or_l
     [
         "password = arguments.password",
         "def login(password: SecretStr, token: str = '') -> None:",
+        "PID_IDENTITY_TOKEN = 0x1001,",
         "token = base64.b64decode(raw)",
         "max_tokens: 32000000\nkey_variable: DEEPSEEK_API_KEY",
         'api_key: "${API_KEY}"',
@@ -188,6 +190,11 @@ def test_an_older_data_folder_becomes_private_and_a_shared_folder_stays_open(tmp
         with Database(folder):
             assert stat.S_IMODE(folder.stat().st_mode) == after
             assert {stat.S_IMODE(p.stat().st_mode) for p in folder.glob("*.sqlite3*")} == {0o600}
+
+
+def test_a_report_alone_makes_its_data_folder_private_too(tmp_path):
+    run_folder(tmp_path / "data", "task")
+    assert stat.S_IMODE((tmp_path / "data").stat().st_mode) == 0o700
 
 
 def test_a_records_control_codes_never_reach_the_terminal(bench, cli):

@@ -13,6 +13,7 @@ from meta_agent_ros.hardware.control.terms import parameter_name, plain, terms_o
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.report.page import Block, Code, Heading, Picture, Table, Text, write_page
+from meta_agent_ros.store.database import make_private
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.live.joint import JointTuning
 from meta_agent_ros.tuning.live.trace import Trace
@@ -24,6 +25,7 @@ def run_folder(data_dir: Path, task_id: str) -> Path:
     name = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub('[^A-Za-z0-9]', '', task_id)[:8]}"
     folder = data_dir / "tuning" / name
     folder.mkdir(parents=True, exist_ok=True)
+    make_private(data_dir)  # a design from a log opens no store
     return folder
 
 
