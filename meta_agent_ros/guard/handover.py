@@ -16,7 +16,7 @@ def memory_of(guard: Guard) -> Memory:
     now, held = guard.clock(), guard.leases.held
     memory: Memory = {
         LATCH: guard.supervisor.stop_reason,
-        ACTIVE: is_active(guard),
+        ACTIVE: bool(held) or any(port.suffers_a_stall(now) for port in guard.ports.values()),
         _LEASES: {joint: (lease.controller, lease.fallback) for joint, lease in held.items()},
     }
     for name, port in guard.ports.items():

@@ -5,6 +5,7 @@ import pytest
 from adapting import arrivals, lag_of, wave
 from control_arm import HOME, JOINTS, guarded, simulated
 
+from meta_agent_ros.guard.handover import ACTIVE, is_active, memory_of
 from meta_agent_ros.hardware.control.guarded import PLUGIN, Mode
 
 KINDS = "position", "velocity", "effort"
@@ -145,6 +146,13 @@ def test_stopped_effort_joint_stays_where_a_hand_leaves_it():
         robot.wait(0.002)
     robot.wait(1.0)
     assert true_state(robot)[0] == pytest.approx(start + np.array([0.5, 0, 0]), abs=0.03)
+
+
+@pytest.mark.parametrize("unprotected", [False, True])
+def test_only_an_unprotected_stream_makes_the_backup_end_a_silent_guard(unprotected):
+    robot = simulated(*guarded("velocity", unprotected=unprotected))
+    stream(robot, "velocity", 0, 0.1)
+    assert is_active(robot.guard) and memory_of(robot.guard)[ACTIVE] == unprotected
 
 
 def test_plain_controller_gets_no_stream_but_is_still_stopped():

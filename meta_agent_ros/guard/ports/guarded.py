@@ -58,6 +58,9 @@ class GuardedPort(StreamPort):
         self._timing = (now if due is None else due), self.period
         super().send(step, now)
 
+    def suffers_a_stall(self, now: float) -> bool:
+        return super().suffers_a_stall(now) and not self._is_heard()
+
     def _require_fit(self) -> None:
         if cause := self.status.unknown:
             raise RejectionError(Finding(cause, quantity="controller"))

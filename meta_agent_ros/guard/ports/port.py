@@ -117,6 +117,10 @@ class Port(ABC):
     def needs_the_guard(self, now: float) -> bool:
         return self.moving(now)
 
+    def suffers_a_stall(self, now: float) -> bool:
+        """If so, the backup takes over from a guard that falls silent."""
+        return self.needs_the_guard(now)
+
     def release(self) -> None:
         """The latch was reset."""
         self.watch_until, self._least_errors = -math.inf, None
