@@ -31,25 +31,32 @@ def measure(unprotected: bool, seconds: float, folder: Path) -> str:
     def policy(times):
         return wave(2 * times)
 
+    def latch():
+        return (
+            "the backup ended the guard"
+            if graph.bringup.exited()
+            else graph.link.status.stop_reason
+        )
+
     with running(folder, *guarded("position", adapt=True, unprotected=unprotected)) as graph:
         commands, clock = graph.publisher(Float64MultiArray, "guard/arm/command"), graph.node
         began, sent, loads = clock.get_clock().now().nanoseconds / 1e9, 0, []
         while (now := clock.get_clock().now().nanoseconds / 1e9 - began) < seconds:
-            if graph.robot.stop_reason():
+            if latch():
                 break
             if now * RATE >= sent:
                 sent = int(now * RATE) + 1
                 commands.publish(Float64MultiArray(data=policy(now).tolist()))
                 loads.append(os.getloadavg()[0])
             time.sleep(0.003)
-        truth, latch = graph.true_motion(), graph.robot.stop_reason()
+        truth, latched = graph.true_motion(), latch()
         cycles = Record(folder / "record", JOINTS).read()
     rows = np.column_stack([cycles.time - began, cycles.true[:, 0]])[::10]
     lag = lag_of(rows[(rows[:, 0] > 1) & (rows[:, 0] < now)], policy)
     peak = max(joint["max_acceleration"] for joint in truth["joints"].values())
     return (
         f"{now:.0f} s at a load of {np.mean(loads):.1f}; lag {lag * 1000:.0f} ms; peak {peak:.1f}"
-        f" rad/s^2; limits passed: {truth['violations'] or 'none'}; latch: {latch or 'none'}"
+        f" rad/s^2; limits passed: {truth['violations'] or 'none'}; latch: {latched or 'none'}"
     )
 
 

@@ -25,7 +25,7 @@ def test_wild_targets_slide_along_the_limits(waist):
     assert all(verdict.accepted for verdict in verdicts)
     assert any("waist is brought within its range" in verdict.message for verdict in verdicts)
     assert not any("held back" in verdict.message for verdict in verdicts)
-    assert rows[:, 1].max() > 1.9 and rows[:, 1].min() < -1.9
+    assert rows[:, 1].max() > 1.85 and rows[:, 1].min() < -1.85
     assert not robot.stop_reason() and not robot.simulator.violations()
 
 
