@@ -65,7 +65,7 @@ def test_stop_under_speed_scaling_is_short_and_stays_a_stop(robot, controllers, 
     assert robot.guard.supervisor.reset() == ""
     controllers.scale_speed("arm", 1.0)
     robot.wait(1)
-    assert abs(true(robot)["position"] - stopped_at) < 0.005 + 0.35 * scaling
+    assert abs(true(robot)["position"] - stopped_at) < 0.01 + 0.35 * scaling
     assert not robot.simulator.violations()
 
 

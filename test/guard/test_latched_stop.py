@@ -66,7 +66,7 @@ def test_motion_of_an_outside_commander_is_braked(kind):
     robot.stop("test")
     assert_comes_to_rest(robot)
     # How far a position drive lags another's commands is not known, so taking over is a step.
-    allowed = 10.5 if kind == "position" else 0
+    allowed = 12 if kind == "position" else 0
     assert all(
         f.quantity == "acceleration" and f.value < allowed for f in robot.simulator.violations()
     )

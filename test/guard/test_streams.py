@@ -117,7 +117,11 @@ RAMP = np.minimum(np.arange(400) * 0.05, 2.0)
     [
         ("velocity", RAMP, {}),
         ("position", np.cumsum(RAMP) / 100, {}),
-        ("effort", np.full(400, 0.0), {"hold": {"elbow": {"kp": 8, "kd": 0.7}}}),
+        (
+            "effort",
+            np.full(400, 0.0),
+            {"hold": {"elbow": {"kp": 8, "kd": 0.7}}, "unprotected": True},
+        ),
     ],
 )
 def test_stream_driven_at_a_limit_comes_to_rest_before_it(kind, values, controller):

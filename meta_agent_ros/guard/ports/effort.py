@@ -161,7 +161,9 @@ class EffortPort(StreamPort):
                 self._prepare_brake(now)
             position, velocity, _, time = np.array(states).T
             error = self.limits.difference(self._position, position + self._velocity * (now - time))
-            feedback = self._kp * error + self._kd * (self._velocity - velocity)
+            # Late states would make the loop swing, so it is slowed to suit them.
+            pace = self._safety.latency / np.maximum(now - time, self._safety.latency)
+            feedback = pace**2 * self._kp * error + pace * self._kd * (self._velocity - velocity)
             efforts = self._feed_forward(position, self._velocity, acceleration) + feedback
         return Step(np.clip(efforts, *self.effort_range()).tolist(), [], self._velocity.tolist())
 
