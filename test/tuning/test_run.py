@@ -181,21 +181,17 @@ def test_ending_in_mid_trial_restores_the_starting_gains(store, ending):
     assert store.recent(kind="trial")[0].data["purpose"] == "candidate"
 
 
-def test_a_trial_that_is_too_fast_for_a_jolted_joint_gets_a_longer_way_home():
+def test_a_trial_whose_way_home_is_too_fast_gets_a_longer_one():
     robot = arm()
-    # Only a controller that does not report starts from the joint's own velocity.
-    robot.guard.robot_state.controllers["arm"].__init__(robot.profile.controllers["arm"])
-    robot._read_controllers = bool
     rig, execute = Rig(robot, "elbow"), robot.execute
     rig.home["elbow"] += 0.1
+    rig._lead_time = lambda: 0.2
 
-    def jolted(trajectory, settle, watch, exact):
-        state = robot.guard.robot_state.joints.latest
-        state["elbow"] = state["elbow"]._replace(velocity=-0.6)
+    def noted(trajectory, settle, watch, exact):
         starts.append(trajectory.times[0])
-        return execute(trajectory, settle=settle, watch=lambda _: "far enough")
+        return execute(trajectory, settle=settle, watch=lambda _: "far enough", exact=exact)
 
-    robot.execute, starts, small = jolted, [], rig.excitation().scaled(0.3)
+    robot.execute, starts, small = noted, [], rig.excitation().scaled(0.3)
     motion, _, _ = rig.run(SLUGGISH, small, rig.alarm(small), bool)
     assert motion.verdict.accepted and len(starts) == 2 and starts[1] > starts[0]
 

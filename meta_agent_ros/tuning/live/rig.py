@@ -119,7 +119,7 @@ class Rig:
         if self.controller.kind == "position" and self._held is None:
             self._outwait_last_stream()
         troubles = list[Trouble]()
-        # New gains can jolt the joint after its way home was timed. More time then mends that.
+        # The way home is timed from the measured position, and the reference may be further off.
         for patience in 1, 2, 4:
             lead = patience * self._lead_time()
             motion = self._move(
