@@ -114,6 +114,12 @@ class StepGate:
         for value, last, rate, (low, high, most_rate, most_change) in zip(
             wanted, self._values, self._rates, self._rows, strict=True
         ):
+            new_rate = (value - last) / seconds if seconds else math.nan
+            is_smooth = abs(new_rate) <= most_rate and abs(new_rate - rate) <= most_change * longer
+            if is_smooth and low <= value <= high:  # nearly always, and far quicker
+                values.append(value)
+                rates.append(new_rate)
+                continue
             least, most = min(low, last), max(high, last)
             if most_rate < math.inf:
                 gain = most_change * longer if most_change < math.inf else math.inf

@@ -171,13 +171,13 @@ class Body:
         model, data, coupling = self.model, self._data, self.linkage.coupling
         rows = self.linkage.coordinates(position)
         rates, accelerations = velocity @ coupling, acceleration @ coupling
-        efforts, speeds = np.empty_like(rows), np.empty(len(rows))
+        efforts, speeds = np.empty_like(rows), np.empty((len(rows), 1))
         qpos, qvel, qacc = data.qpos, data.qvel, data.qacc
         for row in range(len(rows)):
             qpos[:], qvel[:], qacc[:] = rows[row], rates[row], accelerations[row]
             speeds[row] = self._tool_speed_as_posed()
             mujoco.mj_rne(model, data, 1, efforts[row])
-        return np.column_stack([efforts @ coupling.T, speeds])
+        return np.concatenate([efforts @ coupling.T, speeds], axis=1)
 
     def efforts(
         self, pose: Mapping[str, float], names: Sequence[str], velocity: Array, acceleration: Array

@@ -119,13 +119,13 @@ class InstantSweep:
             # Alone, its stop keeps the effort limits by the choice of its deceleration.
             motion = np.stack([self.state, braking_from(self.state, body.braking)], axis=1)
         bounds = _with_unheard(body, self.pose, body.load_bounds(motion, disturbances or ()))
-        loads: list[float] = bounds.max(axis=0).tolist()
+        loads: list[float] = (bounds.max(axis=0) if disturbances else bounds[0]).tolist()
         return loads
 
 
 def _with_unheard(body: "Body", pose: Mapping[str, float], bounds: Array) -> Array:
     """A joint that is not heard has no load of its own, and its weight may be anywhere."""
-    if all(name in pose for name in body.joints):
+    if pose.keys() >= body.linkage.columns.keys():
         return bounds
     known = np.append(np.isin(body.joints, list(pose)), True)
     return np.asarray((bounds + np.append(body.tree.load_doubt(pose), 0.0)) * known)

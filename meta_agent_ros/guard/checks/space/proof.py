@@ -135,7 +135,8 @@ class Tube:
         proved_key, proved_ends, begins, slack = self._proved
         if key != proved_key or (len(begins) and (_begins(movements) < begins).any()):
             return False
-        return bool((np.abs(ends - proved_ends).max(axis=0) @ gauge.levers <= slack).all())
+        first, last = np.abs(ends - proved_ends)
+        return np.count_nonzero(np.maximum(first, last) @ gauge.levers <= slack) == len(slack)
 
     def remember(self, claim: Claim, slack: Array) -> None:
         movements = claim.movements
@@ -144,15 +145,16 @@ class Tube:
 
 def _outline(gauge: Gauge, pose: Array, movements: Sequence[Movement]) -> tuple[object, Array]:
     """What moves along which curve, and the poses at both ends of all that moves straight."""
-    key, ends = list[object](), np.array([pose, pose])
+    key, first, last, columns = list[object](), pose.tolist(), pose.tolist(), gauge.columns
     for each in movements:
-        columns = [gauge.columns[name] for name in each.joints]
-        if isinstance(each, Line):
-            ends[:, columns] = each.first, each.last
-        else:
-            ends[:, columns] = 0.0
+        zeros = [0.0] * len(each.joints)
+        ends = (
+            (each.first.tolist(), each.last.tolist()) if isinstance(each, Line) else (zeros, zeros)
+        )
+        for name, begin, end in zip(each.joints, *ends, strict=True):
+            first[columns[name]], last[columns[name]] = begin, end
         key.append(each.curve if isinstance(each, Remainder) else each.joints)
-    return key, ends
+    return key, np.array([first, last])
 
 
 def _begins(movements: Sequence[Movement]) -> Array:
