@@ -11,7 +11,7 @@ namespace meta_agent_ros
 class EffortJoint
 {
 public:
-  static constexpr double SHARE = 0.85;     // of its braking, either way: feedback overshoots
+  static constexpr double SHARE = 0.85;     // of its braking, for a stop: feedback overshoots
   static constexpr double REACTION = 0.15;  // seconds that it needs to turn to braking
   static constexpr double MARGIN = 10;      // tolerances from a range's end, since a hold sags
 
@@ -28,7 +28,8 @@ public:
     double wanted, bool is_modelled, double position, double velocity, const JointLimits & joint,
     std::uint8_t & limited)
   {
-    const double deceleration = SHARE * joint.braking, window = deceleration * FILTER_TIME;
+    const double deceleration = PASSING_SHARE * joint.braking;
+    const double window = deceleration * FILTER_TIME;
     const double fastest = SPEED_SHARE * joint.velocity;
     held_load_ = mean_effort_ - gain(joint) * (velocity - mean_velocity_);
     double bounded = wanted;
@@ -87,6 +88,7 @@ public:
 private:
   static constexpr double FILTER_TIME = 0.02;
   static constexpr double REST_TIME = 0.5;
+  static constexpr double PASSING_SHARE = 0.65;  // of its braking: a reversal overshoots most
   static constexpr double SPEED_SHARE = 0.9;
   static constexpr double APPROACH = 0.3;  // eases the joint into its highest speed
 

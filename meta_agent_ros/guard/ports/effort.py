@@ -14,6 +14,8 @@ from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
+_CLEARED_SHARE = 0.8  # of an acceleration limit, for what the URDF lacks
+
 Rates = dict[str, tuple[float, float]]  # by joint: its velocity and acceleration
 
 
@@ -111,7 +113,7 @@ class EffortPort(StreamPort):
         position, velocity, _, _ = np.array(states).T
         spare = efforts - self._feed_forward(position, velocity, 0 * velocity)
         accelerations = np.linalg.solve(body.inertia(pose, self.axes), spare)
-        return bool((np.abs(accelerations) <= self.limits.acceleration).all())
+        return bool((np.abs(accelerations) <= _CLEARED_SHARE * self.limits.acceleration).all())
 
     def _velocity_of(self, index: int, state: JointState, now: float) -> float:
         is_slow = abs(state.velocity) <= self.limits.rest_velocity[index]

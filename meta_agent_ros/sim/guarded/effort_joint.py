@@ -6,7 +6,7 @@ from meta_agent_ros.hardware.control.guarded import Limited
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.sim.guarded.limits import CRAWL, Limits, stopping_speed
 
-SHARE = 0.85
+SHARE, _PASSING_SHARE = 0.85, 0.65
 _REST_TIME = 0.5
 _REACTION, _MARGIN, _FILTER_TIME, _SPEED_SHARE, _APPROACH = 0.15, 10, 0.02, 0.9, 0.3
 
@@ -19,7 +19,7 @@ class EffortJoints:
 
     def let_pass(self, wanted: Array, is_modelled: bool, measured: Array, limits: Limits) -> Array:
         position, velocity = measured
-        gain, deceleration = limits.kd / (1 + _APPROACH), SHARE * limits.braking
+        gain, deceleration = limits.kd / (1 + _APPROACH), _PASSING_SHARE * limits.braking
         window, fastest = deceleration * _FILTER_TIME, _SPEED_SHARE * limits.velocity
         load = self._held_load = self._mean_effort - gain * (velocity - self._mean_velocity)
         for way, distance in (1, limits.high - position), (-1, position - limits.low):
