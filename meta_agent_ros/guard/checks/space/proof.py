@@ -136,7 +136,7 @@ class Tube:
         if key != proved_key or (len(begins) and (_begins(movements) < begins).any()):
             return False
         first, last = np.abs(ends - proved_ends)
-        return np.count_nonzero(np.maximum(first, last) @ gauge.levers <= slack) == len(slack)
+        return bool(np.count_nonzero(np.maximum(first, last) @ gauge.levers <= slack) == len(slack))
 
     def remember(self, claim: Claim, slack: Array) -> None:
         movements = claim.movements
