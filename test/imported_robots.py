@@ -14,8 +14,10 @@ def joint(name, parent="ground", kind="revolute", axis="0 0 1", offset="0 0 0", 
     return Joint(name, kind, axis, parent, offset, jerk=None, **usual | figures)
 
 
-def imported_robot(folder, joints, controllers, obstacles=(), rate=500, **sections):
-    """`controllers` gives each one's kind and joints."""
+def imported_robot(
+    folder, joints, controllers, obstacles=(), answers=None, start=0.0, rate=500, **sections
+):
+    """`controllers` gives each one's kind and joints, and `answers` what import asks of them."""
     manager = {"update_rate": rate}
     nodes = {"controller_manager": manager}
     for name, (kind, own) in controllers.items():
@@ -31,7 +33,12 @@ def imported_robot(folder, joints, controllers, obstacles=(), rate=500, **sectio
         (folder / name).write_text(text)
     path, limit_files = folder / "robot.yaml", [folder / "limits.yaml"] * bool(limits)
     draft = import_profile(folder / "robot.urdf", path, limit_files, folder / "controllers.yaml")
-    path.write_text(yaml.safe_dump(yaml.safe_load(profile_text(draft)) | sections))
+    data = yaml.safe_load(profile_text(draft)) | sections
+    for controller in data["controllers"].values():
+        controller |= answers or {}
+    path.write_text(yaml.safe_dump(data))
+    world = {"joints": {joints[0].name: {"position": start, "rotor_inertia": 0.0}}}
+    (folder / "robot.sim.yaml").write_text(yaml.safe_dump(world))
     return SimulatedRobot.load(path)
 
 

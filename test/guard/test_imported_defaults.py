@@ -111,3 +111,31 @@ def test_far_first_target_is_approached_slowly_and_degrees_are_rejected(kind, tm
         assert "approached slowly" in send(1.2).message
         robot.wait(0.02)
     assert 0.1 < truth(robot, "j")["max_velocity"] < 0.35
+
+
+def test_far_target_that_moves_on_is_still_approached_slowly(tmp_path):
+    robot = imported_robot(tmp_path, [joint("j")], {"arm": ("position", ["j"])})
+    robot.stream("arm", 1 + TIMES[:, None])
+    assert 0.1 < truth(robot, "j")["max_velocity"] < 0.35
+
+
+@pytest.mark.parametrize("speed", [0.2, 1.0])
+def test_stream_halts_while_a_weak_joint_can_still_hold_its_link(speed, tmp_path):
+    """Its 59 N m of weight come to bear as it leaves the vertical, which it sets out from."""
+    weak = joint("j", axis="0 1 0", effort=45)
+    robot = imported_robot(tmp_path, [weak], {"arm": ("velocity", ["j"])}, start=-1.4)
+    assert "j: in some poses the weight" in " ".join(derivations(robot.profile))
+    robot.stream("arm", np.full((round(100 / speed), 1), speed), settle=1)
+    assert -1.2 < truth(robot, "j")["max_position"] < -0.7 and not robot.stop_reason()
+    assert truth(robot, "j")["max_effort"] < 45
+
+
+@pytest.mark.parametrize("effort", [0.05, 3.0])
+def test_efforts_that_keep_coming_do_not_creep_into_an_obstacle(effort, tmp_path):
+    hold = {"hold": {"j": {"kp": 3200, "kd": 320}}, "gravity_compensated": False}
+    robot = imported_robot(tmp_path, [joint("j")], {"arm": ("effort", ["j"])}, POST, hold, 1.46)
+    for push in [effort] * 500 + [-3.0] * 50:
+        robot.guard.stream("arm", [push])
+        robot.wait(0.01)
+    assert 1.47 < truth(robot, "j")["max_position"] < 1.497
+    assert truth(robot, "j")["velocity"] < -0.1

@@ -27,6 +27,7 @@ STREAM = {"topic": "stream/commands", "joints": ["elbow"], "command_rate": 50}
 @pytest.fixture(scope="module")
 def graph(ros, tmp_path_factory):
     effort = STREAM | {"kind": "effort", "hold": {"elbow": {"kp": 50, "kd": 2}}}
+    effort |= {"gravity_compensated": False}
     more = {
         "elbow_effort": effort | {"topic": "effort/commands"},
         "elbow_position": STREAM | {"kind": "position"},

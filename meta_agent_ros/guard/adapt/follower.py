@@ -72,7 +72,7 @@ class Follower:
         limits, (position, velocity, acceleration, newest, is_far) = self._limits, reference
         gap = position - state[0]
         is_copied = (np.abs(velocity) <= limits.velocity) & (caution is None)
-        is_copied &= np.where(is_far, gap * velocity > 0, np.abs(gap) < _LAGGING * limits.tolerance)
+        is_copied &= ~is_far & (np.abs(gap) < _LAGGING * limits.tolerance)
         velocity, gap = velocity * is_copied, np.where(is_copied, gap, newest - state[0])
         # As much more as still lets it stop where the sender could.
         speed = self._closing * self._settling + np.abs(velocity) * (gap * velocity > 0)

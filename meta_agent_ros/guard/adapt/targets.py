@@ -70,7 +70,8 @@ class Targets:
         """With one more, which arrived `now`. After `timeout` of silence it begins a new stream."""
         beat = self.beat.followed_at(now, timeout)
         if beat.count > 1 and self._may_follow(position, limits, beat):
-            gaps = np.abs(self.at(now).position - joints_at)
+            # Less its step, or a moving target could pass the joint unnoticed.
+            gaps = np.abs(position - joints_at) - np.abs(position - self.positions[-1])
             is_far = self.at(now).is_far & (gaps > _NEAR * limits.tolerance)
             return Targets((*self.positions, position)[-_KEPT:], beat, is_far)
         if beat.count > 1 and not self._confirms(position):

@@ -49,6 +49,7 @@ class Body:
         speed = workspace and workspace.max_tool_speed
         self.load_limits = np.array([limit or np.inf for limit in (*efforts, speed)])
         self.needs = lru_cache(maxsize=64)(self._needs)
+        self.is_overloaded = bool(profile.derived.overloaded)
         self.are_coupled = lru_cache(maxsize=64)(self._coupling)
         pushes = [limits[name].max_acceleration or np.inf for name in self.joints]
         shared = [profile.derived.shared_acceleration.get(name, np.inf) for name in self.joints]

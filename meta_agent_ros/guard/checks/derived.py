@@ -30,8 +30,7 @@ def completed(profile: HardwareProfile) -> HardwareProfile:
 
     body = Body(profile, profile.urdf)
     by_default = collision is None and body.robot.find("link/collision") is not None
-    alone, shared = _accelerations(profile, body)
-    derived = Derived(acceleration=alone, shared_acceleration=shared, collision=by_default)
+    derived = _from_dynamics(profile, body).model_copy(update={"collision": by_default})
     collision = Collision() if by_default else collision
     return profile.model_copy(update={"derived": derived, "collision": collision})
 
@@ -52,17 +51,17 @@ def derivations(profile: HardwareProfile) -> Iterator[str]:
                 f"{name}: in some poses its max_effort gives only {possible:.3g} {unit}, less than"
                 f" its max_acceleration of {joint.max_acceleration:g}; its stops allow for that"
             )
+    for name in derived.overloaded:
+        yield f"{name}: in some poses the weight takes nearly all of its max_effort, or more"
     for source, joints in figures.items():
         if joints:
             yield f"no max_acceleration is stated, so {source} set one: {', '.join(joints)}"
 
 
-def _accelerations(
-    profile: HardwareProfile, body: "Body"
-) -> tuple[dict[str, float], dict[str, float]]:
+def _from_dynamics(profile: HardwareProfile, body: "Body") -> Derived:
     """What the effort limits leave beside gravity: for each joint alone, and for all at once."""
     if not body.has_inertia:
-        return {}, {}
+        return Derived()
     inertias, weights = _sampled_dynamics(body)
     efforts, limits = body.load_limits[:-1], profile.limits
     spare = np.maximum(efforts - weights, _LEAST_SPARE * efforts)
@@ -80,7 +79,12 @@ def _accelerations(
         pairs = zip(body.joints, values.tolist(), strict=True)
         return {name: value for name, value in pairs if 0 < value < np.inf}
 
-    return by_name(alone), by_name(shared * scale)
+    overloaded = np.array(body.joints)[(weights > (1 - _LEAST_SPARE) * efforts).any(axis=0)]
+    return Derived(
+        acceleration=by_name(alone),
+        shared_acceleration=by_name(shared * scale),
+        overloaded=tuple(overloaded.tolist()),
+    )
 
 
 def _sampled_dynamics(body: "Body") -> tuple[Array, Array]:

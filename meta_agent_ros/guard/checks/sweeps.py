@@ -113,14 +113,23 @@ class InstantSweep:
     def loads(self) -> list[float]:
         """Each joint's effort, and then the tool's speed, with the other controllers' motion."""
         body, motion = self.body, self.state[:, None]
-        if disturbances := self.others and body.disturbances(
-            self.line.joints, self.pose, self.others
-        ):
-            # Alone, its stop keeps the effort limits by the choice of its deceleration.
-            motion = np.stack([self.state, braking_from(self.state, body.braking)], axis=1)
+        disturbances = self.others and body.disturbances(self.line.joints, self.pose, self.others)
+        # Otherwise its stop keeps the effort limits by the choice of its deceleration.
+        if with_stop := bool(disturbances or body.is_overloaded):
+            motion = np.stack([self.state, *self._stop()], axis=1)
         bounds = _with_unheard(body, self.pose, body.load_bounds(motion, disturbances or ()))
-        loads: list[float] = (bounds.max(axis=0) if disturbances else bounds[0]).tolist()
+        loads: list[float] = (bounds.max(axis=0) if with_stop else bounds[0]).tolist()
         return loads
+
+    def _stop(self) -> list[Array]:
+        """States along its way to rest."""
+        start, travel = braking_from(self.state, self.body.braking), 0 * self.state[0]
+        columns = [self.body.linkage.columns[name] for name in self.line.joints]
+        travel[columns] = self.line.last - self.line.first
+        return [
+            np.array([start[0] + share * travel, start[1] * (1 - share) ** 0.5, start[2]])
+            for share in (0.0, 0.5, 1.0)
+        ]
 
 
 def _with_unheard(body: "Body", pose: Mapping[str, float], bounds: Array) -> Array:

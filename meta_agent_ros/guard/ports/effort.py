@@ -8,7 +8,7 @@ import numpy as np
 from meta_agent_ros.guard.ports.port import ASTRAY_TOLERANCES, TICK_PERIOD, Context, Port
 from meta_agent_ros.guard.ports.stream import Step, StreamPort
 from meta_agent_ros.guard.stop.hold import Hold
-from meta_agent_ros.guard.stop.machine import BRAKING, HOLDING, IDLE, Event
+from meta_agent_ros.guard.stop.machine import BRAKING, HOLDING, IDLE, RUNNING, Event
 from meta_agent_ros.hardware.motion.outcome import Outcome
 from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -16,6 +16,7 @@ from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 _CLEARED_SHARE = 0.8  # of an acceleration limit, for what the URDF lacks
 
+_IN_SPACE = "clearance", "tool_clearance"
 Rates = dict[str, tuple[float, float]]  # by joint: its velocity and acceleration
 
 
@@ -45,6 +46,7 @@ class EffortPort(StreamPort):
         self._position, self._velocity = np.zeros((2, len(self.axes)))  # of the reference
         self._held = Hold(self.limits, math.inf, integrates=False)
         self._carried: Rates = {}
+        self._carried_at = -math.inf
         self._was_blind = False
 
     def effort_range(self) -> tuple[Array, Array]:
@@ -99,21 +101,36 @@ class EffortPort(StreamPort):
         ]
         lasting = self.reaction + self.braking_time(velocities) / 2
         positions = [state.position for state in states]
-        return self._with_way_to_rest(Step(values, findings, velocities), positions, lasting, now)
+        step = self._with_way_to_rest(Step(values, findings, velocities), positions, lasting, now)
+        if step.findings or (self.state is RUNNING and any(velocities)):
+            return step
+        # Joints that rest or are being braked show no direction, and would creep on with each try.
+        if (push := self._accelerations(values, now)) is None:
+            push = np.array(values)
+        crawl = push / max(np.abs(push / self.limits.crawl).max(), 1e-9)
+        probe = self._with_way_to_rest(
+            Step(values, [], crawl.tolist()), positions, self.reaction, now
+        )
+        return step._replace(findings=[f for f in probe.findings if f.quantity in _IN_SPACE])
 
     def _examine_again(self, now: float) -> Step:
-        return self._examine([0.0] * len(self.axes), now)
+        return self._examine(self.last.values, now)
 
     def _keeps_accelerations(self, efforts: Sequence[float], now: float) -> bool:
-        """By the URDF. It knows no friction or contact, so this can clear but never reject."""
+        """The URDF knows no friction or contact, so this can clear but never reject."""
+        push = self._accelerations(efforts, now)
+        most = _CLEARED_SHARE * self.limits.acceleration
+        return push is not None and bool((np.abs(push) <= most).all())
+
+    def _accelerations(self, efforts: Sequence[float], now: float) -> Array | None:
+        """That these efforts give, by the URDF."""
         body, states, pose = self._context.body, self.fresh_states(now), self._seen_pose()
         if not (body and body.has_inertia and states and body.needs(self.axes) <= pose.keys()):
-            return False
+            return None
         self._follow_carriers(now)
         position, velocity, _, _ = np.array(states).T
         spare = efforts - self._feed_forward(position, velocity, 0 * velocity)
-        accelerations = np.linalg.solve(body.inertia(pose, self.axes), spare)
-        return bool((np.abs(accelerations) <= _CLEARED_SHARE * self.limits.acceleration).all())
+        return np.asarray(np.linalg.lstsq(body.inertia(pose, self.axes), spare, rcond=None)[0])
 
     def _velocity_of(self, index: int, state: JointState, now: float) -> float:
         is_slow = abs(state.velocity) <= self.limits.rest_velocity[index]
@@ -176,8 +193,9 @@ class EffortPort(StreamPort):
         return [each for each in self.neighbours if body and body.are_coupled(self.axes, each.axes)]
 
     def _follow_carriers(self, now: float) -> None:
-        before, seconds = self._carried, now - self._sent_at
-        self._carried = {}
+        if 0 <= (seconds := now - self._carried_at) < TICK_PERIOD / 2:
+            return
+        before, self._carried, self._carried_at = self._carried, {}, now
         for port in self._carriers:
             velocities = port.commanded_velocities(now) if port.moving(now) else ()
             for name, velocity, most in zip(

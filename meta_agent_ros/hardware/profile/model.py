@@ -61,6 +61,9 @@ class Derived(Section):
 
     acceleration: dict[str, float] = {}  # what a joint's effort can give it, in every pose
     shared_acceleration: dict[str, float] = {}  # the same, while all others accelerate too
+    overloaded: tuple[
+        str, ...
+    ] = ()  # joints whose weight takes nearly all of their effort somewhere
     collision: bool = False  # the profile has no such section, but the URDF has shapes
 
 
