@@ -69,7 +69,7 @@ def test_stop_moves_no_resting_arm_whose_drives_carry_its_weight(robot, unprotec
     with running(tmp_path, robot, (profile, settings | {"gravity_compensation": True})) as graph:
         assert graph.robot.stream("arm", np.zeros((20, 3))).completed
         graph.robot.stop("test")
-        graph.robot.wait(2)
+        time.sleep(2)
         for name, home in zip(JOINTS, HOME, strict=True):
             assert graph.true_motion()["joints"][name]["position"] == pytest.approx(home, abs=0.02)
 

@@ -47,15 +47,14 @@ def heated_by_the_elbow(gain, lag):
     return robot
 
 
-@pytest.mark.parametrize(("unprotected", "delay"), [(True, 0.004), (False, 0.009)])
-def test_an_effort_grown_from_small_shows_the_joints_inertia_and_delay(store, unprotected, delay):
-    """A GuardedController lets an effort build up at a limited rate, which adds to the delay."""
+@pytest.mark.parametrize("unprotected", [True, False])
+def test_an_effort_grown_from_small_shows_the_joints_inertia_and_delay(store, unprotected):
     robot = arm(EFFORT | {"unprotected": unprotected}, PAYLOAD)
     plant = plant_of(record_open_loop(robot, REQUEST, experience=store))
     efforts = [values[0] for _, values in robot.sent]
     assert abs(efforts[10] - efforts[0]) < 0.1 < max(efforts) - min(efforts)
     assert plant.den[0] / plant.num[-1] == pytest.approx(0.13, rel=0.15)
-    assert plant.delay == pytest.approx(delay, abs=0.003)
+    assert plant.delay == pytest.approx(0.004, abs=0.003)
     assert not robot.simulator.violations() and not robot.stop_reason()
     assert [record.outcome for record in store.recent()] == ["neutral", "neutral"]
 

@@ -16,6 +16,7 @@ from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 _CLEARED_SHARE = 0.8  # of an acceleration limit, for what the URDF lacks
 
+_SOFT_STOP = 1.4  # a joint on a spring goes this much further than its reference's ramp
 _IN_SPACE = "clearance", "tool_clearance"
 Rates = dict[str, tuple[float, float]]  # by joint: its velocity and acceleration
 
@@ -99,7 +100,7 @@ class EffortPort(StreamPort):
             for index, (velocity, row) in enumerate(zip(velocities, self._rows, strict=True))
             if abs(velocity) > row[2]
         ]
-        lasting = self.reaction + self.braking_time(velocities) / 2
+        lasting = self.reaction + _SOFT_STOP * self.braking_time(velocities) / 2
         positions = [state.position for state in states]
         step = self._with_way_to_rest(Step(values, findings, velocities), positions, lasting, now)
         if step.findings or (self.state is RUNNING and any(velocities)):

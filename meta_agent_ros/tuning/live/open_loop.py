@@ -40,6 +40,7 @@ SENSOR_SHARE = 0.5  # of the way to a sensor's nearer limit, that the experiment
 LEAST_EFFORT, MOST_EFFORT = 0.001, 0.5
 ENOUGH_PUSH = 0.3  # ...until the joint reaches this share of its acceleration limit.
 ENOUGH_DRIFT = 0.25  # of the travel, or of the velocity limit, at which an effort is ended
+_SLEW, _CLEARED = 0.3, 0.5  # a little less than a GuardedController allows
 SWEEPS = 3
 LOWEST_CYCLES, PROBE_CYCLES = 6, 30  # of the lowest frequency, in the sweep and in its probe
 
@@ -123,8 +124,8 @@ class _Experiment:
             return self._try("experiment", size * signal)
         self._require_safe_hold()
         lowest = 2 * math.pi * LOWEST_CYCLES / duration
-        size = self._enough_effort(lowest)
         top = max(self.motion.top / self.slowed, 2 * lowest)
+        size = min(self._enough_effort(lowest), self._effort_that_passes_whole(top))
         # Gravity may carry the joint off and end it early, so each short part has every frequency.
         part = duration / SWEEPS
         signal = size * sweep(times[times < duration] % part, part, lowest, top)
@@ -148,6 +149,20 @@ class _Experiment:
                 f" expects {expected:.3g}, so it would sag at the end; state the urdf and the"
                 " workspace's payload in the profile"
             )
+
+    def _effort_that_passes_whole(self, w: float) -> float:
+        """A GuardedController slews what the URDF has not cleared, which would distort a sweep."""
+        from meta_agent_ros.guard.checks.body import Body
+
+        profile, joint = self.robot.profile, self.request.joint
+        if not self.controller.is_guarded:
+            return math.inf
+        inertia = _SLEW * self.controller.hold[joint].kd / w
+        if profile.urdf:
+            pose = {name: state.position for name, state in self.robot.state().items()}
+            own = Body(profile, profile.urdf).inertia(pose, [joint]).item()
+            inertia = max(inertia, _CLEARED * own)
+        return inertia * (self.limits.max_acceleration or math.inf)
 
     def _enough_effort(self, w: float) -> float:
         """Neither inertia nor friction is known, so the amplitude grows until the joint answers."""
