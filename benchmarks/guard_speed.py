@@ -34,6 +34,7 @@ def streamed_profile(kind: str) -> HardwareProfile:
     arm = {"kind": kind, "topic": "arm/commands", "joints": NAMES, "command_rate": RATE}
     arm["unprotected"] = True  # guard_latency.py listens in the controller's place
     arm["hold"] = {name: {"kp": 100, "kd": 10} for name in NAMES if kind == "effort"}
+    arm |= {"gravity_compensated": True} if kind == "effort" else {}
     return HardwareProfile.model_validate(PANDA.model_dump() | {"controllers": {"arm": arm}})
 
 
