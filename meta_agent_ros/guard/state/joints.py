@@ -154,7 +154,9 @@ class TrustedStates(JointStates):
         is_unplaced = name in self._wheels and not abs(state.position) > 0
         if name in self._watched and (speed := self._limits[name].max_velocity) and not is_unplaced:
             own = speed, self._profile.position_tolerance(name), name in self._continuous
-            self._histories[name] = _History(*own, state, state, state.time, state.time)
+            # Its first velocity is believed, since a backup must brake by that at once.
+            times = state.time, state.time
+            self._histories[name] = _History(*own, state, state, *times, rate=state.velocity)
 
     def _is_frozen(self, name: str, history: _History, state: JointState) -> bool:
         """A position that stays the same at speed is a repeat, and is no newer than the first."""
