@@ -72,7 +72,8 @@ class Targets:
         if beat.count > 1 and self._may_follow(position, limits, beat):
             # Less its step, or a moving target could pass the joint unnoticed.
             gaps = np.abs(position - joints_at) - np.abs(position - self.positions[-1])
-            is_far = self.at(now).is_far & (gaps > _NEAR * limits.tolerance)
+            assert self.is_far is not None
+            is_far = self.is_far & (gaps > _NEAR * limits.tolerance)
             return Targets((*self.positions, position)[-_KEPT:], beat, is_far)
         if beat.count > 1 and not self._confirms(position):
             positions = (*self.positions, self.positions[-1])[-_KEPT:]

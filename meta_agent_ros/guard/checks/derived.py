@@ -92,9 +92,6 @@ def _sampled_dynamics(body: "Body") -> tuple[Array, Array]:
     (low, high), count = body.linkage.ranges, len(body.joints)
     poses = np.random.default_rng(0).uniform(low, high, (_POSES, count))
     poses[0] = np.clip(0, low, high)  # most arms are stretched out there
-    pushes = np.eye(count + 1, count, k=-1)
-    inertias, weights = np.empty((_POSES, count, count)), np.empty((_POSES, count))
-    for index, pose in enumerate(poses):
-        efforts = body.loads(np.tile(pose, (count + 1, 1)), 0 * pushes, pushes)[:, :-1]
-        inertias[index], weights[index] = efforts[1:] - efforts[0], efforts[0]
-    return np.abs(inertias), np.abs(weights)
+    named = (dict(zip(body.joints, pose.tolist(), strict=True)) for pose in poses)
+    inertias, rest = [body.inertia(pose, body.joints) for pose in named], np.zeros_like(poses)
+    return np.abs(inertias), np.abs(body.loads(poses, rest, rest)[:, :-1])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -187,7 +188,7 @@ class EffortPort(StreamPort):
             efforts = self._feed_forward(position, self._velocity, acceleration) + feedback
         return Step(np.clip(efforts, *self.effort_range()).tolist(), [], self._velocity.tolist())
 
-    @property
+    @cached_property
     def _carriers(self) -> list[Port]:
         """The controllers whose motion shakes these joints, which is no hand's doing."""
         body = self._context.body

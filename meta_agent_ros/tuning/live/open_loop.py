@@ -10,7 +10,9 @@ import threading
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -32,6 +34,9 @@ from meta_agent_ros.tuning.live.trials import Bench, HaltedError
 from meta_agent_ros.tuning.report.files import run_folder
 from meta_agent_ros.tuning.request import check_size
 from meta_agent_ros.validation.hooks import Action, HookChain, Stage
+
+if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.body import Body
 
 MAX_DURATION = 600.0
 JOINT_OUTPUTS = ("position", "velocity")
@@ -131,13 +136,18 @@ class _Experiment:
         signal = size * sweep(times[times < duration] % part, part, lowest, top)
         return self._try("experiment", signal, ENOUGH_DRIFT)
 
-    def _require_safe_hold(self) -> None:
-        """The guard ends an effort with the URDF's gravity, and drops any load beyond that."""
+    @cached_property
+    def _body(self) -> "Body | None":
         from meta_agent_ros.guard.checks.body import Body
 
-        profile, joint, expected = self.robot.profile, self.request.joint, 0.0
-        if profile.urdf:
-            body, state = Body(profile, profile.urdf), self.robot.state()
+        profile = self.robot.profile
+        return Body(profile, profile.urdf) if profile.urdf else None
+
+    def _require_safe_hold(self) -> None:
+        """The guard ends an effort with the URDF's gravity, and drops any load beyond that."""
+        joint, expected = self.request.joint, 0.0
+        if body := self._body:
+            state = self.robot.state()
             pose = {
                 name: state[name].position if name in state else math.nan for name in body.joints
             }
@@ -152,15 +162,13 @@ class _Experiment:
 
     def _effort_that_passes_whole(self, w: float) -> float:
         """A GuardedController slews what the URDF has not cleared, which would distort a sweep."""
-        from meta_agent_ros.guard.checks.body import Body
-
-        profile, joint = self.robot.profile, self.request.joint
+        joint = self.request.joint
         if not self.controller.is_guarded:
             return math.inf
         inertia = _SLEW * self.controller.hold[joint].kd / w
-        if profile.urdf:
+        if self._body:
             pose = {name: state.position for name, state in self.robot.state().items()}
-            own = Body(profile, profile.urdf).inertia(pose, [joint]).item()
+            own = self._body.inertia(pose, [joint]).item()
             inertia = max(inertia, _CLEARED * own)
         return inertia * (self.limits.max_acceleration or math.inf)
 
