@@ -23,11 +23,11 @@ from std_srvs.srv import Trigger
 from stop_rig import BASE
 from trajectory_msgs.msg import JointTrajectory
 
-from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.ros.bringup import Bringup, start_process
 from meta_agent_ros.ros.client import ros_session
 from meta_agent_ros.ros.convert import trajectory_message
+from meta_agent_ros.ros.runtime import LATCHED
 
 SAFETY = {"state_timeout": 0.5, "commander_timeout": 1.5, "latency": 0.15, "estop_topic": "estop"}
 SENSORS = {
@@ -94,7 +94,7 @@ class Rig:
     def __init__(self, graph, stack, sim_time: bool) -> None:
         self.graph, self.robot, self._stack, self._sim_time = graph, graph.robot, stack, sim_time
         self.pendant = self.node("pendant")
-        self.button = self.pendant.create_publisher(Bool, "estop", 10)
+        self.button = self.pendant.create_publisher(Bool, "estop", LATCHED)
 
     def node(self, name: str):
         return self._stack.enter_context(node_named(self.graph.namespace, name, self._sim_time))
@@ -112,7 +112,7 @@ class Rig:
 
     def meanwhile(self, work) -> None:
         def run() -> None:
-            with suppress(RobotError):
+            with suppress(Exception):  # the rig may end first
                 work()
 
         threading.Thread(target=run, daemon=True).start()

@@ -49,7 +49,7 @@ def generate_launch_description() -> LaunchDescription:
                 DeclareLaunchArgument(name, default_value=default, description=text)
                 for name, default, text in ARGUMENTS
             ),
-            node("guard", profile=str, urdf=str, shadow=bool),
+            node("guard", profile=str, urdf=str, shadow=bool, data_dir=str),
             node("agent", IfCondition(LaunchConfiguration("agent")), data_dir=str),
         ]
     )

@@ -100,7 +100,7 @@ def running_graph(
     needed = {
         "sim": {"profile": profile},
         "bench": {"profile": profile, "record": folder / "record"},
-        "guard": {"profile": profile},
+        "guard": {"profile": profile, "recorder": False, "data_dir": data_dir},
         "agent": {"data_dir": data_dir},
     }
     parameters = {name: values | parameters.get(name, {}) for name, values in needed.items()}

@@ -17,14 +17,17 @@ from meta_agent_ros.events import Event
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
 
 
-class _Inert:
-    """Writes control codes as escapes, which inside JSON still mean the same."""
+def inert(text: str) -> str:
+    """With control codes as escapes, which inside JSON still mean the same."""
+    return _CONTROL.sub(lambda code: f"\\u{ord(code[0]):04x}", text)
 
+
+class _Inert:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
     def write(self, text: str) -> int:
-        self._stream.write(_CONTROL.sub(lambda code: f"\\u{ord(code[0]):04x}", text))
+        self._stream.write(inert(text))
         return len(text)
 
     def __getattr__(self, name: str) -> Any:

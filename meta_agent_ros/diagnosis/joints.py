@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ POOR_DAMPING = 0.15  # a damping ratio; about 17 degrees of phase margin
 _SUSTAINED = 0.01  # a damping ratio that cannot be told from none
 _LEAST_SAMPLES = 20
 _AT_LIMIT = 0.97
+_TOO_FAST = 1.05  # of a velocity limit, as the guard has it
 _SATURATED_FOR = 0.25  # seconds
 _OPPOSITE = -0.8  # a correlation
 _LEAST_TRAVEL = 3  # tolerances
@@ -38,13 +40,15 @@ class Limits:
     tolerance: float = 0.01
     unit: str = "rad"
     effort_unit: str = "N*m"
+    max_velocity: float | None = None
 
     @classmethod
     def of(cls, profile: HardwareProfile, name: str) -> "Limits":
         joint = profile.limits[name]
         ends = joint.min_position, joint.max_position
         units = joint.unit(), joint.unit("effort")
-        return cls(joint.max_effort, *ends, profile.position_tolerance(name), *units)
+        tolerance = profile.position_tolerance(name)
+        return cls(joint.max_effort, *ends, tolerance, *units, joint.max_velocity)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,26 @@ class JointMotion:
     effort: Array
     reference: Array
     limits: Limits
+    arrivals: Array | None = None  # in wall time, where `time` is another clock's
+
+    @property
+    def heard(self) -> Array:
+        return self.time if self.arrivals is None else self.arrivals
+
+    @property
+    def error(self) -> Array:
+        return self.reference - self.position
+
+    def between(self, since: float, until: float) -> "JointMotion":
+        kept = (self.heard >= since) & (self.heard < until)
+        tables = self.time, self.position, self.velocity, self.effort, self.reference
+        time, position, velocity, effort, reference = (table[kept] for table in tables)
+        measured = time, position, velocity, effort
+        return JointMotion(self.name, *measured, reference, self.limits, self.heard[kept])
+
+    def dated(self, finding: Finding, when: Any) -> Finding:
+        """`when` is a mask of the samples at which it holds."""
+        return finding.during(*self.heard[when][[0, -1]])
 
 
 @dataclass(frozen=True)
@@ -66,6 +90,7 @@ class Ringing:
     amplitude: float
     damping: float  # the ratio; below 0 it grows
     cycles: float
+    span: tuple[float, float]  # the times of its first and last turn
 
 
 def joint_findings(*motions: JointMotion) -> Iterator[Finding]:
@@ -77,12 +102,13 @@ def joint_findings(*motions: JointMotion) -> Iterator[Finding]:
             continue
         if not finite.all():
             cause, remedy = "some of its positions are not numbers", "check its encoder and driver"
-            yield Finding("joint_state_invalid", motion.name, cause, remedy)
+            yield motion.dated(Finding("joint_state_invalid", motion.name, cause, remedy), ~finite)
             continue
         yield from _range(motion)
         yield from (reversals := list(_reversal(motion)))
         if swing := _oscillation(motion) or _ringing_in_motion(motion):
-            swings.append(swing)
+            during = (motion.time >= swing[0].span[0]) & (motion.time <= swing[0].span[1])
+            swings.append((swing[0], motion.dated(swing[1], during)))
         if not reversals:
             yield from _saturation(motion, bool(swing))
     for own, finding in swings:
@@ -128,16 +154,23 @@ def ringing(time: Array, values: Array, least_swing: float) -> Ringing | None:
         return None  # most of its travel is noise
     decay = -np.polyfit(counted, np.log(swings), 1)[0]
     damping = float(decay / math.hypot(decay, math.pi))
-    return Ringing(0.5 / halves.mean(), swings.max() / 2, damping, len(halves) / 2)
+    span = time[turns[0]], time[turns[-1]]
+    return Ringing(0.5 / halves.mean(), swings.max() / 2, damping, len(halves) / 2, span)
 
 
 def _range(motion: JointMotion) -> Iterator[Finding]:
-    limits, position = motion.limits, motion.position[-1]
+    limits, speed = motion.limits, np.abs(motion.velocity)
+    if (too_fast := speed > _TOO_FAST * (limits.max_velocity or math.inf)).sum() > 1:
+        cause = f"it reached {speed[too_fast].max():.3g} {limits.unit}/s"
+        cause += f", past its limit of {limits.max_velocity:.3g}"
+        remedy = "see who moved it; the guard checks only what is sent through it"
+        yield motion.dated(Finding("joint_too_fast", motion.name, cause, remedy), too_fast)
     for end, side in (limits.low, -1), (limits.high, 1):
-        if end is not None and side * (position - end) > limits.tolerance:
-            cause = f"it is at {position:.4g} {limits.unit}, past its limit of {end:.4g}"
+        if end is not None and (out := side * (motion.position - end) > limits.tolerance).any():
+            position, tense = side * (side * motion.position).max(), "is" if out[-1] else "was"
+            cause = f"it {tense} at {position:.4g} {limits.unit}, past its limit of {end:.4g}"
             remedy = "move it back in, or correct its limits or its encoder's zero"
-            yield Finding("joint_out_of_range", motion.name, cause, remedy)
+            yield motion.dated(Finding("joint_out_of_range", motion.name, cause, remedy), out)
 
 
 def _reversal(motion: JointMotion) -> Iterator[Finding]:
@@ -169,7 +202,8 @@ def _saturation(motion: JointMotion, swinging: bool) -> Iterator[Finding]:
         cause = f"its effort is at its limit of {limit} for {share:.0%} of the time{off}"
         remedy = "look for an overload or an obstacle; more gain will not help"
         remedy = "its oscillation does this: cure that first" if swinging else remedy
-        yield Finding("joint_saturated", motion.name, cause, remedy)
+        found = Finding("joint_saturated", motion.name, cause, remedy)
+        yield motion.dated(found, np.append(False, pinned))
     elif stands_off and effort[-1] > 0 and np.ptp(effort[last]) < 1e-6 * effort[-1]:
         cause = f"its effort is stuck at {effort[-1]:.4g} {limits.effort_unit}{off}"
         remedy = "look at its controller's u_clamp and i_clamp, and its drive's current limit"

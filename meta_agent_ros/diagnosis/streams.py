@@ -15,7 +15,7 @@ _LEAST_MESSAGES = 8
 _GAP_PERIODS = 6
 _LEAST_GAP = 0.5  # seconds; a busy machine makes shorter ones
 _BURST = 0.002  # seconds; stamps this close were probably made in one go
-_YEAR_2001 = 1e9  # no wall clock is earlier
+YEAR_2001 = 1e9  # no wall clock is earlier
 _LOAD = "look at its publisher's load, its log and its link to the device"
 
 
@@ -58,21 +58,25 @@ def rate_findings(stream: Stream) -> Iterator[Finding]:
     if len(periods) < 2 or not stream.rate:
         return
 
-    def finding(cause: str) -> Finding:
-        return Finding("rate_dropping", stream.topic, f"{cause} (from {stream.publisher})", _LOAD)
+    def finding(cause: str, since: float = stream.heard[0], until: float = stream.until) -> Finding:
+        cause = f"{cause} (from {stream.publisher})"
+        return Finding("rate_dropping", stream.topic, cause, _LOAD).during(since, until)
 
     usual, third = float(np.median(periods)), len(periods) // 3
     longest = max(_LEAST_GAP, _GAP_PERIODS * max(usual, 1 / stream.rate))
     silence = stream.until - stream.heard[-1]
     if silence > max(3 * _LEAST_GAP, _GAP_PERIODS * np.diff(stream.heard).mean()):
-        yield finding(f"it came at {stream.rate:.3g} Hz, then nothing for {silence:.1f} s")
+        yield finding(
+            f"it came at {stream.rate:.3g} Hz, then nothing for {silence:.1f} s", stream.heard[-1]
+        )
     elif stream.rate < FALLEN * stream.claimed_rate:
         claimed = f"{stream.claim} {stream.claimed_rate:.3g} Hz"
         yield finding(f"it comes at {stream.rate:.3g} Hz, but {claimed}")
     elif len(periods) < _LEAST_MESSAGES:
         return
     elif periods.max() > longest:
-        yield finding(f"it has a gap of {periods.max():.2g} s, against a usual {usual:.2g} s")
+        cause = f"it has a gap of {periods.max():.2g} s, against a usual {usual:.2g} s"
+        yield finding(cause, *stream.heard[periods.argmax() :][:2])
     elif (late := _rate(periods[-third:])) < FALLEN * (early := _rate(periods[:third])) and (
         periods[-third:].sum() > 2 * _LEAST_GAP
     ):
@@ -96,7 +100,7 @@ def clock_findings(
         remedy = "give its publisher use_sim_time:=true, and let it stamp with its node's clock"
     elif abs(behind) < MAX_SKEW:
         return
-    elif stamp < _YEAR_2001:
+    elif stamp < YEAR_2001:
         cause = f"it is stamped {stamp:.1f} s, which is not wall time, and no /clock is heard"
         remedy = "give every node the same use_sim_time, and stamp with the node's clock"
     else:

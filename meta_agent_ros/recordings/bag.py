@@ -11,7 +11,7 @@ import numpy as np
 
 from meta_agent_ros.documents import parse_document, read_bytes
 from meta_agent_ros.errors import InputError, import_extra
-from meta_agent_ros.recordings.series import Series
+from meta_agent_ros.recordings.series import Samples, Series, on_one_clock
 
 SUFFIXES = (".mcap", ".db3", ".bag")
 MAX_METADATA_BYTES = 4 * 2**20
@@ -57,6 +57,12 @@ def read_series(path: Path, names: Sequence[str]) -> list[Series]:
     Times are header stamps if every message has one. Otherwise they are all times of recording,
     because the two may be on different clocks.
     """
+    signals = read_samples(path, names)
+    is_stamped = on_one_clock(signals)
+    return [Series(each.stamps if is_stamped else each.heard, each.values) for each in signals]
+
+
+def read_samples(path: Path, names: Sequence[str]) -> list[Samples]:
     topics = list_topics(path)
     sources = [_split(path, name, topics) for name in names]
     columns = [array("d") for _ in names]  # time recorded, stamp and value, in turn
@@ -75,8 +81,7 @@ def read_series(path: Path, names: Sequence[str]) -> list[Series]:
     for name, table in zip(names, tables, strict=True):
         if not len(table):
             raise InputError(f"{path}: no message has a value for {name}")
-    clock = int(all(table[1:, 1].all() and table[-1, 1] for table in tables))
-    return [Series(table[:, clock], table[:, 2]) for table in tables]
+    return [Samples(*table.T) for table in tables]
 
 
 def field_value(message: Any, field: str) -> float | None:

@@ -1,5 +1,6 @@
 """One recorded signal."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,3 +12,16 @@ class Series(NamedTuple):
 
     time: NDArray[np.float64]  # seconds
     values: NDArray[np.float64]
+
+
+class Samples(NamedTuple):
+    """A signal from messages, with both of their times."""
+
+    heard: NDArray[np.float64]
+    stamps: NDArray[np.float64]  # 0 where a message has none
+    values: NDArray[np.float64]
+
+
+def on_one_clock(signals: Sequence[Samples]) -> bool:
+    """Whether all are stamped. A simulator's first stamp may be 0."""
+    return all(each.stamps[1:].all() and each.stamps[-1] for each in signals)

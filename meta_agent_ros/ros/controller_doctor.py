@@ -1,11 +1,12 @@
 """The doctor's checks of a controller's lifecycle and parameters."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from meta_agent_ros.checkup import Check
+from meta_agent_ros.diagnosis.window import Window
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.guard.state.controllers import ControllerStatus
 from meta_agent_ros.hardware.control.guarded import ways_out
@@ -21,15 +22,13 @@ from meta_agent_ros.ros.guarded_messages import steps_topic
 _PATIENCE = 3.0
 
 
-def examine_controllers(
-    node: Any, profile: HardwareProfile, reports: Mapping[str, list[tuple[float, Any]]]
-) -> Iterator[Check]:
-    """`reports` has what each trajectory controller published while the doctor listened."""
+def examine_controllers(node: Any, profile: HardwareProfile, window: Window) -> Iterator[Check]:
     statuses, inactive = {}, {}
     for name, controller in profile.controllers.items():
         statuses[name] = status = ControllerStatus(controller)
-        for heard_at, message in reports.get(name, ()):
-            if report := ControllerReport.of(message, controller.joints, heard_at):
+        reports = window.on(f"{controller.node_name}/controller_state")[-2:]
+        for heard in reports if controller.kind == "trajectory" else ():
+            if report := ControllerReport.of(heard.message, controller.joints, heard.time):
                 status.take(report)
         if controller.node_name:
             yield from _ask(node, name, controller, status)

@@ -74,7 +74,7 @@ def run_demo(
         clock = {"use_sim_time": True}
         arm = {"profile": _patient_profile(Path(scratch)), **clock}
         nodes.start("bench" if bench else "sim", arm)
-        nodes.start("guard", arm)
+        nodes.start("guard", arm | {"data_dir": data_dir})
         nodes.start("agent", {"data_dir": data_dir, **clock})
         try:
             with ros_session(namespace, ["--ros-args", "-p", "use_sim_time:=true"]) as node:

@@ -4,17 +4,17 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import asdict
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rclpy.parameter import parameter_value_to_python
 
-from meta_agent_ros.diagnosis.finding import listed, ranked
+from meta_agent_ros.diagnosis.finding import Diagnosis, listed
 from meta_agent_ros.diagnosis.names import resembles
 from meta_agent_ros.errors import InputError, MetaAgentError, RobotError
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.llm.model import Image
-from meta_agent_ros.recordings.series import Series
+from meta_agent_ros.recordings.series import Samples, Series
 from meta_agent_ros.ros.client import get_parameters, list_parameters, wait_until
 from meta_agent_ros.ros.eyes.definitions import definition
 from meta_agent_ros.ros.eyes.history import History
@@ -24,7 +24,7 @@ from meta_agent_ros.ros.eyes.wiring import Channel, Wiring
 from meta_agent_ros.ros.eyes.wiring_faults import mismatches
 from meta_agent_ros.ros.hands import RosHands
 from meta_agent_ros.ros.message_data import is_secret, plain
-from meta_agent_ros.tools.graph import Diagnosis, Hands
+from meta_agent_ros.tools.graph import Hands
 
 if TYPE_CHECKING:
     from meta_agent_ros.diagnosis.description import Description
@@ -45,7 +45,7 @@ class GraphView:
         self._node = node
         self._lock = threading.Lock()
         self._reader, self._history = TopicReader(node), History(node)
-        self._best_rates: dict[str, float] = {}
+        self._baseline: Any = None
         self.hands: Hands = RosHands(node)
 
     def topics(self) -> Mapping[str, Sequence[str]]:
@@ -71,7 +71,7 @@ class GraphView:
 
     def record(
         self, names: Sequence[str], seconds: float, cancelled: Callable[[], bool]
-    ) -> Sequence[Series]:
+    ) -> list[Samples]:
         return self._reader.record(names, seconds, cancelled)
 
     def recording(
@@ -90,7 +90,7 @@ class GraphView:
         return {
             "publishers": [end.shown() for end in topics[name].providers],
             "subscribers": [end.shown() for end in topics[name].users],
-            "mismatches": [asdict(finding) for finding in mismatches(name, topics[name])],
+            "mismatches": [finding.to_dict() for finding in mismatches(name, topics[name])],
         }
 
     def node(self, name: str) -> Mapping[str, Any]:
@@ -120,11 +120,11 @@ class GraphView:
         return definition(kind)
 
     def log(self, level: str, node: str, text: str) -> Sequence[Any]:
-        self._get_acquainted()
+        self.get_acquainted()
         return self._history.log(level, node, text)
 
     def diagnostics(self) -> Sequence[Mapping[str, Any]]:
-        self._get_acquainted()
+        self.get_acquainted()
         return self._history.diagnostics()
 
     def controllers(self) -> Mapping[str, Any]:
@@ -138,7 +138,7 @@ class GraphView:
 
         if not self._history.reads_transforms:
             raise RobotError("TF cannot be read without the package tf2_msgs")
-        self._get_acquainted()
+        self.get_acquainted()
         if not (tree := FrameTree(self._history.transforms())).frames:
             raise RobotError("nothing has been sent on /tf or /tf_static")
         return tree
@@ -146,7 +146,7 @@ class GraphView:
     def description(self) -> "Description | None":
         from meta_agent_ros.diagnosis.description import Description
 
-        self._get_acquainted()
+        self.get_acquainted()
         for topic in self._node.resolve_topic_name("robot_description"), "/robot_description":
             if self._node.count_publishers(topic):
                 (message,) = self._reader.next_messages(topic, 1, _SERVICE_TIMEOUT)
@@ -172,18 +172,14 @@ class GraphView:
     def diagnose(
         self, profile: HardwareProfile | None, seconds: float, cancelled: Callable[[], object]
     ) -> Diagnosis:
+        from meta_agent_ros.diagnosis.window import Baseline
         from meta_agent_ros.ros.eyes.survey import Survey
 
-        description = None
+        description, self._baseline = None, self._baseline or Baseline()
         with suppress(MetaAgentError):
             description = self.description()
-        survey = Survey(self._node, self._history, profile, description, self._best_rates)
-        findings = ranked(survey.run(seconds, cancelled))
-        wiring = survey.wiring
-        others = [name for name in wiring.nodes if not wiring.only_looks(name)]
-        checked = f"{len(others)} nodes and {len(wiring.topics)} topics"
-        checked += f", of which {len(survey.taps)} were listened to for {seconds:g} s"
-        return Diagnosis(findings, self._troubles(), checked, survey.unchecked)
+        survey = Survey(self._node, self._history, profile, description, self._baseline)
+        return replace(survey.run(seconds, cancelled), reported=self._troubles())
 
     def _troubles(self) -> list[str]:
         unwell = [each for each in self._history.diagnostics() if each["level"] != "ok"]
@@ -197,10 +193,10 @@ class GraphView:
         ]
 
     def _wiring(self) -> Wiring:
-        self._get_acquainted()
+        self.get_acquainted()
         return Wiring(self._node)
 
-    def _get_acquainted(self) -> None:
+    def get_acquainted(self) -> None:
         time.sleep(max(0.0, self._history.began + _ACQUAINTANCE - time.monotonic()))
 
     def _known_node(self, name: str) -> str:

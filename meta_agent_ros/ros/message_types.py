@@ -24,6 +24,11 @@ def command_topic(controller: str, exact: bool = False) -> str:
     return f"guard/exact/{controller}/command" if exact else f"guard/{controller}/command"
 
 
+def sent_topic(controller: str) -> str:
+    """Where the guard repeats what it has sent to a controller."""
+    return f"guard/sent/{controller}"
+
+
 def command_builder(controller: Controller) -> Callable[[Sequence[float]], Any]:
     """The inverse of `values_of`. It fills in one message again and again: publish it at once."""
     message = message_class(controller.message_type)()

@@ -2,27 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from meta_agent_ros.diagnosis.finding import Finding
+from meta_agent_ros.diagnosis.finding import Diagnosis
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.llm.model import Image
-from meta_agent_ros.recordings.series import Series
+from meta_agent_ros.recordings.series import Samples, Series
 
 if TYPE_CHECKING:  # these import scipy, which most tasks never need
     from meta_agent_ros.diagnosis.description import Description
     from meta_agent_ros.diagnosis.frames import FrameTree
 
 Target = Literal["service", "action", "node"]
-
-
-@dataclass
-class Diagnosis:
-    findings: list[Finding]
-    reported: list[str] = field(default_factory=list)  # troubles in the nodes' own words
-    checked: str = ""
-    unchecked: list[str] = field(default_factory=list)
 
 
 class Hands(Protocol):
@@ -66,7 +57,7 @@ class RosSystem(Protocol):
 
     def record(
         self, names: Sequence[str], seconds: float, cancelled: Callable[[], bool]
-    ) -> Sequence[Series]: ...
+    ) -> list[Samples]: ...
 
     def topic(self, name: str) -> Mapping[str, Any]: ...
 

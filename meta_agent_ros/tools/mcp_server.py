@@ -31,6 +31,7 @@ from meta_agent_ros.tools.sets import (
     graph,
     gripper,
     hands,
+    incidents,
     motion,
     provenance,
     robot,
@@ -44,8 +45,7 @@ from meta_agent_ros.tools.toolset import Mode, gather
 
 # A host has its own files and shell.
 _ACTING = robot, motion, tool_moves, gripper, tuning, experiments, hands
-_LOOKING = graph, frames, faults, signals, experience, provenance, workflow
-_TOOLSETS = [each.TOOLSET for each in (*_ACTING, *_LOOKING)]
+_LOOKING = graph, frames, faults, incidents, signals, experience, provenance, workflow
 _HEARTBEAT = 2.0  # seconds between reports of a call that says nothing itself
 _ROUND_TRIPS_SINCE = "2026-07-28"  # from this protocol on, a server asks by ending the request
 _APPROVAL = {
@@ -119,8 +119,9 @@ class _Call:
 
 
 def build_server(context: ToolContext) -> Server[Any]:
-    tools, briefing = gather(_TOOLSETS, Mode.ROBOTICS, context)
-    vetoes = [each for toolset in _TOOLSETS for each in toolset.vetoes]
+    toolsets = [each.TOOLSET for each in (*(_ACTING if context.robot else ()), *_LOOKING)]
+    tools, briefing = gather(toolsets, Mode.ROBOTICS, context)
+    vetoes = [each for toolset in toolsets for each in toolset.vetoes]
     waiting: dict[str, tuple[_Call, _Question]] = {}  # by the token that the host brings back
 
     def gateway(own: ToolContext) -> Gateway:

@@ -50,7 +50,7 @@ def test_operator_can_stop_and_reset_and_the_status_shows_it(arm_graph):
 
 def test_second_robot_beside_the_first_is_apart_and_ctrl_c_leaves_no_process(arm_graph, tmp_path):
     options = ["--profile", "turtlebot3_burger", "--namespace", "second", "--data-dir", tmp_path]
-    with subprocess.Popen([*META_AGENT, "bringup", "--sim", *options]) as bringup:
+    with subprocess.Popen([*META_AGENT, "bringup", "--sim", "--no-recorder", *options]) as bringup:
         try:
             with ros_session("second") as node:
                 profile = call_service(node, srv.GetProfile, "guard/get_profile", timeout=60)

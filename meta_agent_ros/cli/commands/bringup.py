@@ -32,6 +32,7 @@ def bringup(
         bool, typer.Option("--bench", help="As --sim, but behind the real ros2_control.")
     ] = False,
     urdf: Urdf = None,
+    recorder: Annotated[bool, typer.Option(help="Save what led to each stop.")] = True,
 ) -> None:
     """Start the guard and the agent beside your robot, until Ctrl-C."""
     from meta_agent_ros.hardware.importing.importer import load_with_urdf
@@ -48,7 +49,7 @@ def bringup(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     clock = {"use_sim_time": use_sim_time or None}
     robot = {"profile": path, "urdf": urdf and urdf.absolute()} | clock
-    guard = robot | {"shadow": shadow or None}
+    guard = robot | {"shadow": shadow or None, "recorder": recorder and None, "data_dir": data_dir}
     with Bringup(namespace, params_file, keeps_latch=True) as nodes, suppress(KeyboardInterrupt):
         if sim or bench:
             nodes.start("sim" if sim else "bench", robot)

@@ -1,16 +1,18 @@
 """`meta-agent doctor`"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from meta_agent_ros.callbacks import never
 from meta_agent_ros.checkup import Check
 from meta_agent_ros.cli.options import DataDir, Json, Namespace
 from meta_agent_ros.cli.output import print_checks
 from meta_agent_ros.cli.ros_setup import require_ros
-from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.errors import InputError, MetaAgentError
 
 
 def register(app: typer.Typer) -> None:
@@ -22,6 +24,8 @@ def doctor(
     graph: Annotated[
         bool, typer.Option("--graph", help="Check the graph with no profile.")
     ] = False,
+    bag: Annotated[Path | None, typer.Option(help="Check this recording instead.")] = None,
+    incident: Annotated[str, typer.Option(help="Check this incident instead, or `last`.")] = "",
     seconds: Annotated[float, typer.Option(min=0.5, max=60, help="How long to listen.")] = 4.0,
     use_sim_time: Annotated[bool, typer.Option("--use-sim-time", help="Follow /clock.")] = False,
     config: Annotated[Path | None, typer.Option(help="The agent's settings.")] = None,
@@ -30,6 +34,16 @@ def doctor(
     json: Json = False,
 ) -> None:
     """Check the robot, the model, the sandbox and the store. It moves nothing."""
+    if bag or incident:
+        from meta_agent_ros.diagnosis.bags import examine_bag
+        from meta_agent_ros.hardware.profile import load_profile
+        from meta_agent_ros.incidents.folder import find_incident
+
+        if graph or (bag and incident):
+            raise InputError("give one of --graph, --bag and --incident")
+        path = bag or find_incident(incident, data_dir)
+        found = examine_bag(path, load_profile(profile) if profile else None, namespace)
+        raise typer.Exit(0 if print_checks(found.checks(), json) else 1)
     robot = _robot(profile, namespace, seconds, use_sim_time) if profile or graph else ()
     checks = [*robot, _model(config), _sandbox(), _store(data_dir)]
     raise typer.Exit(0 if print_checks(checks, json) else 1)
@@ -47,11 +61,14 @@ def _robot(name: str, namespace: str, seconds: float, use_sim_time: bool) -> Ite
     try:
         require_ros()
         from meta_agent_ros.ros.client import ros_session
-        from meta_agent_ros.ros.doctor import examine_system
+        from meta_agent_ros.ros.graph_view import GraphView
 
         arguments = ["--ros-args", "-p", "use_sim_time:=true"] if use_sim_time else []
         with ros_session(namespace, arguments) as node:
-            yield from examine_system(node, profile, seconds)
+            ours = f"{node.get_namespace().rstrip('/')}/", "/clock"
+            for check in GraphView(node).diagnose(profile, seconds, never).checks():
+                elsewhere = check.subject.startswith("/") and not check.subject.startswith(ours)
+                yield replace(check, essential=False) if elsewhere else check
     except MetaAgentError as error:
         yield Check("ROS", False, str(error), "see docs/your-robot.md")
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from meta_agent_ros.cli.options import Config, DataDir, Namespace, Simulate
-from meta_agent_ros.cli.output import report_progress
+from meta_agent_ros.cli.output import report_progress, report_warning
 from meta_agent_ros.errors import import_extra
 
 
@@ -35,10 +35,11 @@ def mcp(
     with ExitStack() as held:
         runner = TaskRunner(settings, Terminal(as_json=False), workspace, data_dir, held)
         runner.prepare(simulate, namespace, use_node=False)
-        robot = runner.require_robot()
+        if not (robot := runner.parts().get("robot")):
+            report_warning("no guard is running, so only the tools that look are served")
         context = ToolContext(
             workspace=runner.workspace,
-            robot_name=robot.profile.name,
+            robot_name=robot.profile.name if robot else "",
             store=runner.store,
             experience=runner.store,
             hooks=HookChain.installed(),

@@ -13,18 +13,32 @@ _KNOWN_TO_ALL = "std_msgs/msg/Header", "builtin_interfaces/msg/Time"
 
 def definition(name: str) -> str:
     """With its comments, which give the units; then, without theirs, the types that it holds."""
-    names = [_full_name(name)]
-    parts: list[str] = []
+    (own, text), *held = _sources(name, _KNOWN_TO_ALL)[:_MAX_TYPES]
+    parts = [f"== {each}\n" + "\n".join(_fields(source)) for each, source in held]
+    return "\n".join([f"== {own}\n{text.strip()}", *parts])
+
+
+def bag_definition(name: str) -> str:
+    """As a bag holds it, for readers that have no ROS."""
+    (_, text), *held = _sources(name, ())
+    parts = [f"MSG: {each.replace('/msg/', '/')}\n{source}" for each, source in held]
+    return f"\n{'=' * 80}\n".join([text, *parts])
+
+
+def _sources(name: str, left_out: tuple[str, ...]) -> list[tuple[str, str]]:
+    names, texts = [_full_name(name)], []
     for each in names:
-        text = _source(each)
-        fields = [bare for line in text.splitlines() if (bare := line.partition("#")[0].strip())]
-        parts.append(f"== {each}\n" + ("\n".join(fields) if parts else text.strip()))
-        for line in fields:
+        texts.append(_source(each))
+        for line in _fields(texts[-1]):
             if held := re.match(r"(?:(\w+)/)?([A-Z]\w*)", line):
                 inner = f"{held[1] or each.partition('/')[0]}/msg/{held[2]}"
-                if inner not in (*names, *_KNOWN_TO_ALL) and len(names) < _MAX_TYPES:
+                if inner not in (*names, *left_out):
                     names.append(inner)
-    return "\n".join(parts)
+    return list(zip(names, texts, strict=True))
+
+
+def _fields(text: str) -> list[str]:
+    return [bare for line in text.splitlines() if (bare := line.partition("#")[0].strip())]
 
 
 def _full_name(name: str) -> str:

@@ -1,6 +1,5 @@
 """What was said since this node started: the log, the diagnostics and the transforms."""
 
-import struct
 import threading
 import time
 from collections import OrderedDict, deque
@@ -15,6 +14,7 @@ from rclpy.serialization import deserialize_message
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.messages import seconds_of
+from meta_agent_ros.recordings.heard import read_string
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher
 
@@ -142,17 +142,6 @@ class History:
             key += parent + b"\0" + read_string(raw, after)[0]
         with self._lock:
             _keep(self._transforms, key, (raw, heard))
-
-
-def byte_order(raw: bytes) -> str:
-    """Of a message in CDR, for `struct`."""
-    return "<" if raw[1] & 1 else ">"
-
-
-def read_string(raw: bytes, offset: int) -> tuple[bytes, int]:
-    """The string at this place of a message in CDR, and where the next one would begin."""
-    (size,) = struct.unpack_from(f"{byte_order(raw)}I", raw, offset)
-    return raw[offset + 4 : offset + 3 + size], offset + 4 + size + -size % 4
 
 
 def _keep(store: OrderedDict[Any, Any], key: Any, value: Any) -> None:

@@ -8,15 +8,14 @@ from typing import Any
 from meta_agent_ros.callbacks import never
 from meta_agent_ros.diagnosis.control import Hardware, LoadedController, Manager
 from meta_agent_ros.diagnosis.finding import Finding
+from meta_agent_ros.diagnosis.window import REPORTS
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.ros.client import call_service
-from meta_agent_ros.ros.control_types import CONTROLLER_STATE
 from meta_agent_ros.ros.eyes.listening import listen
 from meta_agent_ros.ros.eyes.wiring import Wiring
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.tools.cancellation import start
 
-REPORTS = {CONTROLLER_STATE, "meta_agent_ros/msg/ControllerState"}
 _LIST_CONTROLLERS = "controller_manager_msgs/srv/ListControllers"
 _LIST_HARDWARE = "controller_manager_msgs/srv/ListHardwareComponents"
 _GET_STATE = "lifecycle_msgs/srv/GetState"
@@ -81,8 +80,9 @@ def reporting_controllers(node: Any, wiring: Wiring, states: States) -> dict[str
         for end in topic.providers
         if end.type in REPORTS and name.rpartition("/")[0] not in states.controller_nodes
     }
-    taps = listen(node, reports, 0.0, never).items()
-    return {name.rpartition("/")[0]: "active" if tap.rows else "inactive" for name, tap in taps}
+    window = listen(node, reports, 0.0, never)
+    found = {name: "active" if window.on(name) else "inactive" for name in window.publishers}
+    return {name.rpartition("/")[0]: state for name, state in found.items()}
 
 
 def _ask(node: Any, kind: str, name: str) -> Any:

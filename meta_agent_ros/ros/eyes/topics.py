@@ -1,7 +1,6 @@
 """Reads single topics: their next messages, and their numbers over time."""
 
 import re
-import time
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,7 +14,7 @@ from meta_agent_ros.diagnosis.names import resembles
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.motion.messages import seconds_of
 from meta_agent_ros.recordings.bag import field_value
-from meta_agent_ros.recordings.series import Series
+from meta_agent_ros.recordings.series import Samples, Series
 from meta_agent_ros.ros.client import wait_until
 from meta_agent_ros.ros.message_types import message_class
 from meta_agent_ros.ros.runtime import any_publisher, clock_of
@@ -59,13 +58,11 @@ class TopicReader:
 
     def record(
         self, names: Sequence[str], seconds: float, cancelled: Callable[[], bool]
-    ) -> list[Series]:
-        """Names and times are as in a bag: header stamps if all have them, else of arrival."""
-        with self._signals(names, time.monotonic) as signals:
+    ) -> list[Samples]:
+        """Names are as in a bag."""
+        with self._signals(names, clock_of(self._node)) as signals:
             wait_until(lambda: cancelled() or any(each.error for each in signals), seconds)
-        tables = [each.table(f"within {seconds:g} s") for each in signals]
-        clock = int(all(table[:, 1].all() for table in tables))
-        return [Series(table[:, clock], table[:, 2]) for table in tables]
+        return [Samples(*each.table(f"within {seconds:g} s").T) for each in signals]
 
     @contextmanager
     def recording(self, names: Sequence[str]) -> Iterator[Callable[[], list[Series]]]:

@@ -11,7 +11,7 @@ from meta_agent_ros.ros.client import SESSION_PREFIX
 
 NEVER = 10**18  # ns; each middleware reports "no deadline" as a huge number of its own
 GUARD_SERVICE = "meta_agent_ros/srv/GetProfile"
-_GUARD_HELPERS = "", "_backup", "_sender"
+_GUARD_HELPERS = "", "_backup", "_sender", "_recorder"
 _FEEDBACK = "/_action/feedback"
 
 

@@ -1,4 +1,4 @@
-"""The guard's two other processes: starting one, noticing its death, and starting another."""
+"""The guard's other processes: starting one, noticing its death, and starting another."""
 
 import os
 import signal
@@ -77,12 +77,14 @@ class Child:
         self.handlers: Handlers = {}
         self.on_ready: Callable[[Any], object] = ignore  # with what the child said of itself
         self.on_lost: Callable[[str], object] = ignore
+        self.on_late: Callable[[float], object] = ignore  # with the seconds that a ping has waited
         self.is_ready = False
         self.news: Any = ()  # its answer to the last ping
         self._node, self._setup = node, setup
         self._restart: threading.Timer | None = None
         self._ping: Future[Any] | None = None
         self._pinged_at, self._work_done, self._idle_periods = 0.0, 0.0, 0
+        self._asked_at = 0.0
         self._start()
 
     def wait_until_ready(self) -> None:
@@ -156,7 +158,9 @@ class Child:
             answer = self._ping.result() if self._ping else ()
             self.news = () if isinstance(answer, Verdict) else answer
             self._ping, self._idle_periods = self.rpc.ask(Ping()), 0
+            self._asked_at = self._pinged_at
             return False
+        self.on_late(self._pinged_at - self._asked_at)
         process = psutil.Process(self._process.pid)
         before, self._work_done = self._work_done, sum(process.cpu_times()[:2])
         idle = self._work_done == before and process.status() != psutil.STATUS_RUNNING

@@ -1,4 +1,4 @@
-"""The guard's process, which watches and brakes. It starts a checker and a backup beside it."""
+"""The guard's process, which watches and brakes. It starts a checker, a backup and a recorder."""
 
 import gc
 import os
@@ -25,6 +25,7 @@ from meta_agent_ros.ros.guard.controllers import watch_controllers
 from meta_agent_ros.ros.guard.guarded import serve_guarded_controllers
 from meta_agent_ros.ros.guard.heartbeat import Heartbeat
 from meta_agent_ros.ros.guard.outputs import RosOutputs
+from meta_agent_ros.ros.guard.recorder_link import RecorderLink
 from meta_agent_ros.ros.guard.reports import Reports
 from meta_agent_ros.ros.guard.services import Services
 from meta_agent_ros.ros.guard.topics import (
@@ -33,6 +34,7 @@ from meta_agent_ros.ros.guard.topics import (
     subscribe_to_robot,
 )
 from meta_agent_ros.ros.runtime import clock_of, declare, run_node, spinning, steady_timer
+from meta_agent_ros.validation.verdict import Verdict
 
 STATUS_PERIOD = 0.1
 _SHUTTING_DOWN = "the guard is shutting down"
@@ -43,10 +45,16 @@ _SWITCH_INTERVAL = 0.001  # for which another thread may keep the spinning one w
 
 class _Watcher:
     def __init__(
-        self, node: Any, setup: Setup, children: list[Child], path: Path, sender: Any
+        self,
+        node: Any,
+        setup: Setup,
+        children: list[Child],
+        path: Path,
+        sender: Any,
+        recorder: RecorderLink,
     ) -> None:
         profile, self._node, self._children = setup.profile, node, children
-        outputs = None
+        outputs, self._recorder = None, recorder
         self._heartbeat = None if setup.shadow else Heartbeat(children[1], lambda: self.guard)
         if self._heartbeat:
             outputs = RosOutputs(
@@ -56,14 +64,12 @@ class _Watcher:
                 self._heartbeat,
                 sender,
             )
-        guard: Guard = Guard(
-            profile, clock_of(node), outputs, report=lambda *verdict: reports.verdict(*verdict)
-        )
+        guard: Guard = Guard(profile, clock_of(node), outputs, report=self._tell)
         for note in guard.judge.notes:
             node.get_logger().warning(note)
         self.guard: Guard = guard
         self.latch_file = LatchFile(setup.latch_file)
-        self._reports = reports = Reports(node, guard, self.latch_file)
+        self._reports = reports = Reports(node, guard, self.latch_file, recorder)
         self._checker = CheckerServer(guard, reports, children[0], outputs)
         estop = profile.safety.estop_topic
         self._estop_topic = estop and node.resolve_topic_name(estop)
@@ -74,6 +80,7 @@ class _Watcher:
         watch_controllers(node, guard)
         for child in children:
             child.on_lost = partial(self._lose, child.role)
+            child.on_late = partial(recorder.note_stall, child.role)
             child.wait_until_ready()
             child.look()
         subscribe_to_commands(node, guard, reports, self._checker)
@@ -88,6 +95,11 @@ class _Watcher:
         steady_timer(node, STATUS_PERIOD, self._report)
         steady_timer(node, 1.0, reports.diagnostics)
 
+    def _tell(self, controller: str, verdict: Verdict) -> None:
+        self._reports.verdict(controller, verdict)
+        if self.guard.supervisor.stop_reason != _SHUTTING_DOWN:
+            self._recorder.note_verdict(controller, verdict)
+
     def _tick(self) -> None:
         supervisor = self.guard.supervisor
         supervisor.tick()
@@ -96,6 +108,7 @@ class _Watcher:
         self._look_at_the_estop()
         for child in self._children:
             child.look()
+        self._recorder.look()
         if self._heartbeat:
             self._heartbeat.beat()
             self.latch_file.keep(self._reason_for_a_successor())
@@ -147,6 +160,8 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
         children = [Child(node, role, setup) for role in roles]
         for child in children:
             cleanup.callback(child.end)
+        recorder = RecorderLink(node, setup)
+        cleanup.callback(recorder.end)
         # rclpy's first log line inspects every module, which must not happen while the guard is on.
         node.get_logger().info(f"guarding {profile.name} ({profile.hash})")
         sender = None
@@ -154,7 +169,7 @@ def serve(node: Any, wait: Callable[[], object]) -> None:
             # Over UDP, a long trajectory overflows the controller's socket. This node keeps shared
             # memory, which is safe for one that only publishes. See transport.py.
             sender = cleanup.enter_context(setup.node("sender"))
-        watcher = _Watcher(node, setup, children, path, sender)
+        watcher = _Watcher(node, setup, children, path, sender, recorder)
         cleanup.callback(watcher.latch_file.close)
         # What is loaded by now stays for good. Left unfrozen, it makes each collection a stall.
         gc.freeze()

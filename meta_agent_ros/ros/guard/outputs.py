@@ -26,6 +26,7 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.guard.gripper_client import GripperClient
+from meta_agent_ros.ros.guard.sent import SentCommands
 from meta_agent_ros.ros.guarded_messages import STEPS_QOS, step_message, steps_topic
 from meta_agent_ros.ros.message_types import FOLLOW_JOINT_TRAJECTORY, command_builder, message_class
 from meta_agent_ros.validation.verdict import Finding, RejectionError
@@ -75,6 +76,7 @@ class RosOutputs:
             for name, controller in profile.controllers.items()
             if controller.kind == "effort"
         }
+        self._sent = SentCommands(node, profile)
         self._clients = {}
         self._grippers: dict[str, GripperClient] = {}
         self._unanswered: list[tuple[Any, Any]] = []
@@ -125,6 +127,7 @@ class RosOutputs:
         message = trajectory_message(trajectory) if packed is None else packed.tobytes()
         if self._charge.may_command():
             self._publishers[controller].publish(message)
+            self._sent.repeat(controller, message)
 
     def abort_goals(self, controller: str, stop: Trajectory) -> None:
         """The same stop again, as a goal, which aborts the one before.
@@ -141,13 +144,15 @@ class RosOutputs:
 
     def send_values(self, controller: str, values: Sequence[float]) -> None:
         if self._charge.may_command():
-            self._publishers[controller].publish(self._builders[controller](values))
+            self._publishers[controller].publish(message := self._builders[controller](values))
+            self._sent.repeat(controller, message)
             if controller in self._echoes:
                 self._echoes[controller].appendleft(tuple(values))
 
     def send_step(self, controller: str, step: GuardedStep) -> None:
         """A step ends at rest by itself, so the backup need not know of it first."""
-        self._steps[controller].publish(step_message(step))
+        self._steps[controller].publish(message := step_message(step))
+        self._sent.repeat(controller, message)
 
     def read_gains(self, joint: str, done: Callable[[Gains | str], None]) -> None:
         """With every term that a lease may change, so that all of them can be put back."""

@@ -11,6 +11,7 @@ import meta_agent_ros.msg as msg
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.stop.latch_file import LatchFile
 from meta_agent_ros.ros.convert import time_message, verdict_message
+from meta_agent_ros.ros.guard.recorder_link import RecorderLink
 from meta_agent_ros.ros.runtime import LATCHED
 from meta_agent_ros.validation.verdict import Response, Verdict
 
@@ -22,7 +23,10 @@ FAILURE_KEY = "controller failure"  # among the diagnostics' values
 
 
 class Reports:
-    def __init__(self, node: Any, guard: Guard, latch_file: LatchFile) -> None:
+    def __init__(
+        self, node: Any, guard: Guard, latch_file: LatchFile, recorder: RecorderLink
+    ) -> None:
+        self.recorder = recorder
         self._latch_file = latch_file
         self._node = node
         self._guard = guard
@@ -112,6 +116,7 @@ class Reports:
             lasting.add("the URDF gives no inertias, so torques are not checked")
         if self._latch_file.trouble:
             lasting.add(self._latch_file.trouble)
+        lasting.update(self.recorder.troubles())
         if guard.robot_state.joints.faults:
             lasting.update(self._state_publishers())
         for warning in lasting - self._warned:

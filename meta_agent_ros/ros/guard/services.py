@@ -87,8 +87,10 @@ class Services:
         serve_later(node, srv.LeaseTerms, "guard/lease_terms", self._lease_terms)
 
     def _stop(self, request: Any, response: Any) -> Any:
-        self._guard.supervisor.stop(request.reason[:_LONGEST_REASON] or "a stop was requested")
+        reason = request.reason[:_LONGEST_REASON] or "a stop was requested"
+        self._guard.supervisor.stop(reason)
         response.stop_reason = self._guard.supervisor.stop_reason
+        self._reports.recorder.note("stop_requested", reason)
         return response
 
     def _halt(self, request: Any, response: Any) -> Any:

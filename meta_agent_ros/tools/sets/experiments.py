@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -70,7 +69,7 @@ def run_experiment(
     joints = [joint for each in recordings for joint in _motions(profile, each)]
     result: dict[str, Any] = {
         "joints": {joint.name: _figures(joint) for joint in joints[: len(recording.joints)]},
-        "findings": [asdict(f) for f in ranked(joint_findings(*joints))],
+        "findings": [f.to_dict() for f in ranked(joint_findings(*joints))],
         "duration": show(recording.time[-1], "s"),
         **_save(context, recordings, others, save_as),
     }

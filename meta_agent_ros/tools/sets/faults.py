@@ -2,20 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
-from meta_agent_ros.diagnosis.finding import Finding, ranked
+from meta_agent_ros.diagnosis.finding import Diagnosis, Finding, ranked
 from meta_agent_ros.diagnosis.joints import JointMotion, Limits, joint_findings
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.robot.waiting import pause
 from meta_agent_ros.tools.context import ToolContext
-from meta_agent_ros.tools.graph import Diagnosis
 from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
@@ -48,11 +47,17 @@ def find_faults(
     else:
         joints = list(_watch_joints(context, context.connected_robot, seconds))
         diagnosis = Diagnosis(joints, checked="the joints; there is no ROS graph")
-    found = ranked(found + diagnosis.findings)
+    seen = {each.kind for each in diagnosis.findings}
+    found = ranked([each for each in found if each.kind not in seen] + diagnosis.findings)
     if profile and profile.joints:
         diagnosis.unchecked.append(_AT_REST)
+    return shown(replace(diagnosis, findings=found))
+
+
+def shown(diagnosis: Diagnosis) -> dict[str, Any]:
+    found = diagnosis.findings
     return {
-        "findings": [asdict(finding) for finding in found[:MAX_FINDINGS]],
+        "findings": [finding.to_dict(diagnosis.began) for finding in found[:MAX_FINDINGS]],
         "findings_in_all": len(found),
         "nodes_report": diagnosis.reported,
         "checked": diagnosis.checked,

@@ -1,0 +1,1 @@
+"""What the recorder saved round each stop, and its explanation."""
