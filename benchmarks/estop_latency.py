@@ -138,6 +138,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=100, help="Presses under each load.")
     parser.add_argument("--braked", choices=("base", "arm"), default="base")
     parser.add_argument("--loads", type=int, nargs="+", default=[0, 1, 2], help=str(LOADS))
+    parser.add_argument("--no-recorder", action="store_true", help="To compare with.")
     options = parser.parse_args()
     profile, settings = described("position", estop_topic="estop")
     base = {"kind": "base", "topic": "cmd_vel", "type": "geometry_msgs/msg/Twist", "ramp": True}
@@ -149,7 +150,13 @@ def main() -> None:
         (folder / "robot.sim.yaml").write_text(yaml.safe_dump(settings))
         stack.enter_context(private_domain())
         stack.enter_context(installed_hook(folder, HOOK))
-        nodes = running_graph(folder, folder / "robot.yaml", ("sim", "guard"), "estop")
+        nodes = running_graph(
+            folder,
+            folder / "robot.yaml",
+            ("sim", "guard"),
+            "estop",
+            guard={"recorder": not options.no_recorder},
+        )
         graph = stack.enter_context(nodes)
         stack.callback(subprocess.Popen([sys.executable, "-c", RELAY, graph.namespace]).kill)
         spawning = multiprocessing.get_context("spawn")

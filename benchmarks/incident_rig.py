@@ -121,7 +121,7 @@ class Rig:
         """One of those that this rig has started."""
         started = [psutil.Process(each.pid) for each in self.graph.bringup.processes.values()]
         family = [*started, *(child for each in started for child in each.children())]
-        return next(each for each in family if any(w.endswith(name) for w in each.cmdline()[:3]))
+        return next(each for each in family if name in " ".join(each.cmdline()[:3]))
 
     def freeze(self, name: str, seconds: float) -> None:
         (process := self.process(name)).suspend()

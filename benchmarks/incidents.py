@@ -4,6 +4,7 @@ Cases whose folder exists are only scored again. Those on the real controllers n
 """
 
 import argparse
+import shutil
 import time
 from collections import Counter
 from pathlib import Path
@@ -58,6 +59,7 @@ def main() -> None:
                 plant(case, folder)
             except Exception as error:
                 print(f"{name} could not be planted: {error!r}")
+                shutil.rmtree(folder / "incidents", ignore_errors=True)
         outcome, said = "not run", ""
         if any(folder.glob("incidents/*.mcap")):
             outcome, said = ("saved", "") if options.no_score else score(case, folder)

@@ -116,8 +116,8 @@ def waist_meets_a_wall(rig):
 
 @case("loop_oscillates", "elbow")
 def elbow_without_damping(rig):
-    rig.move(9, wait=0.5)
-    rig.fault("gains", "elbow", 600, 600, 0)
+    rig.move(5, wait=0.5, elbow=-0.5)
+    rig.fault("gains", "elbow", 600, 5000, 0)
 
 
 @case("around_the_guard", "script")

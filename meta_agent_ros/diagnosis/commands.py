@@ -19,7 +19,8 @@ _TOO_OLD = 0.5  # seconds; diff_drive_controller's default timeout
 _SAME_STAMP_FOR = 0.25
 _LEAST_TURNS = 6  # of two senders, each within a second of the other
 _LEAST_WEAVE = 0.2  # rad/s, from peak to trough
-_UNCOMMANDED_FOR = 0.15  # seconds for which a reference moves while the guard commands nothing
+_REPEATED = 0.05  # seconds within which the guard repeats what it has sent
+_UNCOMMANDED_FOR = 0.1  # seconds for which a reference moves while the guard commands nothing
 
 
 def is_stream_of_commands(topic: str, kind: str) -> bool:
@@ -119,22 +120,29 @@ def _around_the_guard(window: Window, name: str) -> Iterator[Finding]:
     if not guards or statuses[-1].message.shadow:
         return
     remedy = f"point it at the guard: guard/{name}/command, or guard/{name}/follow_joint_trajectory"
-    foreign = [
-        each
-        for each in window.on(topic)
-        if each.sender and ours.isdisjoint(re.split(r" or | \(", each.sender))
-    ]
+    # Where a message's sender is one of several, the guard's own are known by their repeats.
+    repeats = np.array([each.sent for each in window.on(f"guard/sent/{name}")])
+    foreign, nodes = [], set()
+    for each in window.on(topic):
+        possible = set(each.sender.partition(" (")[0].split(" or ")) - {""}
+        if possible - ours and not (
+            possible & ours and (abs(repeats - each.sent) < _REPEATED).any()
+        ):
+            foreign.append(each)
+            nodes |= possible - ours
     if foreign:
-        cause = f"{listed(each.sender for each in foreign)} sent {len(foreign)} commands straight"
-        found = Finding("around_the_guard", name, f"{cause} to {topic}, unchecked", remedy)
+        cause = (
+            f"{' or '.join(sorted(nodes))} sent {len(foreign)} command{'s' * (len(foreign) > 1)}"
+        )
+        found = Finding("around_the_guard", name, f"{cause} straight to {topic}, unchecked", remedy)
         reports = window.on(f"{controller.node_name}/controller_state")
         moving = [each.time for each in reports if any(each.message.reference.velocities)]
         yield found.during(foreign[0].time, max(foreign[-1].time, *moving[-1:], 0.0))
     elif span := _uncommanded(window, name):
         outsiders = [n.subject.split() for n in window.notes if n.kind == "outsider"]
-        nodes = listed(node for controller_name, node in outsiders if controller_name == name)
+        able = listed(node for controller_name, node in outsiders if controller_name == name)
         cause = "its reference moved while the guard commanded nothing"
-        cause += f"; with a way round the guard: {nodes}" if nodes else "; the sender is not known"
+        cause += f"; with a way round the guard: {able}" if able else "; the sender is not known"
         yield Finding("around_the_guard", name, cause, remedy).during(*span)
 
 

@@ -216,10 +216,9 @@ def _saturation(motion: JointMotion, swinging: bool) -> Iterator[Finding]:
 def _oscillation(motion: JointMotion) -> tuple[Ringing, Finding] | None:
     """Only where the reference rests, since a joint that follows a swing does what it should."""
     known = bool(np.isfinite(motion.reference).all())
-    changes = np.flatnonzero(np.abs(np.diff(motion.reference)) > _AT_REST) + 1
-    rests = np.split(np.arange(len(motion.time)), changes)
+    rests = _parts(np.abs(np.diff(motion.reference)) > _AT_REST, len(motion.time))
     least = _LEAST_SWING * motion.limits.tolerance
-    found = (ringing(motion.time[r], motion.position[r], least) for r in rests if len(r) > 1)
+    found = (ringing(motion.time[r], motion.position[r], least) for r in rests)
     worst = min(filter(None, found), key=lambda each: each.damping, default=None)
     if not worst or worst.damping > POOR_DAMPING:
         return None
@@ -242,8 +241,8 @@ def _ringing_in_motion(motion: JointMotion) -> tuple[Ringing, Finding] | None:
 
     steps = np.diff(motion.reference)
     ways = np.sign(steps) * (np.abs(steps) > _AT_REST)
-    for part in np.split(np.arange(len(steps)), np.flatnonzero(np.diff(ways)) + 1):
-        if len(part) < _LEAST_SAMPLES or abs(ways[part[0]]) != 1:
+    for part in _parts(np.diff(ways) != 0, len(steps)):
+        if abs(ways[part[0]]) != 1:
             continue
         time, error = motion.time[part], (motion.reference - motion.position)[part]
         speed = np.abs(steps[part]) / np.maximum(motion.time[part + 1] - time, 1e-9)
@@ -258,6 +257,13 @@ def _ringing_in_motion(motion: JointMotion) -> tuple[Ringing, Finding] | None:
             remedy = f"a ripple's frequency changes with speed. If this one does not, {_RETUNE}"
             return found, Finding("loop_oscillates", motion.name, cause, remedy, "warning")
     return None
+
+
+def _parts(is_cut_after: Any, count: int) -> Iterator[Any]:
+    """The indices of each stretch that is long enough to judge."""
+    edges = np.concatenate([[0], np.flatnonzero(is_cut_after) + 1, [count]])
+    for place in np.flatnonzero(np.diff(edges) >= _LEAST_SAMPLES):
+        yield np.arange(edges[place], edges[place + 1])
 
 
 def _likeness(one: Array, other: Array) -> float:

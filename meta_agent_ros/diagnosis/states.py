@@ -95,7 +95,9 @@ def _leap(
         remedy = "stop the one that is not the robot's, such as a joint_state_publisher"
         return Finding("rival_publishers", topic, cause, remedy).during(*times)
     if len(places) > 1 and places[1] - first <= 2:
-        how = f"and came straight back: {(len(places) + 1) // 2} bad samples in all"
+        how = "and came straight back, " + (
+            f"{len(places) // 2} times" if len(places) > 3 else "once"
+        )
         remedy = "look for a driver that publishes after a failed read, or a second publisher"
     else:
         how, remedy = "and stayed there", "look at its encoder and coupling, and home it again"

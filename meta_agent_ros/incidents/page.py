@@ -16,6 +16,7 @@ _LEADS = {"sure": "cause", "likely": "likely cause", "unknown": "no cause"}
 _TRIGGERS = {"stop": "stopped", "request": "saved", "death": "guard lost"}
 _BEFORE = 4.0  # seconds that are plotted, or more if the cause began earlier
 _MOST_JOINTS = 4
+_LEAST_SPAN = 0.02
 
 
 def local_time(seconds: float) -> str:
@@ -140,6 +141,8 @@ def _draw(
 def _finish(found: Explanation, axes: Any, title: str, *limits: float | None) -> None:
     """A limit is drawn only where the data come near it."""
     low, high = axes.get_ylim()
+    if title and high - low < _LEAST_SPAN:  # or rounding errors would fill the plot
+        low, high = axes.set_ylim((low + high - _LEAST_SPAN) / 2, (low + high + _LEAST_SPAN) / 2)
     for limit in limits:
         if limit is not None and 2 * low - high < limit < 2 * high - low:
             axes.axhline(limit, color=charts.LIMIT, linewidth=0.8, linestyle="--")

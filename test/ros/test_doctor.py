@@ -1,6 +1,5 @@
 import json
 import threading
-from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -15,7 +14,8 @@ from trajectory_msgs.msg import JointTrajectory
 
 from meta_agent_ros.action import ExecuteTrajectory
 from meta_agent_ros.hardware.profile import load_profile
-from meta_agent_ros.ros.doctor import _is_guard, examine_graph
+from meta_agent_ros.ros.bringup import private_domain
+from meta_agent_ros.ros.graph_view import GraphView
 
 
 @pytest.fixture
@@ -44,14 +44,13 @@ def test_listening_begins_once_the_robot_is_discovered(arm_graph):
         node.create_timer(0.05, lambda: publisher.publish(Temperature(temperature=21.0)))
 
     threading.Timer(2, appear).start()
-    assert "temperature reads 21" in str(list(examine_graph(node, profile, 0.5)))
+    assert "temperature reads 21" in str(GraphView(node).diagnose(profile, 0.5, bool).passed)
 
 
-@pytest.mark.parametrize("name", ["/gone", "_NODE_NAMESPACE_UNKNOWN_/_NODE_NAME_UNKNOWN_"])
-def test_publisher_without_a_node_is_not_the_guard(arm_graph, name):
-    namespace, _, name = name.partition("/")
-    info = SimpleNamespace(node_name=name, node_namespace=namespace or "/")
-    assert not _is_guard(arm_graph.node, info)
+def test_empty_domain_is_not_ok(cli):
+    with private_domain():
+        code, out, _ = cli("doctor", "--graph", "--seconds", 0.5)
+    assert code == 1 and "no other node was seen" in out and "ROS_DOMAIN_ID" in out
 
 
 def test_client_of_a_controllers_own_action_is_warned_of(cli, arm_graph):
@@ -85,15 +84,16 @@ def test_each_mismatch_is_named_with_a_remedy(doctor, arm_graph, tmp_path):
     arm |= {"gain_parameters": {"kp": "{joint}.kp"}, "joints": [*arm["joints"], "wrist"]}
     (tmp_path / "wrong.yaml").write_text(yaml.safe_dump(data))
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    arm_graph.node.create_publisher(JointTrajectory, arm["topic"], 1)
-    arm_graph.node.create_subscription(JointTrajectory, arm["topic"], lambda _: None, latched)
-    found = doctor(tmp_path / "wrong.yaml")
+    with node_named(arm_graph.namespace, "other") as node:
+        node.create_publisher(JointTrajectory, arm["topic"], 1)
+        node.create_subscription(JointTrajectory, arm["topic"], lambda _: None, latched)
+        found = doctor(tmp_path / "wrong.yaml")
     for finding in (
         "max_velocity",
         "wrist: not in the joint states",
-        "elbow: at ",
+        "elbow: it is at ",
         "carries sensor_msgs/msg/Temperature",
-        "longest gap",
+        "Its timeout is 0.001 s",
         "elbow.kp = None",
         "QoS does not match",
         "around the guard",

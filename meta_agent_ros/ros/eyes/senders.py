@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 _MOST_LOST = 200  # messages in a row, from one sequence
 _NEWCOMER = 1.5  # seconds between a publisher's appearing and its first message
-_MOST_SEQUENCES = 16
+_MOST_SEQUENCES, _MOST_NAMES = 64, 5
 
 
 @dataclass(eq=False)
@@ -58,6 +58,8 @@ class Senders:
             if len(keys := new if len(new) == 1 else possible) == 1:
                 each.publisher = keys[0]
                 free.remove(keys[0])
+            elif len(keys) > _MOST_NAMES:
+                each.name = ""
             elif keys:
                 names = " or ".join(sorted({self.publishers[key] for key in keys}))
                 each.name = f"{names} (sender {place})" if len(unnamed) > 1 else names

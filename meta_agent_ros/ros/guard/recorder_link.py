@@ -23,7 +23,7 @@ class RecorderLink:
         folder = declare(node, "data_dir", "", "Where incidents go. Default: under ROS_HOME.")
         megabytes = declare(node, "incident_megabytes", 500, "Past this, the oldest are deleted.")
         self._settings = Configure(folder, megabytes * 2**20)
-        self._lost, self._ticked = "", 0.0
+        self._logger, self._lost, self._ticked = node.get_logger(), "", 0.0
         self._child = Child(node, "recorder", setup) if wanted else None
         if self._child:
             self._child.on_ready, self._child.on_lost = self._begin, self._lose
@@ -65,3 +65,4 @@ class RecorderLink:
 
     def _lose(self, cause: str) -> None:
         self._lost = f"{cause}, so nothing is recorded until another has started"
+        self._logger.warning(self._lost)
