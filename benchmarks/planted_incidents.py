@@ -23,6 +23,7 @@ from ros_graph import eventually
 from std_msgs.msg import Bool
 
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.ros.client import call_service
 from meta_agent_ros.ros.convert import trajectory_message
 
 
@@ -294,12 +295,13 @@ def real_hardware_drops_out(rig):
     rig.move()
     target = State(id=State.PRIMARY_STATE_UNCONFIGURED, label="unconfigured")
     service = "controller_manager/set_hardware_component_state"
-    rig.graph.call(SetHardwareComponentState, service, name="bench_hardware", target_state=target)
+    request = SetHardwareComponentState.Request(name="bench_hardware", target_state=target)
+    call_service(rig.graph.node, SetHardwareComponentState, service, request)
 
 
 @held_out("loop_oscillates", "elbow", **REAL)
 def real_derivative_gain_too_high(rig):
-    rig.move()
+    rig.move(elbow=-0.5)
     gain = Parameter("gains.elbow.d", value=95.0).to_parameter_msg()
     rig.graph.call(SetParameters, "arm/set_parameters", parameters=[gain])
 

@@ -58,7 +58,7 @@ _SYMPTOMS = (
     _Symptom("stale state|sensor is silent", (*_MACHINE, *_FALSE_STATES, *_ARRIVALS)),
     _Symptom(": sensor ", _SENSORS),
     _Symptom(
-        "(commander \\S+|its commander) fell silent",
+        "(commander) (?:\\S+ )?fell silent",
         ("machine_stalled", "process_stalled"),
         "commander_silent",
         "see whether that program crashed or was held up",
@@ -104,6 +104,11 @@ def first_cause(incident: Incident, examined: Examination) -> tuple[Finding, Cer
             presses = window.on(window.profile.safety.estop_topic or "")
             senders = listed(each.sender for each in presses if each.message.data)
             reason += f", by a message from {senders}" if senders else ""
+        beats = window.on("guard/heartbeat") if symptom.kind == "commander_silent" else []
+        if senders := listed(
+            b.sender for b in beats if b.message.data and b.message.data in reason
+        ):
+            reason += f"; its heartbeats came from {senders}"
         return Finding(symptom.kind, subject, reason, symptom.remedy).during(time), "sure"
     text = "the record cannot tell what led to this"
     return Finding("unknown", incident.robot, text, _UNKNOWN).during(time), "unknown"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.optimize import lsq_linear
 
 from meta_agent_ros.diagnosis.finding import Finding
 from meta_agent_ros.diagnosis.joints import JointMotion
@@ -27,7 +28,7 @@ _SKEW = 0.02  # seconds by which efforts and positions may be out of step
 _SLIDING = 0.02  # rad/s, from which dry friction has its full size
 _LONGEST_GAP = 0.05
 _LONGEST_RECORD = 200.0
-_SAME_EVENT = 0.3  # seconds
+_AT_ONCE, _SAME_EVENT = 0.1, 0.3  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,14 +99,23 @@ def force_findings(forces: Sequence[OutsideForce]) -> Iterator[Finding]:
         group = [events.pop(0)]
         while events and events[0][0] < max(each[1] for each in group) + _SAME_EVENT:
             group.append(events.pop(0))
-        parts = [(forces[place], slice(first, end)) for _, _, place, first, end in group]
+        # What comes later may be an effect of the first.
+        parts = [
+            (forces[place], slice(first, end))
+            for since, _, place, first, end in group
+            if since < group[0][0] + _AT_ONCE
+        ]
         strongest = max(parts, key=lambda p: np.abs(p[0].force / p[0].threshold)[p[1]].max())
         yield _finding(*strongest).during(group[0][0], max(each[1] for each in group))
 
 
 def _finding(outside: OutsideForce, part: slice) -> Finding:
-    motion, force, driven = outside.motion, outside.force[part], outside.driven[part]
-    if np.linalg.norm(force + 2 * driven) < 0.3 * np.linalg.norm(force):
+    motion, force = outside.motion, outside.force[part]
+    # A motor that holds against a force equals it. A reversed one seems to meet twice its own.
+    start = slice(part.start, part.start + round(_SAME_EVENT / _STEP / _EVERY))
+    early, driven = outside.force[start], outside.driven[start]
+    times = -(early @ driven) / max(driven @ driven, 1e-12)
+    if 1.25 < times < 2.6 and np.linalg.norm(early + times * driven) < 0.25 * np.linalg.norm(early):
         cause = "it accelerates against its motor's effort, and by as much as that should move it"
         remedy = "flip the sign of its motor or of its encoder"
         return Finding("joint_reversed", motion.name, cause, remedy)
@@ -128,11 +138,12 @@ def _is_usable(motion: JointMotion) -> bool:
 
 def _unexplained(difference: Array, terms: Array, least: float, usable: Any) -> Array:
     """A fit that ignores outliers. It sets out from the start, which is likeliest to be sound."""
-    left = difference - np.median(difference[: len(difference) // 4])
+    left, count = difference - np.median(difference[: len(difference) // 4]), terms.shape[1]
+    most = np.full(count, np.inf)
+    most[1:4] = 0  # rotors and friction only ever take effort
     for scale in least * np.array([2, 2, 1, 1, 1, 0.5, 0.5, 0.5]):
         weighted = terms.T * usable / (1 + (left / scale) ** 2) ** 2
-        fit = np.linalg.solve(
-            weighted @ terms + 0.1 * np.eye(terms.shape[1]), weighted @ difference
-        )
-        left = difference - terms @ fit
+        root = np.linalg.cholesky(weighted @ terms + 0.1 * np.eye(count))
+        wanted = np.linalg.solve(root, weighted @ difference)
+        left = difference - terms @ lsq_linear(root.T, wanted, (-np.inf, most), "bvls").x
     return np.asarray(left)

@@ -130,6 +130,17 @@ def test_force_from_outside_is_found_beside_friction_that_the_urdf_lacks():
     assert named.since - START == pytest.approx(3.7, abs=0.05) and "-5.9" in named.cause
 
 
+def test_motor_that_drives_the_wrong_way_is_not_taken_for_a_force():
+    body, messages = Body(PROFILE, PROFILE.urdf), []
+    for time in every(0.01):
+        since = max(time - 3.8, 0)
+        way = np.outer([-20 * since**2, -40 * since, -40 * (since > 0)], [1, 0, 0])
+        effort = body.efforts(dict(zip(JOINTS, HOME + way[0], strict=True)), JOINTS, *way[1:])
+        messages.append(state(time, HOME + way[0], way[1], effort * [-1.4, 1, 1]))
+    named = cause(messages, TOO_FAR)[0]
+    assert (named.kind, named.subject) == ("joint_reversed", "waist")
+
+
 def test_swing_before_the_button_is_the_likely_cause_and_a_calm_press_is_its_own():
     pressed = "the emergency stop was pressed"
     assert cause(STILL, pressed)[0].kind == "estop_pressed"

@@ -13,6 +13,16 @@ def test_newcomer_is_named_beside_a_known_sender_despite_lost_messages():
     assert [early.name, *names] == ["/sliders", "/driver", "/sliders", "/driver", "/sliders"]
 
 
+def test_first_message_that_comes_before_its_publisher_is_not_given_to_an_idle_one():
+    senders = Senders()
+    senders.see({b"a": "/idle"}, 0)
+    first = senders.of(1, 10)
+    senders.see({b"a": "/idle", b"b": "/planner"}, 10.1)
+    assert first.name == "/planner"
+    senders.see({b"a": "/idle", b"b": "/planner", b"c": "/later"}, 11)
+    assert senders.of(2, 11).name == "/planner"
+
+
 def test_senders_that_were_both_there_are_told_apart_but_not_named():
     senders = Senders()
     senders.see({b"a": "/one", b"b": "/two"}, 0)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 _MOST_LOST = 200  # messages in a row, from one sequence
 _NEWCOMER = 1.5  # seconds between a publisher's appearing and its first message
+_GRAPH_LAG = 0.5  # seconds by which a message may come before its publisher is listed
 _MOST_SEQUENCES, _MOST_NAMES = 64, 5
 
 
@@ -28,6 +29,7 @@ class Senders:
         self._sequences: list[Sequence] = []
 
     def of(self, number: int, now: float) -> Sequence:
+        """`now` is when the message is taken, as for `see`, and not when it came."""
         found = None
         for each in self._sequences:
             if 0 < number - each.last <= _MOST_LOST and (not found or each.last > found.last):
@@ -44,6 +46,9 @@ class Senders:
         """The topic's publishers, as the graph has them now."""
         self._appeared = {key: self._appeared.get(key, now) for key in publishers}
         self.publishers = dict(publishers)
+        for each in self._sequences:
+            if now - each.began < _GRAPH_LAG and each.publisher in publishers:
+                each.publisher = None
         self._sequences = [s for s in self._sequences if s.publisher in (None, *publishers)]
         self._name(now)
 
@@ -53,7 +58,7 @@ class Senders:
         unnamed = [each for each in self._sequences if not each.publisher]
         for place, each in enumerate(unnamed, 1):
             # A publisher that appeared well after a sequence began is not its own.
-            possible = [key for key in free if self._appeared[key] < each.began + _NEWCOMER]
+            possible = [key for key in free if self._appeared[key] < each.began + _GRAPH_LAG]
             new = [key for key in possible if self._appeared[key] > each.began - _NEWCOMER]
             if len(keys := new if len(new) == 1 else possible) == 1:
                 each.publisher = keys[0]

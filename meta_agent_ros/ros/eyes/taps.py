@@ -80,10 +80,11 @@ class Tap:
 
     def take(self) -> Iterator[tuple[Sequence, int, int, bytes]]:
         """Each waiting message's sender, nanoseconds of arrival and of sending, and CDR."""
+        now = time.time()
         for _ in range(_BACKLOG if self._subscription else 0):
             if not (taken := self._subscription.handle.take_message(self.kind, True)):
                 return
             raw, info = taken
             heard = info["received_timestamp"] or time.time_ns()  # not every middleware has them
             number = info.get("publication_sequence_number") or next(self._count)
-            yield self.senders.of(number, heard / 1e9), heard, info["source_timestamp"], raw
+            yield self.senders.of(number, now), heard, info["source_timestamp"], raw
