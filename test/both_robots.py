@@ -9,7 +9,7 @@ from ros_graph import eventually
 from meta_agent_ros.ros.bench.plugin import bench_obstacle, require_controller, require_plugin
 
 # These outlast the stalls of a loaded machine.
-PATIENT = {"state_timeout": 1.0, "commander_timeout": 4, "latency": 0.15}
+PATIENT = {"state_timeout": 1.0, "command_timeout": 2, "commander_timeout": 4, "latency": 0.15}
 needs_bench = pytest.mark.skipif(bool(bench_obstacle()), reason=bench_obstacle())
 on_both = pytest.mark.parametrize("robot", ["sim", pytest.param("bench", marks=needs_bench)])
 

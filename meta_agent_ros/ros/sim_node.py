@@ -30,6 +30,7 @@ from meta_agent_ros.validation.verdict import RejectionError
 
 _STEP_PERIOD = 0.004
 _MAX_BACKLOG = 0.5  # seconds; a simulator further behind than this drops the time
+_MAX_CLOCK_STEP = 0.04  # so that a stall of the machine stays out of the simulated time
 
 
 class SimNode:
@@ -100,7 +101,9 @@ class SimNode:
     def _catch_up(self) -> None:
         simulator = self._simulator
         behind = time.time() - self._began - simulator.time
-        if abs(behind) > _MAX_BACKLOG:
+        if self._owns_clock and behind > _MAX_CLOCK_STEP:
+            self._began, behind = self._began + behind - _MAX_CLOCK_STEP, _MAX_CLOCK_STEP
+        elif abs(behind) > _MAX_BACKLOG:
             self._last_drop = self._now(), behind * (not self._owns_clock)
             self._began, behind = self._began + behind, 0.0
         for _ in range(int(behind / simulator.period)):
