@@ -19,6 +19,10 @@ static void measure(const char * name, Interface interface, bool wild)
   limits.joints.fill({-2, 2, 2, 8, 5.6, 40, 300, 20, 0.002, 0.1});
   loop->activate(interface, PERIOD);
   loop->new_limits.put(limits);
+  const auto model = std::make_unique<Model>();
+  for (std::size_t i = 0; i < JOINTS; ++i) {
+    model->inertia[i][i] = model->inverse_inertia[i][i] = 1;
+  }
   Measured measured;
   std::vector<double> times(CYCLES);
   for (std::size_t cycle = 0; cycle < CYCLES; ++cycle) {
@@ -27,6 +31,9 @@ static void measure(const char * name, Interface interface, bool wild)
     step.velocities.fill(0.1 * std::sin(time));
     step.values.fill(interface == Interface::POSITION ? 0.1 - 0.1 * std::cos(time) : 0.1);
     measured.velocity = step.velocities;
+    if (cycle % 10 == 0) {
+      loop->new_model.put(*model);
+    }
     if (wild) {
       step.values.fill(50 * std::sin(time));
       loop->new_command.put(step.values);

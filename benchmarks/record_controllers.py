@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 from control_arm import JOINTS, running, speed_slider
 from controller_recordings import CASES, CYCLES, FOLDER, Case, largest_gap, replay
 
-from meta_agent_ros.hardware.control.guarded import GuardedStep
+from meta_agent_ros.hardware.control.guarded import GuardedModel, GuardedStep
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.ros.bringup import private_domain
 from meta_agent_ros.ros.interfaces import require_interfaces
@@ -72,6 +72,8 @@ def record(case: Case, folder: Path) -> dict[str, np.ndarray]:
                 guard.latch(given)
             elif isinstance(given, GuardedStep):
                 guard.send(given)
+            elif isinstance(given, GuardedModel):
+                guard.send_model(given)
             elif isinstance(given, float):
                 slider(given)
             elif isinstance(given, list):

@@ -9,6 +9,7 @@
 #include "hardware_interface/component_parser.hpp"
 #include "meta_agent_ros/msg/guard_limits.hpp"
 #include "meta_agent_ros/msg/guard_status.hpp"
+#include "meta_agent_ros/msg/guarded_model.hpp"
 #include "meta_agent_ros/msg/guarded_state.hpp"
 #include "meta_agent_ros/msg/guarded_step.hpp"
 #include "pluginlib/class_list_macros.hpp"
@@ -203,6 +204,9 @@ private:
       listen<msg::GuardedStep>(
         "~/steps", rclcpp::QoS(64).best_effort(),
         [this](const msg::GuardedStep & m) { take_step(m); }),
+      listen<msg::GuardedModel>(
+        "~/model", rclcpp::QoS(1).best_effort(),
+        [this](const msg::GuardedModel & m) { take_model(m); }),
       listen<Command>(
         "~/commands", rclcpp::SystemDefaultsQoS(),
         [this](const Command & m) { loop_->new_command.put(vector_of(m.data)); }),
@@ -220,12 +224,29 @@ private:
     return vector;
   }
 
+  Matrix matrix_of(const std::vector<double> & values) const
+  {
+    const std::size_t count = joints_.size();
+    Matrix matrix{};
+    for (std::size_t i = 0; i < count * count; ++i) {
+      matrix[i / count][i % count] = values.size() == count * count ? values[i] : NAN;
+    }
+    return matrix;
+  }
+
   void take_step(const msg::GuardedStep & step)
   {
     const auto & velocities = interface_ == Interface::VELOCITY ? step.values : step.velocities;
     loop_->new_steps.push(
       {step.stamp.sec + step.stamp.nanosec * 1e-9, step.period, step.time_to_rest,
-       vector_of(step.values), vector_of(velocities), step.is_modelled});
+       vector_of(step.values), vector_of(velocities)});
+  }
+
+  void take_model(const msg::GuardedModel & model)
+  {
+    loop_->new_model.put(
+      {vector_of(model.positions), vector_of(model.weights), vector_of(model.motion_loads),
+       matrix_of(model.weight_slopes), matrix_of(model.inertia), matrix_of(model.inverse_inertia)});
   }
 
   void take_limits(const msg::GuardLimits & message)

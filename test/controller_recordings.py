@@ -18,7 +18,7 @@ from control_arm import (
 )
 
 from meta_agent_ros.guard.loop_limits import loop_limits
-from meta_agent_ros.hardware.control.guarded import GuardedStep
+from meta_agent_ros.hardware.control.guarded import GuardedModel, GuardedStep
 from meta_agent_ros.hardware.motion.trajectory import Trajectory, Waypoint
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.sim.arm import Arm
@@ -33,7 +33,7 @@ STILL = [0.0] * 3
 class Case(NamedTuple):
     interface: str
     parameters: dict
-    # By cycle: (trajectory, how far its stamp is ahead), a speed scaling, a row, a step or a stop.
+    # By cycle: (trajectory, how far its stamp is ahead), a speed scaling, or what a guard sends.
     inputs: dict
     kind: str = "trajectory"
     waist_at: float | None = None  # which makes it a continuous joint
@@ -90,6 +90,12 @@ FROM_DESIRED = {"interpolate_from_desired_state": True}
 CLAMPS = each_joint(u_clamp_max=6.0, u_clamp_min=-11.0, i_clamp_max=4.0, i_clamp_min=-9.5)
 
 
+def coupled_model():
+    inertia = np.array([[0.5, 0.0, 0.0], [0.0, 0.8, 0.15], [0.0, 0.15, 0.2]])
+    loads = np.array([[0.0, -8.0, -1.0], [0.1, 0.2, -0.1]])
+    return GuardedModel(np.array(HOME), *loads, -4 * inertia, inertia, np.linalg.inv(inertia))
+
+
 def guarded_inputs(interface):
     """A stream with late, early and lost steps that ceases; then a wild commander and a stop."""
     inputs, gains = {}, np.array([-1.0, 2.0, 3.0])
@@ -106,6 +112,8 @@ def guarded_inputs(interface):
     far = {"position": [3.0, -0.4, 0.9], "velocity": [3.0, 0.5, -1.0], "effort": [90.0, -8.0, -3.0]}
     inputs[190] = GuardedStep(50.26, 0.01, [0.1, 0.1, 0.1], STILL, 0.0)
     inputs |= dict.fromkeys([210, 340, 400, 450, 490, 560], far[interface])
+    if interface == "effort":
+        inputs |= dict.fromkeys([101, 121, 141, 301, 411], coupled_model())
     return inputs | {430: [0.0, np.nan, 0.0], 470: True, 540: False}
 
 
@@ -172,6 +180,8 @@ def replay(name, folder):
         match case.inputs.get(cycle):
             case bool(latched):
                 controller.latched = latched
+            case GuardedModel() as model:
+                controller.new_model = model
             case GuardedStep() as step:
                 controllers.take_step("arm", step)
             case float(factor):

@@ -41,6 +41,7 @@ class Joint:
     acceleration: float | None
     jerk: float | None
     effort: float = 0.0  # as exporters write one that they do not know
+    rotor: float = 0.0  # its motor's inertia as felt at the joint, which no URDF states
 
     def urdf(self):
         inertia = self.mass * (self.length**2 + WIDTH**2) / 12
@@ -74,6 +75,7 @@ class Oracle:
     """MuJoCo's own reading of the URDF, with its own contact detection."""
 
     def __init__(self, joints, obstacles, has_gravity=True):
+        self._rotors = np.array([joint.rotor for joint in joints])
         self._model = model = mujoco.MjModel.from_xml_string(urdf_of(joints, obstacles))
         self._data = mujoco.MjData(model)
         self._columns = [int(model.joint(joint.name).qposadr[0]) for joint in joints]
@@ -96,7 +98,7 @@ class Oracle:
         for step in mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_comVel:
             step(model, data)
         mujoco.mj_rne(model, data, 1, efforts)
-        return efforts[self._columns]
+        return efforts[self._columns] + self._rotors * acceleration
 
     def inertia(self, position):
         rest = 0 * position
@@ -119,6 +121,7 @@ class GeneratedRobot:
         self.groups = self._groups()
         self.on_efforts = [i for kind, own in self.groups.values() if kind == "effort" for i in own]
         self.obstacles = self._obstacles()
+        self._add_rotors()
         self._size_motors()
         self.effort = np.array([joint.effort or np.inf for joint in joints])
         self.is_compensated = chance.random() < 0.3
@@ -176,6 +179,13 @@ class GeneratedRobot:
             obstacles.append((f"box{index}", chance.uniform(0.04, 0.2, 3).tolist(), at.tolist()))
         return obstacles
 
+    def _add_rotors(self):
+        """Effort joints have gears, from light ones up to those that match their load."""
+        inertia = np.diag(Oracle(self.joints, ()).inertia(np.zeros(len(self.joints))))
+        shares = 10 ** self.chance.spawn(1)[0].uniform(-1.3, 0, len(self.joints))
+        for index in self.on_efforts:
+            self.joints[index].rotor = float(inertia[index] * shares[index])
+
     def _size_motors(self):
         """Each carries its weight anywhere, and some cannot give the acceleration they state."""
         oracle, chance, rest = Oracle(self.joints, ()), self.chance, np.zeros(len(self.joints))
@@ -222,8 +232,8 @@ class GeneratedRobot:
             data["controllers"][name] |= self._answers(kind, own)
         path.write_text(yaml.safe_dump(data))
         world = {
-            name: {"position": position, "rotor_inertia": 0.0}
-            for name, position in zip(self.names, self.start.tolist(), strict=True)
+            joint.name: {"position": position, "rotor_inertia": joint.rotor}
+            for joint, position in zip(self.joints, self.start.tolist(), strict=True)
         }
         settings = SimSettings(joints=world, gravity_compensation=self.is_compensated)
         return SimulatedRobot(load_profile(path), settings)
@@ -231,9 +241,12 @@ class GeneratedRobot:
     def _answers(self, kind, own):
         answers = {"unprotected": True} if kind in STREAMED and not self.is_protected else {}
         if kind == "effort":
-            # The least inertia that each joint can feel, with all that are on efforts free.
-            inertia = self.oracle.inertia(self.start)[np.ix_(self.on_efforts, self.on_efforts)]
-            felt = 1 / np.diag(np.linalg.inv(inertia))[np.isin(self.on_efforts, own)]
+            # The least inertia that each joint feels in any pose, with all effort joints free.
+            shares = self.chance.spawn(1)[0].uniform(-1, 1, (32, len(self.joints)))
+            poses = [self.start, 0 * self.start, *shares * [joint.reach for joint in self.joints]]
+            free = np.ix_(self.on_efforts, self.on_efforts)
+            inverses = [np.diag(np.linalg.inv(self.oracle.inertia(pose)[free])) for pose in poses]
+            felt = 1 / np.max(inverses, axis=0)[np.isin(self.on_efforts, own)]
             rate = HOLD_BANDWIDTHS[self.is_protected]
             answers["gravity_compensated"] = self.is_compensated
             answers["hold"] = {

@@ -12,12 +12,12 @@ from meta_agent_ros.hardware.motion.trajectory import Trajectory
 STEP = 0.02
 FALSE_STATES = "zeros", "steady zeros", "leap", "second publisher", "frozen"
 LASTING = "steady zeros", "leap", "frozen"
-# The last two are the hard cases. No sender or hold knows when the joints that it carries will
+# The last two are the hard cases. No sender or hold knows when another controller's joints will
 # move, and over DDS nothing holds a joint whose state is lost.
-PLAIN, EFFORTS, CARRYING, BLIND = GROUPS = (
+PLAIN, EFFORTS, SHARED, BLIND = GROUPS = (
     "no effort controller",
     "efforts",
-    "efforts that carry another controller's joints",
+    "efforts in one chain with another controller",
     "unprotected efforts with no true state",
 )
 MARGIN = 1.02  # of a velocity or acceleration limit, for the drives' own ripple
@@ -51,10 +51,11 @@ class Run:
         self.event_at = chance.uniform(0.1, 1.0) * self.seconds if self.event != "none" else np.inf
         self.as_targets = {name: chance.random() < 0.4 for name in arm.groups}
         self.rows, self.asked = [self._truth()], [arm.start]
+        self.most_asked = self._watch_efforts()
         kinds = ", ".join(f"{len(own)} {kind}" for kind, own in arm.groups.values())
         sender = "wild" if self.is_wild else "good"
         self.result = Result(
-            f"seed {seed}: {kinds}; {sender} sender; {self.event}",
+            f"seed {seed}: {kinds}{', unprotected' * (not arm.is_protected)}; {sender} sender; {self.event}",
             self._group(),
         )
 
@@ -73,15 +74,28 @@ class Run:
         self._judge(struck_at)
         return self.result
 
+    def _watch_efforts(self):
+        """The most that each motor is asked for, since what it gives is cut at its limit."""
+        physics, most = self.robot.simulator.joints.arm, np.zeros(len(self.arm.names))
+        step = physics.step
+
+        def watched(efforts, steps):
+            np.maximum(most, np.abs(efforts), out=most)
+            step(efforts, steps)
+
+        physics.step = watched
+        return most
+
     def _group(self):
         arm = self.arm
         if not arm.on_efforts:
             return PLAIN
         if self.event in LASTING and not arm.is_protected:
             return BLIND
-        ends = (own[-1] + 1 for kind, own in arm.groups.values() if kind == "effort")
-        carried = (joint for end in ends for joint in arm.joints[end : end + 1])
-        return CARRYING if any(joint.parent != "ground" for joint in carried) else EFFORTS
+        chains = np.cumsum([joint.parent == "ground" for joint in arm.joints])
+        kinds = [(kind, set(chains[own])) for kind, own in arm.groups.values()]
+        pairs = itertools.permutations(kinds, 2)
+        return SHARED if any(a[0] == "effort" and a[1] & b[1] for a, b in pairs) else EFFORTS
 
     def _feasible_move(self):
         """Within 90% of each stated limit, and clear whichever controller runs ahead."""
@@ -232,7 +246,7 @@ class Run:
                 "position": (max(seen["max_position"], -seen["min_position"]), arm.reach),
                 "velocity": (seen["max_velocity"], arm.velocity * MARGIN),
                 "acceleration": (seen["max_acceleration"], arm.acceleration * MARGIN),
-                "effort": (seen["max_effort"], arm.effort * (1 - 1e-9)),  # the drive saturates
+                "effort": (self.most_asked[index], arm.effort * (1 + 1e-9)),
                 "speed at the end": (abs(velocity[-1, index]), 0.03 * arm.scale),
             }
             for quantity, (value, limit) in limits.items():

@@ -18,6 +18,8 @@ class GuardStandIn:
         self._status = node.create_publisher(msg.GuardStatus, "guard/status", LATCHED)
         topic = f"{controller}/steps"
         self._steps = node.create_publisher(msg.GuardedStep, topic, messages.STEPS_QOS)
+        topic = f"{controller}/model"
+        self._models = node.create_publisher(msg.GuardedModel, topic, messages.STEPS_QOS)
         estop = profile.safety.estop_topic and node.resolve_topic_name(profile.safety.estop_topic)
         self._limits.publish(
             messages.limits_message(loop_limits(profile), profile.hash, estop or "")
@@ -27,6 +29,9 @@ class GuardStandIn:
 
     def send(self, step):
         self._steps.publish(messages.step_message(step))
+
+    def send_model(self, model):
+        self._models.publish(messages.model_message(model))
 
     def latch(self, latched):
         self._status.publish(msg.GuardStatus(stop_reason="a test" * latched))

@@ -47,14 +47,14 @@ class Relay:
 
 
 @contextmanager
-def running_rig(folder, kind, robot="bench", safety=None):
+def running_rig(folder, kind, robot="bench", safety=None, steps_clock=True):
     profile, settings = guarded(kind, safety=safety, adapt=True)
     relayed = copy.deepcopy(profile)
     relayed["controllers"]["arm"] |= {"topic": "relay/commands", "node": "arm"}
     (folder / "arm.yaml").write_text(json.dumps(profile))
     (folder / "arm.sim.yaml").write_text(yaml.safe_dump(settings))
     (folder / "relayed.yaml").write_text(json.dumps(relayed))
-    clocks = {name: {"use_sim_time": True} for name in (robot, "guard")}
+    clocks = {name: {"use_sim_time": steps_clock} for name in (robot, "guard")}
     clocks["guard"]["profile"] = folder / "relayed.yaml"
     with running_graph(folder, folder / "arm.yaml", (robot,), **clocks) as graph:
         yield Rig(graph, kind)

@@ -1,108 +1,189 @@
-// Bounds a joint's effort so that its measured motion keeps the limits. It needs no model.
+// Bounds the joints' efforts so that their measured motion keeps the limits, and holds them.
 #pragma once
 
-#include "limits.hpp"
+#include "reference.hpp"
 
 namespace meta_agent_ros
 {
 
-// The effort that does not accelerate the joint is its load: weight, friction and contact. That
-// is estimated all the time, and a command may differ from it only by what the limits allow.
-class EffortJoint
+using Matrix = std::array<Vector, MAX_JOINTS>;
+
+// GuardedModel.msg explains the fields.
+struct Model
+{
+  Vector positions{}, weights{}, motion_loads{};
+  Matrix weight_slopes{}, inertia{}, inverse_inertia{};
+
+  bool is_valid(std::size_t count) const
+  {
+    const auto usable = [count](const Vector & row) { return are_usable(row, count); };
+    const auto all = [&](const Matrix & m) { return std::all_of(&m[0], &m[0] + count, usable); };
+    return usable(positions) && usable(weights) && usable(motion_loads) && all(weight_slopes) &&
+           all(inertia) && all(inverse_inertia);
+  }
+};
+
+// Effort = load + inertia * acceleration. The guard's model gives the inertia and most of the load.
+// The rest of it (friction, contact, a payload) is estimated from the efforts and the motion.
+class EffortJoints
 {
 public:
-  static constexpr double SHARE = 0.85;     // of its braking, for a stop: feedback overshoots
-  static constexpr double REACTION = 0.15;  // seconds that it needs to turn to braking
-  static constexpr double MARGIN = 10;      // tolerances from a range's end, since a hold sags
+  static constexpr double SHARE = 0.85;  // of their braking, for a stop: feedback overshoots
 
-  void start(double load, double velocity)
+  // Until a model comes, each joint counts as alone, with the inertia that its gains suit.
+  void start(const Vector & loads, const Vector & velocity, const Limits & limits)
   {
-    effort_ = mean_effort_ = held_load_ = load;
+    *this = {};
+    efforts_ = mean_unmodelled_ = unmodelled_ = loads;
     mean_velocity_ = velocity;
-    rested_ = 0;
+    for (std::size_t i = 0; i < limits.count; ++i) {
+      model_.inertia[i][i] = limits.joints[i].kd / HOLD_RATE;
+      model_.inverse_inertia[i][i] = HOLD_RATE / limits.joints[i].kd;
+    }
   }
 
-  // The estimate follows a coupled arm's inertia too slowly. So an effort that a model has cleared
-  // passes whole, unless the joint is seen at a limit.
-  double pass(
-    double wanted, bool is_modelled, double position, double velocity, const JointLimits & joint,
-    std::uint8_t & limited)
+  // `model` is null unless there is a new one.
+  void observe(const Reference & measured, const Model * model, std::size_t count, double period)
+  {
+    // A model that ends a long silence must not step the efforts.
+    const bool ends_silence = model && model_age_ > MOTION_TIME;
+    model_age_ = model ? 0 : model_age_ + period;
+    if (model) {
+      model_ = *model;
+      has_model_ = true;
+    }
+    Vector way{};
+    for (std::size_t i = 0; i < count; ++i) {
+      way[i] = std::clamp(measured.position[i] - model_.positions[i], -MODEL_REACH, MODEL_REACH);
+    }
+    const Vector gained = times(model_.weight_slopes, way, count);
+    const double moving = std::clamp(1.2 - model_age_ / MOTION_TIME, 0.0, 1.0);
+    const double weight = period / (period + FILTER_TIME);
+    for (std::size_t i = 0; i < count; ++i) {
+      const double load = model_.weights[i] + gained[i] + moving * model_.motion_loads[i];
+      const double step = ends_silence ? load - modelled_[i] : 0;
+      mean_unmodelled_[i] += weight * (efforts_[i] - modelled_[i] - mean_unmodelled_[i]) - step;
+      unmodelled_[i] -= step;
+      modelled_[i] = load;
+      mean_velocity_[i] += weight * (measured.velocity[i] - mean_velocity_[i]);
+    }
+  }
+
+  // What `wanted` would do is cut back joint by joint. If nothing is, it passes as it is.
+  const Vector & pass(
+    const Vector & wanted, const Reference & measured, const Limits & limits, Flags & limited)
+  {
+    Vector seen{}, spare{}, cut{};
+    for (std::size_t i = 0; i < limits.count; ++i) {
+      seen[i] = (measured.velocity[i] - mean_velocity_[i]) / FILTER_TIME;
+    }
+    const Vector inertial = times(model_.inertia, seen, limits.count);
+    for (std::size_t i = 0; i < limits.count; ++i) {
+      unmodelled_[i] = mean_unmodelled_[i] - inertial[i];
+      spare[i] = wanted[i] - modelled_[i] - unmodelled_[i];
+    }
+    const Vector asked = times(model_.inverse_inertia, spare, limits.count);
+    for (std::size_t i = 0; i < limits.count; ++i) {
+      const double position = measured.position[i], velocity = measured.velocity[i];
+      cut[i] = bounded(asked[i], position, velocity, limits.joints[i], limited[i]) - asked[i];
+    }
+    return apply(wanted, cut, limits, limited);
+  }
+
+  // A spring and a damper about `held`, with the unmodelled load as it was when a command last
+  // passed. The feedback is the user's alone, so a wrong model cannot make it swing.
+  const Vector & hold(
+    const Reference & held, const Vector & acceleration, const Reference & measured,
+    const Limits & limits, Flags & limited)
+  {
+    Vector efforts{};
+    for (std::size_t i = 0; i < limits.count; ++i) {
+      efforts[i] = modelled_[i] + unmodelled_[i] +
+                   limits.joints[i].kp * (held.position[i] - measured.position[i]) +
+                   limits.joints[i].kd * (held.velocity[i] - measured.velocity[i]);
+    }
+    return apply(efforts, acceleration, limits, limited);
+  }
+
+  // With no measurement, feedback would push without end.
+  const Vector & carry(const Limits & limits, Flags & limited)
+  {
+    return hold({}, {}, {}, limits, limited);
+  }
+
+  // How far to move the hold, so that a hand can take a resting joint away and leave it there.
+  // The error that it came to rest with carries its load, and is kept.
+  double give_way(std::size_t i, double error, bool may, const JointLimits & joint, double period)
+  {
+    if (!may || rested_[i] < REST_TIME) {
+      const bool rests = may && std::abs(mean_velocity_[i]) < CRAWL * joint.velocity;
+      rested_[i] = rests ? rested_[i] + period : 0;
+      sag_[i] = error;
+    }
+    const double slack = MARGIN * joint.tolerance;
+    return std::clamp(error, sag_[i] - slack, sag_[i] + slack) - error;
+  }
+
+private:
+  static constexpr double FILTER_TIME = 0.02;
+  static constexpr double HOLD_RATE = 65;     // kd over inertia; `pass` then feeds back less than kd
+  static constexpr double MODEL_REACH = 0.5;  // from its pose, for which its slopes are believed
+  static constexpr double MOTION_TIME = 0.2;  // in which the motion of an old model dies away
+  static constexpr double REST_TIME = 0.5;
+  static constexpr double REACTION = 0.15;       // seconds that a joint needs to turn to braking
+  static constexpr double MARGIN = 10;           // tolerances from a range's end: a hold sags
+  static constexpr double PASSING_SHARE = 0.65;  // of its braking: a reversal overshoots most
+  static constexpr double SPEED_SHARE = 0.9;
+  static constexpr double APPROACH_RATE = 15;  // eases a joint into its highest speed
+
+  static Vector times(const Matrix & matrix, const Vector & vector, std::size_t count)
+  {
+    Vector product{};
+    for (std::size_t i = 0; i < count; ++i) {
+      product[i] = std::inner_product(&vector[0], &vector[0] + count, &matrix[i][0], 0.0);
+    }
+    return product;
+  }
+
+  double bounded(
+    double acceleration, double position, double velocity, const JointLimits & joint,
+    std::uint8_t & limited) const
   {
     const double deceleration = PASSING_SHARE * joint.braking;
-    const double window = deceleration * FILTER_TIME;
+    const double hardest = has_model_ ? ACCELERATION_SHARE * joint.acceleration : deceleration;
     const double fastest = SPEED_SHARE * joint.velocity;
-    held_load_ = mean_effort_ - gain(joint) * (velocity - mean_velocity_);
-    double bounded = wanted;
     for (const double way : {1.0, -1.0}) {
       const double room =
         (way > 0 ? joint.high - position : position - joint.low) - MARGIN * joint.tolerance;
       // Past the margin the allowed speed turns negative, which brings the joint back.
       const double stopping = room > 0 ? stopping_speed(room, deceleration, REACTION)
-                                       : std::max(room / REACTION, -window);
-      const double spare = APPROACH * (std::min(stopping, fastest) - way * velocity);
-      const bool is_calm = way * (velocity - mean_velocity_) < joint.acceleration * FILTER_TIME;
-      if (is_modelled && is_calm && spare >= window) {
-        continue;
-      }
-      const double most = gain(joint) * std::clamp(spare, -window, window);
-      if (way * (bounded - held_load_) > most) {
-        bounded = held_load_ + way * most;
-        limited |= spare >= window ? ACCELERATION : stopping < fastest ? RANGE : VELOCITY;
+                                       : std::max(room / REACTION, -deceleration * FILTER_TIME);
+      const double spare = APPROACH_RATE * (std::min(stopping, fastest) - way * velocity);
+      if (const double most = std::clamp(spare, -deceleration, hardest); way * acceleration > most) {
+        acceleration = way * most;
+        limited |= spare >= hardest ? ACCELERATION : stopping < fastest ? RANGE : VELOCITY;
       }
     }
-    return apply(bounded, joint, limited);
+    return acceleration;
   }
 
-  // A spring and damper about the load as it was when the last command passed.
-  double hold(
-    double error, double velocity_error, const JointLimits & joint, std::uint8_t & limited)
+  const Vector & apply(
+    const Vector & efforts, const Vector & acceleration, const Limits & limits, Flags & limited)
   {
-    return apply(held_load_ + joint.kp * error + joint.kd * velocity_error, joint, limited);
-  }
-
-  // How far to move the hold, so that a hand can take a resting joint away and leave it there.
-  // The error that it came to rest with carries its load, and is kept.
-  double give_way(double error, bool may, const JointLimits & joint, double period)
-  {
-    if (!may || rested_ < REST_TIME) {
-      rested_ = may && std::abs(mean_velocity_) < CRAWL * joint.velocity ? rested_ + period : 0;
-      sag_ = error;
+    const Vector inertial = times(model_.inertia, acceleration, limits.count);
+    for (std::size_t i = 0; i < limits.count; ++i) {
+      const double effort = efforts[i] + inertial[i], most = limits.joints[i].effort;
+      efforts_[i] = std::clamp(effort, -most, most);
+      limited[i] |= efforts_[i] != effort ? EFFORT : 0;
     }
-    const double slack = MARGIN * joint.tolerance;
-    return std::clamp(error, sag_ - slack, sag_ + slack) - error;
+    return efforts_;
   }
 
-  // With no measurement, feedback would push without end.
-  double load(const JointLimits & joint, std::uint8_t & limited)
-  {
-    return apply(held_load_, joint, limited);
-  }
-
-  void observe(double velocity, double period)
-  {
-    const double weight = period / (period + FILTER_TIME);
-    mean_effort_ += weight * (effort_ - mean_effort_);
-    mean_velocity_ += weight * (velocity - mean_velocity_);
-  }
-
-private:
-  static constexpr double FILTER_TIME = 0.02;
-  static constexpr double REST_TIME = 0.5;
-  static constexpr double PASSING_SHARE = 0.65;  // of its braking: a reversal overshoots most
-  static constexpr double SPEED_SHARE = 0.9;
-  static constexpr double APPROACH = 0.3;  // eases the joint into its highest speed
-
-  // In all, `pass` feeds back no more velocity than the hold does, so it is stable where that is.
-  static double gain(const JointLimits & joint) { return joint.kd / (1 + APPROACH); }
-
-  double apply(double effort, const JointLimits & joint, std::uint8_t & limited)
-  {
-    effort_ = std::clamp(effort, -joint.effort, joint.effort);
-    limited |= effort_ != effort ? EFFORT : 0;
-    return effort_;
-  }
-
-  double effort_ = 0, mean_effort_ = 0, mean_velocity_ = 0, held_load_ = 0, sag_ = 0, rested_ = 0;
+  Model model_;
+  bool has_model_ = false;
+  double model_age_ = INFINITY;
+  Vector efforts_{}, modelled_{}, unmodelled_{}, mean_unmodelled_{}, mean_velocity_{};
+  Vector sag_{}, rested_{};
 };
 
 }  // namespace meta_agent_ros

@@ -2,7 +2,7 @@
 // Nothing here allocates, locks or logs.
 #pragma once
 
-#include "effort_joint.hpp"
+#include "effort_joints.hpp"
 #include "handoff.hpp"
 #include "playback.hpp"
 
@@ -32,6 +32,7 @@ class Loop
 public:
   // These may be written from one other thread, at any time.
   Latest<Limits> new_limits;
+  Latest<Model> new_model;
   Queue<Step, 128> new_steps;
   Latest<Vector> new_command;  // another commander's
   std::atomic<bool> latched{false}, estop{false};
@@ -47,6 +48,7 @@ public:
     commands_.fill(NAN);
     new_steps.clear();
     waiting_.clear();
+    new_model.take();
     new_command.take();
   }
 
@@ -119,6 +121,7 @@ private:
   // Goes on from what the joints are doing, and from what their last controller told them.
   void take_over(const Measured & measured)
   {
+    Vector loads{};
     for (std::size_t i = 0; i < limits_.count; ++i) {
       const JointLimits & joint = limits_.joints[i];
       const double last = measured.command[i], velocity = measured.velocity[i];
@@ -128,8 +131,10 @@ private:
       report_.reference.position[i] = is_held ? last : measured.position[i];
       report_.reference.velocity[i] = std::abs(velocity) > CRAWL * joint.velocity ? velocity : 0;
       const bool shows_load = !joint.gravity_compensated && is_usable(measured.effort[i]);
-      const double load = is_usable(last) && last != 0 ? last : shows_load ? measured.effort[i] : 0;
-      efforts_[i].start(load, velocity);
+      loads[i] = is_usable(last) && last != 0 ? last : shows_load ? measured.effort[i] : 0;
+    }
+    if (interface_ == Interface::EFFORT) {
+      efforts_.start(loads, measured.velocity, limits_);
     }
     started_ = true;
   }
@@ -247,34 +252,35 @@ private:
     if (source_ == Source::STEPS && (segment_.is_overdue(now_) || report_.stopped || !sees)) {
       source_ = Source::NONE;
     }
+    const Reference seen{measured.position, measured.velocity}, before = reference;
     // After a time without measurements, the joints are braked from where they have got to.
-    if (sees && (source_ != Source::NONE || !saw_)) {
-      reference = {measured.position, measured.velocity};
-    } else {
-      reference.brake(limits_, EffortJoint::SHARE, period, period, report_.limited);
-    }
+    const bool follows = sees && (source_ != Source::NONE || !saw_);
     saw_ = sees;
-    // Efforts close someone else's loop, so they are not delayed or interpolated.
-    const Vector & wanted = source_ == Source::STEPS ? segment_.step().values : command_;
-    const bool is_modelled = source_ == Source::STEPS && segment_.step().is_modelled;
+    if (follows) {
+      reference = seen;
+    } else {
+      reference.brake(limits_, EffortJoints::SHARE, period, period, report_.limited);
+    }
+    if (!sees) {
+      commands_ = efforts_.carry(limits_, report_.limited);
+      return;
+    }
+    const Model * model = new_model.take();
+    model = model && model->is_valid(limits_.count) ? model : nullptr;
+    efforts_.observe(seen, model, limits_.count, period);
+    Vector acceleration{};
     for (std::size_t i = 0; i < limits_.count; ++i) {
       const JointLimits & joint = limits_.joints[i];
-      const double position = measured.position[i], velocity = measured.velocity[i];
-      std::uint8_t & limited = report_.limited[i];
-      if (!sees) {
-        commands_[i] = efforts_[i].load(joint, limited);
-        continue;
-      }
-      EffortJoint & effort = efforts_[i];
       double & held = reference.position[i];
-      effort.observe(velocity, period);
-      const double given = effort.give_way(held - position, report_.stopped, joint, period);
-      held = std::clamp(held + given, std::min(joint.low, held), std::max(joint.high, held));
-      commands_[i] =
-        source_ == Source::NONE
-          ? effort.hold(held - position, reference.velocity[i] - velocity, joint, limited)
-          : effort.pass(wanted[i], is_modelled, position, velocity, joint, limited);
+      const double way = efforts_.give_way(i, held - seen.position[i], report_.stopped, joint, period);
+      held = std::clamp(held + way, std::min(joint.low, held), std::max(joint.high, held));
+      acceleration[i] = follows ? 0 : (reference.velocity[i] - before.velocity[i]) / period;
     }
+    // Efforts close someone else's loop, so they are not delayed or interpolated.
+    const Vector & wanted = source_ == Source::STEPS ? segment_.step().values : command_;
+    commands_ = source_ == Source::NONE
+                  ? efforts_.hold(reference, acceleration, seen, limits_, report_.limited)
+                  : efforts_.pass(wanted, seen, limits_, report_.limited);
   }
 
   Mode mode() const
@@ -310,7 +316,7 @@ private:
   Queue<Step, 128> waiting_;
   Segment segment_;
   Vector command_{}, rates_{}, commands_{};
-  std::array<EffortJoint, MAX_JOINTS> efforts_{};
+  EffortJoints efforts_;
   Report report_;
 };
 

@@ -13,7 +13,6 @@ struct Step
 {
   double stamp = 0, period = 0, time_to_rest = 0;
   Vector values{}, velocities{};
-  bool is_modelled = false;  // the guard's model says that these efforts keep the accelerations
 
   bool is_valid(std::size_t count) const
   {
@@ -105,7 +104,8 @@ public:
           position + velocity * (std::min(time, coast_) + braked * (1 + left) / 2);
         target.velocity[i] = velocity * left;
       }
-      target.acceleration[i] = is_braking(now) ? 0 : acceleration_[i];
+      const bool slows = braked > 0 && left > 0;
+      target.acceleration[i] = time <= 1e-9 ? acceleration_[i] : slows ? -velocity / braking_ : 0;
     }
     return target;
   }

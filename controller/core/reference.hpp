@@ -18,6 +18,7 @@ struct Reference
 {
   static constexpr double CLOSING_TIME = 0.02;  // of a small gap to the target
   static constexpr double OVER_BRAKING = 1.15;
+  static constexpr double OVERRUN = 0.01;  // seconds at speed past a way to rest, which is checked
 
   Vector position{}, velocity{};
 
@@ -27,14 +28,20 @@ struct Reference
     const Target & target, const Limits & limits, double reaction, double period, Flags & limited)
   {
     const Vector wanted = wanted_velocity(target, limits, period, limited);
+    // The target's own acceleration comes first, and catching up gets what is left. Otherwise one
+    // joint that catches up would hold the others back, and all would leave the checked way.
+    Vector planned{};
     double share = 1;
     for (std::size_t i = 0; i < limits.count; ++i) {
       const double full = limits.joints[i].acceleration;
       // The braking is less than its usual share where the motor cannot give the stated limit.
       const double own = std::min(ACCELERATION_SHARE * full, OVER_BRAKING * limits.joints[i].braking);
       const double most = period * std::clamp(std::abs(target.acceleration[i]), own, full);
-      if (const double change = std::abs(wanted[i] - velocity[i]); change > most) {
-        share = std::min(share, most / change);
+      const double change = std::clamp(period * target.acceleration[i], -most, most);
+      planned[i] = velocity[i] + change;
+      const double more = wanted[i] - planned[i], room = most - std::copysign(1, more) * change;
+      if (std::abs(more) > room + 1e-12) {
+        share = std::min(share, room / std::abs(more));
         limited[i] |= ACCELERATION;
       }
     }
@@ -43,7 +50,7 @@ struct Reference
       const auto room = [&](double distance) {
         return stopping_speed(distance - joint.tolerance, joint.braking, reaction);
       };
-      const double free = velocity[i] + share * (wanted[i] - velocity[i]);
+      const double free = planned[i] + share * (wanted[i] - planned[i]);
       const double kept =
         std::clamp(free, -room(position[i] - joint.low), room(joint.high - position[i]));
       limited[i] |= kept != free ? RANGE : 0;
@@ -78,7 +85,13 @@ private:
     for (std::size_t i = 0; target.has_position && i < limits.count; ++i) {
       gap[i] = target.position[i] - target.velocity[i] * period - position[i];
       if (const double distance = std::abs(gap[i]); distance > 1e-9) {
-        const double speed = stopping_speed(distance, limits.joints[i].braking, CLOSING_TIME);
+        const double braking = limits.joints[i].braking;
+        // Speed that is gained to catch up must be lost again, should the target brake.
+        const double target_time =
+          std::max(std::copysign(1, gap[i]) * target.velocity[i], 0.0) / braking;
+        const double speed = std::min(
+          stopping_speed(distance, braking, CLOSING_TIME),
+          stopping_speed(distance, braking, target_time) + braking * OVERRUN);
         rate = std::min(rate, speed / distance);
       }
     }

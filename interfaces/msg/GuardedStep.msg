@@ -5,4 +5,3 @@ float64[] values                # positions, velocities or efforts
 # The checked way to rest, for when no next step comes: all joints slow to zero together.
 float64[] velocities            # of the joints at this step
 float64 time_to_rest
-bool is_modelled                # by the URDF, these efforts keep the acceleration limits

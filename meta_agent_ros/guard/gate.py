@@ -14,7 +14,7 @@ from meta_agent_ros.guard.checks.joint_limits import check_curve
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.outputs import Gripper, Outputs, WayToRest
 from meta_agent_ros.guard.trajectory.start import OutgoingTrajectory
-from meta_agent_ros.hardware.control.guarded import GuardedStep
+from meta_agent_ros.hardware.control.guarded import GuardedModel, GuardedStep
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.validation.verdict import Finding, RejectionError, Severity, Verdict
 
@@ -38,6 +38,10 @@ class Gate:
 
     def for_steps(self, controller: str, rows: list[list[float]]) -> "StepGate":
         return StepGate(self._outputs, self._report, controller, rows)
+
+    def send_model(self, controller: str, model: GuardedModel) -> None:
+        """It is no command. The controller takes it up without a step."""
+        self._outputs.send_model(controller, model)
 
     def send_trajectory(
         self, controller: str, outgoing: OutgoingTrajectory, reference: Array, limits: Limits

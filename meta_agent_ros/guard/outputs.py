@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from meta_agent_ros.hardware.control.guarded import GuardedStep
+from meta_agent_ros.hardware.control.guarded import GuardedModel, GuardedStep
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
@@ -37,6 +37,9 @@ class Outputs(Protocol):
 
     def send_step(self, controller: str, step: GuardedStep) -> None:
         """To a GuardedController."""
+
+    def send_model(self, controller: str, model: GuardedModel) -> None:
+        """To a GuardedController of efforts."""
 
     def gripper(self, controller: str) -> Gripper:
         """Raises RejectionError if there can be no way to it."""
@@ -72,6 +75,9 @@ class NoOutputs:
         pass
 
     def send_step(self, controller: str, step: GuardedStep) -> None:
+        pass
+
+    def send_model(self, controller: str, model: GuardedModel) -> None:
         pass
 
     def gripper(self, controller: str) -> Gripper:

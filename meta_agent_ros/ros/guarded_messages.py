@@ -3,10 +3,12 @@
 from array import array
 from typing import Any
 
+import numpy as np
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from meta_agent_ros import msg
 from meta_agent_ros.hardware.control.guarded import (
+    GuardedModel,
     GuardedState,
     GuardedStep,
     GuardLimits,
@@ -24,6 +26,10 @@ STEPS_QOS = QoSProfile(depth=64, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 def steps_topic(controller: Controller) -> str:
     return _beside(controller, "steps")
+
+
+def model_topic(controller: Controller) -> str:
+    return _beside(controller, "model")
 
 
 def state_topic(controller: Controller) -> str:
@@ -59,15 +65,23 @@ def step_message(step: GuardedStep) -> Any:
         values=array("d", step.values),
         velocities=array("d", step.velocities),
         time_to_rest=float(step.time_to_rest),
-        is_modelled=step.is_modelled,
     )
 
 
 def step_of(message: Any) -> GuardedStep:
     rows = list(message.values), list(message.velocities)
-    return GuardedStep(
-        seconds_of(message.stamp), message.period, *rows, message.time_to_rest, message.is_modelled
+    return GuardedStep(seconds_of(message.stamp), message.period, *rows, message.time_to_rest)
+
+
+def model_message(model: GuardedModel) -> Any:
+    return msg.GuardedModel(
+        **{k: array("d", v.ravel().tolist()) for k, v in model._asdict().items()}
     )
+
+
+def model_of(message: Any) -> GuardedModel:
+    fields = [np.array(getattr(message, field)) for field in GuardedModel._fields]
+    return GuardedModel(*fields[:3], *(each.reshape(len(fields[0]), -1) for each in fields[3:]))
 
 
 def state_message(state: GuardedState, **more: Any) -> Any:

@@ -31,6 +31,8 @@ class GuardedTopics:
             controller, take = profile.controllers[name], partial(self._take_step, name)
             topic = messages.steps_topic(controller)
             node.create_subscription(msg.GuardedStep, topic, take, messages.STEPS_QOS)
+            topic, take = messages.model_topic(controller), partial(self._take_model, name)
+            node.create_subscription(msg.GuardedModel, topic, take, any_publisher(1))
             topic = messages.state_topic(controller)
             self._publishers[name] = node.create_publisher(msg.GuardedState, topic, 10)
         node.create_subscription(msg.GuardLimits, messages.LIMITS_TOPIC, self._take_limits, LATCHED)
@@ -49,6 +51,10 @@ class GuardedTopics:
     def _take_step(self, name: str, message: Any) -> None:
         self._catch_up()
         self._controllers.take_step(name, messages.step_of(message))
+
+    def _take_model(self, name: str, message: Any) -> None:
+        self._catch_up()
+        self._controllers.guarded[name].new_model = messages.model_of(message)
 
     def _take_limits(self, message: Any) -> None:
         self._profile_hash = message.profile_hash

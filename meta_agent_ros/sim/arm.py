@@ -107,8 +107,11 @@ class Arm:
         efforts: Array = (self._data.qfrc_bias - self._data.qfrc_passive)[self._motors]
         return efforts
 
-    def servo_effort(self, desired: Array, driven: np.ndarray) -> Array:
-        """What an ideal drive applies to follow `desired` (position, velocity, acceleration)."""
+    def servo_effort(self, desired: Array, driven: np.ndarray, others: Array) -> Array:
+        """What an ideal drive applies to follow `desired` (position, velocity, acceleration).
+
+        The joints that are not `driven` get the efforts `others`.
+        """
         error = desired[:2] - self.motor_state()
         wanted, inertial = np.zeros(self._model.nv), np.empty(self._model.nv)
         wanted[self._motors] = driven * (
@@ -119,7 +122,8 @@ class Arm:
             rows = np.eye(self._model.nv)[free]
             for row in rows:
                 mujoco.mj_mulM(self._model, self._data, row, row.copy())
-            wanted[free] = -np.linalg.solve(rows[:, free], rows @ wanted)
+            spare = np.clip(others, -self.max_effort, self.max_effort) - self.holding_effort()
+            wanted[free] = np.linalg.solve(rows[:, free], spare[~driven] - rows @ wanted)
         mujoco.mj_mulM(self._model, self._data, inertial, wanted)
         efforts: Array = inertial[self._motors] + self.holding_effort()
         return efforts

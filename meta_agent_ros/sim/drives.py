@@ -42,7 +42,7 @@ class Drives:
     def efforts(self) -> Array:
         if not self.any_driven:
             return self._efforts
-        servo = self._arm.servo_effort(self._desired, self._driven)
+        servo = self._arm.servo_effort(self._desired, self._driven, self._efforts)
         return np.where(self._driven, servo, self._efforts)
 
     def advance(self, seconds: float) -> None:

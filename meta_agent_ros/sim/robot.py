@@ -16,7 +16,7 @@ from meta_agent_ros.guard.gains.leases import Reply
 from meta_agent_ros.guard.loop_limits import loop_limits
 from meta_agent_ros.guard.ports.port import TICK_PERIOD
 from meta_agent_ros.guard.run import Run
-from meta_agent_ros.hardware.control.guarded import GuardedStep
+from meta_agent_ros.hardware.control.guarded import GuardedModel, GuardedStep
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.control.terms import parameter_name, plain, term_bounds, with_terms
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
@@ -72,6 +72,10 @@ class _Wiring:
         assert self._simulator.joints
         self.sent.append((controller, step.values))
         self._simulator.joints.controllers.take_step(controller, step)
+
+    def send_model(self, controller: str, model: GuardedModel) -> None:
+        assert self._simulator.joints
+        self._simulator.joints.controllers.guarded[controller].new_model = model
 
     def gripper(self, controller: str) -> GripperController:
         assert self._simulator.joints

@@ -383,6 +383,69 @@ TEST(only_a_stopped_effort_joint_stays_where_a_hand_leaves_it)
   }
 }
 
+// Two links that feel each other far more than their gains suit, and whose weight topples them.
+struct CoupledArm
+{
+  CoupledArm()
+  {
+    model->inertia[0] = {3.0, 1.2}, model->inertia[1] = {1.2, 0.8};
+    model->inverse_inertia[0] = {0.8 / 0.96, -1.2 / 0.96};
+    model->inverse_inertia[1] = {-1.2 / 0.96, 3.0 / 0.96};
+    model->weights = {WEIGHT, 2}, model->weight_slopes[0][0] = -20;
+    Limits limits = two_joints();
+    limits.joints[0].kp = limits.joints[1].kp = 15;
+    limits.joints[0].kd = limits.joints[1].kd = 10;
+    measured.effort = model->weights;
+    measured.command.fill(NAN);
+    loop->activate(Interface::EFFORT, PERIOD);
+    loop->new_limits.put(limits);
+  }
+
+  Vector cycle()
+  {
+    const Vector efforts = loop->update(measured, nullptr, PERIOD);
+    const double spare[] = {efforts[0] - WEIGHT + 20 * measured.position[0], efforts[1] - 2};
+    for (std::size_t i = 0; i < 2; ++i) {
+      const Vector & row = model->inverse_inertia[i];
+      const double acceleration = row[0] * spare[0] + row[1] * spare[1];
+      measured.velocity[i] += acceleration * PERIOD;
+      measured.position[i] += measured.velocity[i] * PERIOD;
+      CHECK(std::abs(acceleration) <= ACCELERATION_LIMIT && std::abs(measured.velocity[i]) <= SPEED);
+    }
+    return efforts;
+  }
+
+  std::unique_ptr<Loop> loop = std::make_unique<Loop>();
+  std::unique_ptr<Model> model = std::make_unique<Model>();
+  Measured measured;
+};
+
+TEST(one_model_bounds_and_stops_a_coupled_arm_with_soft_gains)
+{
+  CoupledArm arm;
+  arm.loop->new_model.put(*arm.model);
+  for (int cycle = 0; cycle < 100; ++cycle, arm.cycle()) {
+    arm.loop->new_command.put({40, -40});
+  }
+  CHECK(arm.measured.velocity[0] > 1 && arm.measured.velocity[1] < -1);
+  arm.loop->latched = true;
+  for (int cycle = 0; cycle < 500; ++cycle) {
+    arm.cycle();
+  }
+  CHECK(std::hypot(arm.measured.velocity[0], arm.measured.velocity[1]) < 0.02);
+}
+
+TEST(a_first_model_or_one_of_nan_does_not_step_a_hold)
+{
+  for (const double weight : {30.0, double(NAN)}) {
+    CoupledArm arm;
+    const Vector before = arm.cycle();
+    arm.model->weights[0] = weight;
+    arm.loop->new_model.put(*arm.model);
+    CHECK(std::abs(arm.cycle()[0] - before[0]) < 1e-9);
+  }
+}
+
 TEST(a_joint_outside_its_range_moves_only_inwards)
 {
   const auto loop = std::make_unique<Loop>();

@@ -1,5 +1,8 @@
 """The guard before our model of GuardedController, in one process."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from adapting import arrivals, lag_of, wave
@@ -7,6 +10,8 @@ from control_arm import HOME, JOINTS, guarded, simulated
 
 from meta_agent_ros.guard.handover import ACTIVE, is_active, memory_of
 from meta_agent_ros.hardware.control.guarded import PLUGIN, Mode
+from meta_agent_ros.sim import simulator
+from meta_agent_ros.sim.arm import Arm
 
 KINDS = "position", "velocity", "effort"
 
@@ -133,6 +138,23 @@ def test_effort_joints_are_held_with_the_guard_idle():
     sent, held = len(robot.sent), true_state(robot)[0]
     robot.wait(1.0)
     assert len(robot.sent) == sent and true_state(robot)[0] == pytest.approx(held, abs=2e-3)
+
+
+@pytest.mark.parametrize("factor", [0.2, 30])
+def test_urdf_whose_inertias_are_guessed_does_not_make_a_stop_swing(factor, tmp_path, monkeypatch):
+    profile, settings = guarded("effort", adapt=True)
+    true = Path(profile["urdf"])
+    monkeypatch.setattr(simulator, "Arm", lambda profile, _, world: Arm(profile, true, world))
+    text = true.read_text()
+    profile["urdf"] = tmp_path / "guessed.urdf"
+    moments = re.compile(r'(?<=i(?:xx|yy|zz)=")[^"]+')
+    profile["urdf"].write_text(moments.sub(lambda found: str(factor * float(found[0])), text))
+    robot = simulated(profile, settings)
+    stream(robot, "effort", 0, 0.7)
+    assert abs(true_state(robot)[1, 0]) > 0.5
+    robot.stop("test")
+    robot.wait(1.5)
+    assert np.abs(true_state(robot)[1]).max() < 0.01 and not robot.simulator.violations()
 
 
 def test_stopped_effort_joint_stays_where_a_hand_leaves_it():

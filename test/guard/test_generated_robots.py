@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from generated_runs import EFFORTS, PLAIN, Run
+from generated_runs import BLIND, PLAIN, Run
 
 RUNS = 25
 
@@ -11,7 +11,7 @@ RUNS = 25
 @pytest.mark.parametrize("first", range(0, 200, RUNS))
 def test_no_harm_is_done_and_feasible_commands_pass(first, tmp_path):
     runs = (Run(seed, tmp_path) for seed in range(first, first + RUNS))
-    results = [each.play() for each in runs if each.result.group in (PLAIN, EFFORTS)]
+    results = [each.play() for each in runs if each.result.group != BLIND]
     faults = [(each, fault) for each in results for fault in each.faults]
     # On efforts a rate can pass its limit before it is seen and braked.
     assert not [
@@ -21,3 +21,15 @@ def test_no_harm_is_done_and_feasible_commands_pass(first, tmp_path):
     ]
     feasible = sum(each.feasible for each in results)
     assert feasible > 100 and sum(each.hindered for each in results) <= 0.01 * feasible
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(1816, id="wild positions are braked and taken up again beside an obstacle"),
+        pytest.param(1283, id="seven coupled efforts are stopped while they speed up"),
+        pytest.param(1118, id="the weight would topple the soft hold of five efforts"),
+    ],
+)
+def test_hard_case_does_no_harm(seed, tmp_path):
+    assert not Run(seed, tmp_path).play().faults

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _UNSTATED_BRAKING = 1e3  # of a joint that has no limits, and so is never commanded
 _XBODY = mujoco.mjtObj.mjOBJ_XBODY.value
 
+_NUDGE = 1e-5
+
 
 class Body:
     """The robot's rigid bodies, with the workspace's payload at the tool."""
@@ -196,6 +198,13 @@ class Body:
         poses = np.tile(self.positions(pose), (len(pushes), 1))
         efforts = self.loads(poses, 0 * pushes, pushes)[:, columns]
         return np.asarray(efforts[:-1] - efforts[-1])
+
+    def weights(self, pose: Mapping[str, float], names: Sequence[str]) -> tuple[Array, Array]:
+        """The efforts that hold the named joints still, and their slopes by the positions."""
+        columns = [self.linkage.columns[name] for name in names]
+        nudges = _NUDGE * np.vstack([np.eye(len(self.joints))[columns], np.zeros(len(self.joints))])
+        efforts = self.loads(self.positions(pose) + nudges, 0 * nudges, 0 * nudges)[:, columns]
+        return efforts[-1], (efforts[:-1] - efforts[-1]).T / _NUDGE
 
     def gravity(self, pose: Mapping[str, float]) -> dict[str, float]:
         """The efforts that hold the robot still."""

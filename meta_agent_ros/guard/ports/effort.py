@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
+from meta_agent_ros.guard.effort_model import effort_model
 from meta_agent_ros.guard.ports.port import ASTRAY_TOLERANCES, TICK_PERIOD, Context, Port
 from meta_agent_ros.guard.ports.stream import Step, StreamPort
 from meta_agent_ros.guard.stop.hold import Hold
 from meta_agent_ros.guard.stop.machine import BRAKING, HOLDING, IDLE, RUNNING, Event
+from meta_agent_ros.hardware.control.guarded import GuardedModel
 from meta_agent_ros.hardware.motion.outcome import Outcome
 from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding, RejectionError
-
-_CLEARED_SHARE = 0.8  # of an acceleration limit, for what the URDF lacks
 
 _SOFT_STOP = 1.4  # a joint on a spring goes this much further than its reference's ramp
 _IN_SPACE = "clearance", "tool_clearance"
@@ -107,8 +107,9 @@ class EffortPort(StreamPort):
         if step.findings or (self.state is RUNNING and any(velocities)):
             return step
         # Joints that rest or are being braked show no direction, and would creep on with each try.
-        if (push := self._accelerations(values, now)) is None:
-            push = np.array(values)
+        push = np.array(values)
+        if model := self._model(now):
+            push = model.inverse_inertia @ (push - model.weights - model.motion_loads)
         crawl = push / max(np.abs(push / self.limits.crawl).max(), 1e-9)
         probe = self._with_way_to_rest(
             Step(values, [], crawl.tolist()), positions, self.reaction, now
@@ -118,21 +119,23 @@ class EffortPort(StreamPort):
     def _examine_again(self, now: float) -> Step:
         return self._examine(self.last.values, now)
 
-    def _keeps_accelerations(self, efforts: Sequence[float], now: float) -> bool:
-        """The URDF knows no friction or contact, so this can clear but never reject."""
-        push = self._accelerations(efforts, now)
-        most = _CLEARED_SHARE * self.limits.acceleration
-        return push is not None and bool((np.abs(push) <= most).all())
-
-    def _accelerations(self, efforts: Sequence[float], now: float) -> Array | None:
-        """That these efforts give, by the URDF."""
+    def _model(self, now: float) -> GuardedModel | None:
+        self._last_seen |= self._joints.latest
         body, states, pose = self._context.body, self.fresh_states(now), self._seen_pose()
         if not (body and body.has_inertia and states and body.needs(self.axes) <= pose.keys()):
             return None
         self._follow_carriers(now)
-        position, velocity, _, _ = np.array(states).T
-        spare = efforts - self._feed_forward(position, velocity, 0 * velocity)
-        return np.asarray(np.linalg.lstsq(body.inertia(pose, self.axes), spare, rcond=None)[0])
+        velocity = np.array([state.velocity for state in states])
+        still = 0 * velocity
+        moving = self._needed(pose, velocity, still, self._carried) - self._needed(
+            pose, still, still
+        )
+        carries_weight = not self.controller.gravity_compensated
+        loose = [port for port in self._carriers if isinstance(port, EffortPort)]
+        yielding = {axis for port in loose if not port.is_switched_off for axis in port.axes}
+        return effort_model(
+            body, pose, self.axes, sorted(yielding), self._kd, moving, carries_weight
+        )
 
     def _velocity_of(self, index: int, state: JointState, now: float) -> float:
         is_slow = abs(state.velocity) <= self.limits.rest_velocity[index]

@@ -1,6 +1,6 @@
 """Streams to a GuardedController, which plays stamped steps and brakes by itself.
 
-The guard stops one by sending no more. It goes on working out that stop, to know when it is over
+The guard can stop one by sending no more. It goes on working out that stop, to know when it is over
 and where a stream may take up from.
 """
 
@@ -105,16 +105,18 @@ class GuardedVelocityPort(_InForce, VelocityPort):
 
 
 class GuardedEffortPort(_InForce, EffortPort):
+    def tick(self, now: float, is_latched: bool) -> Finding | None:
+        """The controller also needs the model to hold the joints, and to limit other commanders."""
+        if self._is_heard() and not self.is_switched_off and (model := self._model(now)):
+            self._context.gate.send_model(self.name, model)
+        return super().tick(now, is_latched)
+
     def needs_the_guard(self, now: float) -> bool:
         return self.moving(now) if self._is_heard() else super().needs_the_guard(now)
 
     def _hold(self, now: float, is_latched: bool) -> None:
         if not self._is_heard():
             super()._hold(now, is_latched)
-
-    def _stamped(self, values: Sequence[float], way: WayToRest, period: float) -> GuardedStep:
-        is_modelled = self._keeps_accelerations(values, self._context.clock())
-        return super()._stamped(values, way, period)._replace(is_modelled=is_modelled)
 
 
 class _Way(NamedTuple):
@@ -125,6 +127,9 @@ class _Way(NamedTuple):
     velocities: Sequence[float]
     duration: float
 
+    def left(self, time: float) -> float:
+        return max(self.time + self.duration - time, 0.0)
+
     def at(self, time: float) -> Step:
         elapsed = min(max(time - self.time, 0.0), self.duration)
         left = 1 - elapsed / self.duration if self.duration else 0.0
@@ -134,14 +139,17 @@ class _Way(NamedTuple):
 
 
 class GuardedPositionPort(GuardedPort, PositionPort):
+    overrun = 0.02  # it follows the steps' chords, and catches up with late ones
+
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
         self._pace = SenderPace(self._safety.stream_jitter)
         self._way = _Way(0.0, (), (), 0.0)
-        self._was_refused = False
+        self._was_refused = self._sends_its_stop = False
 
     def send(self, step: Step, now: float, due: float | None = None) -> None:
         self._timing = self._pace.take(now, self.period) if due is None else (due, self.period)
+        self._sends_its_stop = False
         StreamPort.send(self, step, now)
 
     def skip_to(self, time: float) -> None:
@@ -164,6 +172,10 @@ class GuardedPositionPort(GuardedPort, PositionPort):
 
     def _stamped(self, values: Sequence[float], way: WayToRest, period: float) -> GuardedStep:
         """A sender below `command_rate` moves more slowly than its steps were checked for."""
+        if self._sends_its_stop:
+            return GuardedStep(
+                self._stamp, period, values, way.velocities, self._way.left(self._stamp)
+            )
         share = self.period / period
         velocities = [velocity * share for velocity in way.velocities]
         # As it was checked: the next step may already slow down.
@@ -203,6 +215,9 @@ class GuardedPositionPort(GuardedPort, PositionPort):
         if not self._is_heard():
             return super()._next_braking_step(now, elapsed)
         self._move_along(now)
+        # Unless told, the controller first waits at speed, and is then not where a stream resumes.
+        if 0 < now - self._stamp <= max(self.period, TICK_PERIOD) + _LATE:
+            self._timing, self._sends_its_stop = (now, self.period), True
         return self.last
 
     def _hold(self, now: float, is_latched: bool) -> None:
@@ -210,7 +225,7 @@ class GuardedPositionPort(GuardedPort, PositionPort):
         if report := self.status.guarded if self._is_heard() else None:
             gaps = np.abs(np.subtract(report.positions, self.last.values))
             if (gaps <= self.limits.tolerance).all():
-                self._timing = now, max(self.period, TICK_PERIOD)
+                self._timing, self._sends_its_stop = (now, max(self.period, TICK_PERIOD)), False
             elif report.mode is Mode.RESTING and self.status.guarded_at > self._stamp:
                 self._way = _Way(now, report.positions, report.velocities, 0.0)
                 self._move_along(now)

@@ -38,6 +38,7 @@ class StreamPort(Port):
     """
 
     repeat_time = 0.2  # for which a stop's last command is repeated, in case one is lost
+    overrun = 0.0  # seconds at speed by which the controller may pass the end of a way to rest
 
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
@@ -238,6 +239,7 @@ class StreamPort(Port):
         findings = [finding for check in self._checks for finding in check.of_instant(instant)]
         if findings or not (context.body and positions):
             return step._replace(findings=findings)
+        lasting += self.overrun
         rest = [at + velocity * lasting for at, velocity in zip(positions, velocities, strict=True)]
         pose, others = context.pose(self.axes, now), self.movements_around(now)
         way = context.body.way_to_rest(

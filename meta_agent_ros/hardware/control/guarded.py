@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
+from meta_agent_ros.hardware.motion.trajectory import Array
+
 PLUGIN = "meta_agent_ros/GuardedController"
+HOLD_RATE = 65.0  # a joint is taken to have at least the inertia that its hold's kd damps so fast
 
 
 class JointLimits(NamedTuple):
@@ -32,7 +35,15 @@ class GuardedStep(NamedTuple):
     values: Sequence[float]
     velocities: Sequence[float]
     time_to_rest: float
-    is_modelled: bool = False  # by the URDF, these efforts keep the acceleration limits
+
+
+class GuardedModel(NamedTuple):
+    positions: Array
+    weights: Array
+    motion_loads: Array
+    weight_slopes: Array
+    inertia: Array
+    inverse_inertia: Array
 
 
 class Mode(IntEnum):

@@ -13,7 +13,7 @@ from rcl_interfaces.srv import GetParameters, SetParametersAtomically
 
 from meta_agent_ros import msg
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.control.guarded import GuardedStep
+from meta_agent_ros.hardware.control.guarded import GuardedModel, GuardedStep
 from meta_agent_ros.hardware.control.terms import (
     parameter_name,
     plain,
@@ -26,7 +26,13 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.guard.gripper_client import GripperClient
-from meta_agent_ros.ros.guarded_messages import STEPS_QOS, step_message, steps_topic
+from meta_agent_ros.ros.guarded_messages import (
+    STEPS_QOS,
+    model_message,
+    model_topic,
+    step_message,
+    steps_topic,
+)
 from meta_agent_ros.ros.message_types import FOLLOW_JOINT_TRAJECTORY, command_builder, message_class
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
@@ -68,6 +74,11 @@ class RosOutputs:
             name: node.create_publisher(msg.GuardedStep, steps_topic(controller), STEPS_QOS)
             for name, controller in profile.controllers.items()
             if controller.is_guarded
+        }
+        self._models = {
+            name: node.create_publisher(msg.GuardedModel, model_topic(controller), STEPS_QOS)
+            for name, controller in profile.controllers.items()
+            if controller.is_guarded and controller.kind == "effort"
         }
         # The guard listens where it would go on holding, so that it can tell others' commands.
         self._echoes = {
@@ -144,6 +155,9 @@ class RosOutputs:
             self._publishers[controller].publish(self._builders[controller](values))
             if controller in self._echoes:
                 self._echoes[controller].appendleft(tuple(values))
+
+    def send_model(self, controller: str, model: GuardedModel) -> None:
+        self._models[controller].publish(model_message(model))
 
     def send_step(self, controller: str, step: GuardedStep) -> None:
         """A step ends at rest by itself, so the backup need not know of it first."""

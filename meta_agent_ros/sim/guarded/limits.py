@@ -41,6 +41,6 @@ def are_usable(values: Sequence[float] | Sequence[Array] | Array) -> bool:
     return bool((np.abs(values) < 1e9).all())
 
 
-def stopping_speed(distance: Array, deceleration: Array, reaction: float) -> Array:
+def stopping_speed(distance: Array, deceleration: Array, reaction: Array | float) -> Array:
     lost = deceleration * reaction
     return np.asarray(np.sqrt(lost * lost + 2 * deceleration * np.maximum(distance, 0)) - lost)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from meta_agent_ros.hardware.control.guarded import (
+    GuardedModel,
     GuardedState,
     GuardedStep,
     GuardLimits,
@@ -18,7 +19,7 @@ from meta_agent_ros.hardware.control.guarded import (
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Controller
-from meta_agent_ros.sim.guarded import effort_joint
+from meta_agent_ros.sim.guarded import effort_joints
 from meta_agent_ros.sim.guarded.limits import CRAWL, Limits, are_usable
 from meta_agent_ros.sim.guarded.playback import Segment, SenderClock
 from meta_agent_ros.sim.guarded.reference import Reference, Target
@@ -39,6 +40,7 @@ class GuardedController(StreamController):
     ) -> None:
         super().__init__(controller, settings, wraps, closed)
         self.latched = self.estop = False
+        self.new_model: GuardedModel | None = None
         self.load = np.zeros(len(self.joints))  # the efforts that it finds on the joints
         self._kind = controller.kind
         self._limits: Limits | None = None
@@ -50,7 +52,8 @@ class GuardedController(StreamController):
     def hold(self, positions: Array) -> None:
         super().hold(positions)
         self._motion = Reference(len(self.joints))
-        self._efforts: effort_joint.EffortJoints | None = None  # until it has started
+        self._efforts: effort_joints.EffortJoints | None = None
+        self._has_started = False
         self._source: Segment | Array | None = None  # the guard's step, or another's command
         self._new_steps: list[GuardedStep] = []
         self._new_command: Sequence[float] | None = None
@@ -82,9 +85,9 @@ class GuardedController(StreamController):
 
     def update(self, measured: Array, period: float) -> None:
         limits = self._limits
-        if limits and self._has_limits and not self._efforts:
+        if limits and self._has_limits and not self._has_started:
             self._start(measured, limits)
-        if limits and self._efforts:
+        if limits and self._has_started:
             self._now += period
             self._take_steps(measured, limits)
             self._take_command(limits)
@@ -92,7 +95,7 @@ class GuardedController(StreamController):
             super().command(move(measured, limits, period).tolist())
         self._new_steps, self._new_command = [], None
         super().update(measured, period)
-        if not self._efforts and not self.pids and self._kind != "velocity":
+        if not self._has_started and not self.pids and self._kind != "velocity":
             self.commands[:] = np.nan
 
     @property
@@ -103,8 +106,10 @@ class GuardedController(StreamController):
         position, velocity = measured
         self._motion.position = position.copy()
         self._motion.velocity = np.where(np.abs(velocity) > CRAWL * limits.velocity, velocity, 0)
-        load = np.where(limits.gravity_compensated, 0.0, self.load)
-        self._efforts = effort_joint.EffortJoints(load, velocity, self._motion.limited)
+        if self._kind == "effort":
+            load = np.where(limits.gravity_compensated, 0.0, self.load)
+            self._efforts = effort_joints.EffortJoints(load, velocity, limits, self._motion.limited)
+        self._has_started = True
 
     def _are_usable(self, *rows: Sequence[float]) -> bool:
         if all(len(row) == len(self.joints) and are_usable(row) for row in rows):
@@ -176,22 +181,23 @@ class GuardedController(StreamController):
         motion, source = self._motion, self._source
         if isinstance(source, Segment) and (source.is_overdue(self._now) or self._is_stopped):
             source = self._source = None
+        before = motion.velocity
         if source is None:
-            motion.brake(limits, effort_joint.SHARE, period, period)
+            motion.brake(limits, effort_joints.SHARE, period, period)
         else:
             motion.position, motion.velocity = measured.copy()
         efforts, held = self._efforts, motion.position
         assert efforts
-        efforts.observe(measured[1], period)
+        efforts.observe(measured, self.new_model, period)
+        self.new_model = None
         given = efforts.give_way(held - measured[0], self._is_stopped, limits, period)
         ends = np.minimum(limits.low, held), np.maximum(limits.high, held)
         motion.position = np.clip(held + given, *ends)
         if source is None:
-            error = motion.position - measured[0]
-            return efforts.hold(error, motion.velocity - measured[1], limits)
-        if isinstance(source, Segment):
-            return efforts.let_pass(source.values, source.step.is_modelled, measured, limits)
-        return efforts.let_pass(source, False, measured, limits)
+            errors = np.array([motion.position, motion.velocity]) - measured
+            return efforts.hold(errors, (motion.velocity - before) / period, limits)
+        wanted = source.values if isinstance(source, Segment) else source
+        return efforts.let_pass(wanted, measured, limits)
 
     def _mode(self) -> Mode:
         source = self._source

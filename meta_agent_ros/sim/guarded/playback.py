@@ -59,11 +59,16 @@ class Segment:
         time = max(now - self._due, -self._span)
         if time < 0:
             way = time * (self._slope + self._acceleration * (time + self._span) / 2)
-            velocity = self._velocities + time * self._acceleration
+            velocity, acceleration = (
+                self._velocities + time * self._acceleration,
+                self._acceleration,
+            )
         else:
             braked = min(max(time - self._coast, 0.0), self._braking)
             left = 1 - braked / self._braking
             way = self._velocities * (min(time, self._coast) + braked * (1 + left) / 2)
-            velocity = self._velocities * left
-        acceleration = 0.0 if self.is_braking(now) else self._acceleration
+            velocity, slows = self._velocities * left, braked > 0 and left > 0
+            acceleration = (
+                self._acceleration if time <= 1e-9 else -self._velocities / self._braking * slows
+            )
         return Target(self.values + way, velocity, acceleration, is_checked=True)

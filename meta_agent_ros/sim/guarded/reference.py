@@ -13,7 +13,7 @@ from meta_agent_ros.sim.guarded.limits import (
     stopping_speed,
 )
 
-_CLOSING_TIME, _OVER_BRAKING = 0.02, 1.15
+_CLOSING_TIME, _OVER_BRAKING, _OVERRUN = 0.02, 1.15, 0.01
 
 
 class Target(NamedTuple):
@@ -29,11 +29,14 @@ class Reference:
         self.limited = np.zeros(count, int)
 
     def advance(self, target: Target, limits: Limits, reaction: float, period: float) -> None:
-        change = self._wanted_velocity(target, limits, period) - self.velocity
+        wanted = self._wanted_velocity(target, limits, period)
         full = limits.acceleration * period
         own = np.minimum(ACCELERATION_SHARE * full, _OVER_BRAKING * limits.braking * period)
         most = np.clip(np.abs(target.acceleration) * period, own, full)
-        free = self.velocity + self._scaled(change, most, Limited.ACCELERATION)
+        change = np.clip(target.acceleration * period, -most, most)
+        more = wanted - (self.velocity + change)
+        room = most - np.copysign(1, more) * change + 1e-12
+        free = self.velocity + change + self._scaled(more, room, Limited.ACCELERATION)
         distances = np.array([self.position - limits.low, limits.high - self.position])
         down, up = stopping_speed(distances - limits.tolerance, limits.braking, reaction)
         kept = np.clip(free, -down, up)
@@ -52,8 +55,13 @@ class Reference:
         if target.position is not None:
             gap = target.position - target.velocity * period - self.position
             distance = np.maximum(np.abs(gap), 1e-9)
-            rates = stopping_speed(distance, limits.braking, _CLOSING_TIME) / distance
-            wanted = wanted + rates.min() * gap
+            braking = limits.braking
+            target_time = np.maximum(np.sign(gap) * target.velocity, 0) / braking
+            speeds = np.minimum(
+                stopping_speed(distance, braking, _CLOSING_TIME),
+                stopping_speed(distance, braking, target_time) + braking * _OVERRUN,
+            )
+            wanted = wanted + (speeds / distance).min() * gap
         checked = np.abs(target.velocity) * target.is_checked
         most = np.clip(checked, VELOCITY_SHARE * limits.velocity, limits.velocity)
         return self._scaled(wanted, most, Limited.VELOCITY)
