@@ -53,9 +53,10 @@ class Run:
         self.rows, self.asked = [self._truth()], [arm.start]
         self.most_asked = self._watch_efforts()
         kinds = ", ".join(f"{len(own)} {kind}" for kind, own in arm.groups.values())
+        kinds += ", unprotected" * (not arm.is_protected)
         sender = "wild" if self.is_wild else "good"
         self.result = Result(
-            f"seed {seed}: {kinds}{', unprotected' * (not arm.is_protected)}; {sender} sender; {self.event}",
+            f"seed {seed}: {kinds}; {sender} sender; {self.event}",
             self._group(),
         )
 
