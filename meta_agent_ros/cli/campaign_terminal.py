@@ -34,7 +34,7 @@ def surroundings(
             ExperienceStore(database),
             emit=_show_event,
             approve=_confirm,
-            connect=lambda joints: connected_robot(namespace),
+            connect=lambda joints: connected_robot(namespace, joints),
             workers=workers,
             cluster=cluster,
         )

@@ -1,12 +1,16 @@
 """What a command calls before it imports anything that needs ROS."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
+
+from meta_agent_ros.errors import RobotError
 
 if TYPE_CHECKING:
     from meta_agent_ros.robot.protocol import Robot
+
+_OTHERS_TIMEOUT = 3.0
 
 
 def require_ros() -> None:
@@ -27,8 +31,8 @@ def _announce(message: str) -> None:
 
 
 @contextmanager
-def connected_robot(namespace: str) -> Iterator["Robot"]:
-    """The robot behind the guard in this namespace, once its joints are heard."""
+def connected_robot(namespace: str, joints: Collection[str] = ()) -> Iterator["Robot"]:
+    """The robot behind the guard in this namespace, once these joints' controllers are ready."""
     require_ros()
     from meta_agent_ros.ros.client import ros_session
     from meta_agent_ros.ros.guard_link import GuardLink
@@ -38,5 +42,8 @@ def connected_robot(namespace: str) -> Iterator["Robot"]:
         ros_session(namespace) as node,
         closing(RosRobot(GuardLink(node, follow_clock=True))) as robot,
     ):
-        robot.wait_until_ready()
+        robot.wait_until_ready(joints=joints)
+        if not joints:
+            with suppress(RobotError):  # the guard says what is missing when it rejects a command
+                robot.wait_until_ready(_OTHERS_TIMEOUT)
         yield robot

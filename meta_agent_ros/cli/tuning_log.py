@@ -163,7 +163,7 @@ def run_open_loop(
     test = OpenLoopRequest(request.joints[0], controller, output)
     test = replace(test, require_approval=request.require_approval, size=request.size)
     test = test if duration is None else replace(test, duration=duration)
-    with Database(data_dir) as database, connected_robot(namespace) as robot:
+    with Database(data_dir) as database, connected_robot(namespace, [test.joint]) as robot:
         log = record_open_loop(
             robot,
             test,

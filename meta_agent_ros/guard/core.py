@@ -192,12 +192,15 @@ class Guard(Pipeline):
 
     def unready(self) -> list[str]:
         """What the guard has yet to hear from, or finds out of range."""
+        return [reason for _, reason in self.unready_by_controller()]
+
+    def unready_by_controller(self) -> list[tuple[str, str]]:
+        """Each reason, after the controller that it holds up: an empty name if that is all."""
         now = self.clock()
-        reasons = [
-            cause for cause in (self.supervisor.estop.interlock, *self.interlocks.values()) if cause
-        ]
-        reasons += [finding.message for finding in self.robot_state.sensor_faults(now)]
-        for port in self.ports.values():
+        causes = [self.supervisor.estop.interlock, *self.interlocks.values()]
+        causes += [finding.message for finding in self.robot_state.sensor_faults(now)]
+        reasons = [("", cause) for cause in causes if cause]
+        for name, port in self.ports.items():
             if _is_spare(port, now):
                 continue
             try:
@@ -205,16 +208,17 @@ class Guard(Pipeline):
                 self.robot_state.require(port.limits.names, now)
                 port.require_ready(now)
             except RejectionError as error:
-                reasons.append(str(error))
-        reasons += self.failures(within=_FAILURE_SHOWN)
-        if self.profile.scanners and not all(self.robot_state.scans):
-            reasons.append("no scan has arrived")
+                reasons.append((name, str(error)))
+            if isinstance(port, TrajectoryPort) and now - port.failed_at <= _FAILURE_SHOWN:
+                reasons += [(name, port.failure)] * bool(port.failure)
+            if port.controller.kind == "base" and not all(self.robot_state.scans):
+                reasons.append((name, "no scan has arrived"))
         return reasons
 
-    def failures(self, within: float = math.inf) -> list[str]:
-        """Why controllers dropped their last trajectories, in the last so many seconds."""
+    def failures(self) -> list[str]:
+        """Why controllers dropped their last trajectories."""
         followers = (c for c in self.ports.values() if isinstance(c, TrajectoryPort))
-        return [c.failure for c in followers if c.failure and self.clock() - c.failed_at <= within]
+        return [c.failure for c in followers if c.failure]
 
     def _active(self, names: Sequence[str], now: float) -> str:
         """The first that is running, or else the first, whose refusal will say why it is not."""
@@ -267,6 +271,8 @@ class Guard(Pipeline):
 
 def _is_spare(port: Port, now: float) -> bool:
     """It is not running, and others of the profile that are have its joints."""
+    if port.status.chained_behind:
+        return True
     running = [other for other in port.conflicting if other.is_active(now)]
     covered = {joint for other in running for joint in other.limits.names}
     return bool(running) and not port.is_active(now) and covered >= set(port.limits.names)

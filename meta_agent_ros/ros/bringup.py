@@ -135,6 +135,7 @@ def private_domain() -> Iterator[int]:
             "ROS_STATIC_PEERS",
             "ROS_DISCOVERY_SERVER",
             "FASTRTPS_DEFAULT_PROFILES_FILE",
+            "FASTDDS_DEFAULT_PROFILES_FILE",
             "CYCLONEDDS_URI",
         )
         try:

@@ -12,6 +12,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from rcl_interfaces.msg import ParameterValue
 from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.action import ActionClient
 from rclpy.node import Node
@@ -100,10 +101,18 @@ def list_parameters(node: Any, owner: str, timeout: float = DISCOVERY_TIMEOUT) -
 def get_parameters(
     node: Any, owner: str, names: list[str], timeout: float = DISCOVERY_TIMEOUT
 ) -> list[Any]:
-    """Another node's parameters, as ParameterValue messages in the order of `names`."""
+    """Another node's parameters, as ParameterValue messages in the order of `names`.
+
+    One name that has no value empties a whole answer, so a short one is asked again in halves.
+    """
     service, request = f"{owner}/get_parameters", GetParameters.Request(names=names)
     answer = call_service(node, GetParameters, service, request, timeout, repeatable=True)
-    return list(answer.values)
+    if len(answer.values) == len(names):
+        return list(answer.values)
+    if len(names) == 1:
+        return [ParameterValue()]
+    halves = names[: len(names) // 2], names[len(names) // 2 :]
+    return [value for half in halves for value in get_parameters(node, owner, half, timeout)]
 
 
 class Actions:

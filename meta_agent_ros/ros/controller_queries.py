@@ -1,6 +1,6 @@
 """Asks running controllers and their manager how they are set up. Nothing here changes them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -19,9 +19,7 @@ def read_settings(
     """All of a node's parameters, or those `wanted`. This waits, so not on the spinning thread."""
     names = list(filter(wanted, list_parameters(node, controller_node, timeout)))
     values = get_parameters(node, controller_node, names, timeout)
-    return ControllerSettings(
-        dict(zip(names, map(parameter_value_to_python, values), strict=False))
-    )
+    return ControllerSettings(dict(zip(names, map(parameter_value_to_python, values), strict=True)))
 
 
 def take_listing(status: ControllerStatus, controller: Controller, listed: Iterable[Any]) -> None:
@@ -29,12 +27,23 @@ def take_listing(status: ControllerStatus, controller: Controller, listed: Itera
     own, entries = controller.node_name.rpartition("/")[2], {each.name: each for each in listed}
     was_listed = "unloaded" if status.lifecycle else ""
     status.lifecycle = entries[own].state if own in entries else was_listed
+    # A GuardedController's `node` may be the pid_controller behind it, but its topic is its own.
+    listener = controller.topic.rpartition("/")[0].rpartition("/")[2]
+    status.chained_behind = chained_behind(listener if listener in entries else own, entries)
     status.successors = tuple(
         name
         for name, entry in entries.items()
         if name != own
         and any(claim.rpartition("/")[0] in controller.joints for claim in entry.claimed_interfaces)
     )
+
+
+def chained_behind(name: str, entries: Mapping[str, Any]) -> str:
+    """The controller that has claimed this one's references, which then ignores its own topic."""
+    if name not in entries or not entries[name].is_chained:
+        return ""
+    claims = ((n, claim) for n, entry in entries.items() for claim in entry.claimed_interfaces)
+    return next((n for n, claim in claims if claim.startswith(f"{name}/")), "another controller")
 
 
 def reporting_listener(node: Any, topic: str) -> str:

@@ -63,7 +63,7 @@ class GraphView:
             values = get_parameters(self._node, node, names, _SERVICE_TIMEOUT)
         return {
             name: "[hidden]" if is_secret(name) else plain(parameter_value_to_python(value))
-            for name, value in zip(names, values, strict=False)
+            for name, value in zip(names, values, strict=True)
         }
 
     def sample(self, topic: str, count: int, timeout: float) -> Sequence[Any]:

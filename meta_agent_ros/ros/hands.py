@@ -134,10 +134,10 @@ class RosHands:
 
     def set_parameter(self, node: str, name: str, value: Any) -> Mapping[str, Any]:
         def read() -> Any:
-            values = get_parameters(self._node, node, [name])
-            if not values or not values[0].type:
+            (found,) = get_parameters(self._node, node, [name])
+            if not found.type:
                 raise InputError(f"{node} has no parameter {name}")
-            return values[0]
+            return found
 
         before = read()
         kind = Parameter.Type(before.type)

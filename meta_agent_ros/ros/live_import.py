@@ -2,19 +2,29 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+import numpy as np
+from rclpy.action import get_action_server_names_and_types_by_node
+from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from meta_agent_ros.documents import Document
 from meta_agent_ros.errors import MetaAgentError, RobotError
 from meta_agent_ros.hardware.importing.parameter_files import MANAGER
-from meta_agent_ros.ros.client import DISCOVERY_TIMEOUT, wait_until
-from meta_agent_ros.ros.controller_queries import read_settings
-from meta_agent_ros.ros.runtime import LATCHED
+from meta_agent_ros.hardware.importing.running import RunningNode, RunningRobot, StateTopic
+from meta_agent_ros.hardware.motion.messages import seconds_of
+from meta_agent_ros.hardware.profile.controller import MESSAGE_TYPES
+from meta_agent_ros.ros.client import DISCOVERY_TIMEOUT, call_service, wait_until
+from meta_agent_ros.ros.control_types import list_controllers_class
+from meta_agent_ros.ros.controller_queries import chained_behind, read_settings
+from meta_agent_ros.ros.runtime import LATCHED, any_publisher
 
 _PATIENCE = 3.0
+_STATES = 8  # of each topic, from which its rate is taken
 _MORE_NODES = 1.0  # seconds in which the rest of the graph is found
 _MOVEIT_LIMITS, _MOVEIT_SRDF = (
     "robot_description_planning.joint_limits.",
@@ -28,6 +38,7 @@ class LiveRobot:
     controllers: list[Document] = field(default_factory=list)
     limits: list[Document] = field(default_factory=list)
     srdf: str = ""
+    running: RunningRobot = field(default_factory=RunningRobot)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -51,23 +62,27 @@ def read_robot(node: Any) -> LiveRobot:
 
     for manager in (name for name in nodes if name.rpartition("/")[2] == MANAGER):
         own = read(manager, lambda name: name == "update_rate" or name.endswith(".type"))
+        listed = _listing(node, manager)
+        own |= {f"{name}.type": entry.type for name, entry in listed.items()}
         for key in [key for key in own if key.endswith(".type")]:
-            name = manager.removesuffix(MANAGER) + key.removesuffix(".type")
-            if name in nodes:
-                sections[name] = read(name)
-            else:
+            leaf = key.removesuffix(".type")
+            if (name := manager.removesuffix(MANAGER) + leaf) not in nodes:
                 robot.warnings.append(f"{name}: it is not loaded; skipped")
                 del own[key]
+                continue
+            sections[name] = read(name)
+            found = robot.running.controllers[name] = _channels(node, name)
+            found.is_active = leaf not in listed or listed[leaf].state == "active"
+            found.chained_behind = chained_behind(leaf, listed)
         sections[manager] = own
+    _add_grippers_and_states(node, nodes, robot.running)
     if sections:
         data = {name: {"ros__parameters": own} for name, own in sections.items()}
         robot.controllers.append(Document("the running controllers", data))
     else:
         robot.warnings.append(f"no {MANAGER} is running in {node.get_namespace()}")
-    if "move_group" in nodes:
-        _add_moveit(
-            robot, read("move_group", lambda n: n.startswith((_MOVEIT_LIMITS, _MOVEIT_SRDF)))
-        )
+    for name in (name for name in nodes if name.rpartition("/")[2] == "move_group"):
+        _add_moveit(robot, read(name, lambda n: n.startswith((_MOVEIT_LIMITS, _MOVEIT_SRDF))))
     return robot
 
 
@@ -76,6 +91,59 @@ def _nodes(node: Any) -> list[str]:
     prefix = node.get_namespace().rstrip("/") + "/"
     every = (f"{space.rstrip('/')}/{name}" for name, space in node.get_node_names_and_namespaces())
     return sorted({name.removeprefix(prefix) for name in every if name.startswith(prefix)})
+
+
+def _listing(node: Any, manager: str) -> dict[str, Any]:
+    """Empty without controller_manager_msgs."""
+    if (service := list_controllers_class()) is None:
+        return {}
+    name = f"{manager}/list_controllers"
+    if not wait_until(lambda: node.count_services(node.resolve_service_name(name)), _PATIENCE):
+        return {}
+    answer = call_service(node, service, name, repeatable=True)
+    return {entry.name: entry for entry in answer.controller}
+
+
+def _channels(node: Any, name: str) -> RunningNode:
+    space, _, leaf = node.resolve_topic_name(name).rpartition("/")
+    prefix = node.get_namespace().rstrip("/") + "/"
+
+    def named(ask: Callable[[str, str], Any]) -> dict[str, str]:
+        with suppress(RuntimeError):  # it has gone
+            return {each.removeprefix(prefix): types[0] for each, types in ask(leaf, space or "/")}
+        return {}
+
+    return RunningNode(
+        named(node.get_subscriber_names_and_types_by_node),
+        named(node.get_publisher_names_and_types_by_node),
+        named(partial(get_action_server_names_and_types_by_node, node)),
+    )
+
+
+def _add_grippers_and_states(node: Any, nodes: list[str], running: RunningRobot) -> None:
+    for name in (name for name in nodes if name not in running.controllers):
+        found = _channels(node, name)
+        is_a_guard = any(kind.startswith("meta_agent_ros/") for kind in found.served.values())
+        found.served = {a: k for a, k in found.served.items() if k in MESSAGE_TYPES["gripper"]}
+        if found.served and not is_a_guard:
+            running.grippers[name] = found
+    drivers = {n: each for n, each in running.controllers.items() if each.is_active}
+    sources = {
+        topic: name
+        for name, each in (drivers | running.grippers).items()
+        for topic, kind in each.published.items()
+        if kind == "sensor_msgs/msg/JointState"
+    }
+    heard: dict[str, list[Any]] = {topic: [] for topic in sources}
+    for topic, messages in heard.items():
+        node.create_subscription(JointState, topic, messages.append, any_publisher(_STATES))
+    wait_until(lambda: all(len(messages) >= _STATES for messages in heard.values()), _PATIENCE)
+    for topic, name in sources.items():
+        if messages := heard[topic][:]:
+            gaps = np.diff([seconds_of(message.header.stamp) for message in messages])
+            joints = dict.fromkeys(joint for message in messages for joint in message.name)
+            period = float(np.median(gaps)) if len(gaps) else 0.0
+            running.states[topic] = StateTopic(name, tuple(joints), period)
 
 
 def _add_moveit(robot: LiveRobot, parameters: dict[str, Any]) -> None:

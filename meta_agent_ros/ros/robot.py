@@ -54,12 +54,24 @@ class RosRobot:
     def close(self) -> None:
         self.link.commanders.discard(self._commander)
 
-    def wait_until_ready(self, timeout: float = DISCOVERY_TIMEOUT) -> None:
-        """Until the guard and this node hear the robot. Raises RobotError with what is missing."""
-        self.link.profile(timeout)
-        if not wait_until(lambda: not self.link.status.unready, timeout):
-            raise RobotError("; ".join(self.link.status.unready))
-        wanted = self.profile.commanded_joints
+    def wait_until_ready(
+        self, timeout: float = DISCOVERY_TIMEOUT, joints: Collection[str] | None = None
+    ) -> None:
+        """Until the guard and this node hear the robot. Raises RobotError with what is missing.
+
+        With `joints`, a controller that has none of them is not waited for.
+        """
+        controllers = self.link.profile(timeout).controllers
+        needed = {n for n, c in controllers.items() if joints is None or {*joints} & {*c.joints}}
+
+        def reasons() -> list[str]:
+            status = self.link.status
+            pairs = zip(status.unready_controllers, status.unready, strict=True)
+            return [reason for name, reason in pairs if not name or name in needed]
+
+        if not wait_until(lambda: not reasons(), timeout):
+            raise RobotError("; ".join(reasons()))
+        wanted = {joint for name in needed for joint in controllers[name].joints}
         if not wait_until(lambda: wanted <= self.state().keys(), timeout):
             raise RobotError("the guard hears the joint states, but this node does not")
 

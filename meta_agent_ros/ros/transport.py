@@ -10,9 +10,9 @@ from rclpy.utilities import get_rmw_implementation_identifier
 from meta_agent_ros.share import share_dir
 
 _RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
+_PROFILES = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"  # Jazzy's, and later
 _USERS_OWN = (
-    "FASTRTPS_DEFAULT_PROFILES_FILE",
-    "FASTDDS_DEFAULT_PROFILES_FILE",
+    *_PROFILES,
     "FASTDDS_BUILTIN_TRANSPORTS",
     "ROS_DISCOVERY_SERVER",
     "ROS_STATIC_PEERS",
@@ -47,5 +47,5 @@ def _udp_variables() -> dict[str, str]:
         return {"FASTDDS_BUILTIN_TRANSPORTS": "UDPv4"}
     # That range adds transports of its own, so the file keeps to loopback in its place.
     loopback = share_dir() / "config" / "fastdds_loopback.xml"
-    variables = {_USERS_OWN[0]: str(loopback), _RANGE: "SYSTEM_DEFAULT"}
+    variables = dict.fromkeys(_PROFILES, str(loopback)) | {_RANGE: "SYSTEM_DEFAULT"}
     return variables if loopback.is_file() else {}

@@ -6,7 +6,7 @@ from dataclasses import astuple
 from typing import Any
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.control.settings import UNKNOWN_BEHAVIOURS, ControllerSettings
 from meta_agent_ros.hardware.profile.controller import Controller, Gains
 from meta_agent_ros.sim.settings import SimController, SimSettings, StartingGains
 
@@ -20,6 +20,8 @@ _PID = {
     "tracking_time_constant": 0.0,
     "error_deadband": 0.0,
 }
+# Declared only where the settings state them, since not every release has them.
+_OF_SOME_RELEASES = dict.fromkeys(["open_loop_control", *UNKNOWN_BEHAVIOURS], False)
 _CHOICES: dict[str, list[Any]] = {
     "command_interfaces": [["effort"], ["velocity"], ["position"], ["position", "velocity"]],
     "command_interface": ["effort", "velocity"],
@@ -65,7 +67,8 @@ def controller_settings(
         values = astuple(Gains(start.kp, start.ki, start.kd))
         parameters |= dict(zip(controller.gain_parameters.names(joint), values, strict=True))
     for key, value in given.items():
-        parameters[key] = _like(parameters.get(key), value, f"controllers.{name}.parameters.{key}")
+        default = parameters.get(key, _OF_SOME_RELEASES.get(key))
+        parameters[key] = _like(default, value, f"controllers.{name}.parameters.{key}")
     return ControllerSettings(parameters)
 
 
@@ -93,7 +96,6 @@ def _trajectory_controller(controller: Controller, closes_a_loop: bool) -> dict[
         "state_interfaces": ["position", "velocity"],
         "allow_partial_joints_goal": controller.allow_partial_joints_goal,
         "interpolate_from_desired_state": controller.interpolate_from_desired_state,
-        "open_loop_control": False,
         "interpolation_method": "splines",
         "speed_scaling.initial_scaling_factor": 1.0,
         "constraints.stopped_velocity_tolerance": 0.01,

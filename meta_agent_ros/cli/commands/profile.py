@@ -38,7 +38,9 @@ def show(
 
 def import_files(
     output: Annotated[Path, typer.Option("--output", "-o", help="The profile to write.")],
-    urdf: Annotated[Path | None, typer.Option(help="A URDF or xacro file.")] = None,
+    urdfs: Annotated[
+        list[Path] | None, typer.Option("--urdf", help="A URDF or xacro file.")
+    ] = None,
     live: Annotated[bool, typer.Option("--live", help="Read the running robot instead.")] = False,
     limits: Annotated[list[Path] | None, typer.Option(help="A joint_limits.yaml.")] = None,
     controllers: Annotated[list[Path] | None, typer.Option(help="ros2_control's YAML.")] = None,
@@ -62,11 +64,14 @@ def import_files(
             report_warning(f"{path} existed; it is kept as {kept}")
         return path
 
-    if live == bool(urdf):
+    if live == bool(urdfs):
         raise InputError("give either --urdf or --live")
+    urdf = urdfs[0] if urdfs else None
+    if urdfs and urdfs[1:]:
+        raise InputError("--urdf is given twice; join the two descriptions in one xacro file")
     all_limits: list[Path | Document] = [*(limits or ())]
     all_controllers: list[Path | Document] = [*(controllers or ())]
-    warnings = []
+    warnings, running = list[str](), None
     if urdf is None:
         robot = _running_robot(namespace)
         urdf = write(output.with_suffix(".live.urdf"), robot.urdf)
@@ -74,7 +79,7 @@ def import_files(
             srdf = write(output.with_suffix(".live.srdf"), robot.srdf)
         all_limits += robot.limits
         all_controllers += robot.controllers
-        warnings = robot.warnings
+        warnings, running = robot.warnings, robot.running
     draft = import_profile(
         urdf,
         output,
@@ -86,6 +91,7 @@ def import_files(
             name: Path(at).expanduser() for name, at in _pairs("--package", package, "=").items()
         },
         srdf=srdf,
+        running=running,
     )
     write(output, profile_text(draft))
     if draft.profile.urdf and not (simulator := output.with_suffix(".sim.yaml")).exists():

@@ -1,5 +1,6 @@
 """`meta-agent tune`: tune joints through the running agent, or design gains from a log."""
 
+import re
 from dataclasses import replace
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from meta_agent_ros.cli import tuning_options as shared
 from meta_agent_ros.cli.options import DataDir, Json, Namespace
+from meta_agent_ros.cli.ros_setup import connected_robot
 from meta_agent_ros.cli.tuning_options import option, quantity, refuse
 from meta_agent_ros.errors import InputError
 
@@ -29,7 +31,7 @@ def tune(
     max_trials: Annotated[int, option("--max-trials", None, "For each joint.")] = 8,
     poses: Annotated[
         list[str] | None,
-        option("--pose", "JOINT=POSITION,...", "Check the gains here too. May be repeated."),
+        option("--pose", "NAME|JOINT=POSITION,...", "Check the gains here too. Repeatable."),
     ] = None,
     require_approval: shared.Approval = False,
     undo: Annotated[
@@ -94,7 +96,7 @@ def tune(
         shared.share("--max-overshoot", max_overshoot),
         quantity("--max-settling-time", max_settling_time, "s"),
         max_trials,
-        tuple(map(_pose, poses or ())),
+        tuple(_pose(text, namespace) for text in poses or ()),
         require_approval,
         undo,
         not no_report,
@@ -151,7 +153,10 @@ def tune(
     run_on_robot(request, namespace, as_json)
 
 
-def _pose(text: str) -> dict[str, float]:
+def _pose(text: str, namespace: str) -> dict[str, float]:
+    if re.fullmatch(r"[\w -]+", text):
+        with connected_robot(namespace) as robot:
+            return robot.profile.pose(text.strip())
     pose = {}
     for part in text.split(","):
         name, equals, value = map(str.strip, part.partition("="))

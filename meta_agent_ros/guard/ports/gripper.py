@@ -121,6 +121,9 @@ class GripperPort(Port):
 
     def _take_result(self, run: Run, grip: Grip) -> None:
         if run is self.run:
+            # Results differ in what they give: Franka's has the whole width, and not one finger's.
+            if states := self.fresh_states(self._context.clock()):
+                grip = grip._replace(position=states[0].position)
             self.run, run.feedback = None, grip
             self.enter(Event.YIELD)  # the grip is its controller's to hold
             run.end(Outcome(Ending.FELL_SHORT, grip.failure) if grip.failure else ARRIVED)

@@ -146,7 +146,7 @@ class Port(ABC):
 
     @property
     def is_switched_off(self) -> bool:
-        return self.status.lifecycle not in ("", "active")
+        return self.status.lifecycle not in ("", "active") or bool(self.status.chained_behind)
 
     def shares_a_drive(self, other: "Port") -> bool:
         return not set(self.limits.names).isdisjoint(other.limits.names)

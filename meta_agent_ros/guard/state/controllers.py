@@ -6,7 +6,7 @@ from typing import Any
 
 from meta_agent_ros.hardware.control.guarded import GuardedState
 from meta_agent_ros.hardware.control.report import ControllerReport
-from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.control.settings import UNKNOWN_BEHAVIOURS, ControllerSettings
 from meta_agent_ros.hardware.profile.controller import Controller
 
 _CATCHING_UP = 0.05  # after we were busy, a report may be queued behind newer joint states
@@ -19,6 +19,7 @@ class ControllerStatus:
         self.settings = ControllerSettings()
         self.unknown = ""  # why its settings are not known, if it seems to have some
         self.lifecycle = ""  # by its controller_manager
+        self.chained_behind = ""  # the controller that it obeys, in place of its topic
         self.successors: tuple[str, ...] = ()  # the active controllers that have its joints
         self.can_report = True  # we have the message type
         self.guarded: GuardedState | None = None  # the last report of a GuardedController
@@ -64,6 +65,9 @@ class ControllerStatus:
 
     def inactivity(self, now: float, silent_since: float) -> str:
         """Why it does not command its joints. It is silent if its last report is older."""
+        if self.chained_behind:
+            cause = f"{self._node} obeys {self.chained_behind}, and not its own topic"
+            return f"{cause}: deactivate {self.chained_behind} to command it"
         may_be_active = self.lifecycle in ("", "active")
         if self.settings.follows_trajectories and self.can_report:
             if (report := self.report) and report.time >= silent_since:
@@ -88,6 +92,9 @@ class ControllerStatus:
         if not settings.interpolates:
             remedy = "set its interpolation_method to splines"
             return f"{self._node} would jump between points: {remedy}"
+        for name, harm in UNKNOWN_BEHAVIOURS.items():
+            if settings.get(name, False):
+                return f"{self._node} would {harm}: set its {name} to false"
         if report and report.speed_scaling > 1:
             return (
                 f"{self._node} has a speed scaling of {report.speed_scaling:g}: set it to 1 or less"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from meta_agent_ros.guard.checks.limits import CRAWL
 from meta_agent_ros.hardware.motion.readings import JointState
-from meta_agent_ros.hardware.motion.states import JointStates
+from meta_agent_ros.hardware.motion.states import JointStates, reading_rules
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.validation.verdict import Finding
 
@@ -73,8 +73,7 @@ class TrustedStates(JointStates):
     """A gripper's and a passive joint's readings are taken as they come: no stop goes by them."""
 
     def __init__(self, profile: HardwareProfile) -> None:
-        continuous = {name for name, joint in profile.joints.items() if joint.type == "continuous"}
-        super().__init__(profile.joints, profile.safety.state_timeout, continuous, profile.wheels)
+        super().__init__(*reading_rules(profile))
         self.faults: dict[str, Finding] = {}  # by joint, until a reset
         self._profile, self._limits = profile, profile.limits
         self._watched = profile.commanded_joints - profile.gripper_joints

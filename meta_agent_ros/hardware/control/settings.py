@@ -7,13 +7,19 @@ from typing import Any
 
 from meta_agent_ros.hardware.control.law import ControlLaw
 
-# All that the guard needs.
+# What joint_trajectory_controller does with each of these on, in the releases that have it.
+UNKNOWN_BEHAVIOURS = {
+    "allow_trajectory_replacement": "replay the past of a stop, and so jerk backwards",
+    "positions_upsampling.enable": "run another curve than the one that was checked",
+}
+# All that the guard needs. No release has every one.
 TRAJECTORY_PARAMETERS = (
     "allow_partial_joints_goal",
     "command_interfaces",
     "interpolation_method",
     "interpolate_from_desired_state",
     "open_loop_control",
+    *UNKNOWN_BEHAVIOURS,
 )
 
 
@@ -55,6 +61,13 @@ class ControllerSettings:
     def interpolates(self) -> bool:
         return bool(self.get("interpolation_method", "splines") != "none")
 
+    @property
+    def feeds_reference_forward(self) -> bool:
+        """Of pid_controller. From Kilted on it has no such switch, and always does."""
+        # With two reference interfaces it scales `values_dot`, which the guard never sends.
+        has_one = len(self.get("reference_and_state_interfaces", ())) == 1
+        return has_one and bool(self.get("enable_feedforward", True))
+
     def tolerance(self, joint: str, kind: str) -> float:
         """The `trajectory` or `goal` error at which the controller aborts. 0 means never."""
         if kind == "goal" and not self.get("constraints.goal_time", 0.0):
@@ -68,13 +81,10 @@ class ControllerSettings:
         # The deprecated i_clamp stands in for a side that is not set.
         both = gain("i_clamp", math.inf)
         low, high = gain("i_clamp_min", -math.inf), gain("i_clamp_max", math.inf)
-        # With two reference interfaces it scales `values_dot`, which the guard never sends.
-        fed = len(self.get("reference_and_state_interfaces", ())) == 1
-        fed = fed and self.get("enable_feedforward", False)
         return ControlLaw(
             commands=next(iter(self.command_interfaces), "effort"),
             velocity_feedforward=gain("ff_velocity_scale", 0.0),
-            reference_feedforward=gain("feedforward_gain", 0.0) if fed else 0.0,
+            reference_feedforward=gain("feedforward_gain", 0.0) * self.feeds_reference_forward,
             integral_clamp=(
                 low if math.isfinite(low) else -both,
                 high if math.isfinite(high) else both,

@@ -61,8 +61,10 @@ def _element(collision: Element, path: Path, packages: Mapping[str, Path]) -> Hu
         hull = _sphere(*_numbers(shape, "radius", 1))
     elif shape.tag == "cylinder":
         hull = _cylinder(*_numbers(shape, "radius", 1), *_numbers(shape, "length", 1))
+    elif shape.tag == "capsule":
+        hull = _capsule(*_numbers(shape, "radius", 1), *_numbers(shape, "length", 1))
     else:
-        raise InputError(f"<{shape.tag}> is not a box, a cylinder, a sphere or a mesh")
+        raise InputError(f"<{shape.tag}> is not a box, a cylinder, a capsule, a sphere or a mesh")
     if origin is None:
         return hull
     return _placed(hull, _numbers(origin, "xyz", 3, "0 0 0"), _numbers(origin, "rpy", 3, "0 0 0"))
@@ -109,10 +111,20 @@ def _cylinder(radius: float, length: float) -> Hull:
     return Hull.around(np.array([(p.real, p.imag, z * length) for p in ring for z in (-0.5, 0.5)]))
 
 
+def _capsule(radius: float, length: float) -> Hull:
+    ball, end = _ball(radius), np.array([0, 0, length / 2])
+    return Hull.around(np.vstack([ball - end, ball + end]))
+
+
 def _sphere(radius: float) -> Hull:
+    return Hull.around(_ball(radius))
+
+
+def _ball(radius: float) -> Array:
+    """Points whose hull holds a sphere."""
     count = min(_sides(radius) ** 2 // 2, _MOST_CORNERS)
     heights = 1 - (2 * np.arange(count) + 1) / count
     ring = np.sqrt(1 - heights**2) * np.exp(1j * np.pi * (3 - math.sqrt(5)) * np.arange(count))
     points: Array = np.column_stack([ring.real, ring.imag, heights])
     nearest_face = np.abs(ConvexHull(points).equations[:, 3]).min()
-    return Hull.around(points * radius / nearest_face)
+    return np.asarray(points * radius / nearest_face)

@@ -6,6 +6,7 @@ from typing import Any
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.control.guarded import PLUGIN, ways_out
+from meta_agent_ros.hardware.control.settings import UNKNOWN_BEHAVIOURS
 from meta_agent_ros.hardware.importing.base_controllers import (
     BASE_TOPICS,
     base_limits,
@@ -58,7 +59,12 @@ def draft_controllers(found: Iterable[FoundController], joints: Container[str]) 
         draft.parameters[name] = each.parameters
         if controller["kind"] == "gripper":
             # A goal that states none gets the profile's limits, which must not be above these.
-            stated = {key: each.parameters.get(key) for key in ("max_effort", "max_velocity")}
+            # The parallel gripper controller has defaults, which act only through an interface.
+            stated = {
+                key: each.parameters.get(key)
+                for key in ("max_effort", "max_velocity")
+                if each.parameters.get(f"{key}_interface", True)
+            }
             draft.joint_limits[controller["joints"][0]] = {
                 key: size
                 for key, size in stated.items()
@@ -178,6 +184,11 @@ def _tasks(found: FoundController, controller: dict[str, Any], joints: Container
         joint.max_effort is None for joint in _limits_of(controller["joints"], joints)
     ):
         tasks.append("give its joints a max_effort; until then it will not move")
+    for name, harm in UNKNOWN_BEHAVIOURS.items():
+        if found.parameters.get(name):
+            tasks.append(
+                f"set its {name} to false, or it would {harm}; until then it will not move"
+            )
     if kind == "effort":
         tasks.append(
             "add its hold gains, and gravity_compensated: true if its drives carry the arm's"

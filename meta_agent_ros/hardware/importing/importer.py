@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import ChainMap
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,7 +16,8 @@ from meta_agent_ros.hardware.geometry.meshes import find_mesh
 from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.importing.controller_files import ControllerDraft, draft_controllers
 from meta_agent_ros.hardware.importing.parameter_files import find_controllers, load_parameters
-from meta_agent_ros.hardware.importing.srdf import named_pose
+from meta_agent_ros.hardware.importing.running import RunningRobot, follow_running
+from meta_agent_ros.hardware.importing.srdf import named_poses
 from meta_agent_ros.hardware.profile import HardwareProfile, Safety, load_profile
 from meta_agent_ros.hardware.profile.joint import Joint, Mimic
 from meta_agent_ros.units import parse_quantity
@@ -55,6 +57,7 @@ def import_profile(
     variables: Mapping[str, str] | None = None,
     packages: Mapping[str, Path] | None = None,
     srdf: Path | None = None,
+    running: RunningRobot | None = None,
 ) -> Draft:
     """A xacro file that needs arguments or packages is written out beside `output`."""
     robot = urdf.read_urdf(urdf_path, xacro_arguments, packages)
@@ -69,10 +72,11 @@ def import_profile(
         "joints": {name: joint.model_dump() for name, joint in joints.items()},
     }
     drafted = _read_controllers(files, variables or {}, joints) if files else ControllerDraft()
+    safety = follow_running(drafted, running, joints) if running else {}
     warnings += drafted.warnings
     for name, own in drafted.joint_limits.items():
         data["joints"][name] = joints[name].narrowed(**own).model_dump()
-    data["safety"] = _timeouts_for(drafted.sections["controllers"].values())
+    data["safety"] = safety | _timeouts_for(drafted.sections["controllers"].values(), running)
     Document(sources, data := data | drafted.sections).validate(HardwareProfile)
 
     def beside(path: Path) -> str:
@@ -100,7 +104,13 @@ def import_profile(
         data["collision"] = {"srdf": srdf and beside(srdf), "packages": folders}
     elif "urdf" in data:
         warnings.append("the URDF has no <collision> shapes, so collisions are not checked")
-    start = (named_pose(srdf) if srdf else {}) | _initial_positions(robot)
+    leaders = {name for name, joint in joints.items() if not joint.mimic}
+    poses = {
+        name: own
+        for name, pose in (named_poses(srdf) if srdf else {}).items()
+        if (own := {joint: at for joint, at in pose.items() if joint in leaders})
+    }
+    data["poses"], start = poses, dict(ChainMap(_initial_positions(robot), *poses.values()))
     profile = Document(sources, data).validate(HardwareProfile)
     return Draft(profile, warnings, drafted.unfinished, start, drafted.parameters)
 
@@ -127,11 +137,16 @@ def load_with_urdf(name_or_path: Path | str, urdf_path: Path | None) -> Hardware
     return Document(str(urdf_path), data).validate(HardwareProfile)
 
 
-def _timeouts_for(controllers: Iterable[Mapping[str, Any]]) -> dict[str, float]:
-    """Those of the defaults that are too short for the slowest control loop."""
-    rates = [rate for each in controllers if isinstance(rate := each["rate"], int | float)]
+def _timeouts_for(
+    controllers: Iterable[Mapping[str, Any]], running: RunningRobot | None
+) -> dict[str, float]:
+    """Those of the defaults that are too short for the slowest control loop or joint states."""
+    rates = [rate for each in controllers if isinstance(rate := each.get("rate"), int | float)]
     period, usual = 1 / min((rate for rate in rates if rate > 0), default=math.inf), Safety()
     needed = {key: round(periods * period, 3) for key, periods in _CONTROL_PERIODS.items()}
+    for states in running.states.values() if running else ():
+        slowest = round(_CONTROL_PERIODS["state_timeout"] * states.period, 2)
+        needed["state_timeout"] = max(needed["state_timeout"], slowest)
     return {key: seconds for key, seconds in needed.items() if seconds > getattr(usual, key)}
 
 
@@ -240,10 +255,10 @@ def _from_urdf(element: Element, path: Path) -> Joint:
         # The URDF format takes a missing end as 0.
         low, high = (urdf.number(element, tag, end, path) or 0.0 for end in ends)
         joint = _narrowed(joint, low, high)
+    joint = _narrowed(joint, max_acceleration=urdf.number(element, "limit", "deceleration", path))
+    rates = "velocity", "acceleration", "jerk", "effort"
     return _narrowed(
-        joint,
-        max_velocity=urdf.number(element, "limit", "velocity", path),
-        max_effort=urdf.number(element, "limit", "effort", path),
+        joint, **{f"max_{key}": urdf.number(element, "limit", key, path) for key in rates}
     )
 
 
@@ -261,7 +276,10 @@ def _narrowed_by_interfaces(
                     shown = (parameter.text or "")[:40]
                     warnings.append(f"{where}: {shown!r} is not a number; the <limit> alone holds")
         if kind == "position":
-            joint = _narrowed(joint, ends.get("min"), ends.get("max"))
+            low, high = ends.get("min", -math.inf), ends.get("max", math.inf)
+            if joint.type == "continuous" and 0 < high - low < math.inf:
+                joint = joint.model_copy(update={"type": "revolute"})
+            joint = _narrowed(joint, low, high)
         elif kind in ("velocity", "acceleration", "jerk", "effort"):
             size = min(filter(None, map(abs, ends.values())), default=None)
             joint = _narrowed(joint, **{f"max_{kind}": size})

@@ -1,6 +1,7 @@
 """Reads what the guard needs of MoveIt's SRDF."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import product
@@ -27,11 +28,15 @@ def disabled_pairs(path: Path, links: Collection[str]) -> set[frozenset[str]]:
     return by_default - set(pairs("enable_collisions")) | set(pairs("disable_collisions"))
 
 
-def named_pose(path: Path) -> dict[str, float]:
-    """For each joint, its position in the first of the named states that gives one."""
-    pose: dict[str, float] = {}
-    for joint in read_urdf(path).findall("group_state/joint"):
-        with suppress(ValueError):  # a planar joint has three values
-            if math.isfinite(value := float(joint.get("value", ""))):
-                pose.setdefault(joint.get("name", ""), value)
-    return pose
+def named_poses(path: Path) -> dict[str, dict[str, float]]:
+    """A name that several groups use gets its group's name before it."""
+    states, poses = read_urdf(path).findall("group_state"), dict[str, dict[str, float]]()
+    uses = Counter(state.get("name") for state in states)
+    for state in states:
+        name = state.get("name", "")
+        name = name if uses[name] == 1 else f"{state.get('group')}_{name}"
+        for joint in state.findall("joint"):
+            with suppress(ValueError):  # a planar joint has three values
+                if math.isfinite(value := float(joint.get("value", ""))):
+                    poses.setdefault(name, {})[joint.get("name", "")] = value
+    return poses

@@ -1,6 +1,7 @@
 """Reads a URDF or xacro file."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from meta_agent_ros.hardware.importing.xacro_process import expand
 
 MOVING_TYPES = ("revolute", "prismatic", "continuous")
 MAX_LINKS = 1000
+_VERSIONS = "1.0", "1.1", "1.2"
 _LEAST_MOMENT = 1e-14  # kg m²; MuJoCo refuses less
 _XACRO_MARK = b"xmlns:xacro"
 
@@ -34,7 +36,42 @@ def read_urdf(
     for tag in "link", "joint":
         if len(robot.findall(tag)) > MAX_LINKS:
             raise InputError(f"{path}: more than {MAX_LINKS} {tag}s")
+    _read_as_version_1_0(robot, path)
     return robot
+
+
+def _read_as_version_1_0(robot: Element, path: Path) -> None:
+    """Quaternions become rpy, since MuJoCo would take them for no turn at all."""
+    version = robot.get("version", "1.0")
+    if version not in _VERSIONS and robot.find("link") is not None:
+        raise InputError(
+            f"{path}: URDF version {version[:20]} is not one of {', '.join(_VERSIONS)}"
+        )
+    for owner in (*robot.findall("link"), *robot.findall("joint")):
+        for origin in owner.iter("origin"):
+            if (text := origin.attrib.pop("quat_xyzw", None)) is None:
+                continue
+            where = f"{path}: {owner.tag} {owner.get('name')}: <origin quat_xyzw>"
+            if version == "1.0":
+                raise InputError(f'{where}: ROS ignores it unless <robot> has version="1.1"')
+            if "rpy" in origin.attrib:
+                raise InputError(f"{where}: it has an rpy too; keep one")
+            origin.set("rpy", _rpy_of(text, where))
+
+
+def _rpy_of(quaternion: str, where: str) -> str:
+    from scipy.spatial.transform import Rotation
+
+    try:
+        values = np.array(quaternion.split(), dtype=float)
+        if values.shape != (4,) or not 1e-9 < np.abs(values).max() < 1e9:
+            raise ValueError(quaternion)
+    except ValueError:
+        raise InputError(
+            f"{where}: {quaternion[:60]!r} is not four numbers, or all are 0"
+        ) from None
+    with warnings.catch_warnings(action="ignore"):  # at a pitch of 90°, any of the answers is right
+        return " ".join(map(repr, Rotation.from_quat(values).as_euler("xyz").tolist()))
 
 
 def moving_joints(robot: Element) -> list[Element]:

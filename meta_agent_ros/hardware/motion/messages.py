@@ -1,7 +1,7 @@
 """Reads ROS messages by their fields alone, so those from rclpy, bags and files are all alike."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from meta_agent_ros.hardware.motion.readings import SensorReading
@@ -38,6 +38,8 @@ def trajectory_of(message: Any) -> Trajectory:
 
 def values_of(message: Any, controller: Controller, sideways: bool = False) -> Sequence[float]:
     """A streamed command's values, in the controller's order. Raises RejectionError."""
+    if controller.field:
+        return _makers_values(message, controller.field, controller.fixed_fields)
     name = controller.message_type.rpartition("/")[2]
     if name == "Float64MultiArray":
         values: list[float] = message.data.tolist()
@@ -58,6 +60,16 @@ def values_of(message: Any, controller: Controller, sideways: bool = False) -> S
     if linear.y and not sideways:
         raise malformed("a base without max_sideways_velocity takes only linear.x and angular.z")
     return [linear.x, angular.z, linear.y] if sideways else [linear.x, angular.z]
+
+
+def _makers_values(message: Any, field: str, fixed: Mapping[str, object]) -> list[float]:
+    try:
+        if wrong := [path for path, value in fixed.items() if field_of(message, path) != value]:
+            raise malformed(f"its {wrong[0]} must be {fixed[wrong[0]]}")
+        found = field_of(message, field)
+        return [float(each) for each in found] if isinstance(found, Iterable) else [float(found)]
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise malformed(f"its {field} cannot be read as numbers: {error}") from error
 
 
 def require_recent(message: Any, now: float, timeout: float) -> None:

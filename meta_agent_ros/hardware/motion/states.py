@@ -1,7 +1,7 @@
 """Merges joint states from any number of publishers, by name."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, Self
 
 from meta_agent_ros.hardware.motion.messages import measured_at
@@ -12,6 +12,17 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 _DIFFERENCE_SPAN = 0.02
 
 
+def reading_rules(profile: HardwareProfile) -> tuple[Any, ...]:
+    """The arguments of JointStates for this robot."""
+    continuous = {name for name, joint in profile.joints.items() if joint.type == "continuous"}
+    scales = {
+        name: tuple(math.nan if scale == "ignore" else scale for scale in pair)
+        for name, joint in profile.joints.items()
+        if (pair := (joint.velocity_scale, joint.effort_scale)) != (1, 1)
+    }
+    return profile.joints, profile.safety.state_timeout, continuous, profile.wheels, scales
+
+
 class JointStates:
     def __init__(
         self,
@@ -19,9 +30,10 @@ class JointStates:
         timeout: float,
         continuous: Container[str] = (),
         wheels: Container[str] = (),
+        scales: Mapping[str, tuple[float, float]] | None = None,
     ) -> None:
         """A `continuous` joint's encoder may wrap, and `wheels` may report a velocity alone."""
-        self._continuous, self._wheels = continuous, wheels
+        self._continuous, self._wheels, self._scales = continuous, wheels, scales or {}
         self.latest: dict[str, JointState] = {}
         self._joints = joints
         self._timeout = timeout
@@ -29,8 +41,7 @@ class JointStates:
 
     @classmethod
     def of(cls, profile: HardwareProfile) -> Self:
-        continuous = {name for name, joint in profile.joints.items() if joint.type == "continuous"}
-        return cls(profile.joints, profile.safety.state_timeout, continuous, profile.wheels)
+        return cls(*reading_rules(profile))
 
     def update(
         self,
@@ -54,6 +65,8 @@ class JointStates:
         ):
             if name not in self._joints or (name in latest and time < latest[name].time):
                 continue
+            if scales := self._scales.get(name):
+                velocity, effort = velocity * scales[0], effort * scales[1]
             if not math.isfinite(position) or math.isinf(velocity):
                 if not (name in self._wheels and math.isnan(position) and math.isfinite(velocity)):
                     if has_positions:

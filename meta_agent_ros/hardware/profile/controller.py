@@ -14,6 +14,7 @@ from meta_agent_ros.hardware.profile.fields import (
     Number,
     Positive,
     RosName,
+    Words,
     in_unit,
 )
 
@@ -106,6 +107,8 @@ class Controller(Section):
     kind: Annotated[Kind, AnyCase]
     topic: RosName  # of a gripper: its action
     type: InterfaceType | None = None
+    field: str | None = None  # of a maker's own message: the one that has the joints' values
+    fixed_fields: dict[str, str | bool | int | float] = {}  # its others, such as a group's name
     joints: tuple[str, ...] = ()
     node: RosName | None = None
     manager: RosName | None = None  # its controller_manager
@@ -114,6 +117,7 @@ class Controller(Section):
     ramp: bool = False  # slew a streamed velocity or position that jumps, instead of rejecting it
     adapt: bool = False  # pass the nearest safe command, instead of rejecting
     unprotected: bool = False  # stream to it, though it is no GuardedController
+    idle_clients: Words = ()  # nodes that hold a client of its own action, but send it no goals
     allow_partial_joints_goal: bool = False
     interpolate_from_desired_state: bool = False
     gains: dict[str, GainBounds] = {}  # by joint; no other joint's gains can be changed
@@ -125,8 +129,13 @@ class Controller(Section):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        if self.type and self.type not in MESSAGE_TYPES[self.kind]:
-            raise FieldError(("type",), f"expected {' or '.join(MESSAGE_TYPES[self.kind])}")
+        if self.field or self.fixed_fields:
+            if not (self.field and self.type and self.streams_to_joints and self.unprotected):
+                needs = "a type, a field, a kind that streams to joints, and unprotected: true"
+                raise FieldError(("field",), f"a maker's own message needs {needs}")
+        elif self.type and self.type not in MESSAGE_TYPES[self.kind]:
+            other = ", or name its field" * self.streams_to_joints
+            raise FieldError(("type",), f"expected {' or '.join(MESSAGE_TYPES[self.kind])}{other}")
         if self.kind == "base" and not self.type:
             raise FieldError(("type",), f"required: {' or '.join(MESSAGE_TYPES['base'])}")
         if (self.kind == "base") == bool(self.joints):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, ValidationInfo, field_validator, model_validator
 
 from meta_agent_ros.documents import FieldError, Section
 from meta_agent_ros.hardware.profile.fields import AnyCase, Number, Positive
@@ -17,6 +17,17 @@ def joint_unit(joint_type: str, quantity: str) -> str:
     if quantity == "effort":
         return "N" if joint_type == "prismatic" else "N*m"
     return ("m" if joint_type == "prismatic" else "rad") + _PER_TIME.get(quantity, "")
+
+
+def _scale(value: Any) -> Any:
+    if str(value).strip().lower() == "ignore":
+        return "ignore"
+    if not (scale := parse_quantity(value, "")):
+        raise ValueError("0 would hide all motion; write ignore to do without the reading")
+    return scale
+
+
+Scale = Annotated[float | Literal["ignore"], BeforeValidator(_scale)]
 
 
 class Mimic(Section):
@@ -39,6 +50,9 @@ class Joint(Section):
     max_effort: Annotated[float, Positive] | None = None
     max_tracking_error: Annotated[float, Positive] | None = None
     mimic: Mimic | None = None
+    # What its driver reports is multiplied by these. An ignored velocity is taken from positions.
+    velocity_scale: Scale = 1.0
+    effort_scale: Scale = 1.0
 
     @field_validator(*LIMITS, "max_tracking_error", mode="before")
     @classmethod

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from meta_agent_ros.documents import FieldError, Section, load_document
 from meta_agent_ros.errors import InputError
@@ -16,6 +16,7 @@ from meta_agent_ros.hardware.profile.joint import Actuator, Joint
 from meta_agent_ros.hardware.profile.sensor import Sensor
 from meta_agent_ros.hardware.profile.space import Base, Scanner, Workspace
 from meta_agent_ros.share import share_dir
+from meta_agent_ros.units import parse_quantity
 
 # A prismatic joint gets this many metres for each radian of the tolerances below.
 METRES_PER_RADIAN = 0.1
@@ -79,8 +80,19 @@ class HardwareProfile(Section):
     base: Base | None = None
     workspace: Workspace | None = None
     collision: Annotated[Collision | Literal[False] | None, BeforeValidator(_section_or_off)] = None
+    poses: dict[str, dict[str, float]] = {}  # by name, some joints' positions
     safety: Safety = Safety()
     derived: Derived = Derived()
+
+    @field_validator("poses", mode="before")
+    @classmethod
+    def _poses_in_si(cls, poses: Any, info: ValidationInfo) -> Any:
+        def in_si(name: str, position: Any) -> float:
+            return parse_quantity(position, info.data.get("joints", {}).get(name, Joint()).unit())
+
+        if not isinstance(poses, dict) or not all(isinstance(p, dict) for p in poses.values()):
+            return poses
+        return {n: {j: in_si(j, at) for j, at in pose.items()} for n, pose in poses.items()}
 
     @model_validator(mode="after")
     def _references_resolve(self) -> Self:
@@ -91,6 +103,7 @@ class HardwareProfile(Section):
                 raise FieldError((section,), "needs the profile's urdf")
         uses = [(("actuators", name, "joint"), a.joint) for name, a in self.actuators.items()]
         uses += [(("joints", n, "mimic"), j.mimic.joint) for n, j in self.joints.items() if j.mimic]
+        uses += [(("poses", name, j), j) for name, pose in self.poses.items() for j in pose]
         for name, controller in self.controllers.items():
             uses += [(("controllers", name, "joints"), joint) for joint in controller.joints]
             if controller.kind == "base" and not self.base:
@@ -183,6 +196,12 @@ class HardwareProfile(Section):
     def rest_velocity(self, joint: str) -> float:
         """A measured speed below this is noise."""
         return self.safety.rest_velocity * self._tolerance_scale(joint)
+
+    def pose(self, name: str) -> dict[str, float]:
+        if name not in self.poses:
+            known = ", ".join(self.poses) or "none"
+            raise InputError(f"profile {self.name} has no pose {name}; it has {known}")
+        return self.poses[name]
 
     def tunable_controller(self, joint: str) -> str:
         """The name of the controller that holds this joint's gains."""

@@ -40,7 +40,7 @@ def attach(agent: "AgentNode") -> None:
         @contextmanager
         def connect(joints: Sequence[str]) -> Iterator[Robot]:
             with agent.claims.claim(task.robot.profile, joints, task.id):
-                task.robot.wait_until_ready()
+                task.robot.wait_until_ready(joints=joints)
                 yield task.robot
 
         surroundings = Surroundings(

@@ -23,8 +23,9 @@ def attach(agent: "AgentNode") -> None:
         request, profile = request_of(goal), task.robot.profile
         request.check(profile)
         posed = (joint for pose in request.poses for joint in pose)
-        with agent.claims.claim(profile, [*(request.joints or profile.joints), *posed], task.id):
-            task.robot.wait_until_ready()
+        joints = [*(request.joints or profile.joints), *posed]
+        with agent.claims.claim(profile, joints, task.id):
+            task.robot.wait_until_ready(joints=joints)
             result = tune(
                 task.robot,
                 request,

@@ -66,9 +66,11 @@ def bypasses(
             own |= {f"{resolve(controller.node)}/{action}" for action in OWN_ACTIONS}
         for action in sorted(own & wiring.actions.keys()):
             for end in wiring.actions[action].users:
-                if end.node not in wiring.guards and UNDISCOVERED_NODE not in end.node:
+                is_idle = end.node in map(resolve, controller.idle_clients)
+                if not (end.node in wiring.guards or UNDISCOVERED_NODE in end.node or is_idle):
                     cause = f"{end.node} is a client of {action}, whose goals the guard never sees"
                     remedy = f"point it at guard/{name}/{action.rpartition('/')[2]}"
+                    remedy += f", or list it in controllers.{name}.idle_clients if it sends none"
                     yield Finding("around_the_guard", name, cause, remedy, "warning")
 
 

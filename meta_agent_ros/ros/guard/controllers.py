@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from rcl_interfaces.srv import GetParameters
+from rcl_interfaces.srv import GetParameters, ListParameters
 from rclpy.parameter import parameter_value_to_python
 from rclpy.serialization import deserialize_message
 
@@ -68,7 +68,7 @@ class _Poll:
     def __init__(self, client: Any, take: Callable[[Any], None], **fields: Any) -> None:
         self.client = client
         self._take = take
-        self._request = client.srv_type.Request(**fields)
+        self.request = client.srv_type.Request(**fields)
         self._future: Any = None
         self._asked_at = -math.inf
 
@@ -80,7 +80,7 @@ class _Poll:
             self.client.remove_pending_request(self._future)
             self._future = None
         if self.client.service_is_ready():
-            self._asked_at, self._future = time.monotonic(), self.client.call_async(self._request)
+            self._asked_at, self._future = time.monotonic(), self.client.call_async(self.request)
             self._future.add_done_callback(lambda done: self._take(done.result()))
 
 
@@ -106,7 +106,9 @@ class _Follower:
             self._state_class, state_topic, self._hear, any_publisher(1), raw=True
         )
         client = node.create_client(GetParameters, f"{controller.node_name}/get_parameters")
-        self._parameters = _Poll(client, self._take_parameters, names=TRAJECTORY_PARAMETERS)
+        self._parameters = _Poll(client, self._take_parameters, names=[])
+        client = node.create_client(ListParameters, f"{controller.node_name}/list_parameters")
+        self._names = _Poll(client, self._take_names)
 
     def look(self) -> None:
         now, status = time.monotonic(), self._status
@@ -118,7 +120,7 @@ class _Follower:
                 self._unread,
             )
             return
-        self._parameters.ask(_LOOK_PERIOD if status.unknown == self._unread else _PARAMETER_PERIOD)
+        self._names.ask(_LOOK_PERIOD if status.unknown == self._unread else _PARAMETER_PERIOD)
         due = now - max(self._absent_at, self._examined_at) > _DISCOVERY
         if due and not self._parameters.client.service_is_ready():
             self._examined_at = now
@@ -135,9 +137,19 @@ class _Follower:
         message = deserialize_message(content, self._state_class)
         return ControllerReport.of(message, self._controller.joints, heard_at)
 
+    def _take_names(self, response: Any) -> None:
+        """One name that its release lacks would empty the whole answer."""
+        listed = response.result.names
+        self._parameters.request.names = [name for name in TRAJECTORY_PARAMETERS if name in listed]
+        self._parameters.ask(0.0)
+
     def _take_parameters(self, response: Any) -> None:
-        status, values = self._status, map(parameter_value_to_python, response.values)
-        status.settings = ControllerSettings(dict(zip(TRAJECTORY_PARAMETERS, values, strict=False)))
+        status, names = self._status, self._parameters.request.names
+        if len(response.values) != len(names):
+            status.unknown = f"{self._controller.node_name} gave no values for {', '.join(names)}"
+            return
+        values = map(parameter_value_to_python, response.values)
+        status.settings = ControllerSettings(dict(zip(names, values, strict=True)))
         status.unknown = "" if status.settings.follows_trajectories else self._misnamed()
         status.can_report = reports_are_readable(self._node, self._controller.node_name)
 

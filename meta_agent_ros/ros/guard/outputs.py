@@ -97,7 +97,7 @@ class RosOutputs:
             message_type = message_class(controller.message_type)
             source = sender if sender and controller.kind == "trajectory" else node
             self._publishers[name] = source.create_publisher(message_type, controller.topic, 10)
-            self._builders[name] = command_builder(controller)
+            self._builders[name] = command_builder(controller, node.get_clock())
             if controller.kind == "trajectory" and controller.node_name:
                 with suppress(InputError):  # without control_msgs, it has no action either
                     service = message_class(FOLLOW_JOINT_TRAJECTORY).Impl.SendGoalService

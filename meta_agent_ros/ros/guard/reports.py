@@ -33,7 +33,7 @@ class Reports:
         self._last_status: object = None
         self._last_stream: dict[str, tuple[object, float]] = {}
         self._logged_at = -math.inf
-        self._unready = ["starting"]
+        self._unready = [("", "starting")]
         self._warned: set[str] = set()
         self._counts = {True: 0, False: 0}
 
@@ -66,7 +66,7 @@ class Reports:
     def status(self, even_if_unchanged: bool = False) -> None:
         guard = self._guard
         if even_if_unchanged:
-            self._unready = guard.unready()
+            self._unready = guard.unready_by_controller()
         reason, moving = guard.supervisor.stop_reason, guard.supervisor.moving()
         if reason:
             moving = list(dict.fromkeys(moving + guard.supervisor.seen_moving()))
@@ -77,7 +77,8 @@ class Reports:
                 msg.GuardStatus(
                     profile_hash=self._profile_hash,
                     shadow=guard.shadow,
-                    unready=self._unready,
+                    unready=[reason for _, reason in self._unready],
+                    unready_controllers=[name for name, _ in self._unready],
                     stop_reason=status[0],
                     moving=status[1],
                     leased=status[2],
@@ -118,7 +119,7 @@ class Reports:
             self._node.get_logger().warning(warning)
         self._warned = lasting
         yield from sorted(lasting)
-        yield from dict.fromkeys([*self._unready, *guard.failures()])
+        yield from dict.fromkeys([*(reason for _, reason in self._unready), *guard.failures()])
         yield from (finding.message for finding in guard.supervisor.breaches.present)
 
     def _state_publishers(self) -> Iterator[str]:

@@ -27,13 +27,16 @@ DRIVE_SHARE = 0.5  # of the base's limits
 @tool(risk="low", timeout=300, traced=True, tags="rotate bend raise lower home")
 def move_joints(
     context: ToolContext,
-    targets: dict[str, Quantity],
+    targets: dict[str, Quantity] | str,
     relative: bool = False,
     speed: Annotated[float, Field(gt=0, le=1, description="A share of the limits")] = 0.5,
 ) -> dict[str, Any]:
-    """Move joints to positions, or by amounts if relative. Example: {"elbow": "45 deg"}"""
+    """Move joints to a named pose or positions, or by amounts if relative: {"elbow": "45 deg"}"""
     profile = context.connected_robot.profile
-    goals = read_positions(profile, targets)
+    if isinstance(targets, str):
+        goals, relative = profile.pose(targets), False
+    else:
+        goals = read_positions(profile, targets)
     with moving(context, goals) as robot:
         if relative:
             states = robot.state()

@@ -1,14 +1,12 @@
 """Read the robot, check a command without sending it, and stop."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.importing.urdf import read_urdf
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.joint import LIMITS
@@ -156,16 +154,10 @@ def _zones(profile: HardwareProfile) -> Iterator[str]:
 
 
 def _named_poses(profile: HardwareProfile) -> dict[str, dict[str, str]]:
-    """Those of the SRDF, which is on the guard's machine and so perhaps not on this one."""
-    srdf = profile.collision.srdf if profile.collision else None
-    poses: dict[str, dict[str, str]] = {}
-    for state in read_urdf(srdf).findall("group_state") if srdf and srdf.is_file() else ():
-        for element in state.findall("joint"):
-            with suppress(KeyError, ValueError):  # not our joint, or a planar one's three values
-                joint, value = element.attrib["name"], float(element.attrib["value"])
-                position = f"{value:.5g} {profile.joints[joint].unit()}"
-                poses.setdefault(state.attrib["name"], {})[joint] = position
-    return poses
+    return {
+        name: {joint: f"{at:.5g} {profile.joints[joint].unit()}" for joint, at in pose.items()}
+        for name, pose in profile.poses.items()
+    }
 
 
 def _poses(profile: HardwareProfile) -> Iterator[str]:

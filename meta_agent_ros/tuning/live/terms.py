@@ -16,7 +16,7 @@ def feedforward_term(rig: Rig, plant: Plant, body: Body | None) -> dict[str, flo
     """The controller's own term, at the value that makes a steady speed need no error."""
     if rig.controller.kind == "trajectory":
         term = "ff_velocity_scale"
-    elif rig.velocity_loop and rig.settings.get("enable_feedforward", False):
+    elif rig.velocity_loop and rig.settings.feeds_reference_forward:
         term = "feedforward_gain"
     else:
         return {}

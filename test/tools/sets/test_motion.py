@@ -80,15 +80,14 @@ def test_stop_runs_even_after_a_failed_action_of_the_same_reply(tmp_path, arm):
 
 
 def test_the_briefing_has_the_date_the_zones_and_the_named_poses(tmp_path):
-    state = '<group_state name="park" group="arm"><joint name="elbow" value="1.25"/></group_state>'
-    (tmp_path / "arm.srdf").write_text(f'<robot name="arm">{state}</robot>')
     profile = load_profile("bench_arm").model_dump(mode="json", exclude_defaults=True)
     zones = {"shelf": {"radius": 0.1, "at": [2, 0, 0]}}
     ball = '<collision><geometry><sphere radius="0.01"/></geometry></collision><inertial>'
     urdf = Path(profile["urdf"]).read_text().replace("<inertial>", ball, 1)
     (tmp_path / "arm.urdf").write_text(urdf)
     profile["urdf"] = "arm.urdf"
-    profile["collision"] = {"srdf": "arm.srdf", "keep_out": zones}
+    profile["collision"] = {"keep_out": zones}
+    profile["poses"] = {"park": {"elbow": 1.25}}
     (tmp_path / "arm.yaml").write_text(json.dumps(profile))
     model, robot = ScriptedModel(finish()), SimulatedRobot.load(tmp_path / "arm.yaml")
     make_agent(tmp_path, model, robot=robot, clock=datetime(2027, 3, 1, 12).timestamp).run("go")

@@ -1,0 +1,88 @@
+"""Nodes that behave as makers' drivers, MoveIt and later ROS releases do."""
+
+import pytest
+
+pytest.importorskip("rclpy")
+
+import control_arm
+from geometry_msgs.msg import TwistStamped
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from ros_graph import eventually, running_graph
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+
+from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.profile import load_profile
+from meta_agent_ros.hardware.profile.controller import Controller
+from meta_agent_ros.ros.client import ros_session
+from meta_agent_ros.ros.message_types import command_builder
+from meta_agent_ros.ros.runtime import LATCHED
+
+LIMITS = "robot_description_planning.joint_limits"
+
+
+def test_live_import_asks_the_graph_and_loses_nothing_to_a_valueless_parameter(cli, tmp_path):
+    with ros_session("/maker") as driver:
+
+        def node(name, **parameters):
+            made = Node(name, namespace="/maker", context=driver.context)
+            for key, value in parameters.items():
+                made.declare_parameter(key, value)
+            driver.executor.add_node(made)
+            return made
+
+        urdf = String(data=load_profile("bench_arm").urdf.read_text())
+        driver.create_publisher(String, "robot_description", LATCHED).publish(urdf)
+        types = {"base.type": "diff_drive_controller/DiffDriveController"}
+        types["states.type"] = "joint_state_broadcaster/JointStateBroadcaster"
+        node("controller_manager", update_rate=100, **types)
+        rates = (
+            f"{a}.max_{q}" for a in ("linear.x", "angular.z") for q in ("velocity", "acceleration")
+        )
+        node("base", **dict.fromkeys(rates, 1.0)).create_subscription(
+            TwistStamped, "cmd_vel", print, 1
+        )
+        broadcast = node("states").create_publisher(JointState, "maker/joint_states", 1)
+        relay = driver.create_publisher(JointState, "joint_states", 1)
+        state = JointState(name=["elbow"], position=[0.0])
+        driver.create_timer(0.01, lambda: (broadcast.publish(state), relay.publish(state)))
+        moveit = {
+            f"{LIMITS}.elbow.max_velocity": 0.3,
+            f"{LIMITS}.elbow.min_position": Parameter.Type.DOUBLE,
+        }
+        park = '<group_state name="park"><joint name="elbow" value="1"/></group_state>'
+        node("move_group", robot_description_semantic=f'<robot name="a">{park}</robot>', **moveit)
+        output = tmp_path / "live.yaml"
+        code, _, said = cli("profile", "import", "--live", "--namespace", "maker", "-o", output)
+    assert code == 0, said
+    profile = load_profile(output)
+    assert profile.joints["elbow"].max_velocity == 0.3 and profile.poses == {"park": {"elbow": 1}}
+    assert profile.controllers["base"].topic == "cmd_vel"
+    assert profile.safety.joint_states == ("maker/joint_states",)
+
+
+@pytest.mark.parametrize("setting", ["allow_trajectory_replacement", "positions_upsampling.enable"])
+def test_controller_with_a_behaviour_that_we_cannot_check_gets_no_motion(setting, tmp_path):
+    arm = control_arm.described("position", parameters={setting: True}, state_timeout=1.0)
+    with control_arm.running(tmp_path, *arm, nodes=("sim",)) as graph:
+        graph.restart("guard")
+        eventually(lambda: graph.link.connected and setting in " ".join(graph.link.status.unready))
+        assert f"set its {setting} to false" in graph.robot.move({"waist": 0.2}).reason
+        graph.robot.wait_until_ready(joints=())
+
+
+def test_base_commands_are_stamped(tmp_path):
+    with running_graph(tmp_path, "turtlebot3_burger", ("sim", "guard")) as graph:
+        heard = graph.listen(TwistStamped, graph.robot.profile.controllers["base"].topic)
+        graph.robot.stream("base", [[0.01, 0.0]])
+        assert eventually(lambda: heard)[0].header.stamp.sec
+
+
+def test_maker_s_message_is_filled_in_by_its_fields():
+    own = {"kind": "position", "topic": "t", "joints": ["a", "b"], "unprotected": True}
+    own |= {"type": "sensor_msgs/JointState", "fixed_fields": {"header.frame_id": "arm"}}
+    message = command_builder(Controller.model_validate(own | {"field": "position"}))([1, 2])
+    assert list(message.position) == [1, 2] and message.header.frame_id == "arm"
+    with pytest.raises(InputError, match="as its positions"):
+        command_builder(Controller.model_validate(own | {"field": "positions"}))
