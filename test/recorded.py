@@ -82,7 +82,7 @@ def logged(time, node, text, level=30):
 
 
 def status(time, moving=(), reason=""):
-    message = make("meta_agent_ros/GuardStatus", "", reason, False, [], list(moving), [])
+    message = make("meta_agent_ros/GuardStatus", "", reason, False, [], [], list(moving), [])
     return heard("/guard/status", time, message, "/guard")
 
 

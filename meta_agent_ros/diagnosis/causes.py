@@ -32,6 +32,7 @@ _ANY = *_MACHINE, *_FALSE_STATES, *_ARRIVALS, *_SENSORS, *_VISIBLE
 _BEFORE, _AFTER = 1.0, 0.15  # seconds round the trigger in which a cause must have held
 _REACTION = 3.0  # seconds that a person takes
 _TAILS = 1.0, 3.0  # seconds before the trigger that are examined on their own
+_CLEAR = 2.5  # thresholds
 _UNKNOWN = "look at the plots, and at the log of the node that reported it"
 
 
@@ -98,6 +99,8 @@ def first_cause(incident: Incident, examined: Examination) -> tuple[Finding, Cer
         rivals = {each.kind for each in candidates} & {"external_force", "loop_oscillates"}
         is_doubtful = is_by_hand or cause.kind == "joint_lags" or len(rivals) > 1
         is_doubtful |= cause.kind in _JOINTS[2:] and not examined.forces
+        is_doubtful |= cause.kind == "external_force" and not _stands_out(cause, examined)
+        is_doubtful |= cause.kind == "loop_oscillates" and cause.severity == "warning"
         return cause, "likely" if is_doubtful else "sure"
     if symptom.kind:
         if symptom.kind == "estop_pressed" and window.profile:
@@ -140,6 +143,13 @@ def _held(finding: Finding, time: float, before: float, must_precede: bool) -> b
     after = 0.0 if must_precede else 1.5 if is_lasting else _AFTER
     after = 1.0 if finding.kind == "hardware_fault" else after  # it is told of late
     return since <= time + after and until >= time - before
+
+
+def _stands_out(finding: Finding, examined: Examination) -> bool:
+    """On real hardware, the model's own errors pass the threshold of a force now and then."""
+    outside = next(each for each in examined.forces if each.motion.name == finding.subject)
+    during = (outside.heard >= (finding.since or 0)) & (outside.heard <= (finding.until or 0))
+    return bool((np.abs(outside.force) > _CLEAR * outside.threshold)[during].any())
 
 
 def _is_about(finding: Finding, reason: str, examined: Examination) -> bool:

@@ -114,7 +114,7 @@ def _finding(outside: OutsideForce, part: slice) -> Finding:
     # A motor that holds against a force equals it. A reversed one seems to meet twice its own.
     start = slice(part.start, part.start + round(_SAME_EVENT / _STEP / _EVERY))
     early, driven = outside.force[start], outside.driven[start]
-    times = -(early @ driven) / max(driven @ driven, 1e-12)
+    times = -(early @ driven) / max(float(driven @ driven), 1e-12)
     if 1.25 < times < 2.6 and np.linalg.norm(early + times * driven) < 0.25 * np.linalg.norm(early):
         cause = "it accelerates against its motor's effort, and by as much as that should move it"
         remedy = "flip the sign of its motor or of its encoder"

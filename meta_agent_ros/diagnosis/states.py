@@ -10,6 +10,7 @@ from scipy.ndimage import median_filter
 from meta_agent_ros.diagnosis.finding import Finding, listed
 from meta_agent_ros.diagnosis.joints import JointMotion, Limits
 from meta_agent_ros.diagnosis.window import REPORTS, Window, stretches
+from meta_agent_ros.hardware.motion.states import reading_rules
 from meta_agent_ros.hardware.motion.trajectory import Array
 
 GUARDED_STATE = "meta_agent_ros/msg/GuardedState"
@@ -34,8 +35,11 @@ def motions_on(window: Window, topic: str) -> list[JointMotion]:
         for column, name in enumerate(names):
             parts[name].append(np.array([places, *(table[:, column] for table in tables)]))
     references, motions = _references(window, topic), []
+    is_own = window.profile and topic in window.own_joint_topics
+    scales = reading_rules(window.profile)[-1] if window.profile and is_own else {}
     for name, pieces in parts.items():
         table = np.hstack(pieces)
+        table[2:] *= np.array(scales.get(name, (1, 1)))[:, None]
         order, position, velocity, effort = table[:, np.argsort(table[0], kind="stable")]
         arrived, stamps = stream.heard[order.astype(int)], stream.stamps[order.astype(int)]
         time = stamps if stamps.all() and np.ptp(stamps) else arrived

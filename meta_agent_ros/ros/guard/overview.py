@@ -13,11 +13,13 @@ from std_msgs.msg import Bool, Float64, String
 
 from meta_agent_ros.guard.margins import least_clearance, margins
 from meta_agent_ros.hardware.motion.messages import reading_of
+from meta_agent_ros.hardware.motion.states import JointStates
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.recordings.heard import Heard
 from meta_agent_ros.ros.convert import time_message
 from meta_agent_ros.ros.message_types import command_topic, message_class
 from meta_agent_ros.ros.runtime import steady_timer
+from meta_agent_ros.validation.verdict import ACCEPTED
 
 _PERIOD = 0.1
 _RECENT = 1.5  # seconds for which a message still says what is going on
@@ -32,7 +34,7 @@ class Overview:
         self._publishers = {
             name: node.create_publisher(kind, f"guard/{name}", 1) for name, kind in _TOPICS.items()
         }
-        self._states: dict[str, tuple[float, list[float]]] = {}  # with when each was heard
+        self._states, self._read_at = JointStates.of(profile), dict[str, float]()
         self._changes: dict[str, str] = {}  # by controller
         steady_timer(node, _PERIOD, self._publish)
 
@@ -88,12 +90,13 @@ class Overview:
     def _joint_states(self) -> dict[str, list[float]]:
         """Position, velocity and effort. Each publisher may send only some of the joints."""
         for heard in filter(None, map(self._recent, self._profile.safety.joint_states)):
-            tables = heard.message.position, heard.message.velocity, heard.message.effort
-            for index, name in enumerate(heard.message.name):
-                state = [table[index] if index < len(table) else math.nan for table in tables]
-                self._states[name] = heard.time, state
-        fresh = {n: state for n, (at, state) in self._states.items() if time.time() - at < _RECENT}
-        return {name: fresh[name] for name in self._limits if name in fresh}
+            if heard.time > self._read_at.get(heard.topic, 0.0):
+                self._read_at[heard.topic] = heard.time
+                heard.message.header.stamp = time_message(heard.time)  # it may be on /clock
+                self._states.take(heard.message, heard.time)
+        latest = self._states.latest
+        fresh = (n for n in self._limits if n in latest and time.time() - latest[n].time < _RECENT)
+        return {name: list(latest[name][:3]) for name in fresh}
 
     def _controller(self, name: str, status: Any) -> dict[str, Any]:
         is_moving, verdict = name in status.moving, self._recent("guard/verdicts")
@@ -104,7 +107,11 @@ class Overview:
         guard = self._node.get_fully_qualified_name().removesuffix("_recorder")
         if rival and not rival.sender.startswith(guard):
             sender = f"{rival.sender}, around the guard"
-        if verdict and verdict.message.controller == name and verdict.message.violations:
+        if (
+            verdict
+            and verdict.message.controller == name
+            and verdict.message.message != ACCEPTED.message
+        ):
             said = "" if verdict.message.accepted else "rejected: "
             self._changes[name] = said + verdict.message.message
         elif not is_moving or (verdict and verdict.message.controller == name):
