@@ -61,10 +61,10 @@ def twist(speed, turn=0.0):
     return make("geometry_msgs/Twist", *(make("geometry_msgs/Vector3", *each) for each in parts))
 
 
-def command(time, speed, stamp=None, sender="/planner"):
+def command(time, speed, stamp=None, sender="/planner", turn=0.0):
     stamped = header(time if stamp is None else stamp)
     return heard(
-        "/cmd_vel", time, make("geometry_msgs/TwistStamped", stamped, twist(speed)), sender
+        "/cmd_vel", time, make("geometry_msgs/TwistStamped", stamped, twist(speed, turn)), sender
     )
 
 

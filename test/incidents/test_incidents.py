@@ -4,7 +4,19 @@ import json
 import os
 
 import pytest
-from recorded import START, STORE, capture, every, incident, logged, odometry, state, temperature
+from manual_pages import ROOT, commands
+from recorded import (
+    START,
+    STORE,
+    capture,
+    command,
+    every,
+    incident,
+    logged,
+    odometry,
+    state,
+    temperature,
+)
 from rosbags.rosbag2 import StoragePlugin, Writer
 from tool_bench import Bench
 
@@ -28,7 +40,7 @@ def late_bag(tmp_path_factory):
         odometry(t, (t - 0.45 * (40 <= t < 50)) % 7 / 70, 0.45 * (40 <= t < 50))
         for t in every(0.1, end=80)
     ]
-    messages += [odometry(t, t % 7 / 70)._replace(topic="/truth") for t in every(0.1, end=80)]
+    messages += [command(t, 0.2, turn=t % 7 / 70) for t in every(0.1, end=80)]
     messages.append(logged(39.9, "ekf", "Failed to meet update rate"))
     folder, channels = tmp_path_factory.mktemp("bags") / "late", {}
     with Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
@@ -115,7 +127,7 @@ def test_foreign_bag_is_sent_to_the_doctor_and_no_incident_is_said_so(cli, late_
 def test_doctor_reports_a_fault_in_the_middle_of_a_bag_once_with_its_time(cli, late_bag):
     code, out, _ = cli("doctor", "--bag", late_bag)
     assert code == 1 and out.count("after their stamps") == 1 and "(from 40.0 to 49.9 s)" in out
-    assert "ekf logged at 39.9 s" in out and "/truth" not in out
+    assert "ekf logged at 39.9 s" in out and "/cmd_vel" not in out
 
 
 def test_bag_with_nothing_to_judge_is_not_ok(cli, tmp_path):
@@ -129,10 +141,16 @@ def test_signals_show_age_both_clocks_of_a_lag_and_text(cli, late_bag):
     def signals(*arguments):
         return json.loads(cli("signals", "--bag", late_bag, "--json", *arguments)[1])
 
-    turns = [f"/{topic}/twist.twist.angular.z" for topic in ("truth", "odom")]
+    turns = "/cmd_vel/twist.angular.z", "/odom/twist.twist.angular.z"
     assert signals()["/odom"]["age_s"]["max"] == pytest.approx(0.45)
     lag = signals("--lag", *turns, "--start", 40.5, "--end", 49.4)
     assert lag["clock"] == "stamps" and abs(lag["lag_s"]) < 0.06
     assert lag["lag_by_arrival_s"] == pytest.approx(0.45, abs=0.06)
     (line,) = signals("--text", "/rosout")
     assert line == {"at_s": 39.9, "text": "warn ekf: Failed to meet update rate", "times": 1}
+
+
+def test_the_manuals_commands_on_a_bag_run(cli, late_bag):
+    shown = [words[1:] for words in commands(ROOT / "docs/tools.md") if "--bag" in words]
+    results = [cli(*(late_bag if word == "run" else word for word in words)) for words in shown]
+    assert [code for code, _, _ in results] == [0, 0, 0]

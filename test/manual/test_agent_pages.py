@@ -26,7 +26,7 @@ from meta_agent_ros.tools.cancellation import start
 FENCES = {
     "agent": "bash python bash",  # those for a node run in test/ros/endpoints/test_run_task.py
     "models": "bash yaml",
-    "tools": "yaml python",  # the yaml runs in test/tools/sets/test_web.py
+    "tools": "bash yaml python",  # in test/incidents/, and test/tools/sets/test_web.py
     "permissions": "python yaml yaml",
     "faults": "bash text bash",
     "checks": "yaml python",

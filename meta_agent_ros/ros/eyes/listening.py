@@ -30,11 +30,11 @@ def listen(
         taps = [tap for tap in taps if tap.type]
         start = end = time.time()
         began, unheard = time.monotonic(), set(taps)
-        waited = 0.0
+        waited = _FIRST_MESSAGE
         while taps and time.monotonic() - began < waited + seconds and size < _MAX_BYTES:
             time.sleep(POLL_PERIOD)
             end = time.time()
-            waited = min(time.monotonic() - began, _FIRST_MESSAGE) if unheard else waited
+            waited = waited if unheard else min(waited, time.monotonic() - began)
             for tap in taps:
                 tap.look()
                 for sender, heard, sent, raw in tap.take():
