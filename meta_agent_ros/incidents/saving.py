@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from rosbags.typesys import Stores, get_typestore
 
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.incidents.folder import incident_folder, prune
-from meta_agent_ros.recordings.heard import byte_order
+from meta_agent_ros.recordings.heard import unpack
 from meta_agent_ros.recordings.incident import Capture, write_incident
 from meta_agent_ros.recordings.ring import Row
 from meta_agent_ros.redaction import redact, secret_spans
@@ -44,8 +43,9 @@ def _cleaned(capture: Capture) -> Iterator[Row]:
         if source := capture.sources.get(number):
             if source.type.endswith(_TEXTS):
                 raw = _without_secrets(raw)
-            elif source.type == _TRAJECTORY:
-                raw = _without_slack(raw, store)
+            elif source.type == _TRAJECTORY:  # the guard's own have spare bytes
+                with suppress(struct.error, ValueError):
+                    raw = raw[: unpack(store, raw, _TRAJECTORY)[1]]
             yield number, heard, sent, raw
 
 
@@ -55,15 +55,6 @@ def _without_secrets(raw: bytes) -> bytes:
     for start, end in secret_spans(raw.replace(b"\0", b"\n")):
         size = len(raw[start:end].partition(b"\0")[0])
         raw = raw[:start] + b"*" * size + raw[start + size :]
-    return raw
-
-
-def _without_slack(raw: bytes, store: Any) -> bytes:
-    """rclpy leaves spare bytes after a trajectory that it packs, and strict readers refuse them."""
-    layout = store.get_msgdef(_TRAJECTORY)
-    read = layout.deserialize_cdr_le if byte_order(raw) == "<" else layout.deserialize_cdr_be
-    with suppress(struct.error, ValueError):
-        return raw[: 4 + read(raw[4:], 0, layout.cls, store)[1]]
     return raw
 
 

@@ -28,6 +28,17 @@ def read_string(raw: bytes, offset: int) -> tuple[bytes, int]:
     return raw[offset + 4 : offset + 3 + size], offset + 4 + size + -size % 4
 
 
+def unpack(store: Any, raw: bytes, kind: str) -> tuple[Any, int]:
+    """With a type store of rosbags: the message, and how many bytes it takes.
+
+    rclpy's `serialize_message` leaves spare bytes at the end, which the store itself refuses.
+    """
+    layout = store.get_msgdef(kind)
+    read = layout.deserialize_cdr_le if byte_order(raw) == "<" else layout.deserialize_cdr_be
+    message, size = read(raw[4:], 0, layout.cls, store)
+    return message, 4 + size
+
+
 def header_alone(raw: bytes) -> Any:
     """In place of a large message that begins with a header, such as an image."""
     sec, nanosec = struct.unpack_from(f"{byte_order(raw)}iI", raw, 4)

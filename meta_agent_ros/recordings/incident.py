@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.recordings.heard import Heard
+from meta_agent_ros.recordings.heard import Heard, unpack
 from meta_agent_ros.recordings.ring import Ring, Row
 
 NOTES_TOPIC = "guard/notes"  # the recorder's own observations, as JSON; only in its files
@@ -118,7 +118,7 @@ def incident_messages(path: Path) -> Iterator[Heard]:
         for schema in summary.schemas.values():
             store.register(get_types_from_msg(schema.data.decode(), schema.name))
         for schema, channel, record in reader.iter_messages():
-            message = store.deserialize_cdr(record.data, schema.name)
+            message = unpack(store, record.data, schema.name)[0]
             sender, sent = channel.metadata.get("sender", ""), record.publish_time / 1e9
             yield Heard(channel.topic, schema.name, record.log_time / 1e9, message, sender, sent)
 

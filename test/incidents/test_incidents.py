@@ -2,6 +2,7 @@
 
 import json
 import os
+from functools import partial
 
 import pytest
 from manual_pages import ROOT, commands
@@ -20,6 +21,7 @@ from recorded import (
 from rosbags.rosbag2 import StoragePlugin, Writer
 from tool_bench import Bench
 
+from meta_agent_ros.incidents.explanation import explain_file
 from meta_agent_ros.incidents.saving import save
 from meta_agent_ros.recordings.bag import read_messages
 from meta_agent_ros.recordings.ring import Ring
@@ -69,6 +71,13 @@ def test_file_is_a_bag_to_another_reader_and_holds_no_key(tmp_path):
     assert len(read) == len(HEATING) + 1 and read[0].time == START
     assert "Zx9Qw7" not in line.msg and (line.name, line.file) == ("cloud", "a.cpp")
     assert b"Zx9Qw7" not in path.read_bytes()
+
+
+def test_spare_bytes_after_a_message_do_not_spoil_the_file(tmp_path):
+    whole, padded = capture(HEATING, incident(TOO_HOT), tmp_path), Ring(60, 2**30)
+    for *about, raw in whole.ring:
+        padded.add((*about, raw + bytes(24)))
+    assert explain_file(save(whole._replace(ring=padded.snapshot(0)))).cause.kind == "sensor_trend"
 
 
 def test_oldest_incidents_go_when_the_folder_is_full_and_other_files_stay(tmp_path):
@@ -154,3 +163,33 @@ def test_the_manuals_commands_on_a_bag_run(cli, late_bag):
     shown = [words[1:] for words in commands(ROOT / "docs/tools.md") if "--bag" in words]
     results = [cli(*(late_bag if word == "run" else word for word in words)) for words in shown]
     assert [code for code, _, _ in results] == [0, 0, 0]
+
+
+def test_mcp_serves_signals_and_incidents_with_no_guard_and_nothing_that_acts(
+    ros, cli, late_bag, tmp_path, monkeypatch
+):
+    mcp, anyio, seen = pytest.importorskip("mcp"), pytest.importorskip("anyio"), {}
+    saved(tmp_path)
+
+    async def host(server):
+        async with mcp.Client(server) as client:
+            seen["tools"] = {tool.name for tool in (await client.list_tools()).tools}
+            seen["text"] = (
+                (await client.call_tool("read_bag_text", {"bag": "late"})).content[0].text
+            )
+            seen["faults"] = (
+                (await client.call_tool("find_faults_in_bag", {"bag": "late"})).content[0].text
+            )
+            seen["cause"] = (await client.call_tool("explain_incident", {})).content[0].text
+
+    monkeypatch.setattr("meta_agent_ros.tools.mcp_server.serve_stdio", partial(anyio.run, host))
+    monkeypatch.setattr("meta_agent_ros.cli.task_runner.DISCOVERY", 0)
+    monkeypatch.setattr("meta_agent_ros.ros.client.DISCOVERY_TIMEOUT", 0)
+    code, _, err = cli("mcp", "--workspace", late_bag.parent, "--data-dir", tmp_path)
+    assert code == 0 and "no guard is running" in err
+    assert not {"move_joints", "call_service", "set_parameter"} & seen["tools"]
+    assert (
+        "update rate" in seen["text"]
+        and "late_messages" in seen["faults"]
+        and "a trend" in seen["cause"]
+    )

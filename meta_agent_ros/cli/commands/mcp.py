@@ -8,7 +8,7 @@ import typer
 
 from meta_agent_ros.cli.options import Config, DataDir, Namespace, Simulate
 from meta_agent_ros.cli.output import report_progress, report_warning
-from meta_agent_ros.errors import import_extra
+from meta_agent_ros.errors import RobotError, import_extra
 
 
 def register(app: typer.Typer) -> None:
@@ -35,8 +35,11 @@ def mcp(
     with ExitStack() as held:
         runner = TaskRunner(settings, Terminal(as_json=False), workspace, data_dir, held)
         runner.prepare(simulate, namespace, use_node=False)
-        if not (robot := runner.parts().get("robot")):
-            report_warning("no guard is running, so only the tools that look are served")
+        try:
+            robot = runner.require_robot()
+        except RobotError as error:
+            robot = None
+            report_warning(f"only the tools that look are served, since {error}")
         context = ToolContext(
             workspace=runner.workspace,
             robot_name=robot.profile.name if robot else "",
