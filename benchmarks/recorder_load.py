@@ -69,6 +69,7 @@ def main() -> None:
                     node.create_client(Trigger, "guard/save_incident").call_async(Trigger.Request())
                 if count % 200 == 0:
                     memory = max(memory, recorder.memory_info().rss)
+            rate = 1000 * SECONDS / (time.monotonic() - began)
             share = (sum(recorder.cpu_times()[:2]) - before) / (time.monotonic() - began)
             if not recorder.children():
                 graph.call(Trigger, "guard/save_incident")
@@ -82,7 +83,7 @@ def main() -> None:
                         time.sleep(0.05)
             file = min((graph.data_dir / "incidents").glob("*.mcap"))
             kept = Counter(each.topic.rpartition("/")[2] for each in incident_messages(file))
-            print(f"recorder: {share:.1%} of a core, {memory / 1e6:.0f} MB")
+            print(f"recorder, at {rate:.0f} Hz: {share:.1%} of a core, {memory / 1e6:.0f} MB")
             print(f"saving and explaining, once: {spent:.1f} s of a core, {saver / 1e6:.0f} MB")
             print(f"file: {file.stat().st_size / 1e6:.1f} MB, with {dict(kept)}")
 

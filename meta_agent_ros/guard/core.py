@@ -211,7 +211,8 @@ class Guard(Pipeline):
                 reasons.append((name, str(error)))
             if isinstance(port, TrajectoryPort) and now - port.failed_at <= _FAILURE_SHOWN:
                 reasons += [(name, port.failure)] * bool(port.failure)
-            if port.controller.kind == "base" and not all(self.robot_state.scans):
+            is_blind = self.profile.scanners and not all(self.robot_state.scans)
+            if port.controller.kind == "base" and is_blind:
                 reasons.append((name, "no scan has arrived"))
         return reasons
 
