@@ -23,9 +23,10 @@ from std_srvs.srv import Trigger
 from stop_rig import BASE
 from trajectory_msgs.msg import JointTrajectory
 
+from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.ros.bringup import Bringup, start_process
-from meta_agent_ros.ros.client import ros_session
+from meta_agent_ros.ros.client import ros_session, wait_until
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.runtime import LATCHED
 
@@ -106,8 +107,12 @@ class Rig:
         """Begins a move, by default of the waist, and returns while it is under way."""
         target = dict(zip(JOINTS, HOME, strict=True)) | (goal or {"waist": 1.6})
         way = Trajectory.from_arrays(JOINTS, [seconds], [list(target.values())], [[0, 0, 0]])
-        self.meanwhile(lambda: self.robot.execute(way))
-        eventually(lambda: self.graph.link.status.moving)
+        for _ in range(5):  # on a busy machine, a state may be stale
+            self.meanwhile(lambda: self.robot.execute(way))
+            if wait_until(lambda: self.graph.link.status.moving, 8):
+                break
+        else:
+            raise RobotError("the move did not begin")
         time.sleep(wait)
 
     def meanwhile(self, work) -> None:

@@ -76,7 +76,9 @@ def _rivals(topic: str, heard: list[Heard]) -> Iterator[Finding]:
             if one.sender != other.sender and old != new and other.time - one.time < 1
         ]
         if len(turns) >= _LEAST_TURNS:
-            senders = listed(each.sender for turn in turns for each in turn)
+            apart = {each.sender for turn in turns for each in turn}
+            names = set().union(*map(_possible_nodes, apart))
+            senders = listed(names) if len(names) <= len(apart) else f"some of {listed(names)}"
             cause = f"{senders} send different commands, and took turns {len(turns)} times"
             found = Finding("rival_commanders", topic, cause, remedy)
             yield found.during(turns[0][1].time, turns[-1][1].time)
@@ -91,6 +93,11 @@ def _rivals(topic: str, heard: list[Heard]) -> Iterator[Finding]:
         cause = f"its commands flip between zero and motion {len(blips)} times, as from two senders"
         found = Finding("rival_commanders", topic, cause, remedy, "warning")
         yield found.during(blips[0], blips[-1])
+
+
+def _possible_nodes(sender: str) -> set[str]:
+    """Of a name such as `/a or /b (sender 2)`."""
+    return set(sender.partition(" (")[0].split(" or ")) - {""}
 
 
 def _values(message: Any) -> tuple[float, ...]:
@@ -124,7 +131,7 @@ def _around_the_guard(window: Window, name: str) -> Iterator[Finding]:
     repeats = np.array([each.sent for each in window.on(f"guard/sent/{name}")])
     foreign, nodes = [], set()
     for each in window.on(topic):
-        possible = set(each.sender.partition(" (")[0].split(" or ")) - {""}
+        possible = _possible_nodes(each.sender)
         if possible - ours and not (
             possible & ours and (abs(repeats - each.sent) < _REPEATED).any()
         ):

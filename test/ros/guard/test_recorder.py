@@ -24,12 +24,19 @@ def recorder_of(graph):
     return next((each for each in children if each.cmdline()[2:3] == [RECORDER]), None)
 
 
-def test_recorder_shows_margins_survives_a_bad_disk_and_outlives_a_killed_guard(cli, tmp_path):
+def test_recorder_is_replaceable_survives_a_bad_disk_and_outlives_a_killed_guard(cli, tmp_path):
+    """One robot for all of these, since each start takes seconds."""
     with patient_graph(tmp_path, nodes=("sim", "guard"), guard={"recorder": True}) as graph:
         said, folder = graph.listen(DiagnosticArray, "/diagnostics"), graph.data_dir / "incidents"
 
         def warns_of(words):
             return any(words in each.status[0].message for each in said[-1:])
+
+        alive = [first := eventually(lambda: recorder_of(graph))]
+        motion = graph.robot.move({"shoulder": -0.3}, watch=lambda _: alive and alive.pop().kill())
+        assert motion.completed and not graph.robot.stop_reason()
+        eventually(lambda: "the guard's recorder died" in (tmp_path / "nodes.log").read_text())
+        eventually(lambda: recorder_of(graph) not in (None, first))
 
         tables = graph.listen(JointState, "guard/margins")
         margins = eventually(lambda: [each for each in tables if each.name])[-1]
@@ -60,13 +67,3 @@ def test_recorder_shows_margins_survives_a_bad_disk_and_outlives_a_killed_guard(
     assert states[-1].time > told["time"]
     sent = [each.message for each in read if each.topic.endswith("guard/sent/arm")]
     assert any(each.points[-1].positions[0] == pytest.approx(0.3) for each in sent)
-
-
-def test_dead_recorder_is_reported_and_replaced_and_the_robot_moves_on(tmp_path):
-    with patient_graph(tmp_path, nodes=("sim", "guard"), guard={"recorder": True}) as graph:
-        first = eventually(lambda: recorder_of(graph))
-        alive = [first]
-        motion = graph.robot.move({"waist": 0.5}, watch=lambda _: alive and alive.pop().kill())
-        assert motion.completed and not graph.robot.stop_reason()
-        eventually(lambda: recorder_of(graph) not in (None, first))
-        eventually(lambda: "the guard's recorder died" in (tmp_path / "nodes.log").read_text())
