@@ -1,4 +1,4 @@
-"""Plans a straight move of the tool, with mink's inverse kinematics. Its result is checked too."""
+"""Plans a move of the tool, with mink's inverse kinematics. Its result is checked too."""
 
 import math
 from dataclasses import replace
@@ -10,6 +10,7 @@ from scipy.interpolate import CubicSpline
 from meta_agent_ros.guard.adapt.retiming import Retiming
 from meta_agent_ros.guard.checks.body import Body
 from meta_agent_ros.guard.checks.limits import BRAKING_SHARE, Limits
+from meta_agent_ros.guard.tool_paths import STEP, offsets_along
 from meta_agent_ros.guard.trajectory.snapshot import StateSnapshot
 from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory, malformed
@@ -17,7 +18,6 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 _ARM = 0.25  # metres that count as much as a radian
-_STEP, _LEAST_STEPS, _LONGEST = 0.005, 4, 10.0  # metres along the line
 _REACHED = 2e-6
 _ITERATIONS = 30
 _MOST_GEARING = 30.0  # radians of a joint for a metre of the tool; more is near a singularity
@@ -67,11 +67,12 @@ def plan_tool_move(
 ) -> Trajectory:
     limits, start = snapshot.limits, snapshot.start_state.state
     if start is None or start[1].any():
-        raise malformed("a straight move of the tool starts at rest; the joints move", "plan")
+        raise malformed("a move of the tool starts at rest; the joints move", "plan")
     pose = {**snapshot.pose, **dict(zip(limits.names, start[0].tolist(), strict=True))}
     solver = _Solver(body, tool, limits, joints, body.positions(pose), goal)
-    rows = solver.along_the_line(start[0])
-    duration = max((np.ptp(rows, axis=0) / limits.velocity).max() / speed, _SHORTEST_MOVE)
+    rows = solver.along_the_way(start[0])
+    travel = np.abs(np.diff(rows, axis=0)).sum(axis=0)
+    duration = max((travel / limits.velocity).max() / speed, _SHORTEST_MOVE)
     times = np.linspace(0, duration, len(rows))
     asked = Trajectory.from_arrays(limits.names, times, rows, CubicSpline(times, rows)(times, 1))
     gentle = replace(limits, velocity=limits.velocity * speed, jerk=limits.jerk * speed)
@@ -103,44 +104,45 @@ class _Solver:
         name = model.body(tool).name
         self._task = mink.FrameTask(name, "body", 1.0, self._turn_weight, lm_damping=1.0)
         self._first = self._configuration.get_transform_frame_to_world(name, "body")
-        self._offset, self._turn = _way_to(goal, self._first)
+        self._turn = _turn_to(goal, self._first)
+        self._turn_length = _ARM * float(np.linalg.norm(self._turn))
+        least_steps = math.ceil(self._turn_length / STEP)
+        self._offsets = offsets_along(goal, self._first.translation(), least_steps)
 
-    def along_the_line(self, start: Array) -> Array:
+    def along_the_way(self, start: Array) -> Array:
         """(points, the controller's joints)"""
-        limits, distance = self._limits, float(np.linalg.norm(self._offset))
-        length = math.hypot(distance, _ARM * float(np.linalg.norm(self._turn)))
-        if length > _LONGEST:
-            raise _refusal(f"unreachable: it is {distance:.3g} m away; is it given in metres?")
-        steps, rows = max(math.ceil(length / _STEP), _LEAST_STEPS), [start]
+        limits, steps, rows = self._limits, len(self._offsets) - 1, [start]
+        distance = float(np.linalg.norm(np.diff(self._offsets, axis=0), axis=1).sum())
+        length = math.hypot(distance, self._turn_length)
         columns, gearing = [limits.names.index(name) for name in self._joints], 0.0
         for step in range(1, steps + 1):
             where = (
                 f"{(step - 1) / steps * distance * 100:.1f} cm along its {distance * 100:.1f} cm"
             )
-            is_reached, row = self._solve(step / steps), start.copy()
+            is_reached, row = self._solve(step), start.copy()
             row[columns] = self._configuration.q[self._coordinates]
             change = np.abs(row - rows[-1]) / limits.per_radian
-            gearing = max(gearing, change.max() * steps / max(length, _STEP))
+            gearing = max(gearing, change.max() * steps / max(length, STEP))
             if not is_reached or gearing > _MOST_GEARING:
                 raise _refusal(self._why_not(step, steps, where, limits.names[change.argmax()]))
             outside = (row < np.minimum(limits.low, start)) | (row > np.maximum(limits.high, start))
             if outside.any():
                 name = limits.names[outside.argmax()]
-                raise _refusal(f"unreachable in a straight line: {name}'s range ends {where}")
+                raise _refusal(f"unreachable that way: {name}'s range ends {where}")
             rows.append(row)
         return np.array(rows)
 
     def _why_not(self, step: int, steps: int, where: str, fastest: str) -> str:
-        """If the rest of the line can be solved, the trouble is a singularity on the way."""
-        if not all(self._solve(later / steps) for later in range(min(step + 1, steps), steps + 1)):
+        """If the rest of the way can be solved, the trouble is a singularity on the way."""
+        if not all(self._solve(later) for later in range(min(step + 1, steps), steps + 1)):
             few = f" with {len(self._joints)} joints" if len(self._joints) < _FREE_JOINTS else ""
             return f"unreachable{few}: the arm's reach ends, at a singularity, about {where}"
         return f"near a singularity: {fastest} would have to spin, {where}"
 
-    def _solve(self, share: float) -> bool:
+    def _solve(self, step: int) -> bool:
         configuration, task, first = self._configuration, self._task, self._first
-        rotation = mink.SO3.exp(self._turn * share) @ first.rotation()
-        position = first.translation() + self._offset * share
+        rotation = mink.SO3.exp(self._turn * step / (len(self._offsets) - 1)) @ first.rotation()
+        position = first.translation() + self._offsets[step]
         task.set_target(mink.SE3.from_rotation_and_translation(rotation, position))
         for _ in range(_ITERATIONS):
             here = configuration.get_transform_frame_to_world(task.frame_name, "body")
@@ -149,24 +151,19 @@ class _Solver:
             if np.linalg.norm(task.cost * task.compute_error(configuration)) < _REACHED:
                 return True
             options = {"damping": 1e-8, "limits": [], "constraints": self._constraints}
-            step = mink.solve_ik(configuration, [task], 1.0, "daqp", **options)
-            configuration.integrate_inplace(step, 1.0)
+            change = mink.solve_ik(configuration, [task], 1.0, "daqp", **options)
+            configuration.integrate_inplace(change, 1.0)
         return False
 
 
-def _way_to(goal: ToolGoal, first: mink.SE3) -> tuple[Array, Array]:
-    """An offset, and a turn as a rotation vector."""
-    position, quaternion = np.array(goal.position, float), np.array(goal.orientation, float)
-    size = np.linalg.norm(quaternion) if len(quaternion) else 1.0
-    if position.shape != (3,) or len(quaternion) not in (0, 4) or not abs(size - 1) < 0.01:
-        raise malformed("give a position x, y, z, and a unit quaternion x, y, z, w or none")
-    if not np.isfinite(position).all():
-        raise malformed(f"the position {position.tolist()} is not made of usable numbers")
-    offset = position if goal.relative else position - first.translation()
-    if not len(quaternion):
-        return offset, np.zeros(3)
+def _turn_to(goal: ToolGoal, first: mink.SE3) -> Array:
+    """As a rotation vector."""
+    if not len(quaternion := np.array(goal.orientation, float)):
+        return np.zeros(3)
+    if len(quaternion) != 4 or not abs((size := np.linalg.norm(quaternion)) - 1) < 0.01:
+        raise malformed("give a unit quaternion x, y, z, w, or none")
     rotation = mink.SO3(np.roll(quaternion / size, 1))
-    return offset, (rotation if goal.relative else rotation @ first.rotation().inverse()).log()
+    return np.asarray((rotation if goal.relative else rotation @ first.rotation().inverse()).log())
 
 
 def _refusal(cause: str) -> RejectionError:

@@ -129,10 +129,8 @@ class RosRobot:
         self, goal: ToolGoal, *, speed: float = 0.5, watch: Watch | None = None
     ) -> Motion:
         message = action.MoveTool.Goal(relative=goal.relative, link=goal.link, speed=float(speed))
-        message.position, message.orientation = (
-            [*map(float, goal.position)],
-            [*map(float, goal.orientation)],
-        )
+        for field in "position", "orientation", "via", "arc":
+            setattr(message, field, [*map(float, getattr(goal, field))])
         return self._run(self.link.move_tool, message, arm_joints(self.profile), None, 0.0, watch)
 
     def stream(

@@ -25,6 +25,33 @@ def test_the_tool_goes_straight_and_keeps_its_orientation(tmp_path, offset):
     assert np.linalg.norm(np.cross(ways, offset), axis=1).max() <= 5e-4 * np.linalg.norm(offset)
 
 
+def way_of(motion):
+    assert motion.completed, motion.reason
+    return np.array([tool_pose(row)[:3, 3] for row in motion.recording.reference]) - START[:3, 3]
+
+
+@pytest.mark.parametrize("as_points", [False, True])
+def test_a_circle_is_one_round_move(tmp_path, as_points):
+    robot, centre, angles = shaped_robot(tmp_path), [-0.05, 0, 0], np.linspace(0, math.tau, 25)
+    goal = ToolGoal(centre, relative=True, arc=[0, 0, math.tau])
+    if as_points:
+        points = centre + 0.05 * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+        goal = ToolGoal(points[-1], relative=True, via=points[:-1].ravel())
+    way = way_of(robot.move_tool(goal))
+    assert np.linalg.norm(way - centre, axis=1) == pytest.approx(0.05, abs=5e-4)
+    assert way[:, 1].argmax() < way[:, 1].argmin() and np.ptp(way[:, 0]) > 0.099
+    steps = np.linalg.norm(np.diff(way, axis=0), axis=1)
+    midway = (steps.cumsum() > 0.1 * steps.sum()) & (steps.cumsum() < 0.9 * steps.sum())
+    assert steps[midway].min() > 0.3 * steps.max() and len(robot.sent) == 1
+
+
+def test_a_square_keeps_its_corners_and_its_sides(tmp_path):
+    corners = [0, 0.06, 0, 0, 0.06, 0.06, 0, 0, 0.06]
+    way = way_of(shaped_robot(tmp_path).move_tool(ToolGoal([0, 0, 0], relative=True, via=corners)))
+    assert np.abs(way[:, 1:] - 0.03).max(axis=1) == pytest.approx(0.03, abs=1e-3)
+    assert np.linalg.norm(way - [0, 0.06, 0.06], axis=1).min() < 1e-3
+
+
 def test_a_pose_is_reached_and_a_turn_is_about_the_root_s_axes(tmp_path):
     robot, goal = shaped_robot(tmp_path), tool_pose([0.4, 0.5, 1.2, 0.3, 0.8, -0.5])
     assert robot.move_tool(
@@ -45,6 +72,8 @@ def test_a_pose_is_reached_and_a_turn_is_about_the_root_s_axes(tmp_path):
         (ToolGoal([0.115, 0.11, 0.17]), "base would"),
         (ToolGoal([0, 0, math.nan]), "usable numbers"),
         (ToolGoal([0, 0, 0], [0, 0, 0, 0]), "unit quaternion"),
+        (ToolGoal([0, 0, 0], via=[0, 1]), "x, y and z"),
+        (ToolGoal([0.1, 0, 0], relative=True, arc=[0, 0, 360]), "given in radians?"),
         (ToolGoal([0, 0, 0], link="nose"), "no link nose"),
         (ToolGoal([0, 0, 0], link="base"), "no trajectory controller moves base"),
     ],

@@ -1,4 +1,4 @@
-"""Where a tool is to go, in a straight line."""
+"""Where a tool is to go, and by which way."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,6 +11,8 @@ class ToolGoal(NamedTuple):
     orientation: Sequence[float] = ()  # a quaternion x, y, z, w; empty keeps the present one
     relative: bool = False  # the two are an offset and a turn from where the tool is
     link: str = ""  # empty means the workspace's tool, or else the end of the arm
+    via: Sequence[float] = ()  # x, y, z of each point on the way, given as `position` is
+    arc: Sequence[float] = ()  # an axis, as long as the angle; `position` is then the centre
 
 
 def quaternion_of(roll_pitch_yaw: Sequence[float]) -> list[float]:

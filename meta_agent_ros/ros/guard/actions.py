@@ -40,7 +40,7 @@ class MotionActions(Goals):
         return self._guard.move(targets, goal.speed, goal.commander)
 
     def _start_tool_move(self, goal: Any) -> Run:
-        tool_goal = ToolGoal(list(goal.position), list(goal.orientation), goal.relative, goal.link)
+        tool_goal = ToolGoal(*(getattr(goal, field) for field in ToolGoal._fields))
         return self._guard.move_tool(tool_goal, goal.speed, goal.commander)
 
 
