@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from meta_agent_ros.errors import InputError
+from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.jobs.sandbox import Sandbox
 from meta_agent_ros.redaction import masked, secret_spans
 from meta_agent_ros.share import share_dir
@@ -32,6 +32,8 @@ _FIXED_NAMES = (".git", PROJECT_FOLDER)
 _NESTED = ("", "*/", "*/*/", "src/*/*/")  # how deep the sandbox looks for those names
 _SYSTEM = ("/dev", "/proc", "/sys", "/run", "/etc", "/boot")
 _PACKAGE = Path(__file__).resolve().parents[1]
+
+_QUOTED_BYTES, _PIECE = 2**20, 6
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,17 @@ class Files:
         around = self.workspace.parents if path.is_relative_to(self.workspace) else ()
         covers = (each for each in self.hidden if each not in around)
         return any(map(is_credential, path.parts)) or any(map(path.is_relative_to, covers))
+
+    def is_quoted_with_a_key(self, given: str, text: str) -> bool:
+        """Whether the text has a piece of a key in this file. No rule knows one out of place."""
+        try:
+            with self.open_unredacted(given) as file:
+                content = file.read(_QUOTED_BYTES)
+        except (MetaAgentError, OSError, ValueError):
+            return False
+        keys = (content[start:end].decode(errors="replace") for start, end in secret_spans(content))
+        pieces = (key[at : at + _PIECE] for key in keys for at in range(len(key) - _PIECE + 1))
+        return any(piece in text for piece in pieces)
 
     @contextmanager
     def open(self, given: str | Path) -> Iterator[IO[bytes]]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.errors import InputError, MetaAgentError
@@ -65,6 +66,8 @@ class Gateway:
         context = replace(self._context, call_id=call.id, trace=Trace())
         admitted = self._admit(call, context, vetoes)
         result = admitted if isinstance(admitted, ToolResult) else _run(admitted, starting)
+        if result.ran and result.status != "ok" and isinstance(admitted, Attempt):
+            result = _without_quoted_keys(result, admitted)
         return replace(
             result,
             text=truncate(redact(result.text), context.permissions().max_result_chars),
@@ -117,6 +120,16 @@ class Gateway:
             raise RejectedError("a read cannot be redirected to an action")
         call = ToolCall(attempt.call.id, tool.name, as_text(dict(redirect.arguments)))
         return Attempt(tool, call, attempt.context)
+
+
+def _without_quoted_keys(result: ToolResult, attempt: Attempt) -> ToolResult:
+    """A reader's error quotes its file in cells and fragments."""
+    values = (v if isinstance(v, list) else [v] for v in attempt.arguments.values())
+    for given in (each for some in values for each in some if isinstance(each, str | Path)):
+        if attempt.context.files.is_quoted_with_a_key(str(given), result.text):
+            text = f"{attempt.tool.name} cannot use {given}, and its error would quote a key in it"
+            return replace(result, text=text, summary="")
+    return result
 
 
 def _run(attempt: Attempt, starting: Callable[[Tool], None]) -> ToolResult:

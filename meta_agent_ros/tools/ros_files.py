@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
+from xml.etree.ElementTree import Element
 
 from defusedxml import DefusedXmlException, ElementTree
 
@@ -76,6 +77,24 @@ def xml_launch_problems(source: bytes) -> list[str]:
         return [str(error)]
     if root.tag != "launch":
         return [f"its root is <{root.tag}>, not <launch>"]
+    return _launch_problems(root)
+
+
+def yaml_launch_problems(entities: list[Any]) -> list[str]:
+    """The YAML form has the same entities and attributes as the XML one."""
+
+    def element(tag: str, fields: Mapping[Any, Any]) -> Element:
+        own = {str(k): str(v) for k, v in fields.items() if not isinstance(v, list | Mapping)}
+        made = Element(tag, own)
+        for key, value in fields.items():
+            for each in value if isinstance(value, list) else [value]:
+                made.extend([element(str(key), each)] if isinstance(each, Mapping) else [])
+        return made
+
+    return _launch_problems(element("launch", {"children": entities}))
+
+
+def _launch_problems(root: Element) -> list[str]:
     problems = []
     for node in root.iter("node"):
         label = f"node {node.get('name') or node.get('pkg', '')}"

@@ -5,15 +5,19 @@ import json
 import random
 import stat
 import string
+from collections import defaultdict
+from itertools import product
 
 import git
 import pytest
 from scripted_model import ScriptedModel, call, finish
 from tool_bench import needs_sandbox
 
+from meta_agent_ros import Gateway, ToolContext, tool
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.experience.sync import sync
+from meta_agent_ros.llm.model import ToolCall
 from meta_agent_ros.redaction import MARK, redact, redact_data
 from meta_agent_ros.report.page import Code, Table, write_page
 from meta_agent_ros.store.database import Database
@@ -140,7 +144,31 @@ def test_no_planted_secret_reaches_a_request_the_store_a_report_or_the_team(
     assert found_in(" ".join(texts), keys) == list(BY_CONTENT)
 
 
-@needs_sandbox
+def test_no_tool_gives_a_secret_when_it_is_aimed_at_its_file(bench):
+    for name, (_, text) in FILES.items():
+        bench.put(name, text(KEYS[name]))
+    said = defaultdict(str)
+
+    @tool(risk="read_only")
+    def aim(context: ToolContext) -> str:
+        """Gives each tool that takes text each file's name, for all of its text at once."""
+        gateway = Gateway(context.tools.values(), context)
+        for each, name in product(gateway.tools.values(), [".env.local", *BY_CONTENT]):
+            fields = {k: json.dumps(v) for k, v in each.schema.get("properties", {}).items()}
+            texts = {k: '"array"' in v for k, v in fields.items() if '"string"' in v}
+            needed = {*each.schema.get("required", ()), "path", "source"} & texts.keys()
+            if needed and each.name not in ("write_file", "bash"):
+                given = {key: [name] if texts[key] else name for key in needed}
+                said[each.name] += gateway.call(ToolCall(name, each.name, json.dumps(given))).text
+        return ""
+
+    bench.parts["tools"] = [aim]
+    model = ScriptedModel(call("aim"), finish())
+    assert bench.agent(model).run(TaskRequest("go", mode="campaign")).tool_calls[0].status == "ok"
+    assert len(said) > 20 and MARK in said["read_file"]
+    assert {name: text for name, text in said.items() if found_in(text, KEYS)} == {}
+
+
 def test_a_token_in_the_remotes_address_leaves_git_usable(bench):
     key = made_up(1)
     bench.commit(a="text").create_remote("origin", f"https://{key}@git.invalid/robot.git")

@@ -9,10 +9,12 @@ from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
 
+_UNCHECKED = {"not_checked": "whether its packages and files exist"}
+
 
 @tool(risk="read_only", traced=True, tags="launch parameter yaml config valid typo")
 def check_ros_file(context: ToolContext, path: str) -> dict[str, Any]:
-    """Find mistakes in a parameter file, or a Python or XML launch file. Nothing is launched."""
+    """Find mistakes in a parameter file or a launch file. Nothing is launched."""
     with context.files.open(path) as file:
         source = file.read(MAX_BYTES)
     context.trace.read(context.files.readable(path))
@@ -22,7 +24,7 @@ def check_ros_file(context: ToolContext, path: str) -> dict[str, Any]:
     if suffix not in ("py", "xml", "launch"):
         raise InputError(f"path: {path} is not a .yaml, .py, .xml or .launch file")
     check = ros_files.python_launch_problems if suffix == "py" else ros_files.xml_launch_problems
-    return {"problems": check(source), "not_checked": "whether its packages and files exist"}
+    return {"problems": check(source)} | _UNCHECKED
 
 
 def _parameter_file(context: ToolContext, path: str, source: bytes) -> dict[str, Any]:
@@ -31,7 +33,7 @@ def _parameter_file(context: ToolContext, path: str, source: bytes) -> dict[str,
     except InputError as error:
         return {"problems": [str(error)]}
     if isinstance(data, dict) and isinstance(data.get("launch"), list):
-        raise InputError(f"path: {path} is a YAML launch file, which is not checked")
+        return {"problems": ros_files.yaml_launch_problems(data["launch"])} | _UNCHECKED
     nodes, problems = ros_files.parameters_by_node(data)
     running, unseen = context.graph.nodes() if context.graph else (), []
     for name, stated in nodes.items():
