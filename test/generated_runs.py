@@ -247,7 +247,9 @@ class Run:
                 "position": (max(seen["max_position"], -seen["min_position"]), arm.reach),
                 "velocity": (seen["max_velocity"], arm.velocity * MARGIN),
                 "acceleration": (seen["max_acceleration"], arm.acceleration * MARGIN),
-                "effort": (self.most_asked[index], arm.effort * (1 + 1e-9)),
+                "effort": (self.most_asked[index], arm.effort * (1 + 1e-9))
+                if index in arm.on_efforts
+                else (seen["max_effort"], arm.effort * (1 - 1e-9)),  # the drive saturates
                 "speed at the end": (abs(velocity[-1, index]), 0.03 * arm.scale),
             }
             for quantity, (value, limit) in limits.items():

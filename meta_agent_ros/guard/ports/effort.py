@@ -122,10 +122,11 @@ class EffortPort(StreamPort):
     def _model(self, now: float) -> GuardedModel | None:
         self._last_seen |= self._joints.latest
         body, states, pose = self._context.body, self.fresh_states(now), self._seen_pose()
-        if not (body and body.has_inertia and states and body.needs(self.axes) <= pose.keys()):
+        if not (body and body.has_inertia and {*body.needs(self.axes), *self.axes} <= pose.keys()):
             return None
+        # With no true states the joints are being braked, and still feel the others brake too.
         self._follow_carriers(now)
-        velocity = np.array([state.velocity for state in states])
+        velocity = np.array([state.velocity for state in states]) if states else self._velocity
         still = 0 * velocity
         moving = self._needed(pose, velocity, still, self._carried) - self._needed(
             pose, still, still
