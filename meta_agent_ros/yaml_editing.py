@@ -11,7 +11,7 @@ from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
-from meta_agent_ros.documents import parse_documents, read_bytes, write_keeping_old
+from meta_agent_ros.documents import load_document, parse_documents, read_bytes, write_keeping_old
 from meta_agent_ros.errors import InputError
 
 PARAMETERS = "ros__parameters"
@@ -45,6 +45,19 @@ def edit_file(path: Path, change: Callable[[Tree], None]) -> str:
     return "".join(difflib.unified_diff(*lines, str(path), str(path), n=2))
 
 
+def apply_parameters(source: Path, path: Path) -> str:
+    """Those of one parameter file, into the sections that another has for the same nodes."""
+
+    def change(tree: Tree) -> None:
+        for node, section in load_document(source).data.items():
+            if not (sections := _sections_of(tree, node)):
+                name = node.rpartition("/")[2]
+                raise InputError(f"{path} has no {PARAMETERS} for {name}; they stay in {source}")
+            set_parameters(sections[-1], section[PARAMETERS])
+
+    return edit_file(path, change)
+
+
 def mappings_with(tree: Tree, key: str) -> Iterator[Tree]:
     """At any depth."""
     if key in tree:
@@ -56,14 +69,7 @@ def mappings_with(tree: Tree, key: str) -> Iterator[Tree]:
 
 def node_parameters(tree: Tree, node: str) -> Tree:
     """The last section for a node of this name, in whichever namespace; or else a new one."""
-    leaf = node.rpartition("/")[2]
-    sections = [
-        section[PARAMETERS]
-        for owner in (tree, *_all_mappings(tree))
-        for name, section in owner.items()
-        if str(name).rpartition("/")[2] == leaf and isinstance(section, dict)
-        if isinstance(section.get(PARAMETERS), dict)
-    ]
+    sections = _sections_of(tree, node)
     own: Tree = sections[-1] if sections else tree.setdefault(node, {}).setdefault(PARAMETERS, {})
     return own
 
@@ -81,6 +87,16 @@ def set_parameter(parameters: Tree, name: str, value: Any) -> None:
 def set_parameters(parameters: Tree, values: Mapping[str, Any]) -> None:
     for name, value in values.items():
         set_parameter(parameters, name, value)
+
+
+def _sections_of(tree: Tree, node: str) -> list[Tree]:
+    return [
+        section[PARAMETERS]
+        for owner in (tree, *_all_mappings(tree))
+        for name, section in owner.items()
+        if str(name).rpartition("/")[2] == node.rpartition("/")[2] and isinstance(section, dict)
+        if isinstance(section.get(PARAMETERS), dict)
+    ]
 
 
 def _all_mappings(tree: Tree) -> Iterator[Tree]:

@@ -1,10 +1,14 @@
 """Runs a tuning on the robot, and shows what it found."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import astuple
+from pathlib import Path
 
+from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.cli.output import confirm, print_json, print_table, report_progress
+from meta_agent_ros.cli.robot_session import robot_and_store
 from meta_agent_ros.cli.ros_setup import require_ros
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.hardware.profile import find_profile, load_profile
@@ -14,11 +18,40 @@ from meta_agent_ros.sim.settings import load_sim_settings
 from meta_agent_ros.tuning.live.bounds import FOR_EFFORT, as_line, suggested_bounds
 from meta_agent_ros.tuning.request import TuneRequest
 from meta_agent_ros.tuning.result import Estimate, Performance, TuneResult
+from meta_agent_ros.yaml_editing import apply_parameters, edit_file
 
 _ROWS = ("kp", "ki", "kd", "tracking IAE", "peak error", "peak effort", "Ms", "Mt")
 
 
-def run_on_robot(request: TuneRequest, namespace: str, as_json: bool) -> None:
+def run_on_robot(
+    request: TuneRequest,
+    namespace: str,
+    as_json: bool,
+    simulate: str = "",
+    data_dir: Path | None = None,
+    apply_to: Path | None = None,
+) -> None:
+    if apply_to:
+        edit_file(apply_to, ignore)  # a file that cannot be edited must show before anything moves
+    if simulate:
+        from meta_agent_ros.tuning.run import tune
+
+        with robot_and_store(simulate, "", data_dir) as (robot, store):
+            result = tune(robot, request, experience=store, emit=report_progress, approve=confirm)
+    else:
+        result = _through_the_agent(request, namespace)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        show_tuning(result)
+    if apply_to and result.gains_path:
+        diff = apply_parameters(Path(result.gains_path), apply_to)
+        print(diff, end="", file=sys.stderr if as_json else sys.stdout)
+    if not result.success:
+        raise MetaAgentError(result.message)
+
+
+def _through_the_agent(request: TuneRequest, namespace: str) -> TuneResult:
     require_ros()
     from meta_agent_ros.ros.client import ros_session
     from meta_agent_ros.ros.guard_link import GuardLink
@@ -26,13 +59,7 @@ def run_on_robot(request: TuneRequest, namespace: str, as_json: bool) -> None:
 
     with ros_session(namespace) as node:
         request.check(GuardLink(node).profile())
-        result = request_tuning(node, request, report_progress, confirm)
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        show_tuning(result)
-    if not result.success:
-        raise MetaAgentError(result.message)
+        return request_tuning(node, request, report_progress, confirm)
 
 
 def show_bounds(profile_name: str | None, joints: Sequence[str], as_json: bool) -> None:

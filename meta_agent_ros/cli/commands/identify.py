@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from meta_agent_ros.cli import tuning_options as shared
-from meta_agent_ros.cli.options import Json, Namespace
+from meta_agent_ros.cli.options import Json, Namespace, Simulate
 from meta_agent_ros.errors import InputError
 
 
@@ -28,6 +28,7 @@ def identify(
     ] = None,
     rate: shared.Rate = None,
     derivative_filter: shared.DerivativeFilter = None,
+    simulate: Simulate = "",
     namespace: Namespace = "",
     as_json: Json = False,
 ) -> None:
@@ -38,7 +39,7 @@ def identify(
 
     if logs:
         live = {"--joint": joints, "--size": size, "--require-approval": require_approval}
-        shared.refuse(dict(live), "a robot")
+        shared.refuse({**live, "--simulate": simulate}, "a robot")
         options = LogOptions(
             [*logs, *(more_logs or ())],
             time,
@@ -63,7 +64,7 @@ def identify(
         size=shared.share("--size", size),
         identify_only=True,
     )
-    run_on_robot(request, namespace, as_json)
+    run_on_robot(request, namespace, as_json, simulate)
 
 
 def register(app: typer.Typer) -> None:

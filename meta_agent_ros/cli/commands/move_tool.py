@@ -1,13 +1,12 @@
 """`meta-agent move-tool`"""
 
-from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from meta_agent_ros.cli.options import Json, Namespace, Simulate
 from meta_agent_ros.cli.output import print_json
-from meta_agent_ros.cli.ros_setup import connected_robot
+from meta_agent_ros.cli.robot_session import robot_session
 from meta_agent_ros.errors import InputError
 
 Three = tuple[str, str, str]
@@ -29,15 +28,13 @@ def move_tool(
 ) -> None:
     """Move the tool in a straight line, in the frame of the URDF's root link."""
     from meta_agent_ros.hardware.motion.tool_goal import ToolGoal, quaternion_of
-    from meta_agent_ros.sim.robot import SimulatedRobot
     from meta_agent_ros.units import parse_quantity
 
     if not (position := by or to) or (by and to):
         raise InputError("give either --by or --to")
     turn = quaternion_of([parse_quantity(angle, "rad") for angle in rpy]) if rpy else []
     goal = ToolGoal([parse_quantity(length, "m") for length in position], turn, bool(by), link)
-    session = nullcontext(SimulatedRobot.load(simulate)) if simulate else connected_robot(namespace)
-    with session as robot:
+    with robot_session(simulate, namespace) as robot:
         motion = robot.move_tool(goal, speed=speed)
     if json:
         print_json(

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from meta_agent_ros.cli import tuning_options as shared
-from meta_agent_ros.cli.options import DataDir, Json, Namespace
-from meta_agent_ros.cli.ros_setup import connected_robot
+from meta_agent_ros.cli.options import DataDir, Json, Namespace, Simulate
+from meta_agent_ros.cli.robot_session import robot_session
 from meta_agent_ros.cli.tuning_options import option, quantity, refuse
 from meta_agent_ros.errors import InputError
 
@@ -81,6 +82,10 @@ def tune(
     suggest_bounds: Annotated[
         bool, option("--suggest-bounds", None, "Print gain bounds for --profile. Nothing moves.")
     ] = False,
+    apply_to: Annotated[
+        Path | None, option("--apply", "FILE", "Write the new gains into your controllers file.")
+    ] = None,
+    simulate: Simulate = "",
 ) -> None:
     """Tune PID gains: on the robot with --joint, or from recorded data with --from-log."""
     from meta_agent_ros.cli.tuning_result import run_on_robot, show_bounds
@@ -96,7 +101,7 @@ def tune(
         shared.share("--max-overshoot", max_overshoot),
         quantity("--max-settling-time", max_settling_time, "s"),
         max_trials,
-        tuple(_pose(text, namespace) for text in poses or ()),
+        tuple(_pose(text, simulate, namespace) for text in poses or ()),
         require_approval,
         undo,
         not no_report,
@@ -109,7 +114,8 @@ def tune(
     if logs or open_loop:
         from meta_agent_ros.cli.tuning_log import LogOptions, run_from_log, run_open_loop
 
-        live: dict[str, object] = {"--pose": poses, "--undo": undo}
+        live: dict[str, object] = {"--pose": poses, "--undo": undo, "--apply": apply_to}
+        live["--simulate"] = simulate
         if open_loop:
             refuse(live, "tuning in closed loop")
         else:
@@ -150,12 +156,12 @@ def tune(
     )
     if not joints and not undo:
         raise InputError("name a joint with --joint, or a log with --from-log")
-    run_on_robot(request, namespace, as_json)
+    run_on_robot(request, namespace, as_json, simulate, data_dir, apply_to)
 
 
-def _pose(text: str, namespace: str) -> dict[str, float]:
+def _pose(text: str, simulate: str, namespace: str) -> dict[str, float]:
     if re.fullmatch(r"[\w -]+", text):
-        with connected_robot(namespace) as robot:
+        with robot_session(simulate, namespace) as robot:
             return robot.profile.pose(text.strip())
     pose = {}
     for part in text.split(","):

@@ -1,0 +1,110 @@
+"""`meta-agent calibrate payload|limits` and `meta-agent baseline record|check`"""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from meta_agent_ros.cli.options import DataDir, Json, Namespace, Simulate
+from meta_agent_ros.cli.output import print_json, print_table
+from meta_agent_ros.cli.robot_session import robot_and_store, robot_session
+
+Joints = Annotated[
+    list[str] | None, typer.Option("--joint", help="Repeatable. Default: all of the arm's.")
+]
+_TREND = 5  # values shown
+
+
+def register(app: typer.Typer) -> None:
+    for name, purpose, commands in (
+        ("calibrate", "Measure what the robot's files do not state.", (payload, limits)),
+        ("baseline", "Measure the joints, and later see what has changed.", (record, check)),
+    ):
+        group = typer.Typer(help=f"{purpose} The robot moves.", no_args_is_help=True)
+        for command in commands:
+            group.command()(command)
+        app.add_typer(group, name=name)
+
+
+def payload(
+    link: Annotated[str, typer.Option(help="Default: the workspace's tool.")] = "",
+    simulate: Simulate = "",
+    namespace: Namespace = "",
+    json: Json = False,
+) -> None:
+    """Weigh what the tool carries, and find its centre. Each joint moves by up to 0.6 rad."""
+    from meta_agent_ros.cli.tuning_result import show_figures
+    from meta_agent_ros.commissioning.payload import measure_payload
+    from meta_agent_ros.tuning.result import as_dict
+
+    with robot_session(simulate, namespace) as robot:
+        found = measure_payload(robot, link)
+    if json:
+        print_json({"link": found.link, "figures": as_dict(found.figures)})
+    else:
+        show_figures(found.figures)
+        print(found.lines_to_paste())
+
+
+def limits(
+    joints: Joints = None, simulate: Simulate = "", namespace: Namespace = "", json: Json = False
+) -> None:
+    """Find the acceleration that each joint really follows. Each moves by up to 0.5 rad."""
+    from meta_agent_ros.commissioning.limits import lines_to_paste, measure_limits
+
+    with robot_session(simulate, namespace, joints or ()) as robot:
+        found = measure_limits(robot, joints or ())
+    if json:
+        print_json([asdict(each) | {"limit": each.limit} for each in found])
+    else:
+        rows = [(f.joint, f.limit, f.followed, f.unit, f.cause) for f in found]
+        print_table(["joint", "limit", "followed", "unit", "why not more"], rows)
+        print(lines_to_paste(found))
+
+
+def record(
+    joints: Joints = None,
+    simulate: Simulate = "",
+    namespace: Namespace = "",
+    data_dir: DataDir = None,
+    json: Json = False,
+) -> None:
+    """Measure each joint from the present pose, by up to 0.4 rad, and keep the figures."""
+    from meta_agent_ros.commissioning.baseline import record_baseline
+    from meta_agent_ros.tuning.result import as_dict
+
+    with robot_and_store(simulate, namespace, data_dir, joints or ()) as (robot, store):
+        found = record_baseline(robot, store, joints or ())
+    if json:
+        print_json({joint: as_dict(figures) for joint, figures in found.items()})
+    else:
+        rows = [(joint, *figure) for joint, figures in found.items() for figure in figures]
+        print_table(["joint", "figure", "value", "±", "unit"], rows)
+
+
+def check(
+    joints: Joints = None,
+    simulate: Simulate = "",
+    namespace: Namespace = "",
+    data_dir: DataDir = None,
+    json: Json = False,
+) -> None:
+    """Go back to the baseline's pose and measure again. Exits with 1 if anything has changed."""
+    from meta_agent_ros.commissioning.baseline import check_baseline
+
+    with robot_and_store(simulate, namespace, data_dir, joints or ()) as (robot, store):
+        found = check_baseline(robot, store, joints or ())
+    changes = [each.describe() for each in found if each.has_changed]
+    if json:
+        print_json([asdict(each) | {"now": each.now._asdict()} for each in found])
+    else:
+        rows = [(c.joint, c.now.name, _trend(c.history), *c.now[1:]) for c in found]
+        print_table(["joint", "figure", "before", "now", "±", "unit"], rows)
+        print("\n".join(f"Changed: {change}" for change in changes) or "Nothing has changed.")
+    raise typer.Exit(1 if changes else 0)
+
+
+def _trend(history: Sequence[tuple[str, float]]) -> str:
+    shown = [*history[:1], *history[1:][1 - _TREND :]]
+    return f"{history[0][0]}: " + " → ".join(f"{value:.3g}" for _, value in shown)
