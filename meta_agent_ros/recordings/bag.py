@@ -4,6 +4,7 @@ import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from meta_agent_ros.documents import parse_document, read_bytes
 from meta_agent_ros.errors import InputError, import_extra
+from meta_agent_ros.recordings.joint_states import JointStateReader
 from meta_agent_ros.recordings.series import Samples, Series, on_one_clock
 
 SUFFIXES = (".mcap", ".db3", ".bag")
@@ -45,9 +47,14 @@ def read_messages(path: Path, topics: Iterable[str] | None = None) -> Iterator[B
             if missing := wanted - {c.topic.strip("/") for c in connections}:
                 raise _no_topic(path, min(missing), (c.topic for c in connections))
             connections = [c for c in connections if c.topic.strip("/") in wanted]
+        unpackers: dict[Any, Any] = {}
+        for each in connections:
+            unpack = partial(reader.deserialize, typ=each.msgtype)
+            is_states = reader.is2 and each.msgtype == "sensor_msgs/msg/JointState"
+            unpackers[each.topic, each.msgtype] = JointStateReader(unpack) if is_states else unpack
         if connections:  # to the reader, none means all
             for source, nanoseconds, raw in reader.messages(connections):
-                message = reader.deserialize(raw, source.msgtype)
+                message = unpackers[source.topic, source.msgtype](raw)
                 yield BagMessage(source.topic, source.msgtype, nanoseconds / 1e9, message)
 
 
