@@ -1,8 +1,14 @@
 """Finds the shipped launch files, configuration and profiles, however we were installed."""
 
+import os
 from pathlib import Path
 
 from meta_agent_ros.errors import MetaAgentError
+
+
+def cache_dir() -> Path:
+    """For what is slow to make, and may be deleted at any time."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "meta_agent_ros")
 
 
 def share_dir() -> Path:

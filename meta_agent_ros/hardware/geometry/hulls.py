@@ -1,13 +1,13 @@
 """Wraps a shape in convex hulls: one round the whole, and ever tighter ones round its pieces."""
 
 import heapq
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
-from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial import ConvexHull, HalfspaceIntersection, KDTree, QhullError
 
 from meta_agent_ros.hardware.motion.trajectory import Array
 
@@ -19,6 +19,9 @@ _LEAST_CELL = 0.002
 _MOST_SAMPLES = 300_000
 _PROBES = 600  # on a hull
 _TRIAL_POINTS = 400  # with which a cut is tried
+_FEW_VERTICES = 64
+_COARSENING = 3e-4  # metres, by which a hull may grow to have fewer vertices
+_FACES_AT_A_TIME = 8
 
 
 @dataclass(eq=False)
@@ -70,13 +73,40 @@ def decomposed(triangles: Array) -> Hull:
             for side, (piece, half) in enumerate(zip(hull.pieces, halves, strict=True)):
                 bulge, place = solid.bulge(piece)
                 heapq.heappush(queue, (-bulge, 2 * cut + side, piece, half, place))
-    return whole
+    return _coarsened(whole)
+
+
+def _coarsened(hull: Hull) -> Hull:
+    """A CAD mesh's hull has thousands of vertices, which slow the start and every distance."""
+    vertices = hull.vertices
+    if len(vertices) > _FEW_VERTICES:
+        with suppress(QhullError):
+            vertices = min(vertices, _corners_of_few_faces(vertices), key=len)
+    return Hull(vertices, tuple(map(_coarsened, hull.pieces)))
+
+
+def _corners_of_few_faces(vertices: Array) -> Array:
+    """Its box is cut by more and more of its own faces, so it always contains the hull."""
+    centre, faces = vertices.mean(axis=0), _hull(vertices).equations
+    sides = np.vstack([np.eye(3), -np.eye(3)])
+    kept = np.column_stack([sides, -(vertices @ sides.T).max(axis=0)])
+    while True:
+        corners = HalfspaceIntersection(kept, centre).intersections
+        heights = corners @ faces[:, :3].T + faces[:, 3]
+        if heights.max() <= _COARSENING:
+            return Hull.around(corners).vertices
+        for _ in range(_FACES_AT_A_TIME):
+            if heights.max(initial=0) > _COARSENING:
+                face = heights.argmax() % len(faces)
+                kept, heights = np.vstack([kept, faces[face]]), heights[heights[:, face] <= 0]
 
 
 class _Solid:
     """Says roughly how far a point lies outside a mesh."""
 
     def __init__(self, triangles: Array) -> None:
+        from scipy import ndimage
+
         self._random = np.random.default_rng(0)
         low, high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
         self._cell = max(float((high - low).max()) / _GRID, _LEAST_CELL)

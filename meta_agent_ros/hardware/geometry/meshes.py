@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent_ros.documents import read_bytes
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.importing.packages import find_package
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -27,12 +26,12 @@ def find_mesh(name: str, urdf: Path, packages: Mapping[str, Path]) -> Path:
         raise InputError(f"{name}: {error}") from None
 
 
-def read_triangles(path: Path) -> Array:
+def read_triangles(path: Path, stored: bytes) -> Array:
     """(triangles, 3 corners, 3), in metres where the format says what its unit is."""
     kind = path.suffix.lower().lstrip(".")
     if kind not in ("stl", "obj", "dae"):
         raise InputError(f"{path}: expected an STL, OBJ or DAE mesh")
-    content = io.BytesIO(read_bytes(path, MAX_MESH_BYTES))
+    content = io.BytesIO(stored)
     try:
         parts = _collada(content) if kind == "dae" else _plain(content, kind)
         triangles = np.concatenate([np.empty((0, 3, 3)), *parts])

@@ -12,13 +12,13 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.geometry.hulls import Hull, decomposed
-from meta_agent_ros.hardware.geometry.meshes import find_mesh, read_triangles
+from meta_agent_ros.hardware.geometry.cache import MAX_REACH, mesh_hull
+from meta_agent_ros.hardware.geometry.hulls import Hull
+from meta_agent_ros.hardware.geometry.meshes import find_mesh
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.collision import Shape
 
 MAX_ELEMENTS = 4096  # collision elements in a URDF
-MAX_REACH = 50.0  # metres from a link's origin; beyond this a mesh is in other units
 _GROWTH = 5e-4  # metres, by which a round shape's corners stand off, about
 _MOST_CORNERS = 2000
 
@@ -84,10 +84,7 @@ def _numbers(
 
 @lru_cache(maxsize=256)
 def _mesh(path: Path, changed: int, scale: tuple[float, ...]) -> Hull:
-    triangles = read_triangles(path) * scale
-    if (reach := np.abs(triangles).max()) > MAX_REACH:
-        raise InputError(f"{path} reaches {reach:.3g} m; is it in millimetres? Give it a scale")
-    return decomposed(triangles)
+    return mesh_hull(path, scale)
 
 
 def _placed(hull: Hull, at: Sequence[float], rpy: Sequence[float]) -> Hull:

@@ -6,7 +6,14 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from meta_agent_ros.documents import FieldError, Section
-from meta_agent_ros.hardware.profile.fields import Metres, NotNegative, Point, Positive, in_unit
+from meta_agent_ros.hardware.profile.fields import (
+    Metres,
+    NotNegative,
+    Number,
+    Point,
+    Positive,
+    in_unit,
+)
 
 MAX_SHAPES = 256
 Length = Annotated[Metres, Positive]
@@ -33,6 +40,20 @@ class HeldShape(Shape):
     link: str  # in whose frame it is placed
 
 
+class RestPose(Section):
+    """Links that may touch each other, but only while the joints are within these ranges."""
+
+    joints: Annotated[dict[str, tuple[Number, Number]], Field(min_length=1)]  # in SI
+    touching: tuple[tuple[str, str], ...]
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        for name, (low, high) in self.joints.items():
+            if low >= high:
+                raise FieldError(("joints", name), f"{low:g} is not below {high:g}")
+        return self
+
+
 class Collision(Section):
     """Where links are checked, the workspace's box and zones hold for each of them too."""
 
@@ -43,3 +64,4 @@ class Collision(Section):
     keep_out: Annotated[dict[str, Shape], Field(max_length=MAX_SHAPES)] = {}
     held: Annotated[dict[str, HeldShape], Field(max_length=MAX_SHAPES)] = {}
     ignore: tuple[tuple[str, str], ...] = ()  # pairs of links, zones or held shapes that may touch
+    rest_poses: Annotated[dict[str, RestPose], Field(max_length=MAX_SHAPES)] = {}

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.ros.cmake import build_and_install
-from meta_agent_ros.share import share_dir
+from meta_agent_ros.share import cache_dir, share_dir
 
 _PACKAGES = "controller_manager", "joint_state_broadcaster", "joint_trajectory_controller"
 _MESSAGES = "control_msgs", "controller_manager_msgs"
@@ -65,8 +65,7 @@ def _built(
     digest = hashlib.sha256(f"{options} {interface}".encode())
     for path in Path(interface), *sorted([*source.rglob("*.*"), *inputs]):
         digest.update(path.read_bytes())
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "meta_agent_ros")
-    prefix = cache / f"{folder}-{digest.hexdigest()[:16]}"
+    prefix = cache_dir() / f"{folder}-{digest.hexdigest()[:16]}"
     prefix.mkdir(parents=True, exist_ok=True)
     with FileLock(prefix / "lock"):
         if not (prefix / "built").exists():

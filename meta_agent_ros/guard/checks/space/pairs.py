@@ -9,10 +9,11 @@ import numpy as np
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.checks.linkage import Linkage
 from meta_agent_ros.guard.checks.space.parts import Part, parts_of
-from meta_agent_ros.guard.checks.space.scene import Scene
+from meta_agent_ros.guard.checks.space.scene import Exemption, Scene
 from meta_agent_ros.hardware.importing.srdf import disabled_pairs
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile.collision import Collision
 
 _POSES = 200
 # Parts that are too near in so many of all poses are built that way. An SRDF is trusted further.
@@ -59,7 +60,24 @@ def watched_pairs(profile: HardwareProfile, robot: Element, linkage: Linkage) ->
                 notes.append(f"{one.title} and {other.title} are near in most poses, {outcome}")
     kept = np.isfinite(clearances)
     scene.watch(pairs[kept])
+    scene.exemptions = list(_exemptions(profile.collision, scene))
     return Watched(scene, clearances[kept], list(dict.fromkeys(notes)))
+
+
+def _exemptions(collision: Collision, scene: Scene) -> Iterator[Exemption]:
+    carried = {part.name for part in scene.parts if part.link}
+    for name, rest in collision.rest_poses.items():
+        field, listed = f"collision.rest_poses.{name}", set(map(frozenset, rest.touching))
+        for joint in rest.joints.keys() - scene.columns.keys():
+            raise InputError(f"{field}.joints: the URDF has no joint {joint} that moves by itself")
+        for link in set().union(*listed) - carried:
+            raise InputError(f"{field}.touching: {link} is no link with a shape, nor a held shape")
+        columns = [scene.columns[joint] for joint in rest.joints]
+        names = ({scene.parts[index].name for index in pair} for pair in scene.pairs.tolist())
+        pairs = np.flatnonzero([pair in listed for pair in names])
+        if not scene.levers[np.ix_(columns, pairs)].any(axis=0).all():
+            raise InputError(f"{field}.touching: none of its joints moves one of these pairs")
+        yield Exemption(pairs, columns, np.array(list(rest.joints.values())).T)
 
 
 def _mostly_near(

@@ -26,6 +26,14 @@ class _Node(NamedTuple):
     pieces: tuple["_Node", ...]
 
 
+class Exemption(NamedTuple):
+    """Some of the watched pairs may touch while some joints are within their ranges."""
+
+    pairs: np.ndarray
+    columns: list[int]
+    ranges: Array  # (2, those joints)
+
+
 class Scene:
     """A `Gauge` of the pairs that `watch` was given."""
 
@@ -55,6 +63,7 @@ class Scene:
     def watch(self, pairs: np.ndarray) -> None:
         """(pairs, 2) of the parts' indices. One in the room comes second."""
         self.pairs, (first, second) = pairs, pairs.T
+        self.exemptions: list[Exemption] = []
         self.levers = np.empty((len(self.columns), len(pairs)))
         for at in range(0, len(pairs), _PAIRS_AT_A_TIME):
             block = slice(at, at + _PAIRS_AT_A_TIME)
@@ -87,7 +96,8 @@ class Scene:
         first, second = self._sites[self.pairs.T]
         gaps = np.maximum(np.abs(centres[:, first] - centres[:, second]) - self._pair_halves, 0)
         found = np.sqrt(np.einsum("ijk,ijk->ij", gaps, gaps)) - self._pair_radii
-        near = np.nonzero(found < wanted)
+        excused = self._excused(positions, least) if self.exemptions else -np.inf
+        near = np.nonzero(np.maximum(found, excused) < wanted)
         goals = wanted[near] + 2 * _DOUBT
         closely = np.minimum(goals, least[near[1]] + _CLOSE_ENOUGH).tolist()
         posed, exact = len(rows) - 1, []
@@ -99,7 +109,21 @@ class Scene:
                 kinematics(model, data)
             exact.append(self._distance(*self._pair_nodes[pair], 2 * goal, close))
         found[near] = np.subtract(exact, _DOUBT)
-        return np.asarray(found)
+        return np.asarray(np.maximum(found, excused))
+
+    def _excused(self, positions: Array, least: Array) -> Array:
+        """An exempt pair counts as clear by as much as it can move before a joint leaves its range.
+
+        So a proof that it keeps its distance shows that the joints stay within those ranges.
+        """
+        excused = np.full((len(positions), len(self.pairs)), -np.inf)
+        for pairs, columns, (low, high) in self.exemptions:
+            own, levers = positions[:, columns], self.levers[np.ix_(columns, pairs)]
+            depths = np.minimum(own - low, high - own)[:, :, None] * levers
+            room = np.where(levers > 0, depths, np.inf).min(axis=1)
+            inside = np.where(room > 0, least[pairs] + room, -np.inf)
+            excused[:, pairs] = np.maximum(excused[:, pairs], inside)
+        return excused
 
     def placed_hulls(self, positions: Array) -> list[Hull | None]:
         """Each part's, in the frame of the root link."""
