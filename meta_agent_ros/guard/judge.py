@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from meta_agent_ros.guard.adapt.adaptation import Adaptation
+from meta_agent_ros.guard.adapt.sliding import slid
 from meta_agent_ros.guard.checks.derived import derivations
 from meta_agent_ros.guard.checks.registry import checks_for
 from meta_agent_ros.guard.gains.feedforward import with_efforts
@@ -60,7 +61,9 @@ class Judge:
         if exact:
             run = examine(starting_in(trajectory, delay))
         else:
-            adaptation = Adaptation(snapshot, self._profile.safety, examine)
+            names = snapshot.limits.names
+            slide = self.body and partial(slid, self._checks, self.body, snapshot.pose, names)
+            adaptation = Adaptation(snapshot, self._profile.safety, examine, slide)
             run = adaptation.run(trajectory, delay)
         if run.verdict.accepted and (planned or not exact):
             self._feed_forward(run, snapshot, examine)

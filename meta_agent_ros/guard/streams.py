@@ -12,7 +12,7 @@ from meta_agent_ros.guard.ports.stream import StreamPort
 from meta_agent_ros.guard.run import verdict_of
 from meta_agent_ros.guard.stop.machine import BRAKING, RUNNING
 from meta_agent_ros.hardware.profile import Safety
-from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError, Verdict
+from meta_agent_ros.validation.verdict import ACCEPTED, Cause, Finding, RejectionError, Verdict
 
 
 class Streams:
@@ -98,7 +98,9 @@ class Streams:
         now: float,
     ) -> Verdict:
         smoother.port.require_usable(values, now)
-        changes = smoother.changes(values, now) + smoother.obstacles(now)
+        changes = smoother.changes(values, now)
+        if held := smoother.obstacles(values, now):
+            changes = [f for f in changes if not _is_slowing(f)] + held
         verdict = self.vet(smoother.port.name, values, vetted)
         if not verdict.accepted:
             raise RejectionError(*verdict.findings)
@@ -121,3 +123,8 @@ class Streams:
         if self._hooks and vetted.accepted:
             return self._hooks.ask_hooks("stream", controller, values=tuple(values))
         return vetted
+
+
+def _is_slowing(change: Finding) -> bool:
+    """Joints that are held back lag for that reason, and not for their limits."""
+    return bool(change.intervention and change.intervention.cause is Cause.SLOWED)

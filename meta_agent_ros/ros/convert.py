@@ -9,7 +9,15 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 import meta_agent_ros.msg as msg
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.validation.verdict import ADAPT_WOULD_PASS, Finding, Severity, Verdict
+from meta_agent_ros.validation.verdict import (
+    ADAPT_WOULD_PASS,
+    ADAPTED,
+    Cause,
+    Finding,
+    Intervention,
+    Severity,
+    Verdict,
+)
 
 _NANO = 10**9
 
@@ -64,12 +72,25 @@ def verdict_message(verdict: Verdict, controller: str, now: float, shadow: bool)
         accepted=verdict.accepted,
         shadow=shadow,
         violations=violations,
+        interventions=[
+            msg.Intervention(
+                cause=each.cause.value,
+                joints=each.joints,
+                deviations=each.deviations,
+                limit=each.limit,
+            )
+            for each in verdict.interventions
+        ],
         slow_down=float(verdict.slow_down or 0),
         message=verdict.message,
     )
 
 
 def verdict_of(message: Any) -> Verdict:
+    interventions = (
+        Intervention(Cause(each.cause), tuple(each.joints), tuple(each.deviations), each.limit)
+        for each in message.interventions
+    )
     findings = tuple(
         Finding(
             severity=Severity[violation.severity.upper()],
@@ -80,6 +101,7 @@ def verdict_of(message: Any) -> Verdict:
             time=_known(violation.time),
             value=_known(violation.value),
             limit=_known(violation.limit),
+            intervention=next(interventions, None) if violation.quantity == ADAPTED else None,
         )
         for violation in message.violations
     )

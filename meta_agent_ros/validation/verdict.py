@@ -1,6 +1,7 @@
 """What a check found, and what follows from it."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from enum import IntEnum, StrEnum
 from typing import Any
@@ -21,8 +22,29 @@ class Response(StrEnum):
 
 
 _RESPONSES = dict(zip(Severity, Response, strict=True))
-_ADAPTED = "adapted"
+ADAPTED = "adapted"
+OUTCOMES = "accepted", ADAPTED, "rejected"
 ADAPT_WOULD_PASS = "with `adapt: true` on the controller, the nearest safe command would be sent"
+
+
+class Cause(StrEnum):
+    RANGE = "range"  # a value was brought within its limit
+    FAR = "far"  # a target is approached slowly
+    OUTLIER = "outlier"  # a target is ignored until another confirms it
+    SLOWED = "slowed"
+    OVERSHOOT = "overshoot"
+    RETIMED = "retimed"
+    HELD_BACK = "held_back"  # a check keeps the joints from where they were asked to go
+
+
+@dataclass(frozen=True)
+class Intervention:
+    """One way in which the guard changed a command."""
+
+    cause: Cause
+    joints: tuple[str, ...] = ()
+    deviations: tuple[float, ...] = ()  # for each joint, what was sent less what was asked
+    limit: str = ""  # the check that made it necessary, if one did
 
 
 @dataclass(frozen=True)
@@ -39,6 +61,8 @@ class Finding:
     unit: str = ""
     hook: str = ""
     wording: str = ""  # the message, if it was put into words elsewhere
+    involved: tuple[str, ...] = ()  # the joints that bear on it, where not all do
+    intervention: Intervention | None = None
 
     @property
     def message(self) -> str:
@@ -65,7 +89,7 @@ class Finding:
         fields = {
             key: None if isinstance(value, float) and not math.isfinite(value) else value
             for key, value in asdict(self).items()
-            if key != "wording"
+            if key not in ("wording", "involved") and (value or key != "intervention")
         }
         return fields | {"severity": self.severity.name.lower(), "message": self.message}
 
@@ -79,7 +103,20 @@ class Verdict:
 
     @property
     def is_adapted(self) -> bool:
-        return any(finding.quantity == _ADAPTED for finding in self.findings)
+        return any(finding.intervention for finding in self.findings)
+
+    @property
+    def interventions(self) -> list[Intervention]:
+        return [finding.intervention for finding in self.findings if finding.intervention]
+
+    @property
+    def outcome(self) -> str:
+        """One of OUTCOMES."""
+        return OUTCOMES[self.is_adapted if self.accepted else -1]
+
+    @property
+    def is_held_back(self) -> bool:
+        return any(each.cause is Cause.HELD_BACK for each in self.interventions)
 
     def telling_of(self, *changes: Finding) -> "Verdict":
         return replace(self, findings=(*changes, *self.findings)) if changes else self
@@ -120,10 +157,19 @@ class Verdict:
 ACCEPTED = Verdict()
 
 
-def adapted(change: str, warns: bool = False) -> Finding:
-    """A note of a change that `adapt` made to a command."""
-    severity = Severity.WARNING if warns else Severity.INFO
-    return Finding(f"adapted: {change}", severity, quantity=_ADAPTED)
+def adapted(
+    cause: Cause,
+    change: str,
+    joints: Iterable[str] = (),
+    deviations: Iterable[float] = (),
+    by: Finding | None = None,
+) -> Finding:
+    """A note of a change that `adapt` made, `by` what a check found. It omits unchanged joints."""
+    changed = {j: float(d) for j, d in zip(joints, deviations, strict=True) if d}
+    limit = " ".join(filter(None, (by.joint, by.quantity, by.cause))) if by else ""
+    intervention = Intervention(cause, tuple(changed), tuple(changed.values()), limit)
+    severity = Severity.WARNING if cause in (Cause.FAR, Cause.OVERSHOOT) else Severity.INFO
+    return Finding(f"adapted: {change}", severity, quantity=ADAPTED, intervention=intervention)
 
 
 class RejectionError(Exception):

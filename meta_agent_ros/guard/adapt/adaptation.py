@@ -4,20 +4,26 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
+import numpy as np
+
+from meta_agent_ros.guard.adapt import chunks
 from meta_agent_ros.guard.adapt.targets import Targets
 from meta_agent_ros.guard.adapt.trajectory import Adapter, Way
+from meta_agent_ros.guard.checks.interface import OF_DISTANCES
 from meta_agent_ros.guard.run import Run
 from meta_agent_ros.guard.trajectory.planning import starting_in
 from meta_agent_ros.guard.trajectory.snapshot import StateSnapshot
-from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.hardware.motion.curve import Curve
+from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import Safety
-from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict, adapted
+from meta_agent_ros.validation.verdict import Cause, Finding, RejectionError, Verdict, adapted
 
 # Without `adapt`, a longer rejected trajectory is not tried, only to say whether it would pass.
 _MOST_POINTS_FOR_A_HINT, _LONGEST_FOR_A_HINT = 2000, 60.0
 _SLOW_DOWN_TRIES = 3
-_NO_TIMING_CURES = {"clearance", "tool_clearance"}
+_COMPARED = 200  # moments, at which what is sent is held against what was asked
 _CAUTIONS = 1.0, 0.5, 0.2  # shares of the velocity limits, where following a target takes too much
 _NO_WAY = Verdict((Finding("no way to this target was found", quantity="plan"),))
 
@@ -27,6 +33,7 @@ class Adaptation:
     snapshot: StateSnapshot
     safety: Safety
     examine: Callable[[Trajectory], Run]
+    slide: Callable[[Array, Array], Array] | None = None  # what obstacles allow of a step
 
     def run(self, asked: Trajectory, delay: float) -> Run:
         """`asked` is stamped `delay` s after the snapshot's time."""
@@ -42,6 +49,8 @@ class Adaptation:
             return self._towards(asked, run if run.verdict.accepted else None)
         if run.verdict.accepted:
             return run
+        if snapshot.adapts and chunks.is_chunk(asked, self.safety.command_timeout):
+            return self._chunk(asked, delay, run)
         if snapshot.adapts:
             return self._along(asked, delay, run)
         is_short = len(asked.times) <= _MOST_POINTS_FOR_A_HINT
@@ -80,39 +89,99 @@ class Adaptation:
         return run
 
     def _following(self, adapter: Adapter, targets: Targets) -> Run:
-        now = self.snapshot.time
-        run = self._first_to_pass(adapter.ways_to_target(targets, now, None), None)
+        now, goal = self.snapshot.time, targets.positions[-1]
+        run = self._first_to_pass(adapter.ways_to_target(targets, now, None), None, goal)
         for caution in _CAUTIONS:
             if run.verdict.accepted or _is_beyond_timing(run):
                 break
-            slowed = adapted(f"it is slowed ({run.verdict.findings[0].message})")
-            run = self._first_to_pass(adapter.ways_to_target(targets, now, caution), None)
-            run.verdict = run.verdict.telling_of(*[slowed] * run.verdict.accepted)
+            found = run.verdict.findings[0]
+            run = self._first_to_pass(adapter.ways_to_target(targets, now, caution), None, goal)
+            if run.verdict.accepted:
+                self._tell(run, Cause.SLOWED, f"it is slowed ({found.message})", goal, found)
         if run.verdict.accepted:
             return run
-        stop = self._first_to_pass(adapter.ways_to_rest(), None)
-        held_back = adapted(f"it is held back: {run.verdict.findings[0].message}")
-        stop.verdict = stop.verdict.telling_of(held_back)
-        return stop if stop.verdict.accepted else run
+        found, start = run.verdict.findings[0], adapter.start[0]
+        if self.slide and _is_beyond_timing(run):
+            reach = self.snapshot.limits.velocity * self.safety.command_timeout
+            step = self.slide(
+                start, self.snapshot.limits.difference(goal, start).clip(-reach, reach)
+            )
+            ways = chain(adapter.ways_to(start + step), adapter.ways_to_rest())
+        else:
+            ways = chain(adapter.ways_to_rest())
+        if not (held := self._first_to_pass(ways, run, goal)).verdict.accepted:
+            return run
+        self._tell(held, Cause.HELD_BACK, f"it is held back: {found.message}", goal, found)
+        return held
+
+    def _chunk(self, asked: Trajectory, delay: float, rejected: Run) -> Run:
+        """Where it would collide, it slides along the obstacle, or else ends before it."""
+        snapshot = self.snapshot
+        try:
+            whole = snapshot.with_all_joints(starting_in(asked, delay))
+        except RejectionError:
+            return rejected
+        adapter = self._adapter(asked)
+        chunk, changes = adapter.fitted(whole)
+        run = self._first_to_pass(adapter.ways(chunk), rejected, whole)
+        if self.slide and _is_beyond_timing(run):
+            found, slid = (
+                run.verdict.findings[0],
+                chunks.slid_along(chunk, adapter.start[0], self.slide),
+            )
+            run = self._first_to_pass(adapter.ways(slid), run, whole)
+            for part in (
+                chunks.beginnings(slid, _place_of_fault(run)) if _is_beyond_timing(run) else ()
+            ):
+                if (
+                    shorter := self._first_to_pass(adapter.ways(part), run, whole)
+                ).verdict.accepted:
+                    run = shorter
+                    break
+            if run.verdict.accepted:
+                self._tell(run, Cause.HELD_BACK, f"it is held back: {found.message}", whole, found)
+        if run.verdict.accepted:
+            run.verdict, run.goal = run.verdict.telling_of(*changes), _goal(asked)
+        return run
+
+    def _tell(
+        self, run: Run, cause: Cause, change: str, asked: Trajectory | Array, by: Finding | None
+    ) -> None:
+        """With each joint's greatest distance from where a trajectory has it, or from a target."""
+        assert run.curve
+        limits = self.snapshot.limits
+        if isinstance(asked, Trajectory):
+            times = np.linspace(0, max(asked.duration, run.curve.duration), _COMPARED)
+            wanted = Curve.through(asked, self.snapshot.start_of(asked)).sample(times)
+        else:
+            times, wanted = np.array([run.curve.duration]), asked
+        gaps = limits.difference(run.curve.sample(times), wanted)
+        worst = gaps[np.abs(gaps).argmax(axis=0), np.arange(len(limits.names))].round(6)
+        run.verdict = run.verdict.telling_of(adapted(cause, change, limits.names, worst, by))
 
     def _along(self, asked: Trajectory, delay: float, rejected: Run) -> Run:
         if _is_beyond_timing(rejected):
             return rejected
         with suppress(RejectionError):
             whole = self.snapshot.with_all_joints(starting_in(asked, delay))
-            run = self._first_to_pass(self._adapter(asked).ways(whole), rejected)
+            run = self._first_to_pass(self._adapter(asked).ways(whole), rejected, whole)
             if run.goal:
                 run.goal = {name: run.goal[name] for name in asked.joints}
             return run
         return rejected
 
-    def _first_to_pass(self, ways: Iterable[Way], rejected: Run | None) -> Run:
+    def _first_to_pass(
+        self, ways: Iterable[Way], rejected: Run | None, asked: Trajectory | Array
+    ) -> Run:
         """If none does, the last refusal says what `adapt` cannot cure."""
         cause, run = "", rejected or Run(_NO_WAY, self.snapshot.controller)
         for way in ways:
             run, change = self._slowed_if_need_be(way)
             if run.verdict.accepted:
-                run.verdict = run.verdict.telling_of(*[adapted(change + cause)] * bool(change))
+                if change:
+                    kind = Cause.RETIMED if isinstance(asked, Trajectory) else Cause.SLOWED
+                    by = rejected.verdict.findings[0] if rejected else None
+                    self._tell(run, kind, change + cause, asked, by)
                 return run
             cause = "" if rejected else f" ({run.verdict.findings[0].message})"
         return run
@@ -139,8 +208,13 @@ class Adaptation:
 
 
 def _is_beyond_timing(run: Run) -> bool:
-    return any(finding.quantity in _NO_TIMING_CURES for finding in run.verdict.findings)
+    return any(finding.quantity in OF_DISTANCES for finding in run.verdict.findings)
 
 
 def _goal(asked: Trajectory) -> dict[str, float]:
     return dict(zip(asked.joints, asked.values[0, :, -1].tolist(), strict=True))
+
+
+def _place_of_fault(run: Run) -> Array:
+    assert run.curve
+    return np.asarray(run.curve.sample(run.verdict.findings[0].time or 0.0)[0])

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from meta_agent_ros.guard.adapt.smoother import Smoother
 from meta_agent_ros.guard.ports.base import BasePort
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import Safety
-from meta_agent_ros.validation.verdict import Finding, RejectionError, adapted
+from meta_agent_ros.validation.verdict import Cause, Finding, RejectionError, adapted
 
 _HALVINGS = 6
 _RAMP_SHARE = 0.9  # of the acceleration limits
@@ -25,7 +26,7 @@ class BaseSmoother(Smoother):
     def _aim_at(self, values: Sequence[float], now: float) -> None:
         self._asked = values
 
-    def _next_values(self, now: float, caution: float | None) -> Sequence[float]:
+    def _next_values(self, now: float, caution: Array | None) -> Sequence[float]:
         port, target = self.port, self._nearest_to(self._asked, now)[0]
         if port.base.max_curvature and target[0] * port.last.values[0] < 0:
             target = [0.0] * len(target)  # a car cannot turn while it passes through rest
@@ -46,8 +47,9 @@ class BaseSmoother(Smoother):
     def _limited(self, values: list[float], now: float) -> tuple[list[float], list[Finding]]:
         base, changes = self.port.base, []
         if base.max_curvature and abs(values[1]) > (most := abs(values[0]) * base.max_curvature):
-            values[1] = most if values[1] > 0 else -most
-            changes.append(adapted("its curve is widened to the steering limit"))
+            asked, values[1] = values[1], most if values[1] > 0 else -most
+            change = "its curve is widened to the steering limit"
+            changes.append(adapted(Cause.RANGE, change, base.axes[1:2], [values[1] - asked]))
         limits = base.velocity_limits(values[0])
         share = min([1.0, *(top / abs(v) for v, top in zip(values, limits, strict=True) if v)])
         cause = "the velocity limits"
@@ -60,5 +62,10 @@ class BaseSmoother(Smoother):
                 else:
                     share = middle
         if share < 1:
-            changes.append(adapted(f"it is scaled to {share:.0%} ({cause})"))
+            change, lost = (
+                f"it is scaled to {share:.0%} ({cause})",
+                [v * (share - 1) for v in values],
+            )
+            kind = Cause.SLOWED if share else Cause.HELD_BACK
+            changes.append(adapted(kind, change, base.axes, lost, found[0] if found else None))
         return [value * share for value in values], changes

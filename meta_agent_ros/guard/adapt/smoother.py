@@ -4,10 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+import numpy as np
+
 from meta_agent_ros.guard.ports.stream import StreamPort
 from meta_agent_ros.guard.stop.machine import BRAKING
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import Safety
-from meta_agent_ros.validation.verdict import Finding, adapted
+from meta_agent_ros.validation.verdict import Cause, Finding, adapted
 
 _LEAST_RATE, _MOST_RATE = 100.0, 1000.0
 _CATCHING_UP = 0.02  # seconds of steps that may go out together; older ones are dropped
@@ -32,6 +35,8 @@ class Smoother(ABC):
         self._due = self._heard_at = self._held_at = self._failed_at = -math.inf
         self._obstacle = Finding()
         self._held_speed = 1.0
+        self._involved = np.ones(len(port.axes), bool)  # the axes that bear on the obstacle
+        self._others_go_on = False  # in a pause
 
     @property
     def is_active(self) -> bool:
@@ -42,22 +47,30 @@ class Smoother(ABC):
         """How this command will be changed. Raises RejectionError if none can be made of it."""
 
     @abstractmethod
-    def _aim_at(self, values: Sequence[float], now: float) -> None: ...
+    def _aim_at(self, values: Sequence[float], now: float) -> None:
+        """`changes` has just been asked about this command."""
 
     @abstractmethod
-    def _next_values(self, now: float, caution: float | None) -> Sequence[float]:
-        """A `caution` is the share of the velocity limits to keep to, with gentle accelerations."""
+    def _next_values(self, now: float, caution: Array | None) -> Sequence[float]:
+        """`caution` is the share of its velocity limit that each axis keeps to, or infinite."""
 
     @abstractmethod
     def _speed_share(self, now: float) -> float:
-        """Of the velocity limits, that the fastest axis has now."""
+        """Of the velocity limits, that the fastest of the involved axes has now."""
+
+    def _deviations(self, values: Sequence[float]) -> Array:
+        return np.subtract(self.port.last.values or 0.0, values)
 
     def _is_done(self, now: float) -> bool:
         return now - self._heard_at > self._safety.command_timeout
 
-    def obstacles(self, now: float) -> list[Finding]:
-        is_recent = self.is_active and now - self._failed_at < _SHOWN
-        return [adapted(f"it is held back: {self._obstacle.message}")] if is_recent else []
+    def obstacles(self, values: Sequence[float], now: float) -> list[Finding]:
+        if not (self.is_active and now - self._failed_at < _SHOWN):
+            return []
+        change = f"it is held back: {self._obstacle.message}"
+        deviations = self._deviations(values) * self._involved
+        cause = Cause.SLOWED if self._obstacle.quantity == "tool_speed" else Cause.HELD_BACK
+        return [adapted(cause, change, self.port.axes, deviations, self._obstacle)]
 
     def take(self, values: Sequence[float], now: float) -> None:
         self._aim_at(values, now)
@@ -73,27 +86,42 @@ class Smoother(ABC):
             port.interrupt(now)
             return
         if now - self._held_at < _PAUSE:
-            self._due, self._held_speed = now, self._speed_share(now)
-            port.go_on_braking(now)
-            return
+            self._held_speed = self._speed_share(now)
+            if not self._others_go_on:
+                self._due = now
+                port.go_on_braking(now)
+                return
         if self._due < now - _CATCHING_UP:
             self._due = now - _CATCHING_UP
             port.skip_to(self._due)
         if port.state is BRAKING:  # its steps go on in time with the brake's
             self._due = max(self._due, port.stepped_at + self.period)
-        speed_share = min(self._held_speed + (now - self._held_at - _PAUSE) * _RECOVERY, 1.0)
         while self._due <= now + self._early:
             port.period = self.period
-            is_cautious = speed_share < 1 or now - self._failed_at < _SHOWN
-            step = port.prepare(
-                self._next_values(self._due, speed_share if is_cautious else None), now
-            )
-            if step.findings:
-                self._obstacle, self._failed_at = step.findings[0], now
-                if not is_cautious:
-                    continue
-                self._held_at = now
+            caution = self._caution(now)
+            step = port.prepare(self._next_values(self._due, caution), now)
+            if not step.findings:
+                port.send(step, now, self._due)
+                self._due += self.period
+            elif not self._tries_again(step.findings, caution is not None, now):
                 port.hold_back(now)
                 return
-            port.send(step, now, self._due)
-            self._due += self.period
+
+    def _caution(self, now: float) -> Array | None:
+        since = now - self._held_at - _PAUSE
+        share = 0.0 if since < 0 else min(self._held_speed + since * _RECOVERY, 1.0)
+        if share == 1 and now - self._failed_at >= _SHOWN:
+            return None
+        return np.where(self._involved, share, np.inf)
+
+    def _tries_again(self, findings: list[Finding], was_cautious: bool, now: float) -> bool:
+        """A step that fails is tried cautiously, and then with the involved axes braking."""
+        axes = self.port.axes
+        involved = np.isin(axes, [axis for each in findings for axis in each.involved or axes])
+        self._involved = involved | (self._involved & (now - self._failed_at < _PAUSE))
+        self._obstacle, self._failed_at = findings[0], now
+        if not was_cautious:
+            return True
+        self._others_go_on = now - self._held_at >= _PAUSE and not self._involved.all()
+        self._held_at = now
+        return self._others_go_on

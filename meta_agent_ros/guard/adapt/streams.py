@@ -1,6 +1,7 @@
 """What `adapt` does for each kind of streamed controller."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from meta_agent_ros.guard.ports.position import PositionPort
 from meta_agent_ros.guard.ports.stream import StreamPort
 from meta_agent_ros.guard.ports.velocity import VelocityPort
 from meta_agent_ros.hardware.profile import Safety
-from meta_agent_ros.validation.verdict import Finding, Verdict, adapted
+from meta_agent_ros.validation.verdict import Cause, Finding, Verdict, adapted
 
 _EFFORT_SHARE = 0.999  # of the limit, against rounding on the way to the drive
 
@@ -34,8 +35,9 @@ def clipped_efforts(port: EffortPort, values: Sequence[float]) -> tuple[list[flo
     """Efforts close someone else's loop, so they are never delayed or smoothed."""
     low, high = port.effort_range()
     over = (values < low) | (values > high)
-    changes = [adapted(f"the effort of {name} is clipped") for name in np.array(port.axes)[over]]
-    return np.where(over, np.clip(values, low, high) * _EFFORT_SHARE, values).tolist(), changes
+    sent = np.where(over, np.clip(values, low, high) * _EFFORT_SHARE, values)
+    change = f"the effort of {', '.join(compress(port.axes, over))} is clipped"
+    return sent.tolist(), [adapted(Cause.RANGE, change, port.axes, sent - values)] * int(over.any())
 
 
 def would_adapt(port: StreamPort, verdict: Verdict) -> bool:

@@ -30,6 +30,8 @@ class Reference(NamedTuple):
     acceleration: Array
     newest: Array  # the last target
     is_far: np.ndarray  # for each joint: the target is to be approached slowly
+    recent: tuple[Array, ...] = ()  # targets, the newest last
+    period: float = 0.0  # between those
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +88,7 @@ class Targets:
         positions, period, newest = self.positions, self.beat.period, self.positions[-1]
         place = (time - self.beat.time - max(period / 2, _JITTER)) / period - 1 if period else 0.0
         if place >= 0 or len(positions) == 1:
-            return Reference(newest, 0 * newest, 0 * newest, newest, self.is_far)
+            return Reference(newest, 0 * newest, 0 * newest, newest, self.is_far, positions, period)
         nearest = round(place)
         index, offset = len(positions) - 1 + nearest, place - nearest
         before, middle = positions[max(index - 1, 0)], positions[max(index, 0)]
@@ -97,7 +99,9 @@ class Targets:
         slope = middle - before + bend / 2
         position = middle + slope * offset + bend * (offset**2 / 2 + 1 / 8)
         velocity = (slope + bend * offset) / period
-        return Reference(position, velocity, bend / period**2, newest, self.is_far)
+        return Reference(
+            position, velocity, bend / period**2, newest, self.is_far, positions, period
+        )
 
     def _may_follow(self, position: Array, limits: Limits, beat: Beat) -> bool:
         """Some joint could make this step."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from meta_agent_ros.guard.adapt.chunks import blended
 from meta_agent_ros.guard.adapt.follower import Follower
 from meta_agent_ros.guard.adapt.retiming import Retiming
 from meta_agent_ros.guard.adapt.targets import Targets
@@ -17,13 +18,14 @@ from meta_agent_ros.guard.trajectory.active import followed_by
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile import Safety
-from meta_agent_ros.validation.verdict import Finding
+from meta_agent_ros.validation.verdict import Cause, Finding, RejectionError, adapted
 
 _RAMP_TIME = 0.02  # the least time in which the acceleration builds up
 _JOINING_TIMES = 0.05, 0.1, 0.2, 0.35, 0.5  # seconds into a trajectory, at which it may be joined
 _CUT_OFF = 0.25  # share of the path's tolerance by which a curve may bulge past a joint's range
 _STEP = 0.01  # between the points that follow a stream of targets
 _JITTER = 0.02  # by which the next target may be late
+_STEP_AGE = 0.015  # seconds by which the start may be older than a target that arrives
 _STOPS_SHORT = "it stops short of its target"
 
 
@@ -49,6 +51,30 @@ class Adapter:
         for way in self._retimed(asked, start, low, high):
             yield way._replace(change=way.change + ending)
 
+    def fitted(self, chunk: Trajectory) -> tuple[Trajectory, list[Finding]]:
+        """A chunk, brought within the ranges, and blended with the motion under way.
+
+        One that is far outside them is left so, and no way is then offered for it.
+        """
+        points, changes = chunk.values[0].T, []
+        start, follower = self._start_near(points[0]), self._follower
+        try:
+            for index, extreme in enumerate([points[0], points.min(axis=0), points.max(axis=0)]):
+                follower.within_range(extreme, start[0], is_first=not index)
+        except RejectionError:
+            return chunk, []
+        low, high = np.minimum(follower.low, start[0]), np.maximum(follower.high, start[0])
+        if (outside := follower.is_outside(points, start[0])).any():
+            cuts = np.clip(points, low, high) - points
+            worst = cuts[np.abs(cuts).argmax(axis=0), np.arange(len(low))] * outside.any(axis=0)
+            changes = [adapted(Cause.RANGE, "it is brought within the range", chunk.joints, worst)]
+        if start[1].any():
+            chunk = blended(chunk, start, self.limits.tolerance)
+        elif not changes:
+            return chunk, []
+        inside = np.clip(chunk.values[0].T, low, high)
+        return Trajectory.from_arrays(chunk.joints, chunk.times, inside), changes
+
     def next_targets(self, targets: Targets, asked: Trajectory, now: float) -> Targets:
         """Raises RejectionError for a point far outside the range."""
         timeout, target = self.safety.command_timeout, asked.values[0, :, -1]
@@ -60,7 +86,7 @@ class Adapter:
 
     def remarks(self, targets: Targets, asked: Trajectory, now: float) -> list[Finding]:
         start = self._start_near(targets.positions[-1])
-        return list(self._follower.remarks(start, targets.at(now), asked.values[0, :, -1]))
+        return list(self._follower.remarks(start, targets, now, asked.values[0, :, -1], _STEP_AGE))
 
     def ways_to_target(self, targets: Targets, now: float, caution: float | None) -> Iterator[Way]:
         """Each ends at rest, in case no other target follows."""
@@ -72,6 +98,10 @@ class Adapter:
             yield Way(followed_by(near, rest), "")
         if stop := self._transition(there, None):
             yield Way(followed_by(near, stop), _STOPS_SHORT)
+
+    def ways_to(self, goal: Array) -> Iterator[Way]:
+        if move := self._transition(self.start, _resting(goal)):
+            yield Way(move, "")
 
     def ways_to_rest(self) -> Iterator[Way]:
         if stop := self._transition(self.start, None):
@@ -165,13 +195,14 @@ class Adapter:
     ) -> Trajectory:
         """Until the next target should take over."""
         steps, states = int(np.ceil((targets.beat.period + _JITTER) / _STEP)), [start]
+        cautions = None if caution is None else np.full(len(self.limits.names), caution)
         for step in range(steps):
             position, velocity, before = state = states[-1]
             # The acceleration is reached only at the end of the step.
             reference = targets.at(now + step * _STEP)
             coming = targets.at(now + (step + 1) * _STEP).acceleration
             reference = reference._replace(acceleration=coming)
-            after = self._follower.towards(state, reference, _STEP, caution)
+            after = self._follower.towards(state, reference, _STEP, cautions)
             position = position + velocity * _STEP + (2 * before + after) * _STEP**2 / 6
             states.append(np.array([position, velocity + (before + after) * _STEP / 2, after]))
         times = np.round(_STEP * np.arange(1, steps + 1), 9)

@@ -1,17 +1,19 @@
 """Keeps every link clear of the others, of the floor and of the zones, at every moment."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from meta_agent_ros.guard.checks.interface import Check, Excess, Instant, Path
+from meta_agent_ros.guard.checks.interface import SLIDING_MARGIN, Check, Excess, Instant, Path
 from meta_agent_ros.guard.checks.space.movements import Movement, Remainder
 from meta_agent_ros.guard.checks.space.proof import Claim, TooNear, Tube
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding
 
 if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.body import Body
     from meta_agent_ros.guard.checks.space.pairs import Watched
 
 # A pair that sets out within this of its clearance, or nearer, may only move apart. Its way may
@@ -57,6 +59,13 @@ class Collision(Check):
         ahead = way.state[0] + way.state[1] * _PROBE / max(speeds.max(initial=0), 1e-12)
         if finding := judge.first_fault(ahead[judge.columns], lambda n: n > _POSES_FOR_AN_INSTANT):
             yield finding
+
+    def nearby(self, body: "Body", position: Array, step: Array) -> Iterator[tuple[float, Array]]:
+        scene, least = body.watched.scene, body.watched.clearances + SLIDING_MARGIN
+        reach = np.abs(step) @ scene.levers
+        within = np.where(reach > 0, least + reach, -np.inf)
+        pairs, distances, gradients = scene.gradients(position, within, least)
+        return zip(distances - least[pairs], gradients, strict=True)
 
 
 class _Judgement:
@@ -131,6 +140,7 @@ class _Judgement:
             limit=clearance,
             unit="m",
             wording=f"{what} ({detail})",
+            involved=tuple(compress(self._scene.columns, self._scene.levers[:, fault.pair])),
         )
 
     def _moves(self, pair: int, movement: Movement) -> bool:

@@ -9,8 +9,12 @@ from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding
 
 if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.body import Body
     from meta_agent_ros.guard.checks.scan import Scan
     from meta_agent_ros.guard.checks.sweeps import InstantSweep, Sweep
+
+OF_DISTANCES = {"clearance", "tool_clearance"}  # the quantities that no timing cures
+SLIDING_MARGIN = 0.004  # metres beyond a clearance; with less, proofs are long and often fail
 
 
 class Excess(NamedTuple):
@@ -53,4 +57,8 @@ class Check:
         return ()
 
     def of_instant(self, instant: Instant) -> Iterable[Finding]:
+        return ()
+
+    def nearby(self, body: "Body", position: Array, step: Array) -> Iterable[tuple[float, Array]]:
+        """For `adapt`: the room to each obstacle that the step might reach, and its gradient."""
         return ()

@@ -1,13 +1,15 @@
 """Keeps the tool point inside the workspace box and out of the keep-out zones."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from meta_agent_ros.guard.checks.extrema import rate_bounds
-from meta_agent_ros.guard.checks.interface import Check, Excess, Instant, Path
+from meta_agent_ros.guard.checks.interface import SLIDING_MARGIN, Check, Excess, Instant, Path
 from meta_agent_ros.guard.checks.space.movements import Movement, Remainder
 from meta_agent_ros.guard.checks.space.proof import Claim, TooNear, Tube
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -22,6 +24,7 @@ RESOLUTION = 5e-4  # metres; a path that comes closer than this to a boundary ma
 _EXTRA_FOR_A_PATH = 20_000
 _EXTRA_FOR_EACH_SECOND = 800
 _EXTRA_FOR_AN_INSTANT = 200  # a stream is judged beside the e-stop, so this is a few milliseconds
+_NUDGE = 1e-6  # of each joint, for a gradient
 
 
 class Zones(Check):
@@ -73,8 +76,18 @@ class Zones(Check):
         def locate(shares: Array) -> Array:
             return body.tool_points(way.state[0] + shares[:, None] * travel)
 
-        yield from self.check_path(ends, locate(ends), locate, lambda at: 0 * at + bound, False)
-        yield from self._with_others(body, way.state[0], movements, _EXTRA_FOR_AN_INSTANT)
+        found = [
+            *self.check_path(ends, locate(ends), locate, lambda at: 0 * at + bound, False),
+            *self._with_others(body, way.state[0], movements, _EXTRA_FOR_AN_INSTANT),
+        ]
+        carrying = tuple(compress(body.joints, body.tool_levers))
+        yield from (replace(finding, involved=carrying) for finding in found)
+
+    def nearby(self, body: "Body", position: Array, step: Array) -> Iterator[tuple[float, Array]]:
+        self._gauge = gauge = self._gauge or _ToolGauge(body, self._zones)
+        poses = np.vstack([position, position + _NUDGE * np.eye(len(position))])
+        here, *nudged = gauge.distances(poses, np.zeros(1), np.zeros(1))
+        return zip(here - SLIDING_MARGIN, (np.array(nudged) - here).T / _NUDGE, strict=True)
 
     def _with_others(
         self, body: "Body", pose: Array, movements: list[Movement], most_poses: int

@@ -13,7 +13,7 @@ from meta_agent_ros.guard.run import Run
 from meta_agent_ros.guard.stop.machine import Event
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.outcome import ARRIVED, Ending, Outcome, interrupted
-from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict, adapted
+from meta_agent_ros.validation.verdict import Cause, Finding, RejectionError, Verdict, adapted
 
 _REPLACED = Outcome(Ending.REPLACED, "replaced by a newer goal")
 _CANCEL_PERIOD = 0.1  # while it is seen to move under a latched stop
@@ -50,7 +50,7 @@ class GripperPort(Port):
         if excesses and not self.controller.adapt:
             return sent, Verdict(tuple(excesses), adapt_would_pass=True)
         self._require_room(sent.position, now)
-        return sent, Verdict(tuple(adapted(f"{f.message}, so the limit is sent") for f in excesses))
+        return sent, Verdict(tuple(map(_limit_sent, excesses)))
 
     def start(self, run: Run, goal: GripGoal, now: float) -> None:
         previous, self.run = self.run, run
@@ -124,3 +124,8 @@ class GripperPort(Port):
             self.run, run.feedback = None, grip
             self.enter(Event.YIELD)  # the grip is its controller's to hold
             run.end(Outcome(Ending.FELL_SHORT, grip.failure) if grip.failure else ARRIVED)
+
+
+def _limit_sent(excess: Finding) -> Finding:
+    change, deviation = f"{excess.message}, so the limit is sent", excess.limit or 0.0
+    return adapted(Cause.RANGE, change, [excess.joint], [deviation - (excess.value or 0.0)], excess)

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from meta_agent_ros.guard.adapt.sliding import slid
 from meta_agent_ros.guard.checks.interface import Instant
 from meta_agent_ros.guard.checks.space.movements import Line, Movement
 from meta_agent_ros.guard.outputs import WayToRest
 from meta_agent_ros.guard.ports.port import SETTLE_TIME, TICK_PERIOD, Context, Port
 from meta_agent_ros.guard.stop.machine import BRAKING, HOLDING, RUNNING, Event
 from meta_agent_ros.hardware.motion.outcome import Outcome
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 SLACK = 1 + 1e-6  # lets a stream run right at a limit despite rounding
@@ -99,6 +101,12 @@ class StreamPort(Port):
             cause = f"commands come faster than the command_rate of {1 / self.period:g} Hz"
             step.findings.append(Finding(cause, quantity="rate"))
         return step
+
+    def slid(self, positions: Array, step: Array, now: float) -> Array:
+        """What the obstacles allow of this step, as far as can be guessed."""
+        assert self._context.body
+        pose = self._context.pose(self.axes, now)
+        return slid(self._sweeping_checks, self._context.body, pose, self.axes, positions, step)
 
     def skip_to(self, time: float) -> None:
         """The smoother has dropped the steps that were due before `time`."""

@@ -12,10 +12,10 @@ from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.stop.latch_file import LatchFile
 from meta_agent_ros.ros.convert import time_message, verdict_message
 from meta_agent_ros.ros.runtime import LATCHED
-from meta_agent_ros.validation.verdict import Response, Verdict
+from meta_agent_ros.validation.verdict import OUTCOMES, Response, Verdict
 
 # A stream's verdicts go out when they change, and otherwise no more often than this.
-_REJECTION_PERIOD = 0.02
+_REJECTION_PERIOD = 0.02  # of interventions too
 _ACCEPTANCE_PERIOD = 1.0
 _LOG_PERIOD = 1.0
 FAILURE_KEY = "controller failure"  # among the diagnostics' values
@@ -35,14 +35,14 @@ class Reports:
         self._logged_at = -math.inf
         self._unready = ["starting"]
         self._warned: set[str] = set()
-        self._counts = {True: 0, False: 0}
+        self._counts = dict.fromkeys(OUTCOMES, 0)
 
     def message(self, controller: str, verdict: Verdict) -> Any:
         return verdict_message(verdict, controller, self._guard.clock(), self._guard.shadow)
 
     def verdict(self, controller: str, verdict: Verdict) -> Any:
         """Publish a verdict, and return its message."""
-        self._counts[verdict.accepted] += 1
+        self._counts[verdict.outcome] += 1
         self._verdicts.publish(message := self.message(controller, verdict))
         if verdict.response is not Response.CONTINUE and (
             not controller or time.monotonic() - self._logged_at > _LOG_PERIOD
@@ -53,12 +53,12 @@ class Reports:
         return message
 
     def stream_verdict(self, controller: str, verdict: Verdict) -> None:
-        now, accepted = time.monotonic(), verdict.accepted
-        kind = accepted, verdict.is_adapted, verdict.response
+        now, outcome = time.monotonic(), verdict.outcome
+        kind = outcome, verdict.response, [each.cause for each in verdict.interventions]
         last_kind, told_at = self._last_stream.get(controller, (None, -math.inf))
-        period = _ACCEPTANCE_PERIOD if accepted else _REJECTION_PERIOD
+        period = _ACCEPTANCE_PERIOD if outcome == "accepted" else _REJECTION_PERIOD
         if kind == last_kind and now - told_at < period:
-            self._counts[accepted] += 1
+            self._counts[outcome] += 1
         else:
             self._last_stream[controller] = kind, now
             self.verdict(controller, verdict)
@@ -88,13 +88,12 @@ class Reports:
         warnings, stop_reason = list(self._warnings()), self._guard.supervisor.stop_reason
         level = DiagnosticStatus.WARN if warnings else DiagnosticStatus.OK
         said = [f"stopped: {stop_reason}", *warnings] if stop_reason else warnings
-        counts = {"accepted": self._counts[True], "rejected": self._counts[False]}
         status = DiagnosticStatus(
             level=DiagnosticStatus.ERROR if stop_reason else level,
             name=self._node.get_fully_qualified_name(),
             hardware_id=self._guard.profile.name,
             message="; ".join(said) or "ready",
-            values=[KeyValue(key=key, value=str(count)) for key, count in counts.items()],
+            values=[KeyValue(key=key, value=str(count)) for key, count in self._counts.items()],
         )
         status.values += [KeyValue(key=FAILURE_KEY, value=each) for each in self._guard.failures()]
         array = DiagnosticArray(status=[status])

@@ -111,6 +111,38 @@ class Scene:
         found[near] = np.subtract(exact, _DOUBT)
         return np.asarray(np.maximum(found, excused))
 
+    def gradients(
+        self, position: Array, within: Array, least: Array
+    ) -> tuple[np.ndarray, Array, Array]:
+        """The pairs that are `within` those distances, how near, and (pairs, joints) of slopes."""
+        model, data, line = self._model, self._data, np.zeros(6)
+        found = self.distances(position[None], within[None], least)[0]
+        excused = self._excused(position[None], least)[0]
+        pairs = np.flatnonzero((found < within) & (found > excused))
+        mujoco.mj_comPos(model, data)
+        slopes, jacobian = np.zeros((len(pairs), model.nv)), np.empty((3, model.nv))
+        for slope, pair in zip(slopes, pairs.tolist(), strict=True):
+            most = max(found[pair], 0.0) + 4 * _DOUBT
+            distance, *geoms = self._nearest(*self._pair_nodes[pair], most, found[pair])
+            if abs(distance) < _DOUBT or distance >= most:
+                continue
+            mujoco.mj_geomDistance(model, data, *geoms, most, line)
+            for geom, point, sign in zip(geoms, (line[:3], line[3:]), (-1, 1), strict=True):
+                mujoco.mj_jac(model, data, jacobian, None, point, model.geom_bodyid[geom])
+                slope += sign * (line[3:] - line[:3]) / distance @ jacobian
+        return pairs, found[pairs], slopes @ self._linkage.coupling.T
+
+    def _nearest(
+        self, one: _Node, other: _Node, most: float, close: float
+    ) -> tuple[float, int, int]:
+        """As `_distance`, with the two geoms that it lies between."""
+        distance = mujoco.mj_geomDistance(self._model, self._data, one.geom, other.geom, most, None)
+        if distance >= close or not (one.pieces or other.pieces):
+            return distance, one.geom, other.geom
+        if other.pieces and (not one.pieces or other.size > one.size):
+            one, other = other, one
+        return min(self._nearest(piece, other, most, close) for piece in one.pieces)
+
     def _excused(self, positions: Array, least: Array) -> Array:
         """An exempt pair counts as clear by as much as it can move before a joint leaves its range.
 
