@@ -70,7 +70,7 @@ def judge(plan, plain, adapting):
     one, other = sampled(sent, 0.001), sampled(asked, 0.001)
     away = max(distance(one, other), distance(other, one))
     on_time = sent.duration <= 1.1 * asked.duration + 0.3
-    as_it_is = plain.lone_trajectory(message, measured=False).accepted
+    as_it_is = plain.lone_run(message, measured=False).verdict.accepted
     return [1, inside, away, on_time, sent.duration / asked.duration, as_it_is, cost]
 
 

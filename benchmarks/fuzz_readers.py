@@ -224,7 +224,7 @@ def readers(folder: Path) -> dict:
     db3 = write_bag(folder / "db3", storage_plugin=rosbag2.StoragePlugin.SQLITE3)
 
     def read_bag(path: Path) -> None:
-        list(check_bag(arm, path, HookChain(), print))
+        list(check_bag(arm, path, HookChain(), print)[1])
         read_series(path, ["/joint_states/position[elbow]"])
 
     def read_shape(geometry: str) -> None:
@@ -251,7 +251,7 @@ def readers(folder: Path) -> dict:
         ),
         "command.yaml": (
             COMMAND,
-            lambda path: list(examine_file(arm, path, None, "", HookChain())),
+            lambda path: list(examine_file(arm, path, None, "", HookChain())[1]),
         ),
         "log.csv": (LOG, lambda path: read_experiments([path], ("input", "output"), "", print)),
         "robot.xacro": (MACROS, lambda path: import_profile(path, output)),

@@ -65,6 +65,7 @@ class Judge:
             slide = self.body and partial(slid, self._checks, self.body, snapshot.pose, names)
             adaptation = Adaptation(snapshot, self._profile.safety, examine, slide)
             run = adaptation.run(trajectory, delay)
+        run.asked = trajectory
         if run.verdict.accepted and (planned or not exact):
             self._feed_forward(run, snapshot, examine)
         if run.verdict.accepted:

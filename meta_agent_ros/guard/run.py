@@ -24,6 +24,7 @@ class Run:
     controller: str = ""
     trajectory: Trajectory | None = None  # as checked; what is sent may lead up to it
     curve: Curve | None = None
+    asked: Trajectory | None = None  # as it came
     commander: str = ""
     # When it was sent. Once `under_way`, when it would have begun, at full speed, to be this far.
     started: float = math.nan

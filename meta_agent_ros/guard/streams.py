@@ -85,6 +85,10 @@ class Streams:
             is_busy |= smoother.is_active or smoother.port.state is BRAKING
         return is_busy
 
+    def obstacles(self) -> list[Finding]:
+        """What holds back the streams that are under way."""
+        return [f for each in self._smoothers.values() for f in each.obstacles(self._clock())]
+
     def refuse(self, controller: str) -> None:
         if isinstance(port := self._ports.get(controller), StreamPort):
             port.interrupt(self._clock())
@@ -99,7 +103,7 @@ class Streams:
     ) -> Verdict:
         smoother.port.require_usable(values, now)
         changes = smoother.changes(values, now)
-        if held := smoother.obstacles(values, now):
+        if held := smoother.obstacles(now):
             changes = [f for f in changes if not _is_slowing(f)] + held
         verdict = self.vet(smoother.port.name, values, vetted)
         if not verdict.accepted:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from meta_agent_ros.cli import recording_options as options
 from meta_agent_ros.cli.options import Json, Profile, Urdf
 from meta_agent_ros.cli.output import print_json, report_warning
 from meta_agent_ros.errors import InputError
@@ -17,10 +18,18 @@ def register(app: typer.Typer) -> None:
 
 
 def check(
-    command: Annotated[Path, typer.Argument(help="As `ros2 topic echo` prints it, or a rosbag.")],
+    command: Annotated[
+        Path, typer.Argument(help="As `ros2 topic echo` prints it, a rosbag or a dataset.")
+    ],
     profile: Profile,
     state: Annotated[Path | None, typer.Option(help="A JointState to start from.")] = None,
-    controller: Annotated[str, typer.Option(help="Which one a streamed command is for.")] = "",
+    controller: options.Controller = "",
+    rate: Annotated[
+        float | None, typer.Option(help="Of a file's stream, in Hz. Default: the command_rate.")
+    ] = None,
+    units: options.Units = None,
+    calibration: options.Calibration = None,
+    joint: options.Joints = None,
     json: Json = False,
     urdf: Urdf = None,
     picture: Annotated[
@@ -28,25 +37,26 @@ def check(
     ] = None,
 ) -> None:
     """Judge commands as the guard would, with no robot."""
-    from meta_agent_ros.guard.offline.recorded import JudgedRun, check_bag, examine_file
+    from meta_agent_ros.guard.offline.source import Source
     from meta_agent_ros.hardware.importing.importer import load_with_urdf
     from meta_agent_ros.hardware.motion.command_files import trajectory_document
-    from meta_agent_ros.recordings.bag import is_bag
     from meta_agent_ros.validation.hooks import HookChain
 
-    loaded, hooks = load_with_urdf(profile, urdf), HookChain.installed()
-    if not is_bag(command):
-        judgements = examine_file(loaded, command, state, controller, hooks)
-    elif state or controller:
-        raise InputError("--state and --controller are for files; a bag has its own")
-    else:
-        judgements = (JudgedRun(j, None) for j in check_bag(loaded, command, hooks, report_warning))
-    count, rejected, slow_down = 0, 0, None
+    if rate is not None and not 0.1 <= rate <= 10_000:
+        raise InputError(f"--rate: {rate:g} Hz is not within 0.1 to 10,000")
+    source = Source(command, options.mapping(units, calibration, joint, controller), state, rate)
+    loaded = load_with_urdf(profile, urdf)
+    if picture and not loaded.urdf:
+        raise InputError("--picture needs a URDF: give --urdf, or `urdf:` in the profile")
+    _, judgements = source.judged(loaded, HookChain.installed(), report_warning)
+    count, rejected, changed, held_back, slow_down = 0, 0, 0, 0, None
     violations: list[dict[str, Any]] = []
     changes: list[str] = []
     drawn = None
-    for each in judgements:
-        judged, run = each.judged, each.run
+    for judged in judgements:
+        run = judged.run
+        changed += judged.verdict.outcome == "adapted"
+        held_back += judged.verdict.accepted and judged.verdict.is_held_back
         if judged.verdict.is_adapted and len(changes) < _MAX_LISTED:
             changes.append(f"{judged.where}: {judged.verdict.message}")
         drawn = drawn if rejected else run
@@ -69,11 +79,15 @@ def check(
         counts = {
             "commands": count,
             "rejected": rejected,
+            "changed": changed,
+            "held_back": held_back,
             "slow_down": slow_down if count == 1 else None,
             "adapted": changes,
             "sent": sent and trajectory_document(sent),
         }
         print_json({"accepted": not rejected, "violations": violations} | counts)
     else:
-        print(f"rejected {rejected} of {count}" if rejected else f"accepted {count} of {count}")
-    raise typer.Exit(1 if rejected else 0)
+        said = f"rejected {rejected}" if rejected else f"accepted {count - changed}"
+        adapted = f", adapted {changed}, of which {held_back} held back" if changed else ""
+        print(f"{said} of {count}{adapted}")
+    raise typer.Exit(1 if rejected or held_back else 0)

@@ -17,14 +17,10 @@ class BaseSmoother(Smoother):
 
     def __init__(self, port: BasePort, safety: Safety) -> None:
         super().__init__(port, safety)
-        self._asked: Sequence[float] = ()
         self._nearest: tuple[object, list[float], list[Finding]] = None, [], []
 
     def changes(self, values: Sequence[float], now: float) -> list[Finding]:
         return self._nearest_to(values, now)[1]
-
-    def _aim_at(self, values: Sequence[float], now: float) -> None:
-        self._asked = values
 
     def _next_values(self, now: float, caution: Array | None) -> Sequence[float]:
         port, target = self.port, self._nearest_to(self._asked, now)[0]

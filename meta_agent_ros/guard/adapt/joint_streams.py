@@ -53,8 +53,8 @@ class PositionSmoother(Smoother):
     def _aim_at(self, values: Sequence[float], now: float) -> None:
         self._targets = self._offered
 
-    def _deviations(self, values: Sequence[float]) -> Array:
-        return super()._deviations(self._targets.at(self._due).position.tolist())
+    def _deviations(self) -> Array:
+        return np.subtract(self.port.last.values or 0.0, self._targets.at(self._due).position)
 
     def _next_values(self, now: float, caution: Array | None) -> list[float]:
         state, period = self.port.motion(now), self.period

@@ -34,6 +34,7 @@ class Smoother(ABC):
         self._interruptions = -1  # the port's count when the stream began
         self._due = self._heard_at = self._held_at = self._failed_at = -math.inf
         self._obstacle = Finding()
+        self._asked: Sequence[float] = ()
         self._held_speed = 1.0
         self._involved = np.ones(len(port.axes), bool)  # the axes that bear on the obstacle
         self._others_go_on = False  # in a pause
@@ -46,8 +47,7 @@ class Smoother(ABC):
     def changes(self, values: Sequence[float], now: float) -> list[Finding]:
         """How this command will be changed. Raises RejectionError if none can be made of it."""
 
-    @abstractmethod
-    def _aim_at(self, values: Sequence[float], now: float) -> None:
+    def _aim_at(self, values: Sequence[float], now: float) -> None:  # noqa: B027 - a base has no need
         """`changes` has just been asked about this command."""
 
     @abstractmethod
@@ -58,22 +58,23 @@ class Smoother(ABC):
     def _speed_share(self, now: float) -> float:
         """Of the velocity limits, that the fastest of the involved axes has now."""
 
-    def _deviations(self, values: Sequence[float]) -> Array:
-        return np.subtract(self.port.last.values or 0.0, values)
+    def _deviations(self) -> Array:
+        return np.subtract(self.port.last.values or 0.0, self._asked)
 
     def _is_done(self, now: float) -> bool:
         return now - self._heard_at > self._safety.command_timeout
 
-    def obstacles(self, values: Sequence[float], now: float) -> list[Finding]:
+    def obstacles(self, now: float) -> list[Finding]:
         if not (self.is_active and now - self._failed_at < _SHOWN):
             return []
         change = f"it is held back: {self._obstacle.message}"
-        deviations = self._deviations(values) * self._involved
+        deviations = self._deviations() * self._involved
         cause = Cause.SLOWED if self._obstacle.quantity == "tool_speed" else Cause.HELD_BACK
         return [adapted(cause, change, self.port.axes, deviations, self._obstacle)]
 
     def take(self, values: Sequence[float], now: float) -> None:
         self._aim_at(values, now)
+        self._asked = values
         if not self.is_active:
             self._interruptions, self._due = self.port.interruptions, now
             self._held_at = self._failed_at = -math.inf

@@ -23,6 +23,7 @@ _PROBE = 2e-3  # metres along a stream's way, where it is seen whether a pair mo
 _LEVEL = 1e-6  # metres; a pair that comes no nearer than this slides along
 _POSES_FOR_A_PATH = 400_000
 _POSES_FOR_AN_INSTANT = 250  # a stream is judged beside the e-stop, so this is a few milliseconds
+_IF_AT_REST = "; if the robot rests so, list the pair under collision.rest_poses"
 
 
 class Collision(Check):
@@ -90,7 +91,9 @@ class _Judgement:
         present = self._distances(self._pose, clearances + _DIP)
         if goal is not None and (near := present < clearances + _DIP).any():
             if fault := self._closes_in(goal, present, near):
-                return self._finding(fault, "it is too near already, and may only move away")
+                is_own = self._scene.parts[self._scene.pairs[fault.pair, 1]].link
+                remark = "it is too near already, and may only move away"
+                return self._finding(fault, remark + _IF_AT_REST * bool(is_own))
             dip = np.where(near, np.clip(np.abs(present) / 2, _LEAST_DIP, _DIP), _DIP)
             least, resolution = np.where(near, present - dip, clearances), dip / 4
         claim = Claim(self._scene, self._pose, self._movements, least, resolution)

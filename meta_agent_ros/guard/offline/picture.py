@@ -26,8 +26,6 @@ _MARGIN = 0.2  # metres round the robot and its path
 
 
 def save_picture(profile: HardwareProfile, run: Run | None, path: Path) -> None:
-    if not profile.urdf:
-        raise InputError("--picture needs a URDF: give --urdf, or `urdf:` in the profile")
     profile = completed(profile)
     assert profile.urdf
     body = Body(profile, profile.urdf)

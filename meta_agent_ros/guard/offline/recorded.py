@@ -1,71 +1,67 @@
 """Judges commands from files and bags, with no robot and no ROS."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
+from itertools import starmap
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from meta_agent_ros.documents import Document, parse_documents, read_bytes
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard import inputs
-from meta_agent_ros.guard.offline.replay import Replay
-from meta_agent_ros.guard.run import Run
+from meta_agent_ros.guard.offline.replay import Judged, Replay
 from meta_agent_ros.hardware.motion import command_files
 from meta_agent_ros.hardware.motion.messages import seconds_of, start_delay
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import MESSAGE_TYPES
 from meta_agent_ros.recordings.bag import list_topics, read_messages
 from meta_agent_ros.validation.hooks import HookChain
-from meta_agent_ros.validation.verdict import Verdict
 
 # A bag whose joint states are stamped further than this from their recording ran on another clock.
 _OTHER_CLOCK = 60.0
 
-Handler = Callable[[Any], Verdict | None]
-
-
-class Judged(NamedTuple):
-    where: str  # a line of the file, or a topic and time in the bag
-    verdict: Verdict
-
-
-@dataclass(frozen=True)
-class JudgedRun:
-    judged: Judged
-    run: Run | None  # of a trajectory
+Handler = Callable[[Any], Judged | None]
 
 
 def examine_file(
-    profile: HardwareProfile, path: Path, state_path: Path | None, controller: str, hooks: HookChain
-) -> Iterator[JudgedRun]:
+    profile: HardwareProfile,
+    path: Path,
+    state_path: Path | None,
+    controller: str,
+    hooks: HookChain,
+    rate: float | None = None,
+) -> tuple[Replay, Iterator[Judged]]:
     """Each trajectory starts from the state. Streamed commands follow one another, from it."""
-    replay, stamped_at = Replay(profile, hooks), 0.0
-    if state_path:
-        state = _documents(state_path)[-1].validate(command_files.JointState)
-        replay.guard.robot_state.joints.update(state.name, state.position, state.velocity, (), 0.0)
-        replay.pose = {
-            name: s.position for name, s in replay.guard.robot_state.joints.latest.items()
-        }
-        replay.knows_pose, stamped_at = True, seconds_of(state.header.stamp)
+    state = state_path and _documents(state_path)[-1].validate(command_files.JointState)
+    commands = []
     for document in _documents(path):
-        message, run = command_files.read_command(document), None
-        if isinstance(message, command_files.JointTrajectory):
-            delay = start_delay(message.header, stamped_at) if stamped_at else 0.0
-            run = replay.lone_run(message, bool(state_path), delay)
-            verdict = run.verdict
-        else:
+        message, name = command_files.read_command(document), ""
+        if not isinstance(message, command_files.JointTrajectory):
             name = _streamed_controller(profile, controller, type(message).__name__, document)
-            replay.advance(replay.time + 1 / profile.controllers[name].command_rate, False)
-            if isinstance(message, command_files.TwistStamped):
-                message = command_files.TwistStamped(twist=message.twist)
-            verdict = replay.streamed(name, message, measured=False)
-        yield JudgedRun(Judged(f"{path}:{document.lines[()]}", verdict), run)
+        commands.append((f"{path}:{document.lines[()]}", name, message))
+    replay, stamped_at = Replay(profile, hooks), seconds_of(state.header.stamp) if state else 0.0
+    if state:
+        joints = replay.guard.robot_state.joints
+        joints.update(state.name, state.position, state.velocity, (), 0.0)
+        replay.pose = {name: each.position for name, each in joints.latest.items()}
+        replay.knows_pose = True
+
+    def judge(where: str, name: str, message: Any) -> Judged:
+        if not name:
+            delay = start_delay(message.header, stamped_at) if stamped_at else 0.0
+            run = replay.lone_run(message, bool(state), delay)
+            return Judged(where, run.verdict, run=run)
+        replay.advance(replay.time + 1 / (rate or profile.controllers[name].command_rate), False)
+        if isinstance(message, command_files.TwistStamped):
+            message = command_files.TwistStamped(twist=message.twist)
+        return replay.streamed(name, message, measured=False)._replace(where=where)
+
+    return replay, replay.to_the_end(starmap(judge, commands))
 
 
 def check_bag(
     profile: HardwareProfile, path: Path, hooks: HookChain, warn: Callable[[str], None]
-) -> Iterator[Judged]:
+) -> tuple[Replay, Iterator[Judged]]:
     """Every trajectory in the bag, and all that it holds for the profile's streamed controllers."""
     types = list_topics(path)
 
@@ -89,11 +85,15 @@ def check_bag(
     replay = Replay(profile, hooks, sensors, bool(scans))
     guard, measured = replay.guard, bool(states)
 
-    def lone(message: Any) -> Verdict:
-        return replay.lone_trajectory(message, measured, start_delay(message.header, replay.time))
+    def lone(message: Any) -> Judged:
+        run = replay.lone_run(message, measured, start_delay(message.header, replay.time))
+        return Judged("", run.verdict, run=run)
 
-    def routed(name: str, message: Any) -> Verdict:
-        return inputs.take_trajectory(guard, message, name).verdict if measured else lone(message)
+    def routed(name: str, message: Any) -> Judged:
+        if not measured:
+            return lone(message)._replace(controller=name)
+        run = inputs.take_trajectory(guard, message, name)
+        return Judged("", run.verdict, controller=name, run=run)
 
     commands: dict[str, Handler] = {
         t: lone for t in types if types[t] in MESSAGE_TYPES["trajectory"]
@@ -124,17 +124,30 @@ def check_bag(
         *((t, partial(inputs.take_scan, guard, scanner=index)) for index, t in enumerate(scans)),
         *commands.items(),
     ]
-    offset = 0.0
-    for topic, _, time, message in read_messages(path, {topic for topic, _ in readers}):
+    verdicts = _played(path, replay, readers, {*states, *scans}, measured)
+    return replay, verdicts if measured else replay.to_the_end(verdicts)
+
+
+def _played(
+    path: Path,
+    replay: Replay,
+    readers: list[tuple[str, Handler]],
+    stamped: set[str],
+    measured: bool,
+) -> Iterator[Judged]:
+    offset, began = 0.0, None
+    for topic, kind, time, message in read_messages(path, {topic for topic, _ in readers}):
         try:
-            if topic in (*states, *scans) and (stamp := seconds_of(message.header.stamp)):
+            if topic in stamped and (stamp := seconds_of(message.header.stamp)):
                 offset = stamp - time if abs(stamp - time) > _OTHER_CLOCK else 0.0
             replay.advance(time + offset, measured)
             verdicts = [handler(message) for wanted, handler in readers if wanted == topic]
         except (AttributeError, TypeError) as error:  # a bag brings its own definitions
-            cause = f"{topic} carries {types[topic]}, which is not what the profile expects"
+            cause = f"{topic} carries {kind}, which is not what the profile expects"
             raise InputError(f"{path}: {cause}: {error}") from error
-        yield from (Judged(f"{topic} at {time:.3f} s", verdict) for verdict in verdicts if verdict)
+        began = time if began is None else began
+        for judged in filter(None, verdicts):
+            yield judged._replace(where=f"{topic} at {time:.3f} s", time=time - began)
 
 
 def _documents(path: Path) -> list[Document]:

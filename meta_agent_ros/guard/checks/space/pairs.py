@@ -65,13 +65,13 @@ def watched_pairs(profile: HardwareProfile, robot: Element, linkage: Linkage) ->
 
 
 def _exemptions(collision: Collision, scene: Scene) -> Iterator[Exemption]:
-    carried = {part.name for part in scene.parts if part.link}
+    known = {part.name for part in scene.parts}
     for name, rest in collision.rest_poses.items():
         field, listed = f"collision.rest_poses.{name}", set(map(frozenset, rest.touching))
         for joint in rest.joints.keys() - scene.columns.keys():
             raise InputError(f"{field}.joints: the URDF has no joint {joint} that moves by itself")
-        for link in set().union(*listed) - carried:
-            raise InputError(f"{field}.touching: {link} is no link with a shape, nor a held shape")
+        for link in set().union(*listed) - known:
+            raise InputError(f"{field}.touching: {link} is no link, zone or held shape")
         columns = [scene.columns[joint] for joint in rest.joints]
         names = ({scene.parts[index].name for index in pair} for pair in scene.pairs.tolist())
         pairs = np.flatnonzero([pair in listed for pair in names])
