@@ -61,8 +61,8 @@ class Judge:
         if exact:
             run = examine(starting_in(trajectory, delay))
         else:
-            names = snapshot.limits.names
-            slide = self.body and partial(slid, self._checks, self.body, snapshot.pose, names)
+            joints = snapshot.pose, snapshot.limits, snapshot.detour
+            slide = self.body and partial(slid, self._checks, self.body, *joints)
             adaptation = Adaptation(snapshot, self._profile.safety, examine, slide)
             run = adaptation.run(trajectory, delay)
         run.asked = trajectory

@@ -33,7 +33,7 @@ class Adaptation:
     snapshot: StateSnapshot
     safety: Safety
     examine: Callable[[Trajectory], Run]
-    slide: Callable[[Array, Array], Array] | None = None  # what obstacles allow of a step
+    slide: chunks.Slide | None = None
 
     def run(self, asked: Trajectory, delay: float) -> Run:
         """`asked` is stamped `delay` s after the snapshot's time."""
@@ -103,9 +103,8 @@ class Adaptation:
         found, start = run.verdict.findings[0], adapter.start[0]
         if self.slide and _is_beyond_timing(run):
             reach = self.snapshot.limits.velocity * self.safety.command_timeout
-            step = self.slide(
-                start, self.snapshot.limits.difference(goal, start).clip(-reach, reach)
-            )
+            gaps = self.snapshot.limits.difference(goal, start)
+            step = self.slide(start, gaps.clip(-reach, reach), gaps)
             ways = chain(adapter.ways_to(start + step), adapter.ways_to_rest())
         else:
             ways = chain(adapter.ways_to_rest())

@@ -6,6 +6,9 @@ import numpy as np
 
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 
+# Given positions, a step and the gaps to the targets, it returns what the obstacles allow.
+Slide = Callable[[Array, Array, Array], Array]
+
 _LEAST_POINTS = 3
 _BLEND = 0.3  # seconds, over which the motion under way gives way to a new chunk
 _SHORT_OF_IT = 1.0, 0.9, 0.7, 0.4  # shares of the points before a collision, at which it may end
@@ -41,16 +44,12 @@ def blended(chunk: Trajectory, start: Array, tolerance: Array) -> Trajectory:
     return Trajectory.from_arrays(chunk.joints, times, np.clip(points + fading, low, high))
 
 
-def slid_along(
-    chunk: Trajectory, start: Array, slide: Callable[[Array, Array], Array]
-) -> Trajectory:
-    """`slide` is given a position and a step, and returns what of it the obstacles allow."""
+def slid_along(chunk: Trajectory, start: Array, slide: Slide) -> Trajectory:
     asked, points = chunk.values[0].T, [start]
     longest = np.abs(np.diff(asked, axis=0, prepend=[start])).max(axis=0)
     for target in asked:
-        points.append(
-            points[-1] + slide(points[-1], np.clip(target - points[-1], -longest, longest))
-        )
+        gaps = target - points[-1]
+        points.append(points[-1] + slide(points[-1], np.clip(gaps, -longest, longest), gaps))
     return Trajectory.from_arrays(chunk.joints, chunk.times, points[1:])
 
 

@@ -23,8 +23,8 @@ _CORRECTING_SHARE = 0.3  # of it, that may be added to a sender's own
 _VELOCITY_GAIN = 45.0  # 1/s; steps of 10 ms can still carry it out
 _DAMPING = 4  # the velocity's gain over the position's, for no overshoot
 _ROOM_MARGIN = 1.4  # another joint may gain speed, which makes a stop of all of them longer
-_BEHIND = 2  # position tolerances, from which the joints follow the sender's path and not its time
-_LAGGING = 10  # position tolerances behind, at which the sender's velocity is no longer copied
+_BEHIND = 2  # position tolerances, from which the joints catch up in step, and say so
+_LAGGING = 10  # position tolerances behind, at which they follow its path and not its velocity
 # A far target is approached at this share of the velocity limit, and at most at these speeds.
 _APPROACH_SHARE, _APPROACH_TURNING, _APPROACH_SLIDING = 0.15, 0.5, 0.25
 # A target further outside a joint's range is a mistake: in a stream, and as the first of one.
@@ -43,6 +43,7 @@ class Follower:
         self._limits = limits
         self._gain = np.minimum(_VELOCITY_GAIN, self.jerk / self.acceleration)
         self._settling = _DAMPING / self._gain
+        self._senders_lead = self._settling - 1 / self._gain
         self._closing = self.acceleration * _CLOSING_SHARE
 
     def is_outside(self, target: Array, position: Array) -> np.ndarray:
@@ -69,12 +70,12 @@ class Follower:
         reference: Reference,
         period: float,
         caution: Array | None,
-        slide: Callable[[Array], Array] | None = None,
+        slide: Callable[[Array, Array], Array] | None = None,
     ) -> Array:
         """The next acceleration, from `state` (3, joints).
 
         A joint with a finite `caution` keeps to that share of its speed, and does not copy the
-        sender's rates. `slide` is given a step, and returns what of it the obstacles allow.
+        sender's rates. `slide` is given a step and the gaps, and returns what obstacles allow.
         """
         limits, (position, velocity, acceleration, newest, is_far, *_) = self._limits, reference
         gap = position - state[0]
@@ -85,9 +86,9 @@ class Follower:
         in_step = not (slide or is_far.any() or (caution is not None and np.isinf(caution).any()))
         is_behind = in_step and (lag.max() > _BEHIND or not is_copied.all())
         is_copied &= lag < _LAGGING
-        if is_behind:
+        if is_behind and not is_copied.all():
             aim = aim_along(reference.recent, reference.period, state[0], limits.tolerance)
-            is_copied &= aim is None and is_copied.all()
+            is_copied[:] = False
             newest = newest if aim is None else aim
         velocity, gap = velocity * is_copied, np.where(is_copied, gap, newest - state[0])
         # As much more as still lets it stop where the sender could.
@@ -99,11 +100,13 @@ class Follower:
         wanted = velocity + closing
         if slide:
             ahead = self._time_to_stop(state[1], 0.0).max()
-            wanted = slide(np.clip(wanted, -limits.velocity, limits.velocity) * ahead) / ahead
+            wanted = slide(np.clip(wanted, -limits.velocity, limits.velocity) * ahead, gap) / ahead
         if caution is not None:
             wanted = self.cautious(wanted, caution)
         push = acceleration * is_copied
-        return self.next_acceleration(state, wanted, period, velocity, push, in_step=in_step)
+        return self.next_acceleration(
+            state, wanted, period, velocity, push, in_step=in_step, is_copied=is_copied
+        )
 
     def cautious(self, wanted: Array, caution: Array) -> Array:
         is_free = np.isinf(caution)
@@ -124,6 +127,7 @@ class Follower:
         reaction: float = 0.0,
         feeds_forward: bool = True,
         in_step: bool = False,
+        is_copied: np.ndarray | bool = False,
     ) -> Array:
         """Towards the `wanted` velocity, slowing before the range ends.
 
@@ -135,7 +139,8 @@ class Follower:
         top_push = _between(top_push, self.acceleration, limits.acceleration * _SENDERS_SHARE)
         top = np.abs(senders_velocity) + (1 - _VELOCITY_SHARE) * limits.velocity
         top = _between(top, self.velocity, limits.velocity * _SENDERS_SHARE)
-        time_left = self._time_to_stop(velocity, reaction)
+        # A sender that is being copied slows down by itself, so less time is left for settling.
+        time_left = self._time_to_stop(velocity, reaction) - is_copied * self._senders_lead
         most = np.minimum(np.maximum(self.high - position, 0) / time_left, top)
         least = np.maximum(np.minimum(self.low - position, 0) / time_left, -top)
         wanted = wanted + asked / self._gain if feeds_forward else wanted

@@ -40,7 +40,7 @@ class PositionSmoother(Smoother):
             end = limits.joints[index].nearest(values[index])
             raise RejectionError(limits.exceeded(index, "position", values[index], end))
         self._offered = targets = self._with(values, state[0], now)
-        time = self._due if self.is_active else now
+        time = self._due - self.period / 2 if self.is_active else now
         return list(self._follower.remarks(state, targets, time, target, 0.0))
 
     def _with(self, values: Sequence[float], position: Array, now: float) -> Targets:
@@ -54,20 +54,26 @@ class PositionSmoother(Smoother):
         self._targets = self._offered
 
     def _deviations(self) -> Array:
-        return np.subtract(self.port.last.values or 0.0, self._targets.at(self._due).position)
+        return np.subtract(
+            self.port.last.values or 0.0, self._targets.at(self._due - self.period / 2).position
+        )
 
     def _next_values(self, now: float, caution: Array | None) -> list[float]:
         state, period = self.port.motion(now), self.period
 
-        def slide(step: Array) -> Array:
-            allowed = self.port.slid(state[0], step, now)
+        def slide(step: Array, gaps: Array) -> Array:
+            allowed = self.port.slid(state[0], step, gaps, now)
             if (np.abs(allowed - step) > _ARRIVED * self.port.limits.tolerance).any():
                 self._failed_at = now
             return allowed
 
         slides = caution is not None and self._obstacle.quantity in OF_DISTANCES
         acceleration = self._follower.towards(
-            state, self._targets.at(now), period, caution, slide if slides else None
+            state,
+            self._targets.for_step(now + period / 2, period),
+            period,
+            caution,
+            slide if slides else None,
         )
         values: list[float] = (state[0] + (state[1] + acceleration * period) * period).tolist()
         return values

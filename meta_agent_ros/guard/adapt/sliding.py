@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from meta_agent_ros.guard.checks.interface import Check
+from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.hardware.motion.trajectory import Array
 
 if TYPE_CHECKING:
@@ -22,11 +23,17 @@ def slid(
     checks: Sequence[Check],
     body: "Body",
     pose: Mapping[str, float],
-    names: Sequence[str],
+    limits: Limits,
+    detour: float,
     positions: Array,
     step: Array,
+    gaps: Array,
 ) -> Array:
-    """What the named joints may do of `step` from `positions`. None goes further, or turns."""
+    """What the joints may do of `step` from `positions`. It is never longer.
+
+    No joint goes further or turns, except to within `detour` of its target, which is `gaps` away.
+    """
+    names, aside = limits.names, detour * limits.per_radian
     placing = np.array([[name == own for own in body.joints] for name in names], dtype=float)
     position = body.positions({**pose, **dict(zip(names, positions.tolist(), strict=True))})
     near = [each for check in checks for each in check.nearby(body, position, step @ placing)]
@@ -35,11 +42,13 @@ def slid(
     rooms = np.array([room for room, _ in near])
     gradients = np.array([gradient for _, gradient in near]) @ placing.T
     gradients[np.abs(gradients) < _NO_LEVER] = 0.0
-    low, high = np.minimum(step, 0), np.maximum(step, 0)
+    leeway = np.clip([gaps - aside, gaps + aside], limits.low - positions, limits.high - positions)
+    bounds, length = np.array([step, 0 * step, *leeway * bool(detour)]), np.linalg.norm(step)
+    low, high = bounds.min(axis=0), bounds.max(axis=0)
     for _ in range(_PASSES):
         for index in np.flatnonzero(gradients @ step + rooms < -1e-6).tolist():
             step = _nearest_with(step, gradients[index], -rooms[index], low, high)
-    return step
+    return np.asarray(step / max(np.linalg.norm(step) / (length + 1e-12), 1))
 
 
 def _nearest_with(step: Array, gradient: Array, needed: float, low: Array, high: Array) -> Array:

@@ -86,8 +86,7 @@ class Targets:
         """A target that is late is guessed, but only for the way up to the last that came."""
         assert self.is_far is not None
         positions, period, newest = self.positions, self.beat.period, self.positions[-1]
-        place = (time - self.beat.time - max(period / 2, _JITTER)) / period - 1 if period else 0.0
-        if place >= 0 or len(positions) == 1:
+        if (place := self._place(time)) >= 0 or len(positions) == 1:
             return Reference(newest, 0 * newest, 0 * newest, newest, self.is_far, positions, period)
         nearest = round(place)
         index, offset = len(positions) - 1 + nearest, place - nearest
@@ -101,6 +100,29 @@ class Targets:
         velocity = (slope + bend * offset) / period
         return Reference(
             position, velocity, bend / period**2, newest, self.is_far, positions, period
+        )
+
+    def for_step(self, time: float, step: float) -> Reference:
+        """With the rates of a stream whose next step is to be where the targets are at `time`."""
+        assert self.is_far is not None
+        before, last, coming = (self._position(time - back * step) for back in (2, 1, 0))
+        change, path = last - before, (self.positions, self.beat.period)
+        rates = change / step, (coming - last - change) / step**2
+        return Reference(last, *rates, self.positions[-1], self.is_far, *path)
+
+    def _place(self, time: float) -> float:
+        """Among the targets, with the newest at 0."""
+        period = self.beat.period
+        return (time - self.beat.time - max(period / 2, _JITTER)) / period - 1 if period else 0.0
+
+    def _position(self, time: float) -> Array:
+        """As by `at`, but far quicker."""
+        positions, nearest = self.positions, round(place := self._place(time))
+        if nearest >= 0 or (index := len(positions) - 1 + nearest) < 1:
+            return self.at(time).position
+        before, after = (0.5 - place + nearest) ** 2 / 2, (0.5 + place - nearest) ** 2 / 2
+        return np.asarray(
+            np.dot((before, 1 - before - after, after), positions[index - 1 : index + 2])
         )
 
     def _may_follow(self, position: Array, limits: Limits, beat: Beat) -> bool:

@@ -102,6 +102,7 @@ class Replay:
             allows_partial_goals=True,
             command_interfaces=(),
             adapts=bool(fitting) and fitting[0].adapt,
+            detour=fitting[0].detour if fitting else 0.0,
         )
 
     def streamed(self, name: str, message: Any, measured: bool) -> Judged:

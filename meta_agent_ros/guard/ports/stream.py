@@ -102,11 +102,11 @@ class StreamPort(Port):
             step.findings.append(Finding(cause, quantity="rate"))
         return step
 
-    def slid(self, positions: Array, step: Array, now: float) -> Array:
+    def slid(self, positions: Array, step: Array, gaps: Array, now: float) -> Array:
         """What the obstacles allow of this step, as far as can be guessed."""
         assert self._context.body
-        pose = self._context.pose(self.axes, now)
-        return slid(self._sweeping_checks, self._context.body, pose, self.axes, positions, step)
+        scene = self._sweeping_checks, self._context.body, self._context.pose(self.axes, now)
+        return slid(*scene, self.limits, self.controller.detour, positions, step, gaps)
 
     def skip_to(self, time: float) -> None:
         """The smoother has dropped the steps that were due before `time`."""

@@ -60,6 +60,7 @@ class TrajectoryPort(Port):
             self.controller.adapt,
             self._targets,
             self.movements_around(now),
+            self.controller.detour,
         )
 
     def can_start(self, run: Run, now: float) -> bool:

@@ -36,6 +36,7 @@ class StateSnapshot:
     adapts: bool = False
     targets: Targets = field(default_factory=Targets)
     others: Sequence[Movement] = ()  # what other controllers do meanwhile
+    detour: float = 0.0
 
     def start_of(self, trajectory: Trajectory) -> Array:
         """With no state to start from, the joints rest at the first point."""

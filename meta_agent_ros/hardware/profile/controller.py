@@ -113,6 +113,8 @@ class Controller(Section):
     command_rate: Hertz = 100.0  # at which streamed commands are sent
     ramp: bool = False  # slew a streamed velocity or position that jumps, instead of rejecting it
     adapt: bool = False  # pass the nearest safe command, instead of rejecting
+    # With `adapt`: how far a joint may leave its target, to get round an obstacle.
+    detour: Annotated[float, in_unit("rad"), NotNegative] = 0.0
     unprotected: bool = False  # stream to it, though it is no GuardedController
     allow_partial_joints_goal: bool = False
     interpolate_from_desired_state: bool = False
