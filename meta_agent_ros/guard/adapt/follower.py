@@ -75,17 +75,17 @@ class Follower:
         """The next acceleration, from `state` (3, joints).
 
         A joint with a finite `caution` keeps to that share of its speed, and does not copy the
-        sender's rates. `slide` is given a step and the gaps, and returns what obstacles allow.
+        sender's rates unless it slides. `slide` is given a step and the gaps, and returns what obstacles allow.
         """
         limits, (position, velocity, acceleration, newest, is_far, *_) = self._limits, reference
         gap = position - state[0]
         is_copied = (np.abs(velocity) <= limits.velocity) & ~is_far
         lag = np.abs(gap) / limits.tolerance
-        if caution is not None:
+        if caution is not None and not slide:
             is_copied &= np.isinf(caution)
         in_step = not (slide or is_far.any() or (caution is not None and np.isinf(caution).any()))
         is_behind = in_step and (lag.max() > _BEHIND or not is_copied.all())
-        is_copied &= lag < _LAGGING
+        is_copied &= (lag < _LAGGING) | bool(slide)
         if is_behind and not is_copied.all():
             aim = aim_along(reference.recent, reference.period, state[0], limits.tolerance)
             is_copied[:] = False
@@ -97,12 +97,14 @@ class Follower:
         closing = gap * (rates.min() if is_behind else rates)
         if not in_step and is_far.any():
             closing = np.where(is_far, scaled(closing * is_far, self.approach_speed), closing)
-        wanted = velocity + closing
+        free = wanted = velocity + closing
         if slide:
             ahead = self._time_to_stop(state[1], 0.0).max()
             wanted = slide(np.clip(wanted, -limits.velocity, limits.velocity) * ahead, gap) / ahead
         if caution is not None:
             wanted = self.cautious(wanted, caution)
+        if not in_step:
+            is_copied &= np.abs(wanted - free) < limits.rest_velocity
         push = acceleration * is_copied
         return self.next_acceleration(
             state, wanted, period, velocity, push, in_step=in_step, is_copied=is_copied

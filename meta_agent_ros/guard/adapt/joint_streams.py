@@ -54,9 +54,10 @@ class PositionSmoother(Smoother):
         self._targets = self._offered
 
     def _deviations(self) -> Array:
-        return np.subtract(
+        gaps = np.subtract(
             self.port.last.values or 0.0, self._targets.at(self._due - self.period / 2).position
         )
+        return np.asarray(gaps * (np.abs(gaps) > self.port.limits.tolerance / 10))
 
     def _next_values(self, now: float, caution: Array | None) -> list[float]:
         state, period = self.port.motion(now), self.period
