@@ -62,7 +62,7 @@ class Judge:
             run = examine(starting_in(trajectory, delay))
         else:
             joints = snapshot.pose, snapshot.limits, snapshot.detour
-            slide = self.body and partial(slid, self._checks, self.body, *joints)
+            slide = partial(slid, self._checks, self.body, *joints) if self.body else None
             adaptation = Adaptation(snapshot, self._profile.safety, examine, slide)
             run = adaptation.run(trajectory, delay)
         run.asked = trajectory

@@ -1,5 +1,7 @@
 """What `adapt` does so that a policy's task goes on, and what it says of that."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from shaped_arm import LINKS, READY, shaped, shaped_robot, tool_pose, true_positions
@@ -26,7 +28,7 @@ def robot_with(folder, kinds=("position",), start=READY, controller=None, **sect
 def through(*poses, seconds):
     """Rows from rest to rest, straight from each pose to the next in so many seconds."""
     shares = (1 - np.cos(np.linspace(0, np.pi, round(seconds * RATE)))) / 2
-    return np.vstack([a + np.outer(shares, b - a) for a, b in zip(poses, poses[1:], strict=False)])
+    return np.vstack([a + np.outer(shares, b - a) for a, b in pairwise(poses)])
 
 
 def play(robot, rows, rests=0.0):
@@ -152,7 +154,7 @@ def test_a_chunk_a_little_outside_the_range_is_brought_in_but_one_in_degrees_is_
 
 @pytest.mark.parametrize("thinking", [0, 3])
 def test_overlapping_chunks_join_without_a_halt(tmp_path, thinking):
-    """Each begins where the policy saw the joints, so many periods ago, and a little to one side."""
+    """Each begins where the policy saw the joints, so many periods ago, and a little aside."""
     robot, seen = robot_with(tmp_path, ("trajectory",)), [np.array([READY, 0 * READY])] * 4
     for index in range(7):
         rows = seen[-1 - thinking][0] + np.outer(np.arange(1, 26) / RATE, [0.8, 0, 0, 0.3, 0, 0])

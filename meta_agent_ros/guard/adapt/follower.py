@@ -75,7 +75,8 @@ class Follower:
         """The next acceleration, from `state` (3, joints).
 
         A joint with a finite `caution` keeps to that share of its speed, and does not copy the
-        sender's rates unless it slides. `slide` is given a step and the gaps, and returns what obstacles allow.
+        sender's rates unless it slides. `slide` is given a step and the gaps, and returns what the
+        obstacles allow.
         """
         limits, (position, velocity, acceleration, newest, is_far, *_) = self._limits, reference
         gap = position - state[0]

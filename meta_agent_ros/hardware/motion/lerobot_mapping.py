@@ -200,7 +200,8 @@ def _range(joint: Joint) -> tuple[float, float]:
 def _distinct(values: Array) -> Array:
     """Sorted, with the least and the greatest."""
     found = np.unique(values[np.isfinite(values)])
-    return found[np.linspace(0, len(found) - 1, min(len(found), _MOST_VALUES)).astype(int)]
+    kept = np.linspace(0, len(found) - 1, min(len(found), _MOST_VALUES))
+    return np.asarray(found[kept.astype(int)])
 
 
 def _are_whole(numbers: Array) -> np.ndarray:

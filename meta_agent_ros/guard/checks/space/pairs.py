@@ -75,7 +75,7 @@ def _exemptions(collision: Collision, scene: Scene) -> Iterator[Exemption]:
         columns = [scene.columns[joint] for joint in rest.joints]
         names = ({scene.parts[index].name for index in pair} for pair in scene.pairs.tolist())
         pairs = np.flatnonzero([pair in listed for pair in names])
-        if not scene.levers[np.ix_(columns, pairs)].any(axis=0).all():
+        if not scene.levers[columns][:, pairs].any(axis=0).all():
             raise InputError(f"{field}.touching: none of its joints moves one of these pairs")
         yield Exemption(pairs, columns, np.array(list(rest.joints.values())).T)
 

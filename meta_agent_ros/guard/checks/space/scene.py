@@ -150,7 +150,7 @@ class Scene:
         """
         excused = np.full((len(positions), len(self.pairs)), -np.inf)
         for pairs, columns, (low, high) in self.exemptions:
-            own, levers = positions[:, columns], self.levers[np.ix_(columns, pairs)]
+            own, levers = positions[:, columns], self.levers[columns][:, pairs]
             depths = np.minimum(own - low, high - own)[:, :, None] * levers
             room = np.where(levers > 0, depths, np.inf).min(axis=1)
             inside = np.where(room > 0, least[pairs] + room, -np.inf)
