@@ -176,7 +176,7 @@ def obstacle(dataset, profile, mapping):
 def cost(dataset, profile, units):
     table = pa.concat_tables(map(pq.read_table, sorted(dataset.path.glob("data/**/*.parquet"))))
     numbers = table["episode_index"].to_numpy()
-    for copies in 1, 10, 40:
+    for copies in 1, 4, 16:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "meta").symlink_to(dataset.path.absolute() / "meta")

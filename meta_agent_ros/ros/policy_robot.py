@@ -24,17 +24,13 @@ class PolicyRobot:
         with ExitStack() as opened:
             link = GuardLink(opened.enter_context(ros_session(namespace)), follow_clock=True)
             self._robot = robot = opened.enter_context(closing(RosRobot(link)))
-            robot.wait_until_ready()
             self._mapping = map_joints(robot.profile, features, options)
             controller = robot.profile.controllers[name := self._mapping.controller]
             if not controller.adapt:
-                raise InputError(
-                    f"a policy's actions jump, so controllers.{name} needs adapt: true"
-                )
-            self._publisher, self._build = (
-                link.command_publishers[name],
-                command_builder(controller),
-            )
+                raise InputError(f"a policy's actions jump, so {name} needs `adapt: true`")
+            robot.wait_until_ready(joints=controller.joints)
+            self._publisher = link.command_publishers[name]
+            self._build = command_builder(controller, link.node.get_clock())
             if not wait_until(self._publisher.get_subscription_count, CALL_TIMEOUT):
                 raise RobotError(f"the guard does not listen on {self._publisher.topic_name}")
             link.verdict_listeners.add(self._tell)

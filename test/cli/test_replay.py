@@ -5,6 +5,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_typestore
 from shaped_arm import LINKS, READY, shaped
 
 from meta_agent_ros.errors import InputError
@@ -102,6 +104,16 @@ def test_check_follows_a_file_s_last_target_until_it_is_held_back(cli, tmp_path,
     assert code == 1 and out.endswith("accepted 0 of 1, adapted 1, of which 1 held back\n")
 
 
+def test_a_range_is_suggested_for_a_target_that_is_rejected_unless_it_is_wild(cli, tmp_path, arm):
+    rows = np.tile([3.2, *READY[1:]], (4, 1))
+    rows[2, 1] = 90
+    file = tmp_path / "rows.yaml"
+    file.write_text("\n---\n".join(json.dumps({"data": row}) for row in rows.tolist()))
+    report = json.loads(cli("replay", file, *arm(), "--json")[1])
+    assert report["rejected"] == 4
+    assert report["suggested"] == {"joints": {"pan": {"max_position": 3.21}}}
+
+
 def test_an_action_that_is_no_number_is_rejected_and_suggests_nothing(cli, tmp_path, arm):
     rows = there_and_back(READY, READY + 0.01, 0.5)
     rows[7, 2] = np.nan
@@ -192,3 +204,18 @@ def test_a_mapping_in_doubt_is_refused(tmp_path, profile, options, said):
         options = options | {"calibration": calibration(tmp_path, **options["calibration"])}
     with pytest.raises(InputError, match=said):
         map_joints(profile, NAMES, MappingOptions(**{"units": "degrees"} | options))
+
+
+def test_a_bag_s_targets_are_replayed_at_their_own_times(cli, tmp_path, arm):
+    store, kind = get_typestore(Stores.ROS2_JAZZY), "std_msgs/msg/Float64MultiArray"
+    layout = store.types["std_msgs/msg/MultiArrayLayout"]([], 0)
+    with Writer(tmp_path / "bag", version=9) as bag:
+        topic = bag.add_connection("/arm/commands", kind, typestore=store)
+        for index, row in enumerate(there_and_back(READY, READY + np.eye(6)[3], seconds=1.2)):
+            content = store.serialize_cdr(store.types[kind](layout, row), kind)
+            bag.write(topic, 1_790_000_000 * 10**9 + index * 10**9 // 30, content)
+    report = json.loads(cli("replay", tmp_path / "bag", *arm(), "--json")[1])
+    checked = json.loads(cli("check", tmp_path / "bag", *arm(), "--json")[1])
+    assert report["commands"] == 36 and report["changed"] == checked["changed"] > 5
+    assert report["suggested"]["joints"]["roll"]["max_velocity"] == 3.0
+    assert 0 < report["episodes"][0]["stretches"][0]["begin"] < 0.6

@@ -100,14 +100,9 @@ class Adaptation:
                 self._tell(run, Cause.SLOWED, f"it is slowed ({found.message})", goal, found)
         if run.verdict.accepted:
             return run
-        found, start = run.verdict.findings[0], adapter.start[0]
+        found, ways = run.verdict.findings[0], adapter.ways_to_rest()
         if self.slide and _is_beyond_timing(run):
-            reach = self.snapshot.limits.velocity * self.safety.command_timeout
-            gaps = self.snapshot.limits.difference(goal, start)
-            step = self.slide(start, gaps.clip(-reach, reach), gaps)
-            ways = chain(adapter.ways_to(start + step), adapter.ways_to_rest())
-        else:
-            ways = chain(adapter.ways_to_rest())
+            ways = chain(adapter.ways_past(targets, now, self.slide), ways)
         if not (held := self._first_to_pass(ways, run, goal)).verdict.accepted:
             return run
         self._tell(held, Cause.HELD_BACK, f"it is held back: {found.message}", goal, found)
@@ -124,24 +119,22 @@ class Adaptation:
         chunk, changes = adapter.fitted(whole)
         run = self._first_to_pass(adapter.ways(chunk), rejected, whole)
         if self.slide and _is_beyond_timing(run):
-            found, slid = (
-                run.verdict.findings[0],
-                chunks.slid_along(chunk, adapter.start[0], self.slide),
-            )
-            run = self._first_to_pass(adapter.ways(slid), run, whole)
-            for part in (
-                chunks.beginnings(slid, _place_of_fault(run)) if _is_beyond_timing(run) else ()
-            ):
-                if (
-                    shorter := self._first_to_pass(adapter.ways(part), run, whole)
-                ).verdict.accepted:
-                    run = shorter
-                    break
+            found = run.verdict.findings[0]
+            run = self._held_back(adapter, adapter.slid(chunk, self.slide), run, whole)
             if run.verdict.accepted:
                 self._tell(run, Cause.HELD_BACK, f"it is held back: {found.message}", whole, found)
         if run.verdict.accepted:
             run.verdict, run.goal = run.verdict.telling_of(*changes), _goal(asked)
         return run
+
+    def _held_back(self, adapter: Adapter, slid: Trajectory, run: Run, asked: Trajectory) -> Run:
+        """All of the chunk that has slid, or else as much of it as passes."""
+        run = self._first_to_pass(adapter.ways(slid), run, asked)
+        if not (_is_beyond_timing(run) and run.curve):
+            return run
+        fault = run.curve.sample(run.verdict.findings[0].time or 0.0)[0]
+        ways = chain.from_iterable(map(adapter.ways, chunks.beginnings(slid, fault)))
+        return self._first_to_pass(ways, run, asked)
 
     def _tell(
         self, run: Run, cause: Cause, change: str, asked: Trajectory | Array, by: Finding | None
@@ -212,8 +205,3 @@ def _is_beyond_timing(run: Run) -> bool:
 
 def _goal(asked: Trajectory) -> dict[str, float]:
     return dict(zip(asked.joints, asked.values[0, :, -1].tolist(), strict=True))
-
-
-def _place_of_fault(run: Run) -> Array:
-    assert run.curve
-    return np.asarray(run.curve.sample(run.verdict.findings[0].time or 0.0)[0])

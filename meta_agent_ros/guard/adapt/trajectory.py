@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from meta_agent_ros.guard.adapt.chunks import blended
+from meta_agent_ros.guard.adapt.chunks import Slide, blended, slid_along
 from meta_agent_ros.guard.adapt.follower import Follower
 from meta_agent_ros.guard.adapt.retiming import Retiming
 from meta_agent_ros.guard.adapt.targets import Targets
@@ -99,9 +99,17 @@ class Adapter:
         if stop := self._transition(there, None):
             yield Way(followed_by(near, stop), _STOPS_SHORT)
 
-    def ways_to(self, goal: Array) -> Iterator[Way]:
-        if move := self._transition(self.start, _resting(goal)):
+    def ways_past(self, targets: Targets, now: float, slide: Slide) -> Iterator[Way]:
+        """To rest, as near to the target as sliding along the obstacles leads."""
+        start, follower = self._start_near(targets.positions[-1]), self._follower
+        speeds = np.where(targets.at(now).is_far, follower.approach_speed, follower.velocity)
+        gaps, reach = targets.positions[-1] - start[0], speeds * self.safety.command_timeout
+        goal = start[0] + slide(start[0], gaps.clip(-reach, reach), gaps)
+        if move := self._transition(start, _resting(goal), speeds=speeds):
             yield Way(move, "")
+
+    def slid(self, chunk: Trajectory, slide: Slide) -> Trajectory:
+        return slid_along(chunk, self._start_near(chunk.values[0, :, 0])[0], slide)
 
     def ways_to_rest(self) -> Iterator[Way]:
         if stop := self._transition(self.start, None):

@@ -1,7 +1,7 @@
 """The limits that recorded targets need, and the profile's lines that would let them pass."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.offline.replay import Judged
 from meta_agent_ros.guard.offline.rest_poses import RestPoses
-from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.motion.trajectory import MAX_MAGNITUDE, Array
 from meta_agent_ros.validation.verdict import Cause
 
 _KEYS = "min_position", "max_position", "max_velocity", "max_acceleration"
 _BLOCK = 512  # targets that are kept at a time
+_MISTAKE = 0.15  # of its range, by which a target that is outside it is taken for a mistake
 _SPARE = 1.1  # times a rate that is needed, so that the guard can also correct
 
 
@@ -36,6 +37,11 @@ class Needs:
         self._streams: dict[str, list[list[float]]] = {}  # by controller: a time, then targets
         self._acted: set[str] = set()  # the words for each limit that a check has named
         self._unadapted: set[str] = set()
+        self._joints = {name: each.joints for name, each in guard.profile.controllers.items()}
+        self._plausible = {}
+        for name, joint in guard.profile.limits.items():
+            low, high = joint.nearest(-MAX_MAGNITUDE), joint.nearest(MAX_MAGNITUDE)
+            self._plausible[name] = low - (high - low) * _MISTAKE, high + (high - low) * _MISTAKE
 
     def add(self, judged: Judged) -> None:
         verdict, name = judged.verdict, judged.controller
@@ -45,11 +51,12 @@ class Needs:
             if verdict.adapt_would_pass and name:
                 self._unadapted.add(name)
         is_wild = any(each.cause is Cause.OUTLIER for each in verdict.interventions)
-        if is_wild or not (verdict.accepted or verdict.adapt_would_pass):
+        if judged.run and (path := judged.run.asked):
+            if all(self._is_meant(path.joints, end(path.values[0], 1)) for end in (np.min, np.max)):
+                self._take(path.joints, path.times, path.values[0].T)
+        elif is_wild or not (judged.target and self._is_meant(self._joints[name], judged.target)):
             self._fold(name, is_over=True)
-        elif judged.run and (path := judged.run.asked):
-            self._take(path.joints, path.times, path.values[0].T)
-        elif judged.target:
+        else:
             rows = self._streams.get(name)
             if rows and judged.time - rows[-1][0] > self._profile.safety.command_timeout:
                 self._fold(name, is_over=True)
@@ -104,12 +111,19 @@ class Needs:
         }
         return {section: content for section, content in lines.items() if content}
 
+    def _is_meant(self, joints: Sequence[str], positions: Sequence[float]) -> bool:
+        """No limit is suggested for what is no number, or is in other units."""
+        return len(joints) == len(positions) and all(
+            self._plausible[name][0] < position < self._plausible[name][1]
+            for name, position in zip(joints, positions, strict=True)
+        )
+
     def _fold(self, name: str, is_over: bool) -> None:
         """The times are made even, since the guard takes the jitter out too."""
         if rows := self._streams.pop(name, None):
             table = np.array(rows)
             times = np.linspace(table[0, 0], table[-1, 0], len(table))
-            self._take(self._profile.controllers[name].joints, times, table[:, 1:])
+            self._take(self._joints[name], times, table[:, 1:])
             if not is_over:
                 self._streams[name] = rows[-2:]
 

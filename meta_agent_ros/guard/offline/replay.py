@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,9 +114,10 @@ class Replay:
             self._stand_in_for_states()
         verdict = inputs.take_streamed(self.guard, message, name)
         self.follow(name)
-        is_a_target = self.profile.controllers[name].kind == "position"
-        is_a_target &= verdict.accepted or verdict.adapt_would_pass
-        target = list(inputs.streamed_values(self.profile, message, name)) if is_a_target else []
+        target: Sequence[float] = ()
+        if self.profile.controllers[name].kind == "position":
+            with suppress(RejectionError):
+                target = list(inputs.streamed_values(self.profile, message, name))
         return Judged("", verdict, "", self.time, name, target)
 
     def advance(self, time: float, measured: bool) -> None:
