@@ -7,6 +7,8 @@ import pytest
 from shaped_arm import LINKS, READY, shaped, shaped_robot, tool_pose, true_positions
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.guard.outputs import NoOutputs
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.sim.robot import SimulatedRobot
@@ -196,3 +198,13 @@ def test_an_arm_that_rests_folded_can_leave_and_come_back_but_touch_nowhere_else
 def test_a_rest_pose_that_makes_no_sense_is_refused(tmp_path, changed, said):
     with pytest.raises(InputError, match=said):
         robot_with(tmp_path, collision=rest_pose(**changed))
+
+
+def test_a_guard_that_runs_late_does_not_blame_the_sender(tmp_path):
+    profile, now = shaped(tmp_path, ("position",), adapt=True, collision=False)[0], 0.0
+    guard = Guard(HardwareProfile.model_validate(profile), lambda: now, NoOutputs())
+    for index in range(20):
+        now = index * 0.055
+        guard.robot_state.joints.update(list(LINKS), READY.tolist(), [0.0] * 6, (), now)
+        assert not guard.stream("arm", (READY + 0.001 * index).tolist()).is_held_back
+        guard.streams.smooth()

@@ -155,7 +155,7 @@ class GuardedPositionPort(GuardedPort, PositionPort):
     def skip_to(self, time: float) -> None:
         if self.state in MOVING:
             self._move_along(time - self.period)
-            self.stepped_at = time
+            self._credit, self.stepped_at = max(self._time_credit(time), self._credit), time
 
     def motion(self, now: float) -> Array:
         self._follow_silence(now)
