@@ -1,17 +1,19 @@
 """Keeps every link clear of the others, of the floor and of the zones, at every moment."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from meta_agent_ros.guard.checks.interface import Check, Excess, Instant, Path
+from meta_agent_ros.guard.checks.interface import SLIDING_MARGIN, Check, Excess, Instant, Path
 from meta_agent_ros.guard.checks.space.movements import Movement, Remainder
 from meta_agent_ros.guard.checks.space.proof import Claim, TooNear, Tube
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding
 
 if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.body import Body
     from meta_agent_ros.guard.checks.space.pairs import Watched
 
 # A pair that sets out within this of its clearance, or nearer, may only move apart. Its way may
@@ -21,6 +23,7 @@ _PROBE = 2e-3  # metres along a stream's way, where it is seen whether a pair mo
 _LEVEL = 1e-6  # metres; a pair that comes no nearer than this slides along
 _POSES_FOR_A_PATH = 400_000
 _POSES_FOR_AN_INSTANT = 250  # a stream is judged beside the e-stop, so this is a few milliseconds
+_IF_AT_REST = "; if the robot rests so, list the pair under collision.rest_poses"
 
 
 class Collision(Check):
@@ -58,6 +61,13 @@ class Collision(Check):
         if finding := judge.first_fault(ahead[judge.columns], lambda n: n > _POSES_FOR_AN_INSTANT):
             yield finding
 
+    def nearby(self, body: "Body", position: Array, step: Array) -> Iterator[tuple[float, Array]]:
+        scene, least = body.watched.scene, body.watched.clearances + SLIDING_MARGIN
+        reach = np.abs(step) @ scene.levers
+        within = np.where(reach > 0, least + reach, -np.inf)
+        pairs, distances, gradients = scene.gradients(position, within, least)
+        return zip(distances - least[pairs], gradients, strict=True)
+
 
 class _Judgement:
     def __init__(
@@ -81,7 +91,9 @@ class _Judgement:
         present = self._distances(self._pose, clearances + _DIP)
         if goal is not None and (near := present < clearances + _DIP).any():
             if fault := self._closes_in(goal, present, near):
-                return self._finding(fault, "it is too near already, and may only move away")
+                is_own = self._scene.parts[self._scene.pairs[fault.pair, 1]].link
+                remark = "it is too near already, and may only move away"
+                return self._finding(fault, remark + _IF_AT_REST * bool(is_own))
             dip = np.where(near, np.clip(np.abs(present) / 2, _LEAST_DIP, _DIP), _DIP)
             least, resolution = np.where(near, present - dip, clearances), dip / 4
         claim = Claim(self._scene, self._pose, self._movements, least, resolution)
@@ -131,6 +143,7 @@ class _Judgement:
             limit=clearance,
             unit="m",
             wording=f"{what} ({detail})",
+            involved=tuple(compress(self._scene.columns, self._scene.levers[:, fault.pair])),
         )
 
     def _moves(self, pair: int, movement: Movement) -> bool:
