@@ -75,7 +75,7 @@ public:
       // The joints did not go on while the loop stalled, so neither may the reference.
       period = std::min(period, longest_period_);
       const bool obeys = has_limits_ && sees;
-      take_steps(measured, obeys && !chained);
+      take_steps(measured, obeys && !chained, period);
       take_command(chained, obeys && !report_.stopped, period);
       if (interface_ == Interface::EFFORT) {
         move_by_effort(measured, sees, period);
@@ -139,7 +139,7 @@ private:
     started_ = true;
   }
 
-  void take_steps(const Measured & measured, bool obeys)
+  void take_steps(const Measured & measured, bool obeys, double period)
   {
     // Once the guard has latched, its steps are its stop. An effort joint is stopped better here.
     obeys = obeys && (latched ? interface_ != Interface::EFFORT : !estop);
@@ -161,7 +161,8 @@ private:
       }
       const Step * before = source_ == Source::STEPS ? &segment_.step() : nullptr;
       const Segment next(*step, std::min(start, now_), before, limits_);
-      if (interface_ == Interface::POSITION && !is_near(next.at(now_, limits_.count), measured)) {
+      const Target target = next.at(now_, limits_.count);
+      if (interface_ == Interface::POSITION && !is_near(target, measured, period)) {
         ++report_.refused_steps;
       } else {
         segment_ = next;
@@ -172,13 +173,13 @@ private:
   }
 
   // Nobody has checked the way to a step that is far off, as one is after many were lost.
-  bool is_near(const Target & target, const Measured & measured) const
+  bool is_near(const Target & target, const Measured & measured, double period) const
   {
     for (std::size_t i = 0; i < limits_.count; ++i) {
       const JointLimits & joint = limits_.joints[i];
+      const double before = target.position[i] - target.velocity[i] * period;
       const double gap = std::min(
-        std::abs(target.position[i] - report_.reference.position[i]),
-        std::abs(target.position[i] - measured.position[i]));
+        std::abs(before - report_.reference.position[i]), std::abs(before - measured.position[i]));
       const double speed = target.velocity[i] - report_.reference.velocity[i];
       if (gap + speed * speed / (2 * joint.acceleration) > joint.max_deviation) {
         return false;

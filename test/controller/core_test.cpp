@@ -242,6 +242,16 @@ TEST(a_stream_that_went_on_without_it_is_not_chased)
   CHECK(std::abs(arm.measured.position[0] - rest) < 1e-6 && arm.report.refused_steps == 50);
 }
 
+TEST(a_cycle_s_own_travel_does_not_count_as_straying)
+{
+  Arm arm(Interface::POSITION, false);
+  Limits limits = two_joints();
+  limits.joints[0].max_deviation = limits.joints[1].max_deviation = 0.002;
+  arm.loop->new_limits.put(limits);
+  play(arm, 0.8);
+  CHECK(arm.measured.velocity[0] * PERIOD > 0.002 && arm.report.refused_steps == 0);
+}
+
 TEST(a_sender_whose_clock_is_set_back_is_still_played)
 {
   Arm arm(Interface::VELOCITY);

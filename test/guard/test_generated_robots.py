@@ -5,13 +5,15 @@ import re
 import pytest
 from generated_runs import BLIND, PLAIN, Run
 
-RUNS = 25
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("robot")
+    runs = (Run(seed, folder) for seed in range(200))
+    return [each.play() for each in runs if each.result.group != BLIND]
 
 
-@pytest.mark.parametrize("first", range(0, 200, RUNS))
-def test_no_harm_is_done_and_feasible_commands_pass(first, tmp_path):
-    runs = (Run(seed, tmp_path) for seed in range(first, first + RUNS))
-    results = [each.play() for each in runs if each.result.group != BLIND]
+def test_no_harm_is_done(results):
     faults = [(each, fault) for each in results for fault in each.faults]
     # On efforts a rate can pass its limit before it is seen and braked.
     assert not [
@@ -19,8 +21,11 @@ def test_no_harm_is_done_and_feasible_commands_pass(first, tmp_path):
         for each, fault in faults
         if each.group == PLAIN or not re.search(r"^effort \w+: (velocity|acceleration) ", fault)
     ]
+
+
+def test_feasible_commands_pass(results):
     feasible = sum(each.feasible for each in results)
-    assert feasible > 100 and sum(each.hindered for each in results) <= 0.01 * feasible
+    assert feasible > 5000 and sum(each.hindered for each in results) <= 0.01 * feasible
 
 
 @pytest.mark.parametrize(

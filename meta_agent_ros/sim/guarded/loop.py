@@ -89,7 +89,7 @@ class GuardedController(StreamController):
             self._start(measured, limits)
         if limits and self._has_started:
             self._now += period
-            self._take_steps(measured, limits)
+            self._take_steps(measured, limits, period)
             self._take_command(limits)
             move = self._move_by_effort if self._kind == "effort" else self._move
             super().command(move(measured, limits, period).tolist())
@@ -117,7 +117,7 @@ class GuardedController(StreamController):
         self._motion.limited |= Limited.NOT_FINITE.value
         return False
 
-    def _take_steps(self, measured: Array, limits: Limits) -> None:
+    def _take_steps(self, measured: Array, limits: Limits, period: float) -> None:
         obeys = self._has_limits and (self._kind != "effort" if self.latched else not self.estop)
         self._waiting += [
             step
@@ -133,14 +133,16 @@ class GuardedController(StreamController):
                 return
             before = self._source.step if isinstance(self._source, Segment) else None
             segment = Segment(self._waiting.popleft(), min(start, self._now), before, limits)
-            if self._kind == "position" and self._is_far(segment.at(self._now), measured, limits):
+            target = segment.at(self._now)
+            if self._kind == "position" and self._is_far(target, measured, limits, period):
                 self._refused_steps += 1
             else:
                 self._source, self._refused_steps = segment, 0
 
-    def _is_far(self, target: Target, measured: Array, limits: Limits) -> bool:
+    def _is_far(self, target: Target, measured: Array, limits: Limits, period: float) -> bool:
         assert target.position is not None
-        gap = np.abs(target.position - [self._motion.position, measured[0]]).min(axis=0)
+        before = target.position - target.velocity * period
+        gap = np.abs(before - [self._motion.position, measured[0]]).min(axis=0)
         speed = target.velocity - self._motion.velocity
         return bool((gap + speed * speed / (2 * limits.acceleration) > limits.max_deviation).any())
 
