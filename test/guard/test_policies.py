@@ -8,6 +8,7 @@ from shaped_arm import LINKS, READY, shaped, shaped_robot, tool_pose, true_posit
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.core import Guard
+from meta_agent_ros.guard.offline.rest_poses import RestPoses
 from meta_agent_ros.guard.outputs import NoOutputs
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
@@ -198,6 +199,24 @@ def test_an_arm_that_rests_folded_can_leave_and_come_back_but_touch_nowhere_else
 def test_a_rest_pose_that_makes_no_sense_is_refused(tmp_path, changed, said):
     with pytest.raises(InputError, match=said):
         robot_with(tmp_path, collision=rest_pose(**changed))
+
+
+def test_an_episode_that_ends_in_the_floor_gets_no_rest_pose(tmp_path):
+    robot = robot_with(tmp_path, collision={"floor": tool_pose(READY)[2, 3] + 0.01})
+    poses = RestPoses(robot.guard)
+    poses.add(robot.profile.controllers["arm"].joints, np.array([READY]))
+    poses.end_episode()
+    assert poses.suggested() == {}
+
+
+def test_targets_that_leap_behind_a_joint_are_not_called_its_overshoot(tmp_path):
+    robot, rows = robot_with(tmp_path), np.tile(READY, (20, 1)).astype(float)
+    rows[10:13, 0] += 2.0
+    causes = set()
+    for row in rows.tolist():
+        causes |= set(changes(robot.guard.stream("arm", row)))
+        robot.wait(1 / 30)
+    assert "far" in " ".join(causes) and "overshoot" not in " ".join(causes)
 
 
 def test_a_guard_that_runs_late_does_not_blame_the_sender(tmp_path):

@@ -181,7 +181,9 @@ class Follower:
         way, own = np.sign(velocity), reference.velocity
         furthest = np.maximum(way * reference.newest, way * reference.position)
         furthest += np.maximum(way * own, 0) ** 2 / (2 * limits.braking)
-        beyond = way * position + velocity**2 / (2 * limits.acceleration) - furthest
+        braking = velocity**2 / (2 * limits.acceleration)
+        # A target that has leapt to behind the joint is no overshoot of the joint's.
+        beyond = np.minimum(way * position + braking - furthest, braking)
         if (passes := beyond > limits.tolerance).any():
             index = int((beyond / limits.tolerance).argmax())
             size = f"{beyond[index]:.2g} {limits.joints[index].unit()}"

@@ -69,14 +69,14 @@ class RestPoses:
         return {"joints": ranges, "touching": sorted(map(list, touching))}
 
     def _note_until_clear(self, poses: Iterable[Array]) -> None:
-        """An obstacle is never excused, but an arm may rest on the floor."""
+        """Only the robot's own parts are excused. Beyond the floor, a rest pose would be a dive."""
         for pose in poses:
             assert self._body
             scene, clearances = self._body.watched.scene, self._body.watched.clearances
             near = clearances + _NEAR
             pairs = np.flatnonzero(scene.distances(pose[None], near[None], clearances)[0] < near)
             others = ((int(pair), scene.parts[scene.pairs[pair, 1]]) for pair in pairs)
-            if not (own := [pair for pair, part in others if part.link or part.name == "floor"]):
+            if not (own := [pair for pair, part in others if part.link]):
                 return
             for pair in own:
                 low, high = self._ranges.get(pair, (pose, pose))

@@ -121,7 +121,7 @@ def _joint_of(motor: str, given: str | None, profile: HardwareProfile) -> tuple[
     found = [motor] if motor in profile.joints else list(filter(pattern.fullmatch, profile.joints))
     if len(found) != 1:
         cause = f"could be {' or '.join(found)}" if found else "is no joint of the profile"
-        raise InputError(f"{motor} {cause}; map it, as in {motor}=JOINT")
+        raise InputError(f"{motor} {cause}; map it, as in --joint {motor}=JOINT")
     return found[0], 1.0, 0.0
 
 
@@ -137,7 +137,9 @@ def _controller(profile: HardwareProfile, joints: list[str], wanted: str) -> str
         raise InputError(f"{' and '.join(fitting)} each have these joints; name the controller")
     if not fitting:
         named = f"named {wanted} " if wanted else ""
-        raise InputError(f"no position controller {named}has exactly {', '.join(joints)}")
+        theirs = (c.joints for c in profile.controllers.values() if c.kind == "position")
+        others = "".join(f"; one has {', '.join(own)}" for own in theirs)
+        raise InputError(f"no position controller {named}has exactly {', '.join(joints)}{others}")
     return fitting[0]
 
 
@@ -153,7 +155,9 @@ def _spans(
     document = load_document(options.calibration)
     calibration = document.validate(RootModel[dict[str, _Motor]]).root
     for motor in motors:
-        if not (own := calibration.get(motor)) or own.range_min >= own.range_max:
+        if not (own := calibration.get(motor)):
+            raise document.error((), f"it has no motor {motor}, but {', '.join(calibration)}")
+        if own.range_min >= own.range_max:
             raise document.error((motor,), "expected a range_min below its range_max")
         if own.drive_mode and motor not in (options.joints or {}):
             cause = f"its direction is in doubt; map it, as {motor}=JOINT or {motor}=-JOINT"
