@@ -22,7 +22,9 @@ Certainty = Literal["sure", "likely", "unknown"]
 _MACHINE = "machine_stalled", "hardware_fault", "clock_jump"
 _FALSE_STATES = "rival_publishers", "state_leap", "state_frozen", "joint_state_invalid"
 _ARRIVALS = "late_messages", "topic_stalled", "process_stalled"
-_SENSORS = "sensor_invalid", "sensor_glitch", "sensor_jump", "sensor_trend", "sensor_at_limit"
+_SENSORS = tuple(
+    f"sensor_{how}" for how in ("rivals", "invalid", "glitch", "jump", "trend", "at_limit")
+)
 _COMMANDS = "around_the_guard", "rival_commanders", "stale_commands"
 _JOINTS = "joint_reversed", "external_force", "loop_oscillates", "joint_saturated", "joint_lags"
 _VISIBLE = *_COMMANDS, *_JOINTS[:-1], "base_weaves"  # what makes a person stop a robot

@@ -20,6 +20,7 @@ _SAME_STAMP_FOR = 0.25
 _LEAST_TURNS = 6  # of two senders, each within a second of the other
 _LEAST_WEAVE = 0.2  # rad/s, from peak to trough
 _REPEATED = 0.05  # seconds within which the guard repeats what it has sent
+_AT_ONCE = 0.001  # a message that left so near a repeat is the guard's, whoever is named
 _UNCOMMANDED_FOR = 0.1  # seconds for which a reference moves while the guard commands nothing
 
 
@@ -132,9 +133,8 @@ def _around_the_guard(window: Window, name: str) -> Iterator[Finding]:
     foreign, nodes = [], set()
     for each in window.on(topic):
         possible = _possible_nodes(each.sender)
-        if possible - ours and not (
-            possible & ours and (abs(repeats - each.sent) < _REPEATED).any()
-        ):
+        near = _REPEATED if possible & ours else _AT_ONCE
+        if possible - ours and not (abs(repeats - each.sent) < near).any():
             foreign.append(each)
             nodes |= possible - ours
     if foreign:

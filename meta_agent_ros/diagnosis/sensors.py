@@ -1,14 +1,16 @@
-"""A sensor outside its range: one bad sample, a jump, a trend, or noise near the limit."""
+"""A sensor outside its range: one bad sample, a jump, a trend, noise, or two publishers."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
-from meta_agent_ros.diagnosis.finding import Finding
+from meta_agent_ros.diagnosis.finding import Finding, listed
 from meta_agent_ros.diagnosis.window import Window, stretches
 from meta_agent_ros.hardware.motion.messages import reading_of
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.sensor import Sensor
+from meta_agent_ros.recordings.heard import Heard
 
 _RECENT = 5  # samples
 _GLITCH = 2  # samples at most
@@ -35,12 +37,24 @@ def sensor_findings(window: Window) -> Iterator[Finding]:
             remedy = "check the sensor, its driver, and its field in the profile"
             yield Finding("sensor_invalid", name, cause, remedy).during(*time[invalid][[0, -1]])
         time, values = time[~invalid], values[~invalid]
+        if len(time) and len(senders := window.senders(window.resolve(sensor.topic))) > 1:
+            cause = f"{listed(senders)} all publish on {sensor.topic}, which reads from"
+            cause += f" {values.min():.4g} to {values.max():.4g} {sensor.unit}"
+            remedy = "give each a topic of its own; any one of them may be the true reading"
+            if _take_turns(window.on(sensor.topic)):
+                yield Finding("sensor_rivals", name, cause, remedy).during(time[0], time[-1])
+                continue
         for sign, limit in (1, sensor.max), (-1, sensor.min):
             for first, last in stretches(sign * (values - limit) > 0) if limit is not None else ():
                 kind, how = _course(time, values, first, last, sensor.unit)
                 cause = f"it read {values[first]:.4g} {sensor.unit}, past its limit of {limit:g}"
                 found = Finding(kind, name, f"{cause}: {how}", _REMEDIES[kind])
                 yield found.during(time[first], time[last])
+
+
+def _take_turns(heard: list[Heard]) -> bool:
+    """A driver that was restarted is another sender too, but only once."""
+    return sum(one.sender != other.sender for one, other in pairwise(heard)) > 1
 
 
 def _course(time: Array, values: Array, first: int, last: int, unit: str) -> tuple[str, str]:

@@ -156,4 +156,5 @@ def _opened(path: Path) -> Iterator[Any]:
     except InputError:
         raise
     except Exception as error:  # a damaged bag surfaces as any of its storage layers' errors
-        raise InputError(f"{path}: not a readable rosbag: {error}") from error
+        remedy = "; if its recorder was killed, `mcap recover` mends it" * ("magic" in str(error))
+        raise InputError(f"{path}: not a readable rosbag: {error}{remedy}") from error

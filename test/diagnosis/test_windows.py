@@ -85,6 +85,13 @@ def test_sensor_out_of_range_is_told_by_its_course(reading, kind, seed):
     assert (named.kind, named.subject, certainty) == (kind, "elbow_motor", "sure")
 
 
+def test_second_publisher_of_a_sensor_is_not_taken_for_noise():
+    own = [temperature(t, 34.5)._replace(sender="/driver") for t in every(0.1)]
+    other = [temperature(t + 0.05, 95.0)._replace(sender="/probe") for t in every(0.1)]
+    named, _ = cause(STILL + own + other, TOO_HOT)
+    assert named.kind == "sensor_rivals" and "/probe" in named.cause
+
+
 def test_what_happened_in_the_middle_of_a_window_is_reported():
     away = [state(t, [3.2 * np.sin(t * np.pi / 6) ** 2, *HOME[1:]]) for t in every(0.01)]
     out = found(away)["joint_out_of_range"]
