@@ -90,12 +90,13 @@ def test_a_flat_mesh_is_given_a_thickness(tmp_path):
         ('<mesh filename="a.ply"/>', "expected an STL, OBJ or DAE"),
         ('<mesh filename="box.stl" scale="1000 1000 1000"/>', "is it in millimetres?"),
         ('<box size="1 nan 1"/>', "<box size>: expected 3 numbers"),
-        ('<capsule radius="1" length="1"/>', "<capsule> is not a box"),
+        ('<cone radius="1" length="1"/>', "<cone> is not a box"),
         ("", "needs one shape"),
     ],
 )
 def test_a_shape_that_cannot_be_read_is_named_with_its_link(tmp_path, geometry, cause):
     BOX.export(tmp_path / "box.stl")
+    BOX.export(tmp_path / "a.ply")
     (tmp_path / "cut.stl").write_bytes((tmp_path / "box.stl").read_bytes()[:-60])
     with pytest.raises(InputError, match="link arm: ") as raised:
         hull_of(tmp_path, geometry)
