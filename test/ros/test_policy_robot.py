@@ -22,7 +22,9 @@ FEATURES = [f"{name}.pos" for name in reversed(JOINTS)]
 
 
 def test_actions_in_degrees_move_the_joints_and_each_change_is_published_and_counted(tmp_path):
-    with running(tmp_path, "sim", adapting_arm("position")) as graph:
+    profile, settings = adapting_arm("position")
+    # Two nodes of this process hear the states, and on a busy machine fall behind faster ones.
+    with running(tmp_path, "sim", (profile, settings | {"state_rate": 50})) as graph:
         verdicts = graph.listen(msg.Verdict, "guard/verdicts")
         diagnostics = graph.listen(DiagnosticArray, "/diagnostics")
         robot = PolicyRobot(FEATURES, MappingOptions("degrees"), graph.namespace)
