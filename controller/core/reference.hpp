@@ -31,13 +31,16 @@ struct Reference
     // The target's own acceleration comes first, and catching up gets what is left. Otherwise one
     // joint that catches up would hold the others back, and all would leave the checked way.
     Vector planned{};
-    double share = 1;
+    double share = 1, excess = 1;
+    for (std::size_t i = 0; i < limits.count; ++i) {
+      excess = std::max(excess, std::abs(target.acceleration[i]) / limits.joints[i].acceleration);
+    }
     for (std::size_t i = 0; i < limits.count; ++i) {
       const double full = limits.joints[i].acceleration;
       // The braking is less than its usual share where the motor cannot give the stated limit.
       const double own = std::min(ACCELERATION_SHARE * full, OVER_BRAKING * limits.joints[i].braking);
       const double most = period * std::clamp(std::abs(target.acceleration[i]), own, full);
-      const double change = std::clamp(period * target.acceleration[i], -most, most);
+      const double change = std::clamp(period * target.acceleration[i] / excess, -most, most);
       planned[i] = velocity[i] + change;
       const double more = wanted[i] - planned[i], room = most - std::copysign(1, more) * change;
       if (std::abs(more) > room + 1e-12) {

@@ -93,6 +93,17 @@ def test_after_lost_steps_the_guard_goes_on_from_where_the_controller_is():
     assert not robot.stop_reason() and not robot.simulator.violations()
 
 
+def test_joints_whose_controller_refuses_every_step_are_not_taken_for_frozen(monkeypatch):
+    robot = simulated(*guarded("position", adapt=True))
+    stream(robot, "position", 0, 0.3, rate=25)
+    monkeypatch.setattr(
+        robot.simulator.joints.controllers.guarded["arm"], "_is_far", lambda *_: True
+    )
+    stream(robot, "position", 0.3, 3.0, rate=25)
+    assert robot.guard.robot_state.controllers["arm"].guarded.refused_steps
+    assert not robot.stop_reason()
+
+
 def test_policy_lags_no_more_than_on_a_plain_controller():
     lags = []
     for unprotected in True, False:

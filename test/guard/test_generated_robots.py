@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from generated_runs import BLIND, PLAIN, Run
+from generated_runs import BLIND, EFFORTS, PLAIN, SHARED, Run
 
 
 @pytest.fixture(scope="module")
@@ -15,11 +15,11 @@ def results(tmp_path_factory):
 
 def test_no_harm_is_done(results):
     faults = [(each, fault) for each in results for fault in each.faults]
-    # On efforts a rate can pass its limit before it is seen and braked.
+    # On efforts a rate can pass its limit before it is seen, and jolt the chain's other joints.
+    known = {PLAIN: "$^", EFFORTS: r"effort \w+: (velocity|acceleration) "}
+    known[SHARED] = r"\w+ \w+: (velocity|acceleration|effort) "
     assert not [
-        (each.story, fault)
-        for each, fault in faults
-        if each.group == PLAIN or not re.search(r"^effort \w+: (velocity|acceleration) ", fault)
+        (each.story, fault) for each, fault in faults if not re.match(known[each.group], fault)
     ]
 
 

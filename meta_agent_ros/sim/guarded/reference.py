@@ -33,7 +33,8 @@ class Reference:
         full = limits.acceleration * period
         own = np.minimum(ACCELERATION_SHARE * full, _OVER_BRAKING * limits.braking * period)
         most = np.clip(np.abs(target.acceleration) * period, own, full)
-        change = np.clip(target.acceleration * period, -most, most)
+        change = target.acceleration * period
+        change = np.clip(change / max(np.max(np.abs(change) / full), 1.0), -most, most)
         more = wanted - (self.velocity + change)
         room = most - np.copysign(1, more) * change + 1e-12
         free = self.velocity + change + self._scaled(more, room, Limited.ACCELERATION)
