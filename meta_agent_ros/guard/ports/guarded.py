@@ -161,6 +161,12 @@ class GuardedPositionPort(GuardedPort, PositionPort):
         self._follow_silence(now)
         return super().motion(now)
 
+    def commanded_velocities(self, now: float) -> Sequence[float]:
+        """Joints whose controller refuses the steps are not frozen for standing still."""
+        if (report := self.status.guarded) and report.refused_steps:
+            return report.velocities
+        return super().commanded_velocities(now)
+
     def tick(self, now: float, is_latched: bool) -> Finding | None:
         self._follow_silence(now)
         warning = self._follow_refusal(now)
