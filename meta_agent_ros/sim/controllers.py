@@ -144,6 +144,9 @@ class Controllers:
         self.measured = self._arm.read_encoders()
         commands = np.full((4, len(self._arm.names)), np.nan)
         for controller, columns, obeyed in self._shares:
+            is_waiting = isinstance(controller, GuardedController) and not controller.has_started
+            if is_waiting and not obeyed.any():  # it is costly, and begins anew when it takes over
+                continue
             controller.update(self.measured[:, columns], self.period)
             commands[:, columns[obeyed]] = controller.commands[:, obeyed]
         self.drives.command(commands, self.period)

@@ -53,7 +53,7 @@ class GuardedController(StreamController):
         super().hold(positions)
         self._motion = Reference(len(self.joints))
         self._efforts: effort_joints.EffortJoints | None = None
-        self._has_started = False
+        self.has_started = False
         self._source: Segment | Array | None = None  # the guard's step, or another's command
         self._new_steps: list[GuardedStep] = []
         self._new_command: Sequence[float] | None = None
@@ -85,9 +85,9 @@ class GuardedController(StreamController):
 
     def update(self, measured: Array, period: float) -> None:
         limits = self._limits
-        if limits and self._has_limits and not self._has_started:
+        if limits and self._has_limits and not self.has_started:
             self._start(measured, limits)
-        if limits and self._has_started:
+        if limits and self.has_started:
             self._now += period
             self._take_steps(measured, limits, period)
             self._take_command(limits)
@@ -95,7 +95,7 @@ class GuardedController(StreamController):
             super().command(move(measured, limits, period).tolist())
         self._new_steps, self._new_command = [], None
         super().update(measured, period)
-        if not self._has_started and not self.pids and self._kind != "velocity":
+        if not self.has_started and not self.pids and self._kind != "velocity":
             self.commands[:] = np.nan
 
     @property
@@ -109,7 +109,7 @@ class GuardedController(StreamController):
         if self._kind == "effort":
             load = np.where(limits.gravity_compensated, 0.0, self.load)
             self._efforts = effort_joints.EffortJoints(load, velocity, limits, self._motion.limited)
-        self._has_started = True
+        self.has_started = True
 
     def _are_usable(self, *rows: Sequence[float]) -> bool:
         if all(len(row) == len(self.joints) and are_usable(row) for row in rows):
