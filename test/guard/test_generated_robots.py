@@ -5,6 +5,8 @@ import re
 import pytest
 from generated_runs import BLIND, EFFORTS, PLAIN, SHARED, Run
 
+pytestmark = pytest.mark.timeout(900)  # the fixture makes all of the runs
+
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
