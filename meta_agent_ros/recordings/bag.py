@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from meta_agent_ros.documents import parse_document, read_bytes
-from meta_agent_ros.errors import InputError, import_extra
+from meta_agent_ros.errors import InputError
 from meta_agent_ros.recordings.joint_states import JointStateReader
 from meta_agent_ros.recordings.series import Samples, Series, on_one_clock
 
@@ -132,8 +132,8 @@ def _no_topic(path: Path, name: str, topics: Iterable[str]) -> InputError:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
-    highlevel = import_extra("rosbags.highlevel", "bags")
-    types = import_extra("rosbags.typesys", "bags")
+    from rosbags import highlevel, typesys
+
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
@@ -148,7 +148,7 @@ def _opened(path: Path) -> Iterator[Any]:
             raise InputError(f"{path}: not a rosbag: it has no {_METADATA}, .mcap or .db3 file")
     try:
         # Bags from before Iron carry no message definitions.
-        standard = types.get_typestore(types.Stores.ROS2_JAZZY)
+        standard = typesys.get_typestore(typesys.Stores.ROS2_JAZZY)
         with highlevel.AnyReader(paths, default_typestore=standard) as reader:
             if not all(isinstance(connection.topic, str) for connection in reader.connections):
                 raise ValueError("a topic has no name")

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from meta_agent_ros.errors import import_extra
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.robot.protocol import Recording
 
@@ -50,8 +49,8 @@ def topic_of(signal: str) -> str:
 
 def as_bag(recordings: Sequence[Recording], others: Mapping[str, Series]) -> dict[str, bytes]:
     """The files of its folder. It has /joint_states, /reference and a Float64 for each other."""
-    rosbag2 = import_extra("rosbags.rosbag2", "bags")
-    typesys = import_extra("rosbags.typesys", "bags")
+    from rosbags import rosbag2, typesys
+
     store = typesys.get_typestore(typesys.Stores.ROS2_JAZZY)
     messages = sorted(_messages(store.types, recordings, others), key=lambda each: each[0])
     with tempfile.TemporaryDirectory() as scratch:

@@ -9,7 +9,8 @@ from xml.etree.ElementTree import Element
 
 from defusedxml import DefusedXmlException, ElementTree
 
-PARAMETERS = "ros__parameters"
+from meta_agent_ros.yaml_editing import PARAMETERS
+
 _ROS_1 = {"type": "exec", "ns": "namespace"}
 _VARIABLE = re.compile(r"\$\(var +([\w.-]+)\)")
 
