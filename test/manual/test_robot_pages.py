@@ -28,7 +28,10 @@ STREAM = {"topic": "stream/commands", "joints": ["elbow"], "command_rate": 50}
 def graph(ros, tmp_path_factory):
     effort = STREAM | {"kind": "effort", "hold": {"elbow": {"kp": 50, "kd": 2}}}
     effort |= {"gravity_compensated": False}
-    more = {"elbow_effort": effort | {"topic": "effort/commands"}}
+    more = {
+        "elbow_effort": effort | {"topic": "effort/commands"},
+        "elbow_position": STREAM | {"kind": "position"},
+    }
     with patient_graph(tmp_path_factory.mktemp("graph"), more) as graph:
         yield graph
 
@@ -53,7 +56,7 @@ def test_a_tuning_reaches_the_robot_and_asks_first(words, graph, cli, monkeypatc
     words = [standing_in.get(word, word) for word in words]
     monkeypatch.setattr(sys, "stdin", io.StringIO("n\n"))
     code, _, err = cli(*words, "--require-approval", "--namespace", graph.namespace)
-    assert code == 1 and ("nothing to undo" if "--undo" in words else "not approved") in err
+    assert code == 1 and ("nothing to undo" if "--undo" in words else "not approved") in err, err
 
 
 def test_an_open_loop_experiment_over_ros_leaves_its_log(ros, cli, tmp_path):
