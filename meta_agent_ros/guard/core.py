@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.guard.checks.collision import UnderWay
 from meta_agent_ros.guard.checks.derived import completed
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.gains.leases import Leases, Reply, check_gains
@@ -32,6 +33,9 @@ from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.validation.hooks import HookChain, Stage
 from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError, Verdict
 
+if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.space.pairs import Watched
+
 _FAILURE_SHOWN = 3.0  # seconds; no longer, since clients wait for `unready` to be empty
 PortT = TypeVar("PortT", bound=Port)
 
@@ -56,9 +60,10 @@ class Guard(Pipeline):
         self.robot_state, outputs = RobotState(profile), outputs or NoOutputs()
         if self.shadow:
             self.robot_state.joints.doubt_nothing()
-        self.body = self.judge.body
+        self.body, self._report = self.judge.body, report
         self.interlocks: dict[str, str] = {}  # why nothing may move for now, by who says so
         context = Context(profile, self.robot_state, Gate(outputs, report), self.body, clock)
+        self._pose = context.pose
         self.ports: dict[str, Port] = {}
         self.unusable: dict[str, Verdict] = {}  # controllers for which a limit is missing
         for name, controller in profile.controllers.items():
@@ -103,6 +108,28 @@ class Guard(Pipeline):
     def cancel(self, run: Run) -> None:
         if run.outcome is None:
             self.supervisor.brake(CANCELLED, [self.ports[run.controller]])
+
+    def install_room(self, room: "Watched | None", fault: str) -> list[UnderWay]:
+        """A stream needs no more, since each of its steps is checked with its way to rest."""
+        assert self.body
+        self.body.room, now, under_way = room, self.clock(), []
+        self.interlocks.pop("room", None)
+        if fault:
+            self.interlocks["room"] = fault
+        for name, port in self.ports.items():
+            try:
+                if fault and port.moving(now):
+                    raise RejectionError(Finding(fault, quantity="stop"))
+                if room and port.run and (movement := port.movement(now)):
+                    around = self._pose(port.axes, now), port.movements_around(now)
+                    under_way.append(UnderWay(name, movement, *around))
+            except Exception as error:
+                self.halt(name, verdict_of(error))
+        return under_way
+
+    def halt(self, controller: str, verdict: Verdict) -> None:
+        self.supervisor.halt(verdict.message, controllers=(controller,))
+        self._report(controller, verdict)
 
     def stream(
         self,

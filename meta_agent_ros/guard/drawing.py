@@ -37,12 +37,6 @@ class Drawing(NamedTuple):
     path: Array  # (points, 3) of the tool, or of the link that is in trouble
 
 
-def root_link(body: Body) -> str:
-    children = {child.get("link") for child in body.robot.findall("joint/child")}
-    links = (link.get("name", "") for link in body.robot.findall("link"))
-    return next(name for name in links if name not in children)
-
-
 def room(profile: HardwareProfile, body: Body) -> Iterator[Solid]:
     workspace, collision = profile.workspace, profile.collision
     if workspace and workspace.box:

@@ -7,10 +7,11 @@ process for the other two, so that no check holds up a brake.
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from meta_agent_ros.guard.checks.collision import UnderWay
 from meta_agent_ros.guard.judge import Judge, require_a_move
-from meta_agent_ros.guard.run import Run, refused
+from meta_agent_ros.guard.run import Run, refused, verdict_of
 from meta_agent_ros.guard.trajectory.snapshot import StateSnapshot
 from meta_agent_ros.guard.trajectory.tolerances import Tolerances
 from meta_agent_ros.hardware.motion.grip import GripGoal
@@ -18,6 +19,9 @@ from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict
+
+if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.space.pairs import Watched
 
 _TRIES = 3  # to join a motion under way, each allowing for how long the last check took
 _LONGEST_ALLOWANCE = 10.0
@@ -61,6 +65,25 @@ class Pipeline(ABC):
 
     @abstractmethod
     def validate_gains(self, joint: str, gains: Gains) -> Verdict: ...
+
+    @abstractmethod
+    def install_room(self, room: "Watched | None", fault: str) -> list[UnderWay]:
+        """New commands are held to it from now on. Returns those that were checked without it."""
+
+    @abstractmethod
+    def halt(self, controller: str, verdict: Verdict) -> None:
+        """Brake it without latching, and say why."""
+
+    def change_room(self, room: "Watched | None", fault: str = "") -> None:
+        """To the planning scene's latest. With a `fault`, nothing moves until the next."""
+        assert self.judge.body
+        self.judge.body.room = room
+        for each in self.install_room(room, fault):
+            try:
+                if finding := each.obstacle(self.judge.body):
+                    raise RejectionError(finding)
+            except Exception as error:
+                self.halt(each.controller, verdict_of(error))
 
     def submit(
         self,

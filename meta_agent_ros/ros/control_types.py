@@ -33,6 +33,15 @@ def list_controllers_class() -> Any | None:
     return ListControllers
 
 
+def planning_scene_classes() -> tuple[Any, Any]:
+    """MoveIt's message and service. Nothing stands in for them."""
+    try:
+        names = "moveit_msgs/msg/PlanningScene", "moveit_msgs/srv/GetPlanningScene"
+        return message_class(names[0]), message_class(names[1])
+    except InputError as error:
+        raise InputError(f"collision.planning_scene: {error}; source MoveIt") from None
+
+
 def _installed_or(name: str, stand_in: str) -> Any:
     try:
         return message_class(name)

@@ -1,5 +1,6 @@
 """Reads a running robot's description, controllers and parameters. Nothing here changes them."""
 
+import importlib.util
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,7 @@ from meta_agent_ros.errors import MetaAgentError, RobotError
 from meta_agent_ros.hardware.importing.parameter_files import MANAGER
 from meta_agent_ros.hardware.importing.running import RunningNode, RunningRobot, StateTopic
 from meta_agent_ros.hardware.motion.messages import seconds_of
+from meta_agent_ros.hardware.profile.collision import PlanningSceneSource
 from meta_agent_ros.hardware.profile.controller import MESSAGE_TYPES
 from meta_agent_ros.ros.client import DISCOVERY_TIMEOUT, call_service, wait_until
 from meta_agent_ros.ros.control_types import list_controllers_class
@@ -83,6 +85,7 @@ def read_robot(node: Any) -> LiveRobot:
         robot.warnings.append(f"no {MANAGER} is running in {node.get_namespace()}")
     for name in (name for name in nodes if name.rpartition("/")[2] == "move_group"):
         _add_moveit(robot, read(name, lambda n: n.startswith((_MOVEIT_LIMITS, _MOVEIT_SRDF))))
+        _add_planning_scene(node, robot)
     return robot
 
 
@@ -144,6 +147,25 @@ def _add_grippers_and_states(node: Any, nodes: list[str], running: RunningRobot)
             joints = dict.fromkeys(joint for message in messages for joint in message.name)
             period = float(np.median(gaps)) if len(gaps) else 0.0
             running.states[topic] = StateTopic(name, tuple(joints), period)
+
+
+def _add_planning_scene(node: Any, robot: LiveRobot) -> None:
+    """By their names, since move_group's helper nodes own them, and not move_group itself."""
+    source = PlanningSceneSource()
+    topic, service = (
+        node.resolve_topic_name(source.topic),
+        node.resolve_service_name(source.service),
+    )
+    if not (node.count_publishers(topic) and node.count_services(service)):
+        cause = f"{topic} or {service} is not served"
+    elif not importlib.util.find_spec("moveit_msgs"):
+        cause = "moveit_msgs is not installed"
+    else:
+        robot.running.planning_scene = source.model_dump()
+        return
+    robot.warnings.append(
+        f"{cause}, so MoveIt's objects are NOT checked: see collision.planning_scene"
+    )
 
 
 def _add_moveit(robot: LiveRobot, parameters: dict[str, Any]) -> None:

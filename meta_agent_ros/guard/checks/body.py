@@ -56,6 +56,7 @@ class Body:
         pushes = [limits[name].max_acceleration or np.inf for name in self.joints]
         shared = [profile.derived.shared_acceleration.get(name, np.inf) for name in self.joints]
         self.braking: Array = np.minimum(pushes, shared).clip(max=_UNSTATED_BRAKING) * BRAKING_SHARE
+        self.room: Watched | None = None  # the planning scene's pairs
         self._profile, self._data, self._twist = profile, mujoco.MjData(self.model), np.empty(6)
         self._homes = {name: limits[name].home() for name in self.joints}
         self._commanded = profile.commanded_joints & set(self.joints)
@@ -67,6 +68,10 @@ class Body:
         from meta_agent_ros.guard.checks.space.pairs import watched_pairs
 
         return watched_pairs(self._profile, self.robot, self.linkage)
+
+    @property
+    def all_watched(self) -> "list[Watched]":
+        return [self.watched, self.room] if self.room else [self.watched]
 
     @cached_property
     def slopes(self) -> Slopes:
@@ -109,7 +114,7 @@ class Body:
         self, own: Movement, pose: Mapping[str, float], others: Sequence[Movement]
     ) -> list[Movement]:
         """With `own` first. A joint that is not heard may be anywhere in its range."""
-        movements = [own, *self._own_parts(others, pose)]
+        movements = [own, *self.own_parts(others, pose)]
         for column, name in enumerate(self.joints):
             if name not in pose and not any(name in each.joints for each in movements):
                 movements.append(Line((name,), *self.linkage.ranges[:, column : column + 1]))
@@ -120,7 +125,7 @@ class Body:
     ) -> list[Disturbance]:
         """For each other movement that bears on the loads of the joints `own`."""
         found, columns = [], self.linkage.columns
-        for each in self._own_parts(others, pose):
+        for each in self.own_parts(others, pose):
             theirs = [columns[name] for name in each.joints]
             if self.are_coupled(tuple(own), each.joints):
                 found.append(Disturbance(theirs, each.states(self.braking[theirs])))
@@ -222,7 +227,7 @@ class Body:
         columns = self.linkage.columns
         return self.tree.are_coupled([columns[n] for n in some], [columns[n] for n in others])
 
-    def _own_parts(self, others: Sequence[Movement], pose: Mapping[str, float]) -> list[Movement]:
+    def own_parts(self, others: Sequence[Movement], pose: Mapping[str, float]) -> list[Movement]:
         parts: list[Movement] = []
         for each in others:
             if isinstance(each, Remainder):

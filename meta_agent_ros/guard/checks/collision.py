@@ -1,8 +1,8 @@
 """Keeps every link clear of the others, of the floor and of the zones, at every moment."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Collision(Check):
     needs_sweep = measures_distances = True
 
     def __init__(self) -> None:
-        self._tubes: dict[tuple[str, ...], Tube] = {}
+        self._tubes: dict[tuple[int, tuple[str, ...]], Tube] = {}
 
     def of_path(self, path: Path) -> Iterator[Excess]:
         assert path.sweep
@@ -44,29 +44,56 @@ class Collision(Check):
         # Not the curve's own beginning, which may be a step away from where the joints are.
         start = dict(zip(path.curve.joints, path.start[0].tolist(), strict=True))
         pose, end = body.positions({**sweep.pose, **start}), sweep.curve.sample(np.inf)[0]
-        judge = _Judgement(body.watched, pose, movements)
-        if outcome := judge.first_fault(end if path.may_recover else None, give_up):
-            yield Excess(outcome)
+        for watched in body.all_watched:
+            judge = _Judgement(watched, pose, movements)
+            if outcome := judge.first_fault(end if path.may_recover else None, give_up):
+                yield Excess(outcome)
+                return
 
     def of_instant(self, instant: Instant) -> Iterator[Finding]:
         assert instant.way
-        way, watched = instant.way, instant.way.body.watched
+        way = instant.way
         movements = way.body.movements(way.line, way.pose, way.others)
-        tube = self._tubes.setdefault(way.line.joints, Tube())
-        if tube.holds(watched.scene, way.state[0], movements):
-            return
-        judge = _Judgement(watched, way.state[0], movements, tube)
-        speeds = np.abs(way.state[1]) @ watched.scene.levers
-        ahead = way.state[0] + way.state[1] * _PROBE / max(speeds.max(initial=0), 1e-12)
-        if finding := judge.first_fault(ahead[judge.columns], lambda n: n > _POSES_FOR_AN_INSTANT):
-            yield finding
+        for index, watched in enumerate(way.body.all_watched):
+            tube = self._tubes.setdefault((index, way.line.joints), Tube())
+            if tube.holds(watched.scene, way.state[0], movements):
+                continue
+            judge = _Judgement(watched, way.state[0], movements, tube)
+            speeds = np.abs(way.state[1]) @ watched.scene.levers
+            ahead = way.state[0] + way.state[1] * _PROBE / max(speeds.max(initial=0), 1e-12)
+            if found := judge.first_fault(
+                ahead[judge.columns], lambda n: n > _POSES_FOR_AN_INSTANT
+            ):
+                yield found
+                return
 
     def nearby(self, body: "Body", position: Array, step: Array) -> Iterator[tuple[float, Array]]:
-        scene, least = body.watched.scene, body.watched.clearances + SLIDING_MARGIN
-        reach = np.abs(step) @ scene.levers
-        within = np.where(reach > 0, least + reach, -np.inf)
-        pairs, distances, gradients = scene.gradients(position, within, least)
-        return zip(distances - least[pairs], gradients, strict=True)
+        for watched in body.all_watched:
+            scene, least = watched.scene, watched.clearances + SLIDING_MARGIN
+            reach = np.abs(step) @ scene.levers
+            within = np.where(reach > 0, least + reach, -np.inf)
+            pairs, distances, gradients = scene.gradients(position, within, least)
+            yield from zip(distances - least[pairs], gradients, strict=True)
+
+
+class UnderWay(NamedTuple):
+    """What is left of a trajectory or a grip."""
+
+    controller: str
+    movement: Movement
+    pose: Mapping[str, float]
+    others: Sequence[Movement]
+
+    def obstacle(self, body: "Body") -> Finding | None:
+        """Among the planning scene's objects, which may have come since it was checked."""
+        if not body.room:
+            return None
+        (own,) = body.own_parts([self.movement], self.pose)
+        movements = body.movements(own, self.pose, self.others)
+        first, last = own.positions(np.array(own.span))
+        pose = body.positions({**self.pose, **dict(zip(own.joints, first, strict=True))})
+        judge = _Judgement(body.room, pose, movements)
+        return judge.first_fault(last, lambda poses: poses > _POSES_FOR_A_PATH)
 
 
 class _Judgement:
@@ -91,9 +118,10 @@ class _Judgement:
         present = self._distances(self._pose, clearances + _DIP)
         if goal is not None and (near := present < clearances + _DIP).any():
             if fault := self._closes_in(goal, present, near):
-                is_own = self._scene.parts[self._scene.pairs[fault.pair, 1]].link
+                parts = [self._scene.parts[index] for index in self._scene.pairs[fault.pair]]
+                is_own = all(part.is_link for part in parts)
                 remark = "it is too near already, and may only move away"
-                return self._finding(fault, remark + _IF_AT_REST * bool(is_own))
+                return self._finding(fault, remark + _IF_AT_REST * is_own)
             dip = np.where(near, np.clip(np.abs(present) / 2, _LEAST_DIP, _DIP), _DIP)
             least, resolution = np.where(near, present - dip, clearances), dip / 4
         claim = Claim(self._scene, self._pose, self._movements, least, resolution)

@@ -47,6 +47,19 @@ def shape_hull(shape: Shape) -> Hull:
     return _placed(hull, shape.at, shape.rpy)
 
 
+@lru_cache(maxsize=1024)
+def primitive_hull(kind: str, sizes: tuple[float, ...]) -> Hull:
+    """With a shape_msgs/SolidPrimitive's dimensions: a height comes before a radius."""
+    if kind == "box":
+        return _box(sizes)
+    if kind == "sphere":
+        return _sphere(*sizes)
+    hull = _cylinder(sizes[1], sizes[0])
+    if kind == "cone":
+        return Hull.around(np.where(hull.vertices[:, 2:] > 0, [0, 0, 1], 1) * hull.vertices)
+    return hull
+
+
 def _element(collision: Element, path: Path, packages: Mapping[str, Path]) -> Hull:
     if len(shapes := collision.findall("geometry/*")) != 1:
         raise InputError(f"a <collision> needs one shape in its <geometry>, and has {len(shapes)}")

@@ -102,6 +102,8 @@ def import_profile(
     if srdf or ("urdf" in data and robot.find("link/collision") is not None):
         folders = {name: beside(folder) for name, folder in (packages or {}).items()}
         data["collision"] = {"srdf": srdf and beside(srdf), "packages": folders}
+        if running and running.planning_scene:
+            data["collision"]["planning_scene"] = running.planning_scene
     elif "urdf" in data:
         warnings.append("the URDF has no <collision> shapes, so collisions are not checked")
     leaders = {name for name, joint in joints.items() if not joint.mimic}

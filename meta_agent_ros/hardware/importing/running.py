@@ -34,6 +34,7 @@ class RunningRobot:
 
     controllers: dict[str, RunningNode] = field(default_factory=dict)  # of ros2_control
     grippers: dict[str, RunningNode] = field(default_factory=dict)  # plain action servers
+    planning_scene: dict[str, str] = field(default_factory=dict)  # move_group's topic and service
     states: dict[str, StateTopic] = field(default_factory=dict)  # those two's own, and no relay's
 
 

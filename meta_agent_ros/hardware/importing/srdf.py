@@ -6,9 +6,25 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.importing.urdf import read_urdf
+
+
+class VirtualJoint(NamedTuple):
+    """It places the URDF's root link in the planning frame."""
+
+    name: str
+    frame: str
+    is_fixed: bool
+
+
+def virtual_joint(path: Path) -> VirtualJoint | None:
+    if (joint := read_urdf(path).find("virtual_joint")) is None:
+        return None
+    frame, kind = joint.get("parent_frame", "").lstrip("/"), joint.get("type", "").strip().lower()
+    return VirtualJoint(joint.get("name", ""), frame, kind not in ("planar", "floating"))
 
 
 def disabled_pairs(path: Path, links: Collection[str]) -> set[frozenset[str]]:

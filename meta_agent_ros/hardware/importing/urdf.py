@@ -74,6 +74,12 @@ def _rpy_of(quaternion: str, where: str) -> str:
         return " ".join(map(repr, Rotation.from_quat(values).as_euler("xyz").tolist()))
 
 
+def root_link(robot: Element) -> str:
+    children = {child.get("link") for child in robot.findall("joint/child")}
+    links = (link.get("name", "") for link in robot.findall("link"))
+    return next((name for name in links if name not in children), "")
+
+
 def moving_joints(robot: Element) -> list[Element]:
     return [joint for joint in robot.findall("joint") if joint.get("type") in MOVING_TYPES]
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from meta_agent_ros.documents import FieldError, Section
 from meta_agent_ros.hardware.profile.fields import (
@@ -12,6 +12,7 @@ from meta_agent_ros.hardware.profile.fields import (
     Number,
     Point,
     Positive,
+    RosName,
     in_unit,
 )
 
@@ -54,6 +55,16 @@ class RestPose(Section):
         return self
 
 
+class PlanningSceneSource(Section):
+    topic: RosName = "monitored_planning_scene"
+    service: RosName = "get_planning_scene"
+
+
+def _by_switch(value: object) -> object:
+    """`true` stands for move_group's usual names."""
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
 class Collision(Section):
     """Where links are checked, the workspace's box and zones hold for each of them too."""
 
@@ -63,5 +74,6 @@ class Collision(Section):
     floor: Metres | None = None  # its height in the frame of the URDF's root link
     keep_out: Annotated[dict[str, Shape], Field(max_length=MAX_SHAPES)] = {}
     held: Annotated[dict[str, HeldShape], Field(max_length=MAX_SHAPES)] = {}
+    planning_scene: Annotated[PlanningSceneSource | None, BeforeValidator(_by_switch)] = None
     ignore: tuple[tuple[str, str], ...] = ()  # pairs of links, zones or held shapes that may touch
     rest_poses: Annotated[dict[str, RestPose], Field(max_length=MAX_SHAPES)] = {}

@@ -13,6 +13,7 @@ from typing import Any
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.judge import Judge
 from meta_agent_ros.hardware.motion.outcome import GUARD_DIED
+from meta_agent_ros.ros.control_types import planning_scene_classes
 from meta_agent_ros.ros.guard import messages
 from meta_agent_ros.ros.guard.actions import MotionActions
 from meta_agent_ros.ros.guard.child import Parent
@@ -45,6 +46,11 @@ def serve(parent: Parent, node: Any, hooks: HookChain) -> None:
     profile, opened = parent.setup.profile, threading.Event()
     judge = Judge(profile, hooks)
     guard = RemoteGuard(parent.rpc, judge, parent.setup.shadow)
+    scene = None
+    if profile.collision and profile.collision.planning_scene:
+        from meta_agent_ros.ros.guard.planning_scene import SceneFollower
+
+        scene = SceneFollower(profile, guard)
     # Beside the judging thread, so that a long check does not starve a stream.
     hook_runner = ThreadPoolExecutor(1, "hooks")
 
@@ -76,6 +82,8 @@ def serve(parent: Parent, node: Any, hooks: HookChain) -> None:
     subscribe_to_trajectories(node, profile, guard)
     serve_standard_actions(node, profile, guard, MotionActions(node, guard))
     serve_validation(node, guard)
+    if scene:
+        scene.start(node)
     if judge.body:
         from meta_agent_ros.ros.guard.markers import Markers
 
@@ -91,6 +99,8 @@ def main() -> None:
     parent = Parent()
     try:
         hooks = _OneAtATime.installed()
+        if (collision := parent.setup.profile.collision) and collision.planning_scene:
+            planning_scene_classes()
     except InputError as error:
         parent.serve({}, Verdict((Finding(str(error)),)))
         parent.has_ended.wait()

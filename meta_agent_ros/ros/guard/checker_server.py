@@ -25,6 +25,10 @@ from meta_agent_ros.validation.verdict import ACCEPTED, Finding, RejectionError,
 
 _MAX_AWAITING_HOOKS = 50  # commands of one stream
 _HALTS_KEPT = 1000
+_NO_SCENE = (
+    "no planning scene has come from {} and {}: start move_group, or take"
+    " collision.planning_scene out of the profile"
+)
 
 
 class CheckerServer:
@@ -46,10 +50,13 @@ class CheckerServer:
             messages.Commit: self._commit,
             messages.SendGrip: self._grip,
             messages.Cancel: self._cancel,
+            messages.InstallRoom: guard.install_room,
+            messages.Halt: guard.halt,
             messages.Announce: self._announce,
             messages.ValidateStream: guard.validate_stream,
             messages.ValidateGains: guard.validate_gains,
         }
+        self._await_scene()
         guard.supervisor.review = self._review
         guard.supervisor.on_halt = self._note_halt
 
@@ -92,8 +99,14 @@ class CheckerServer:
     def _open(self, hooked: set[str]) -> None:
         self._hooked = hooked
         self._runs.clear()
+        self._await_scene()
         self._guard.interlocks.pop(self._checker.role, None)
         self._checker.rpc.tell(messages.Open())
+
+    def _await_scene(self) -> None:
+        """A new checker knows nothing of it."""
+        if (collision := self._guard.profile.collision) and (source := collision.planning_scene):
+            self._guard.install_room(None, _NO_SCENE.format(source.topic, source.service))
 
     def _ask(self, take: Callable[[Verdict], object], question: Message) -> None:
         answer = self._checker.rpc.ask(question)

@@ -12,6 +12,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 from meta_agent_ros.guard import drawing
 from meta_agent_ros.guard.checks.body import Body
 from meta_agent_ros.guard.run import Run
+from meta_agent_ros.hardware.importing.urdf import root_link
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.ros.runtime import LATCHED, steady_timer
@@ -33,7 +34,7 @@ class Markers:
         offload: Callable[[Callable[[], None]], object],
     ) -> None:
         self._profile, self._body, self._offload = profile, body, offload
-        self._root = drawing.root_link(body)
+        self._root = root_link(body.robot)
         self._publisher = node.create_publisher(MarkerArray, "guard/markers", LATCHED)
         self._fixed: list[Any] | None = None
         self._rejected: Run | None = None

@@ -15,6 +15,7 @@ from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.validation.verdict import Verdict
 
 if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.space.pairs import Watched
     from meta_agent_ros.ros.guard.child import Setup
 
 # From the guard to both of its children.
@@ -97,6 +98,16 @@ class SendGrip(NamedTuple):
 
 class Cancel(NamedTuple):
     ticket: int
+
+
+class InstallRoom(NamedTuple):
+    room: "Watched | None"
+    fault: str
+
+
+class Halt(NamedTuple):
+    controller: str
+    verdict: Verdict
 
 
 class Announce(NamedTuple):

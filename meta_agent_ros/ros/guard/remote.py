@@ -6,12 +6,13 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from rclpy.serialization import serialize_message
 
 from meta_agent_ros.callbacks import ignore, never
+from meta_agent_ros.guard.checks.collision import UnderWay
 from meta_agent_ros.guard.judge import Judge
 from meta_agent_ros.guard.pipeline import Pipeline, SnapshotRequest
 from meta_agent_ros.guard.run import Run, refused
@@ -24,6 +25,9 @@ from meta_agent_ros.ros.convert import trajectory_message, verdict_message
 from meta_agent_ros.ros.guard import messages
 from meta_agent_ros.ros.guard.rpc import Message, Rpc
 from meta_agent_ros.validation.verdict import Finding, RejectionError, Verdict
+
+if TYPE_CHECKING:
+    from meta_agent_ros.guard.checks.space.pairs import Watched
 
 MAX_WAITING = 32  # commands, for their turn to be judged
 T = TypeVar("T")
@@ -56,6 +60,17 @@ class RemoteGuard(Pipeline):
             return work()
 
         return self._worker.submit(attend, time.monotonic())
+
+    def offer_room(self, room: "Watched | None", fault: str = "") -> None:
+        """It takes its turn among the commands, so none is checked before it and sent after it."""
+        if error := self._worker.submit(self.change_room, room, fault).exception():
+            self._rpc.tell(messages.InstallRoom(None, f"the planning scene failed: {error!r}"))
+
+    def install_room(self, room: "Watched | None", fault: str) -> list[UnderWay]:
+        return list(self._ask(messages.InstallRoom(room, fault)))
+
+    def halt(self, controller: str, verdict: Verdict) -> None:
+        self._rpc.tell(messages.Halt(controller, verdict))
 
     def snapshot(self, request: SnapshotRequest) -> StateSnapshot:
         asked_at = time.monotonic()

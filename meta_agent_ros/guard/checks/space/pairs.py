@@ -105,26 +105,33 @@ def _lesser_clearance(distances: Array, share: float, most: float) -> tuple[floa
     return clearance, f"so they need keep only {clearance * 1000:.1f} mm apart"
 
 
+def moving_pairs(profile: HardwareProfile, scene: Scene) -> np.ndarray:
+    """(parts, parts), above the diagonal: whether a joint moves one against the other."""
+    on_robot = np.array([bool(part.link) for part in scene.parts])
+    fingers = {j for c in profile.controllers.values() if c.kind == "gripper" for j in c.joints}
+    by_others = scene.moved_apart([name not in fingers for name in scene.columns])
+    # Fingers are there to touch each other, but not the room.
+    wanted = np.where(on_robot, by_others, scene.moved_apart([True] * len(scene.columns)))
+    return np.triu(wanted & on_robot[:, None], 1)
+
+
 def _candidates(profile: HardwareProfile, robot: Element, scene: Scene) -> np.ndarray:
     """The pairs that a joint moves, and that the user's files do not list."""
     assert profile.collision
     collision, parts = profile.collision, scene.parts
     links = [link.get("name", "") for link in robot.findall("link")]
-    for name in (name for pair in collision.ignore for name in pair):
-        if name not in links and all(part.name != name for part in parts):
-            raise InputError(f"collision.ignore: {name} is no link, zone or held shape")
+    for listing in collision.ignore:
+        unknown = [n for n in listing if n not in links and all(part.name != n for part in parts)]
+        if len(unknown) > bool(collision.planning_scene):  # one may be an object that is to come
+            raise InputError(f"collision.ignore: {unknown[0]} is no link, zone or held shape")
     names, is_link = np.array([p.name for p in parts]), np.array([p.is_link for p in parts])
-    on_robot = np.array([bool(part.link) for part in parts])
-    fingers = {j for c in profile.controllers.values() if c.kind == "gripper" for j in c.joints}
-    by_others = scene.moved_apart([name not in fingers for name in scene.columns])
-    # Fingers are there to touch each other, but not the room.
-    wanted = np.where(on_robot, by_others, scene.moved_apart([True] * len(scene.columns)))
+    wanted = moving_pairs(profile, scene)
     disabled = disabled_pairs(collision.srdf, links) if collision.srdf else set()
     for listed, among in (collision.ignore, True), (disabled, is_link):
         for pair in map(tuple, listed):
             one, other = (np.flatnonzero((names == name) & among) for name in (pair[0], pair[-1]))
             wanted[np.ix_(one, other)] = wanted[np.ix_(other, one)] = False
-    return np.argwhere(np.triu(wanted & on_robot[:, None], 1))
+    return np.argwhere(wanted)
 
 
 def _joined_links(robot: Element, shaped: set[str]) -> set[frozenset[str]]:

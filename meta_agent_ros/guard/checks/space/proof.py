@@ -145,7 +145,7 @@ class Tube:
 
 def _outline(gauge: Gauge, pose: Array, movements: Sequence[Movement]) -> tuple[object, Array]:
     """What moves along which curve, and the poses at both ends of all that moves straight."""
-    key, first, last, columns = list[object](), pose.tolist(), pose.tolist(), gauge.columns
+    key, first, last, columns = list[object]([gauge]), pose.tolist(), pose.tolist(), gauge.columns
     for each in movements:
         zeros = [0.0] * len(each.joints)
         ends = (

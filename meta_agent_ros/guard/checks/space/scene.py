@@ -1,6 +1,7 @@
 """Measures the distances between parts, with MuJoCo: by spheres, by hulls, then by their pieces."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
@@ -59,6 +60,18 @@ class Scene:
         )
         self._carriers = np.array([linkage.carriers(body) for body in self._bodies])
         self.watch(np.zeros((0, 2), int))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For the guard's process, which only measures, and must not be held up by unpacking."""
+        content = np.empty(mujoco.mj_sizeModel(self._model), np.uint8)
+        mujoco.mj_saveModel(self._model, None, content)
+        parts = [replace(part, hull=None) for part in self.parts]
+        return self.__dict__ | {"_model": content, "_data": None, "parts": parts}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """MuJoCo lets other threads run while it reads a model, but not while it unpickles one."""
+        model = mujoco.MjModel.from_binary_path("own.mjb", {"own.mjb": state["_model"].tobytes()})
+        self.__dict__ = state | {"_model": model, "_data": mujoco.MjData(model)}
 
     def watch(self, pairs: np.ndarray) -> None:
         """(pairs, 2) of the parts' indices. One in the room comes second."""
