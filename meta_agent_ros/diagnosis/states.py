@@ -32,7 +32,7 @@ def motions_on(window: Window, topic: str) -> list[JointMotion]:
             np.array([v if len(v := getattr(m, key)) == len(names) else unknown for m in messages])
             for key in ("position", "velocity", "effort")
         ]
-        for column, name in enumerate(names):
+        for column, name in enumerate(window.joint_names(topic, names)):
             parts[name].append(np.array([places, *(table[:, column] for table in tables)]))
     references, motions = _references(window, topic), []
     is_own = window.profile and topic in window.own_joint_topics
@@ -135,7 +135,7 @@ def _references(window: Window, topic: str) -> dict[str, Array]:
             else:
                 stamp = report.header.stamp  # before Iron, the reference was named desired
                 positions = (getattr(report, "reference", None) or report.desired).positions
-            key = tuple(report.joint_names[: len(positions)])
+            key = tuple(window.joint_names(topic, report.joint_names[: len(positions)]))
             found[key].append((stamp.sec + stamp.nanosec * 1e-9, *positions[: len(key)]))
     parts = defaultdict(list)
     for names, rows in found.items():

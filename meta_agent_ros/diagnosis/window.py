@@ -17,6 +17,7 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.messages import seconds_of
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile.joint import with_prefix
 from meta_agent_ros.recordings.heard import Heard
 from meta_agent_ros.recordings.incident import (
     NOTES_TOPIC,
@@ -89,6 +90,13 @@ class Window:
         return (
             [*map(self.resolve, profile.safety.joint_states)] if profile and profile.joints else []
         )
+
+    def joint_names(self, topic: str, names: Iterable[str]) -> list[str]:
+        """The profile's, for those of the robot whose joint states are on this topic."""
+        if not self.profile:
+            return list(names)
+        prefixes = {self.resolve(t): own for t, own in self.profile.safety.joint_prefixes.items()}
+        return with_prefix(names, prefixes.get(topic, ""), self.profile.joints)
 
     @cached_property
     def joint_topics(self) -> list[str]:

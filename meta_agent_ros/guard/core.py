@@ -54,7 +54,7 @@ class Guard(Pipeline):
 
         One that `only_brakes` does not read the links' shapes.
         """
-        self.profile = profile = completed(profile)
+        profile = completed(profile)
         hooks = hooks or HookChain()
         super().__init__(Judge(profile, hooks, only_brakes), clock, shadow=outputs is None)
         self.robot_state, outputs = RobotState(profile), outputs or NoOutputs()

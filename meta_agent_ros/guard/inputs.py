@@ -14,6 +14,11 @@ from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.validation.verdict import ACCEPTED, RejectionError, Verdict
 
 
+def take_joints(guard: Guard, topic: str, message: Any) -> None:
+    prefix = guard.profile.safety.joint_prefixes.get(topic)
+    guard.robot_state.joints.take(message, guard.clock(), prefix)
+
+
 def take_sensor(guard: Guard, name: str, message: Any) -> None:
     field = guard.profile.sensors[name].field
     guard.robot_state.sensors[name] = messages.reading_of(message, field, guard.clock())
@@ -38,7 +43,7 @@ def take_odometry(guard: Guard, message: Any) -> None:
 
 def take_trajectory(guard: Pipeline, message: Any, controller: str = "", **options: Any) -> Run:
     try:
-        trajectory = messages.trajectory_of(message)
+        trajectory = messages.trajectory_of(message, guard.profile.controllers.get(controller))
     except RejectionError as error:
         return refused(error, controller)
     delay = messages.start_delay(message.header, guard.clock())

@@ -38,7 +38,7 @@ class Judge:
             self.body = body.Body(profile, profile.urdf)
             if profile.collision and not only_brakes:
                 self.notes += self.body.watched.notes
-        self._profile, self._hooks, self._checks = profile, hooks, checks_for(profile)
+        self.profile, self._hooks, self._checks = profile, hooks, checks_for(profile)
 
     def trajectory(
         self,
@@ -63,7 +63,7 @@ class Judge:
         else:
             joints = snapshot.pose, snapshot.limits, snapshot.detour
             slide = partial(slid, self._checks, self.body, *joints) if self.body else None
-            adaptation = Adaptation(snapshot, self._profile.safety, examine, slide)
+            adaptation = Adaptation(snapshot, self.profile.safety, examine, slide)
             run = adaptation.run(trajectory, delay)
         run.asked = trajectory
         if run.verdict.accepted and (planned or not exact):
@@ -94,7 +94,7 @@ class Judge:
             )
         from meta_agent_ros.guard.tool_moves import tool_and_joints
 
-        return tool_and_joints(self._profile, self.body, goal.link)[1]
+        return tool_and_joints(self.profile, self.body, goal.link)[1]
 
     def move_tool(
         self,
@@ -105,7 +105,7 @@ class Judge:
         from meta_agent_ros.guard.tool_moves import plan_tool_move, tool_and_joints
 
         assert self.body
-        tool, joints = tool_and_joints(self._profile, self.body, goal.link)
+        tool, joints = tool_and_joints(self.profile, self.body, goal.link)
         planned = plan_tool_move(self.body, snapshot, tool, joints, goal, speed)
         return self._planned(snapshot, planned)
 
@@ -128,7 +128,7 @@ class Judge:
         """Efforts that fail a check are left out, since the path has passed without them."""
         if tuple(snapshot.command_interfaces) != ("effort",):
             return
-        controller = self._profile.controllers[snapshot.controller]
+        controller = self.profile.controllers[snapshot.controller]
         if not (
             controller.feedforward
             and run.trajectory
@@ -142,7 +142,7 @@ class Judge:
                     run.trajectory, run.curve = again.trajectory, again.curve
 
     def ask_hooks(self, kind: str, name: str, **inputs: Any) -> Verdict:
-        return self._hooks.run(Stage.BEFORE, Action(kind, name, inputs, profile=self._profile))
+        return self._hooks.run(Stage.BEFORE, Action(kind, name, inputs, profile=self.profile))
 
 
 def require_a_speed(speed: float) -> None:

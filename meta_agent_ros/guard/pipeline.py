@@ -38,6 +38,7 @@ class SnapshotRequest(NamedTuple):
 class Pipeline(ABC):
     def __init__(self, judge: Judge, clock: Callable[[], float], shadow: bool) -> None:
         self.judge, self.clock, self.shadow = judge, clock, shadow
+        self.profile = judge.profile
 
     @abstractmethod
     def snapshot(self, request: SnapshotRequest) -> StateSnapshot:

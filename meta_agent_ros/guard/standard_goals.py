@@ -1,7 +1,7 @@
 """control_msgs' goals and result codes, read by their fields alone."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
@@ -13,6 +13,7 @@ from meta_agent_ros.hardware.motion.grip import GripGoal
 from meta_agent_ros.hardware.motion.messages import seconds_of
 from meta_agent_ros.hardware.motion.outcome import Ending
 from meta_agent_ros.hardware.motion.trajectory import malformed
+from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.validation.verdict import Finding, RejectionError
 
 _NO_TOLERANCE = -1.0
@@ -42,19 +43,21 @@ _RESULT_CODES = {
 }
 
 
-def follow(guard: Pipeline, controller: str, joints: Sequence[str], goal: Any) -> Run:
-    """Take a FollowJointTrajectory goal for the controller, which has these joints."""
+def follow(guard: Pipeline, controller: str, goal: Any) -> Run:
+    """Take a FollowJointTrajectory goal for the controller."""
+    settings = guard.profile.controllers[controller]
     try:
         if goal.multi_dof_trajectory.points:
             raise malformed("multi_dof_trajectory cannot be checked; leave it empty")
         named = [each.name for each in (*goal.path_tolerance, *goal.goal_tolerance)]
-        for name in (*goal.trajectory.joint_names, *named):
-            if name not in joints:
+        for name in settings.profile_names([*goal.trajectory.joint_names, *named]):
+            if name not in settings.joints:
                 cause = f"not one of {controller}'s joints"
                 raise RejectionError(Finding(cause, joint=name[:100], quantity="joint"))
         if (goal_time := seconds_of(goal.goal_time_tolerance)) < 0:
             goal_time = 0.0
-        own = Tolerances(_read(goal.path_tolerance), _read(goal.goal_tolerance), goal_time)
+        on_path, at_goal = (_read(t, settings) for t in (goal.path_tolerance, goal.goal_tolerance))
+        own = Tolerances(on_path, at_goal, goal_time)
     except RejectionError as error:
         return refused(error, controller)
     return inputs.take_trajectory(guard, goal.trajectory, controller, tolerances=own)
@@ -80,11 +83,11 @@ def grip_goal(goal: Any, joint: str) -> GripGoal:
     return GripGoal(command.position[0], effort, velocity)
 
 
-def _read(tolerances: Iterable[Any]) -> dict[str, Tolerance]:
+def _read(tolerances: Iterable[Any], controller: Controller) -> dict[str, Tolerance]:
     read = {}
     for each in tolerances:
         values = [math.inf if v == _NO_TOLERANCE else v for v in (each.position, each.velocity)]
         if not all(value >= 0 for value in values):
             raise malformed(f"the tolerance of {each.name} must be above 0, or 0 or -1")
-        read[each.name] = Tolerance(*values)
+        read[controller.profile_names([each.name])[0]] = Tolerance(*values)
     return read

@@ -95,7 +95,7 @@ def _fill_moveit_entry(entry: Tree, controller: Controller, profile: HardwarePro
         entry.update(type=controller.message_type.rpartition("/")[2], action_ns="gripper_cmd")
         if most := profile.limits[controller.joints[0]].max_effort:
             entry["max_effort"] = entry.get("max_effort") or float(f"{_GRIP_SHARE * most:.3g}")
-    entry.setdefault("joints", list(controller.joints))
+    entry.setdefault("joints", controller.own_joints)
 
 
 def _servo(tree: Tree, profile: HardwareProfile, guard: str) -> Iterator[str]:

@@ -28,7 +28,7 @@ def examine_controllers(node: Any, profile: HardwareProfile, window: Window) -> 
         statuses[name] = status = ControllerStatus(controller)
         reports = window.on(f"{controller.node_name}/controller_state")[-2:]
         for heard in reports if controller.kind == "trajectory" else ():
-            if report := ControllerReport.of(heard.message, controller.joints, heard.time):
+            if report := ControllerReport.of(heard.message, controller, heard.time):
                 status.take(report)
         if controller.node_name:
             yield from _ask(node, name, controller, status)
@@ -129,7 +129,9 @@ def _trajectory_settings(
     name: str, controller: Controller, status: ControllerStatus
 ) -> Iterator[Check]:
     settings, report = status.settings, status.report
-    if set(joints := settings.get("joints", controller.joints)) != set(controller.joints):
+    if set(controller.profile_names(joints := settings.get("joints", controller.joints))) != set(
+        controller.joints
+    ):
         finding = f"its joints are {', '.join(joints)}"
         yield Check(name, False, finding, "list the same in the profile")
     states = ", ".join(settings.get("state_interfaces", ()))

@@ -27,7 +27,8 @@ def time_message(seconds: float, kind: Any = Time) -> Any:
     return kind(sec=sec, nanosec=nanosec)
 
 
-def trajectory_message(trajectory: Trajectory) -> Any:
+def trajectory_message(trajectory: Trajectory, prefix: str = "") -> Any:
+    """For a controller, with its `joint_prefix` taken off."""
     points = [
         JointTrajectoryPoint(
             positions=point.positions,
@@ -38,7 +39,8 @@ def trajectory_message(trajectory: Trajectory) -> Any:
         )
         for point in trajectory.points()
     ]
-    message = JointTrajectory(joint_names=list(trajectory.joints), points=points)
+    names = [joint.removeprefix(prefix) for joint in trajectory.joints]
+    message = JointTrajectory(joint_names=names, points=points)
     message.header.stamp = time_message(trajectory.stamp)
     return message
 

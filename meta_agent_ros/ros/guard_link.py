@@ -120,7 +120,7 @@ class GuardLink:
         self._profile = profile
         self.states = JointStates.of(profile)
         for topic in profile.safety.joint_states if profile.joints else ():
-            self._subscribe(JointState, topic, self._take_joints)
+            self._subscribe(JointState, topic, partial(self._take_joints, topic))
         for name, sensor in profile.sensors.items():
             callback = partial(self._take_sensor, name)
             self._subscribe(message_class(sensor.type), sensor.topic, callback, name)
@@ -161,8 +161,9 @@ class GuardLink:
         for listener in tuple(self.verdict_listeners):
             listener(verdict)
 
-    def _take_joints(self, message: Any) -> None:
-        self.states.take(message, self.now())
+    def _take_joints(self, topic: str, message: Any) -> None:
+        assert self._profile
+        self.states.take(message, self.now(), self._profile.safety.joint_prefixes.get(topic))
         for recorder in tuple(self.recorders):
             recorder.add(self.states.latest)
 

@@ -42,7 +42,7 @@ def command_builder(controller: Controller, clock: Any = None) -> Callable[[Sequ
     if field:
         _set_field(message, field, [0.0] * len(controller.joints))
     elif name == "MultiDOFCommand":
-        message.dof_names = list(controller.joints)
+        message.dof_names = controller.own_joints
     is_stamped = clock and hasattr(message, "header")
 
     def build(values: Sequence[float]) -> Any:

@@ -194,7 +194,9 @@ class RosRobot:
 
         with self._recording((), None, hear) as (_, look):
             self._controllers = [controller]
-            message = goal_message(message_class(settings.message_type), settings.joints[0], goal)
+            message = goal_message(
+                message_class(settings.message_type), settings.own_joints[0], goal
+            )
             grip = grip_of(client.call(message, lambda _: None, should_cancel), "")
             if grip.reached_goal or grip.stalled:
                 return grip

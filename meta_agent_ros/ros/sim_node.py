@@ -84,7 +84,7 @@ class SimNode:
             elif joints:
                 delay = self._delay(message.header)
                 if refusal := joints.controllers.follow(
-                    name, messages.trajectory_of(message), delay
+                    name, messages.trajectory_of(message, controller), delay
                 ):
                     self._node.get_logger().error(f"{name}: {refusal}")
         except RejectionError as error:

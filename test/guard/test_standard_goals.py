@@ -22,7 +22,7 @@ def send(bench, to=0.5, joints=("a", "b"), stamp=0, path=(), goal=(), goal_time=
         goal_tolerance=[Fields(name=n, position=p, velocity=v) for n, p, v in goal],
         goal_time_tolerance=Stamp(sec=goal_time),
     )
-    return follow(bench.guard, "arm", ("a", "b"), request)
+    return follow(bench.guard, "arm", request)
 
 
 @pytest.mark.parametrize(

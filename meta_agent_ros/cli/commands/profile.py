@@ -1,16 +1,18 @@
 """`meta-agent profile show|import`"""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from meta_agent_ros.cli.options import Json, Namespace
+from meta_agent_ros.cli.options import Json
 from meta_agent_ros.cli.output import print_json, print_table, report_warning
 from meta_agent_ros.cli.ros_setup import require_ros
 from meta_agent_ros.errors import InputError
 
 if TYPE_CHECKING:
+    from meta_agent_ros.hardware.importing.importer import Draft
     from meta_agent_ros.hardware.profile import HardwareProfile
     from meta_agent_ros.ros.live_import import LiveRobot
 
@@ -48,7 +50,19 @@ def import_files(
     package: Annotated[list[str] | None, typer.Option(help="NAME=DIR, for package://.")] = None,
     xacro_arg: Annotated[list[str] | None, typer.Option(help="NAME:=VALUE, for xacro.")] = None,
     var: Annotated[list[str] | None, typer.Option(help="NAME=VALUE, for $(var NAME).")] = None,
-    namespace: Namespace = "",
+    namespaces: Annotated[
+        list[str] | None, typer.Option("--namespace", help="The ROS namespace of each robot.")
+    ] = None,
+    prefixes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--prefix", help="Of several robots: for each one's joints. Default: NAMESPACE_."
+        ),
+    ] = None,
+    places: Annotated[
+        list[str] | None,
+        typer.Option("--place", help="Of several robots: each one's X,Y,Z[,ROLL,PITCH,YAW]."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Draft a profile from a robot's files. A profile already at the output is kept as .bak."""
@@ -64,42 +78,87 @@ def import_files(
             report_warning(f"{path} existed; it is kept as {kept}")
         return path
 
+    def draft_one(urdf: Path | None, namespace: str, stem: Path) -> "Draft":
+        all_limits: list[Path | Document] = [*(limits or ())]
+        all_controllers: list[Path | Document] = [*(controllers or ())]
+        warnings, running, semantics = list[str](), None, srdf
+        if urdf is None:
+            robot = _running_robot(namespace)
+            urdf = write(stem.with_suffix(".live.urdf"), robot.urdf)
+            if robot.srdf and not srdf:
+                semantics = write(stem.with_suffix(".live.srdf"), robot.srdf)
+            all_limits += robot.limits
+            all_controllers += robot.controllers
+            warnings, running = robot.warnings, robot.running
+        folders = _pairs("--package", package, "=")
+        draft = import_profile(
+            urdf,
+            stem,
+            all_limits,
+            all_controllers,
+            _pairs("--xacro-arg", xacro_arg, ":="),
+            variables=_pairs("--var", var, "="),
+            packages={name: Path(at).expanduser() for name, at in folders.items()},
+            srdf=semantics,
+            running=running,
+        )
+        draft.warnings[:0] = warnings
+        return draft
+
     if live == bool(urdfs):
         raise InputError("give either --urdf or --live")
-    urdf = urdfs[0] if urdfs else None
-    if urdfs and urdfs[1:]:
-        raise InputError("--urdf is given twice; join the two descriptions in one xacro file")
-    all_limits: list[Path | Document] = [*(limits or ())]
-    all_controllers: list[Path | Document] = [*(controllers or ())]
-    warnings, running = list[str](), None
-    if urdf is None:
-        robot = _running_robot(namespace)
-        urdf = write(output.with_suffix(".live.urdf"), robot.urdf)
-        if robot.srdf and not srdf:
-            srdf = write(output.with_suffix(".live.srdf"), robot.srdf)
-        all_limits += robot.limits
-        all_controllers += robot.controllers
-        warnings, running = robot.warnings, robot.running
-    draft = import_profile(
-        urdf,
-        output,
-        all_limits,
-        all_controllers,
-        _pairs("--xacro-arg", xacro_arg, ":="),
-        variables=_pairs("--var", var, "="),
-        packages={
-            name: Path(at).expanduser() for name, at in _pairs("--package", package, "=").items()
-        },
-        srdf=srdf,
-        running=running,
-    )
+    count = max(len(urdfs or ()), len(namespaces or ()), 1)
+    if count == 1 and not (prefixes or places):
+        draft = draft_one(urdfs[0] if urdfs else None, "".join(namespaces or ()), output)
+    else:
+        from meta_agent_ros.hardware.importing.joining import Member, joined
+
+        members = []
+        for index, (namespace, prefix, place) in enumerate(
+            _places(count, urdfs, namespaces, prefixes, places)
+        ):
+            stem = output.with_name(f"{output.stem}.{index + 1}.yaml")
+            own = draft_one(urdfs[index] if urdfs else None, namespace, stem)
+            members.append(Member(own, prefix, namespace, place))
+        draft = joined(members, output)
     write(output, profile_text(draft))
     if draft.profile.urdf and not (simulator := output.with_suffix(".sim.yaml")).exists():
         write(simulator, simulator_text(draft))
     profile = completed(load_profile(output))
-    for warning in *warnings, *draft.warnings, *profile.missing_limits(), *_notes(profile):
+    for warning in *draft.warnings, *profile.missing_limits(), *_notes(profile):
         report_warning(warning)
     _print(profile, json)
+
+
+def _places(
+    count: int,
+    urdfs: list[Path] | None,
+    namespaces: list[str] | None,
+    prefixes: list[str] | None,
+    places: list[str] | None,
+) -> Iterator[tuple[str, str, tuple[float, ...]]]:
+    """Each robot's namespace, prefix and place."""
+    from meta_agent_ros.units import parse_quantity
+
+    spaces = [name.strip("/") for name in namespaces or ()]
+    prefixes = prefixes or [f"{name.replace('/', '_')}_" for name in spaces]
+    given = {
+        "namespace": spaces,
+        "place": places or [],
+        "prefix": prefixes,
+        "urdf": urdfs or spaces,
+    }
+    for option, values in given.items():
+        if len(values) != count or count == 1 or not all(values):
+            raise InputError(f"to join robots, give --{option} once for each of two or more")
+    for namespace, prefix, place in zip(spaces, prefixes, places or (), strict=True):
+        if len(parts := place.split(",")) not in (3, 6):
+            raise InputError(f"--place {place}: expected X,Y,Z or X,Y,Z,ROLL,PITCH,YAW")
+        try:
+            numbers = tuple(map(parse_quantity, [*parts, 0, 0, 0], ["m"] * 3 + ["rad"] * 3))
+        except InputError as error:
+            raise InputError(f"--place {place}: {error}") from None
+        yield namespace, prefix, numbers
 
 
 def _notes(profile: "HardwareProfile") -> list[str]:

@@ -74,9 +74,11 @@ def check_bag(
         return next(iter(found), None)
 
     assumed = "the robot is taken to start at rest at each command"
-    states = [
-        t for name in profile.safety.joint_states if profile.joints and (t := find(name, assumed))
-    ]
+    states = {
+        t: name
+        for name in profile.safety.joint_states
+        if profile.joints and (t := find(name, assumed))
+    }
     sensors = {
         n: t for n, s in profile.sensors.items() if (t := find(s.topic, "it is not checked"))
     }
@@ -119,7 +121,7 @@ def check_bag(
         )
 
     readers: list[tuple[str, Handler]] = [
-        *((topic, lambda m: guard.robot_state.joints.take(m, replay.time)) for topic in states),
+        *((topic, partial(inputs.take_joints, guard, name)) for topic, name in states.items()),
         *((topic, partial(inputs.take_sensor, guard, name)) for name, topic in sensors.items()),
         *((t, partial(inputs.take_scan, guard, scanner=index)) for index, t in enumerate(scans)),
         *commands.items(),

@@ -1,6 +1,5 @@
 """What a trajectory controller says on `~/controller_state` that it is doing."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from meta_agent_ros.hardware.motion.messages import measured_at, seconds_of
 from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Controller
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +19,10 @@ class ControllerReport:
     speed_scaling: float = 1.0
 
     @classmethod
-    def of(cls, message: Any, joints: Sequence[str], heard_at: float) -> "ControllerReport | None":
-        """In the order of `joints`. None if it lacks one of them, or a number."""
-        names, point = list(message.joint_names), message.reference
+    def of(cls, message: Any, controller: Controller, heard_at: float) -> "ControllerReport | None":
+        """In the order of its joints. None if it lacks one of them, or a number."""
+        joints, point = controller.joints, message.reference
+        names = controller.profile_names(message.joint_names)
         if len(point.positions) != len(names) or not set(joints) <= set(names):
             return None
         velocities = point.velocities if len(point.velocities) == len(names) else [0.0] * len(names)

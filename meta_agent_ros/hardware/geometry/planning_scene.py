@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+import mujoco
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.geometry.cache import MAX_REACH
@@ -157,12 +157,12 @@ def _hulls(message: Any, frame: Array, wrap: Callable[[Array], Hull]) -> Iterato
 
 def _transform(at: Any, turn: Any) -> Array:
     """As in MoveIt, a quaternion of zeros is no turn."""
-    numbers, matrix = np.array([at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w]), np.eye(4)
+    numbers, matrix = np.array([at.x, at.y, at.z, turn.w, turn.x, turn.y, turn.z]), np.eye(4)
     if not np.abs(numbers).max() < _FARTHEST:
         raise InputError(f"the pose {numbers.tolist()} is not made of usable numbers")
-    matrix[:3, 3] = numbers[:3]
-    if np.abs(numbers[3:]).max() > 1e-9:
-        matrix[:3, :3] = Rotation.from_quat(numbers[3:]).as_matrix()
+    mujoco.mju_normalize4(numbers[3:])
+    mujoco.mju_quat2Mat(rotation := np.empty(9), numbers[3:])
+    matrix[:3, :3], matrix[:3, 3] = rotation.reshape(3, 3), numbers[:3]
     return matrix
 
 

@@ -21,6 +21,7 @@ from meta_agent_ros.hardware.profile.collision import Shape
 MAX_ELEMENTS = 4096  # collision elements in a URDF
 _GROWTH = 5e-4  # metres, by which a round shape's corners stand off, about
 _MOST_CORNERS = 2000
+_FLAT = 1e-3  # metres
 
 
 def link_hulls(robot: Element, path: Path, packages: Mapping[str, Path]) -> dict[str, list[Hull]]:
@@ -107,7 +108,12 @@ def _placed(hull: Hull, at: Sequence[float], rpy: Sequence[float]) -> Hull:
 
 
 def _box(size: Sequence[float]) -> Hull:
-    return Hull.around(np.array(list(product((-0.5, 0.5), repeat=3))) * size)
+    return _of_corners(np.array(list(product((-0.5, 0.5), repeat=3))) * size)
+
+
+def _of_corners(corners: Array) -> Hull:
+    """Only a flat shape needs work."""
+    return Hull(corners) if np.ptp(corners, axis=0).min() > _FLAT else Hull.around(corners)
 
 
 def _sides(radius: float) -> int:
@@ -118,7 +124,7 @@ def _sides(radius: float) -> int:
 def _cylinder(radius: float, length: float) -> Hull:
     sides = _sides(radius)
     ring = radius / math.cos(math.pi / sides) * np.exp(2j * np.pi * np.arange(sides) / sides)
-    return Hull.around(np.array([(p.real, p.imag, z * length) for p in ring for z in (-0.5, 0.5)]))
+    return _of_corners(np.array([(p.real, p.imag, z * length) for p in ring for z in (-0.5, 0.5)]))
 
 
 def _capsule(radius: float, length: float) -> Hull:

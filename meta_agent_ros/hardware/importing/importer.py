@@ -79,9 +79,6 @@ def import_profile(
     data["safety"] = safety | _timeouts_for(drafted.sections["controllers"].values(), running)
     Document(sources, data := data | drafted.sections).validate(HardwareProfile)
 
-    def beside(path: Path) -> str:
-        return os.path.relpath(path.resolve(), output.resolve().parent)
-
     warnings += (
         f"{link}: its mass or inertia is impossible, so a sphere's of its size stands in"
         for link in urdf.impossible_inertias(robot)
@@ -92,16 +89,17 @@ def import_profile(
         )
     elif xacro_arguments or (packages and urdf_path.suffix == ".xacro"):
         data["urdf"] = beside(
-            _written_out(robot, urdf_path, output.with_suffix(".expanded.urdf"), packages or ())
+            _written_out(robot, urdf_path, output.with_suffix(".expanded.urdf"), packages or ()),
+            output,
         )
     else:
-        data["urdf"] = beside(urdf_path)
+        data["urdf"] = beside(urdf_path, output)
     if srdf and srdf.suffix == ".xacro":
         semantics = urdf.read_urdf(srdf, xacro_arguments, packages)
         srdf = _written_out(semantics, srdf, output.with_suffix(".expanded.srdf"), ())
     if srdf or ("urdf" in data and robot.find("link/collision") is not None):
-        folders = {name: beside(folder) for name, folder in (packages or {}).items()}
-        data["collision"] = {"srdf": srdf and beside(srdf), "packages": folders}
+        folders = {name: beside(folder, output) for name, folder in (packages or {}).items()}
+        data["collision"] = {"srdf": srdf and beside(srdf, output), "packages": folders}
         if running and running.planning_scene:
             data["collision"]["planning_scene"] = running.planning_scene
     elif "urdf" in data:
@@ -115,6 +113,11 @@ def import_profile(
     data["poses"], start = poses, dict(ChainMap(_initial_positions(robot), *poses.values()))
     profile = Document(sources, data).validate(HardwareProfile)
     return Draft(profile, warnings, drafted.unfinished, start, drafted.parameters)
+
+
+def beside(path: Path, output: Path) -> str:
+    """As a file in the folder of `output` names it."""
+    return os.path.relpath(path.resolve(), output.resolve().parent)
 
 
 def load_with_urdf(name_or_path: Path | str, urdf_path: Path | None) -> HardwareProfile:
@@ -211,8 +214,7 @@ def _written_out(robot: Element, source: Path, path: Path, packages: Iterable[st
             if not (name := mesh.get("filename", "")).startswith(
                 tuple(f"package://{p}/" for p in packages)
             ):
-                found = find_mesh(name, source, {}).resolve()
-                mesh.set("filename", os.path.relpath(found, path.resolve().parent))
+                mesh.set("filename", beside(find_mesh(name, source, {}), path))
     text = tostring(robot, encoding="unicode")
     if not path.exists() or path.read_bytes() != text.encode():
         write_keeping_old(path, text)

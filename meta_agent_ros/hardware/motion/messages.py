@@ -24,8 +24,8 @@ def start_delay(header: Any, now: float) -> float:
     return stamp - now if stamp else 0.0
 
 
-def trajectory_of(message: Any) -> Trajectory:
-    """Raises RejectionError if it is malformed."""
+def trajectory_of(message: Any, controller: Controller | None = None) -> Trajectory:
+    """Raises RejectionError if it is malformed. It may name joints as its `controller` does."""
     check_size(message.joint_names, len(message.points))
     points = [
         Waypoint(
@@ -33,7 +33,8 @@ def trajectory_of(message: Any) -> Trajectory:
         )
         for p in message.points
     ]
-    return Trajectory.from_points(list(message.joint_names), points)
+    names = controller.profile_names(message.joint_names) if controller else message.joint_names
+    return Trajectory.from_points(list(names), points)
 
 
 def values_of(message: Any, controller: Controller, sideways: bool = False) -> Sequence[float]:
@@ -47,7 +48,7 @@ def values_of(message: Any, controller: Controller, sideways: bool = False) -> S
     if name == "Float64":
         return [message.data]
     if name == "MultiDOFCommand":
-        names = list(message.dof_names) or controller.joints
+        names = controller.profile_names(message.dof_names) or controller.joints
         if sorted(names) != sorted(controller.joints) or len(message.values) != len(names):
             raise malformed(f"give one value for each of {', '.join(controller.joints)}")
         if len(message.values_dot):

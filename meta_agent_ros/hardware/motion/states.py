@@ -7,6 +7,7 @@ from typing import Any, Self
 from meta_agent_ros.hardware.motion.messages import measured_at
 from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile.joint import with_prefix
 
 # Differences over a shorter time than this would be mostly encoder noise.
 _DIFFERENCE_SPAN = 0.02
@@ -77,10 +78,11 @@ class JointStates:
             states[name] = JointState(position, velocity, effort, time)
         self._accept(states)
 
-    def take(self, message: Any, now: float) -> None:
-        """Take a JointState message that has just arrived."""
+    def take(self, message: Any, now: float, prefix: str | None = None) -> None:
+        """Take a JointState message that has just arrived, on a topic that may have a prefix."""
         time = measured_at(message.header, now)
-        self.update(message.name, message.position, message.velocity, message.effort, time)
+        names = with_prefix(message.name, prefix, self._joints) if prefix else message.name
+        self.update(names, message.position, message.velocity, message.effort, time)
 
     def fresh(self, now: float) -> dict[str, JointState]:
         oldest = now - self._timeout

@@ -1,5 +1,6 @@
 """A controller: how it is commanded, and which of its gains may be changed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +18,7 @@ from meta_agent_ros.hardware.profile.fields import (
     Words,
     in_unit,
 )
+from meta_agent_ros.hardware.profile.joint import with_prefix
 
 Kind = Literal["trajectory", "position", "velocity", "effort", "base", "gripper"]
 GAIN_NAMES = ("kp", "ki", "kd")
@@ -110,6 +112,7 @@ class Controller(Section):
     field: str | None = None  # of a maker's own message: the one that has the joints' values
     fixed_fields: dict[str, str | bool | int | float] = {}  # its others, such as a group's name
     joints: tuple[str, ...] = ()
+    joint_prefix: str = ""  # which its joints have in the profile, and not in its own messages
     node: RosName | None = None
     manager: RosName | None = None  # its controller_manager
     rate: Hertz | None = None  # of the control loop
@@ -148,6 +151,10 @@ class Controller(Section):
             raise FieldError(("joints",), "a gripper commands one joint")
         if len(set(self.joints)) < len(self.joints):
             raise FieldError(("joints",), "a joint is repeated")
+        if not all(joint.startswith(self.joint_prefix) for joint in self.joints):
+            raise FieldError(("joint_prefix",), "each of its joints must begin with it")
+        if self.joint_prefix and self.gains:
+            raise FieldError(("gains",), "not with a joint_prefix: tune it by a profile of its own")
         if self.feedforward and self.kind != "trajectory":
             raise FieldError(("feedforward",), "only a trajectory carries efforts")
         for section in "gains", "hold", "feedforward":
@@ -157,6 +164,14 @@ class Controller(Section):
         if self.gains and not self.node_name:
             raise FieldError(("node",), "required: the node whose parameters are the gains")
         return self
+
+    def profile_names(self, names: Iterable[str]) -> list[str]:
+        return with_prefix(names, self.joint_prefix, self.joints)
+
+    @property
+    def own_joints(self) -> list[str]:
+        """As it names them itself."""
+        return [joint.removeprefix(self.joint_prefix) for joint in self.joints]
 
     @property
     def is_streamed(self) -> bool:

@@ -1,5 +1,6 @@
 """A joint's limits, and how its actuator and mimic joints narrow them."""
 
+from collections.abc import Container, Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ValidationInfo, field_validator, model_validator
@@ -28,6 +29,11 @@ def _scale(value: Any) -> Any:
 
 
 Scale = Annotated[float | Literal["ignore"], BeforeValidator(_scale)]
+
+
+def with_prefix(names: Iterable[str], prefix: str, known: Container[str]) -> list[str]:
+    """A driver's names for its joints, as the profile has them. The profile's own pass too."""
+    return [prefix + name if prefix + name in known else name for name in names]
 
 
 class Mimic(Section):

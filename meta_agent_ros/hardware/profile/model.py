@@ -38,15 +38,18 @@ class Safety(Section):
     path_tolerance: Annotated[Angle, Positive] = 0.002  # by which `adapt` may leave a path
     rest_velocity: AngularSpeed = 0.03
     joint_states: Annotated[tuple[RosName, ...], Field(min_length=1)] = ("joint_states",)
+    joint_prefixes: dict[RosName, str] = {}  # by topic: what the profile puts before its names
     estop_topic: RosName | None = None
     estop_timeout: Seconds | None = None  # by default, from how often the message repeats
     estop_optional: bool = False  # its publisher may come and go
     stop_on_any_breach: bool = True  # also in a motion that the guard did not command
 
     @model_validator(mode="after")
-    def _estop_has_a_topic(self) -> Self:
+    def _topics_are_named(self) -> Self:
         if self.estop_timeout and not self.estop_topic:
             raise FieldError(("estop_timeout",), "needs an estop_topic")
+        for topic in self.joint_prefixes.keys() - self.joint_states:
+            raise FieldError(("joint_prefixes", topic), "not one of joint_states")
         return self
 
 

@@ -135,7 +135,7 @@ class _Follower:
 
     def _unpack(self, content: bytes, heard_at: float) -> ControllerReport | None:
         message = deserialize_message(content, self._state_class)
-        return ControllerReport.of(message, self._controller.joints, heard_at)
+        return ControllerReport.of(message, self._controller, heard_at)
 
     def _take_names(self, response: Any) -> None:
         """One name that its release lacks would empty the whole answer."""

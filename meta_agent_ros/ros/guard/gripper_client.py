@@ -40,7 +40,7 @@ class GripperClient:
             self._cancels,
         )
         request.goal_id.uuid = list(uuid.uuid4().bytes)
-        request.goal = goal_message(self._type, self._controller.joints[0], goal)
+        request.goal = goal_message(self._type, self._controller.own_joints[0], goal)
 
         def answered(answer: Any) -> None:
             if not answer.result().accepted:

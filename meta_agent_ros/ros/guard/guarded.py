@@ -24,6 +24,9 @@ def serve_guarded_controllers(node: Any, guard: Guard) -> None:
 
 def _take_state(guard: Guard, name: str, message: Any) -> None:
     status, joints = guard.robot_state.controllers[name], guard.profile.controllers[name].joints
+    if guard.profile.controllers[name].joint_prefix:  # it finds its limits by its joints' names
+        status.unknown = f"{name}: a GuardedController cannot have a joint_prefix"
+        return
     if tuple(message.joint_names) != joints:
         status.unknown = f"{name} has the joints {', '.join(message.joint_names)}: list the same"
         status.unknown += " in the profile, in that order"

@@ -135,7 +135,8 @@ class RosOutputs:
 
     def send_trajectory(self, controller: str, trajectory: Trajectory) -> None:
         packed = self.packed.get(trajectory)
-        message = trajectory_message(trajectory) if packed is None else packed.tobytes()
+        prefix = self._profile.controllers[controller].joint_prefix
+        message = trajectory_message(trajectory, prefix) if packed is None else packed.tobytes()
         if self._charge.may_command():
             self._publishers[controller].publish(message)
             self._sent.repeat(controller, message)
@@ -150,7 +151,8 @@ class RosOutputs:
         if client and client.service_is_ready() and self._charge.may_command():
             request = client.srv_type.Request()
             request.goal_id.uuid = list(uuid.uuid4().bytes)
-            request.goal.trajectory = trajectory_message(stop)
+            prefix = self._profile.controllers[controller].joint_prefix
+            request.goal.trajectory = trajectory_message(stop, prefix)
             client.remove_pending_request(client.call_async(request))
 
     def send_values(self, controller: str, values: Sequence[float]) -> None:

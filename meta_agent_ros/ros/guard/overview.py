@@ -89,11 +89,12 @@ class Overview:
 
     def _joint_states(self) -> dict[str, list[float]]:
         """Position, velocity and effort. Each publisher may send only some of the joints."""
-        for heard in filter(None, map(self._recent, self._profile.safety.joint_states)):
-            if heard.time > self._read_at.get(heard.topic, 0.0):
+        safety = self._profile.safety
+        for topic in safety.joint_states:
+            if (heard := self._recent(topic)) and heard.time > self._read_at.get(heard.topic, 0.0):
                 self._read_at[heard.topic] = heard.time
                 heard.message.header.stamp = time_message(heard.time)  # it may be on /clock
-                self._states.take(heard.message, heard.time)
+                self._states.take(heard.message, heard.time, safety.joint_prefixes.get(topic))
         latest = self._states.latest
         fresh = (n for n in self._limits if n in latest and time.time() - latest[n].time < _RECENT)
         return {name: list(latest[name][:3]) for name in fresh}

@@ -89,7 +89,8 @@ class RemoteGuard(Pipeline):
             return True
         now = time.monotonic() + self._clock_offset
         run.outgoing = run.start_state.pack(run.trajectory, run.curve, now)
-        content = serialize_message(trajectory_message(run.outgoing.trajectory))
+        prefix = self.profile.controllers[run.controller].joint_prefix
+        content = serialize_message(trajectory_message(run.outgoing.trajectory, prefix))
         ticket, sent = next(self._tickets), False
         self._runs[ticket] = run
         try:

@@ -24,11 +24,11 @@ def serve_standard_actions(
     node: Any, profile: HardwareProfile, guard: Pipeline, goals: Goals
 ) -> None:
     for name, controller in profile.controllers.items():
-        joints = controller.joints
+        joints = tuple(controller.own_joints)
         try:
             if controller.kind == "trajectory":
                 kind = message_class(FOLLOW_JOINT_TRAJECTORY)
-                start = partial(standard_goals.follow, guard, name, joints)
+                start = partial(standard_goals.follow, guard, name)
                 answers = partial(_FollowAnswers, kind, joints)
                 goals.serve(kind, f"guard/{name}/follow_joint_trajectory", start, answers)
             elif controller.kind == "gripper":

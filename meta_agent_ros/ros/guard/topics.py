@@ -35,10 +35,7 @@ MAX_SCAN_BYTES = 2**20
 
 
 def subscribe_to_robot(node: Any, guard: Guard) -> None:
-    profile, robot_state = guard.profile, guard.robot_state
-
-    def take_joints(message: Any) -> None:
-        robot_state.joints.take(message, guard.clock())
+    profile = guard.profile
 
     def ignored(topic: str, verdict: Verdict) -> None:
         node.get_logger().warning(f"{topic} is ignored: {verdict.message}", throttle_duration_sec=5)
@@ -50,7 +47,7 @@ def subscribe_to_robot(node: Any, guard: Guard) -> None:
         node.create_subscription(kind, topic, callback, any_publisher(depth), raw=True)
 
     for topic in profile.safety.joint_states if profile.joints else ():
-        subscribe(JointState, topic, take_joints, 10, MAX_STATE_BYTES)
+        subscribe(JointState, topic, partial(inputs.take_joints, guard, topic), 10, MAX_STATE_BYTES)
     for name, sensor in profile.sensors.items():
         callback = partial(inputs.take_sensor, guard, name)
         node.create_subscription(

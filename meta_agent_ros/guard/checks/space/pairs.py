@@ -112,7 +112,7 @@ def moving_pairs(profile: HardwareProfile, scene: Scene) -> np.ndarray:
     by_others = scene.moved_apart([name not in fingers for name in scene.columns])
     # Fingers are there to touch each other, but not the room.
     wanted = np.where(on_robot, by_others, scene.moved_apart([True] * len(scene.columns)))
-    return np.triu(wanted & on_robot[:, None], 1)
+    return np.asarray(np.triu(wanted & on_robot[:, None], 1))
 
 
 def _candidates(profile: HardwareProfile, robot: Element, scene: Scene) -> np.ndarray:

@@ -43,8 +43,8 @@ class RoomBuilder:
         if not added:
             return None
         parts = sorted([*self._own, *added], key=lambda part: not part.link)
-        scene, allows = Scene(parts, robot, self._urdf, self._body.linkage), planned.contacts()
-        ignored = set(map(frozenset, self._collision.ignore))
+        scene = Scene(parts, robot, self._urdf, self._body.linkage, quickly=True)
+        allows, ignored = planned.contacts(), set(map(frozenset, self._collision.ignore))
 
         def may_touch(one: Part, other: Part) -> bool:
             is_held = one.name in added.get(other, ()) or other.name in added.get(one, ())

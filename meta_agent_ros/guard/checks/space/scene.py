@@ -38,12 +38,16 @@ class Exemption(NamedTuple):
 class Scene:
     """A `Gauge` of the pairs that `watch` was given."""
 
-    def __init__(self, parts: list[Part], robot: Element, path: Path, linkage: Linkage) -> None:
+    def __init__(
+        self, parts: list[Part], robot: Element, path: Path, linkage: Linkage, quickly: bool = False
+    ) -> None:
+        """Built `quickly`, it takes a fifth of the time, but measures large hulls more slowly."""
         self.parts, self.columns, self._linkage = parts, linkage.columns, linkage
         spec = urdf.rigid_body_spec(robot, path)
+        spec.compiler.discardvisual = False
         bodies = [spec.body(part.link) if part.link else spec.worldbody for part in parts]
         for index, (part, body) in enumerate(zip(parts, bodies, strict=True)):
-            _add_geoms(spec, body, part, str(index))
+            _add_geoms(spec, body, part, str(index), quickly)
         self._radii, self._halves, centres = map(np.array, zip(*map(_bounds, parts), strict=True))
         for index, (body, centre) in enumerate(zip(bodies, centres, strict=True)):
             body.add_site(name=str(index), pos=centre)
@@ -201,10 +205,14 @@ class Scene:
         )
 
 
-def _add_geoms(spec: Any, body: Any, part: Part, name: str) -> None:
+def _add_geoms(spec: Any, body: Any, part: Part, name: str, quickly: bool) -> None:
     def add(hull: Hull, name: str) -> None:
-        spec.add_mesh(name=name, uservert=hull.vertices.ravel())
-        body.add_geom(name=name, type=mujoco.mjtGeom.mjGEOM_MESH, meshname=name)
+        mesh = spec.add_mesh(name=name, uservert=hull.vertices.ravel())
+        geom = body.add_geom(name=name, type=mujoco.mjtGeom.mjGEOM_MESH, meshname=name)
+        # A distance needs only the vertices. With a face and no contacts, MuJoCo seeks no others.
+        if quickly:
+            mesh.userface, mesh.inertia = [0, 1, 2], mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+            geom.contype = geom.conaffinity = 0
         for index, piece in enumerate(hull.pieces):
             add(piece, f"{name}.{index}")
 
