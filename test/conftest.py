@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -16,7 +17,32 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# In a skip's reason. Without ROS, there is no ros2_control either.
+NEEDS_ROS2_CONTROL = re.compile(r"ros2_control|control(ler_manager)?_msgs|rclpy|needs ROS 2")
 SHARED_ROBOTS = {"arm_graph", "graph", "rig", "shared"}  # fixtures that last for a whole module
+
+
+def pytest_addoption(parser):
+    text = "Fail, and do not skip, a test that lacks ros2_control."
+    parser.addoption("--require-ros2-control", action="store_true", help=text)
+
+
+def _fail_for_ros2_control(config, report):
+    is_required = report.skipped and config.getoption("--require-ros2-control")
+    if is_required and NEEDS_ROS2_CONTROL.search(reason := str(report.longrepr[-1])):
+        report.outcome, report.longrepr = "failed", f"--require-ros2-control: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _fail_for_ros2_control(collector.config, (yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    return report if hasattr(report, "wasxfail") else _fail_for_ros2_control(item.config, report)
 
 
 def pytest_sessionstart():

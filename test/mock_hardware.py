@@ -4,6 +4,7 @@ import os
 import subprocess
 from contextlib import contextmanager
 
+import yaml
 from ament_index_python import get_package_prefix
 from controller_manager_msgs import srv
 from ros_graph import PATIENCE, eventually
@@ -47,8 +48,11 @@ def _spawn(node, controllers, active, inactive, remaps):
     listing = "controller_manager/list_controllers"
     eventually(lambda: node.count_services(node.resolve_service_name(listing)))
     call_service(node, srv.ListControllers, listing, timeout=PATIENCE, repeatable=True)
+    stated = yaml.safe_load(controllers.read_text())
     for name in *active, *inactive:
         own = {"params_file": [str(controllers)]}
+        if plugin := stated.get(name, {}).get("ros__parameters", {}).get("type"):
+            own["type"] = plugin  # as the spawner does
         if remaps:
             own["node_options_args"] = [word for remap in remaps for word in ("-r", remap)]
         values = [Parameter(f"{name}.{k}", value=v).to_parameter_msg() for k, v in own.items()]

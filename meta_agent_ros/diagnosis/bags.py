@@ -27,8 +27,11 @@ def examine_bag(
     cancelled: Callable[[], object] = never,
 ) -> Diagnosis:
     """An incident brings its own profile."""
+    lost: list[str] = []
     windows = (
-        [recorded_window(path)[1]] if is_incident(path) else _windows(path, profile, namespace)
+        [recorded_window(path)[1]]
+        if is_incident(path)
+        else _windows(path, profile, namespace, lost)
     )
     found, topics, end = Diagnosis([]), set[str](), 0.0
     reported: dict[str, str] = {}
@@ -47,20 +50,22 @@ def examine_bag(
     if not topics:
         cause = "it has no messages that a rule reads, such as joint states, odometry or commands"
         found.findings.append(Finding("nothing_seen", str(path), cause, "record those too"))
-    found.unchecked.append("QoS, names, controllers' states and TF, which need the live graph")
+    found.unchecked += [*lost, "QoS, names, controllers' states and TF, which need the live graph"]
     checked = f"{len(topics)} topics over {end - found.began:.0f} s"
     return replace(
         found, findings=ranked(found.findings), reported=[*reported.values()], checked=checked
     )
 
 
-def _windows(path: Path, profile: HardwareProfile | None, namespace: str) -> Iterator[Window]:
+def _windows(
+    path: Path, profile: HardwareProfile | None, namespace: str, lost: list[str]
+) -> Iterator[Window]:
     shared = Window([], 0.0, 0.0, profile, f"/{namespace.strip('/')}")
     wanted = [
         t for t, kind in list_topics(path).items() if is_read(t, kind) or t in shared.timeouts
     ]
     kept: list[Heard] = []
-    for topic, kind, time, message in read_messages(path, wanted):
+    for topic, kind, time, message in read_messages(path, wanted, lost.append):
         if kept and (time - kept[0].time > _LENGTH or len(kept) > _MOST_MESSAGES):
             yield replace(shared, messages=kept, start=kept[0].time, end=time, unchecked=[])
             kept = [each for each in kept[len(kept) // 2 :] if each.time > time - _OVERLAP]

@@ -27,6 +27,10 @@ _SAME_SWING = 0.1  # the share by which two frequencies may differ
 _AT_REST = 1e-9  # a reference's change between samples
 _SMOOTH = 0.05  # of a reference's top speed, by which it may waver
 _RETUNE = "tune it. A slow swing means too much p or i for its d; a fast buzz, too much d"
+_UNITS_SPAN = 0.1  # seconds over which velocities are added up, to compare with the positions
+_OTHER_UNIT = 3  # times too large or too small
+_IN_PROPORTION = 0.95  # a correlation
+_LEAST_COUNTS = 10
 _COMMANDED_BELOW = 2.0  # Hz; with no reference to tell by, a slower swing may be meant
 
 
@@ -104,6 +108,9 @@ def joint_findings(*motions: JointMotion) -> Iterator[Finding]:
             cause, remedy = "some of its positions are not numbers", "check its encoder and driver"
             yield motion.dated(Finding("joint_state_invalid", motion.name, cause, remedy), ~finite)
             continue
+        yield from (misread := list(_units(motion)))
+        if any(finding.severity == "error" for finding in misread):
+            continue  # the other rules would blame the joint
         yield from _range(motion)
         yield from (reversals := list(_reversal(motion)))
         if swing := _oscillation(motion) or _ringing_in_motion(motion):
@@ -156,6 +163,35 @@ def ringing(time: Array, values: Array, least_swing: float) -> Ringing | None:
     damping = float(decay / math.hypot(decay, math.pi))
     span = time[turns[0]], time[turns[-1]]
     return Ringing(0.5 / halves.mean(), swings.max() / 2, damping, len(halves) / 2, span)
+
+
+def _units(motion: JointMotion) -> Iterator[Finding]:
+    """A servo's driver may pass its registers on as they are."""
+    from scipy.integrate import cumulative_trapezoid
+
+    limits, name = motion.limits, motion.name
+    _, marks = np.unique((motion.time - motion.time[0]) // _UNITS_SPAN, return_index=True)
+    steps = np.diff(np.unwrap(motion.position)[marks])
+    said = np.diff(cumulative_trapezoid(motion.velocity, motion.time, initial=0)[marks])
+    seen, heard = np.linalg.norm(steps), np.linalg.norm(said)
+    if len(steps) >= _LEAST_TURNS and np.ptp(motion.position) > _LEAST_TRAVEL * limits.tolerance:
+        is_fast = np.abs(said).max() > _LEAST_COUNTS * limits.tolerance
+        fits = abs(steps @ said) > _IN_PROPORTION * seen * heard
+        if (heard > _OTHER_UNIT * seen and (is_fast or fits)) or (
+            fits and heard < seen / _OTHER_UNIT
+        ):
+            cause = f"its reported velocity is {heard / seen:.3g} times what its positions show"
+            scale = f"{steps @ said / heard**2:.3g}" if fits else "ignore"
+            remedy = f"mend its driver, or set joints.{name}.velocity_scale: {scale}"
+            yield Finding("joint_state_units", name, cause, remedy)
+    levels = np.unique(motion.effort[np.isfinite(motion.effort)])
+    is_huge = np.median(np.abs(motion.effort)) > _OTHER_UNIT * (limits.max_effort or math.inf)
+    is_whole = len(levels) >= _LEAST_COUNTS and (levels == levels.round()).all()
+    if is_huge or is_whole:
+        sign = "always a whole number" if is_whole else f"far past {limits.max_effort:g}"
+        cause = f"its effort, up to {np.abs(levels).max():g}, is {sign}: raw counts, it seems"
+        remedy = f"set joints.{name}.effort_scale to the {limits.effort_unit} of a count, or ignore"
+        yield Finding("joint_state_units", name, cause, remedy, "error" if is_huge else "warning")
 
 
 def _range(motion: JointMotion) -> Iterator[Finding]:

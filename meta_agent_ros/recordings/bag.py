@@ -1,23 +1,23 @@
 """Reads rosbags (ROS 2 folders, .mcap and .db3 files, ROS 1 .bag files) without ROS."""
 
+import heapq
+import logging
 import re
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from meta_agent_ros.documents import parse_document, read_bytes
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.recordings.joint_states import JointStateReader
 from meta_agent_ros.recordings.series import Samples, Series, on_one_clock
+from meta_agent_ros.recordings.storage import METADATA, SUFFIXES, opened, uncompressed, unpacker
 
-SUFFIXES = (".mcap", ".db3", ".bag")
-MAX_METADATA_BYTES = 4 * 2**20
-_METADATA = "metadata.yaml"  # it stands for its folder
+_LOG = logging.getLogger(__name__)
 _NAME_LISTS = ("name", "joint_names", "dof_names")
 
 
@@ -29,33 +29,58 @@ class BagMessage(NamedTuple):
 
 
 def is_bag(path: Path) -> bool:
-    return path.is_dir() or path.name == _METADATA or path.suffix.lower() in SUFFIXES
+    return path.is_dir() or path.name == METADATA or path.suffix.lower() in SUFFIXES
 
 
 def list_topics(path: Path) -> dict[str, str]:
     """Each topic's message type."""
-    with _opened(path) as reader:
-        return {connection.topic: connection.msgtype for connection in reader.connections}
+    with opened(path) as storage:
+        return {connection.topic: connection.msgtype for connection in storage.connections}
 
 
-def read_messages(path: Path, topics: Iterable[str] | None = None) -> Iterator[BagMessage]:
-    """Messages in the order recorded, one in memory at a time. A leading slash is optional."""
-    with _opened(path) as reader:
-        connections = reader.connections
-        if topics is not None:
-            wanted = {topic.strip("/") for topic in topics}
-            if missing := wanted - {c.topic.strip("/") for c in connections}:
-                raise _no_topic(path, min(missing), (c.topic for c in connections))
-            connections = [c for c in connections if c.topic.strip("/") in wanted]
-        unpackers: dict[Any, Any] = {}
-        for each in connections:
-            unpack = partial(reader.deserialize, typ=each.msgtype)
-            is_states = reader.is2 and each.msgtype == "sensor_msgs/msg/JointState"
-            unpackers[each.topic, each.msgtype] = JointStateReader(unpack) if is_states else unpack
-        if connections:  # to the reader, none means all
-            for source, nanoseconds, raw in reader.messages(connections):
-                message = unpackers[source.topic, source.msgtype](raw)
-                yield BagMessage(source.topic, source.msgtype, nanoseconds / 1e9, message)
+def read_messages(
+    path: Path, topics: Iterable[str] | None = None, warn: Callable[[str], object] = _LOG.warning
+) -> Iterator[BagMessage]:
+    """Messages in the order recorded, a few in memory at a time. A leading slash is optional.
+
+    `warn` is told of all that is lost or left out. A topic that is named must be readable.
+    """
+    with opened(path) as storage:
+        known = {each.topic.strip("/"): each.topic for each in storage.connections}
+        wanted = known.keys() if topics is None else {topic.strip("/") for topic in topics}
+        if missing := wanted - known.keys():
+            raise _no_topic(path, min(missing), known.values())
+        unpackers: dict[tuple[str, str], Any] = {}
+        for each in storage.connections:
+            if each.topic.strip("/") in wanted and (each.topic, each.msgtype) not in unpackers:
+                try:
+                    unpackers[each.topic, each.msgtype] = _unpacker(each)
+                except InputError as error:
+                    if topics is not None:
+                        raise InputError(f"{path}: {error}") from None
+                    storage.notes.append(f"{error}; skipped")
+        for note in dict.fromkeys(storage.notes):
+            warn(f"{path}: {note}")
+        parts, counts = [], Counter[str]()
+        for reader in storage.readers:
+            own = [c for c in reader.connections if (c.topic, c.msgtype) in unpackers]
+            parts += [reader.messages(own)] if own else []  # to a reader, none means all
+        for source, nanoseconds, raw in heapq.merge(*parts, key=itemgetter(1)):
+            counts[source.topic] += 1
+            message = unpackers[source.topic, source.msgtype](raw)
+            yield BagMessage(source.topic, source.msgtype, nanoseconds / 1e9, message)
+        for topic in dict.fromkeys(topic for topic, _ in unpackers):
+            if counts[topic] < (stated := storage.stated[topic]):
+                warn(f"{path}: {topic} has {counts[topic]} of the {stated} messages in {METADATA}")
+
+
+def _unpacker(connection: Any) -> Callable[[bytes], Any]:
+    unpack = unpacker(connection)
+    if not hasattr(connection.ext, "serialization_format"):  # ROS 1
+        return unpack
+    is_states = connection.msgtype == "sensor_msgs/msg/JointState"
+    read = JointStateReader(unpack) if is_states else unpack
+    return lambda raw: read(uncompressed(raw))
 
 
 def read_series(path: Path, names: Sequence[str]) -> list[Series]:
@@ -128,33 +153,3 @@ def _split(path: Path, name: str, topics: Iterable[str]) -> tuple[str, str]:
 
 def _no_topic(path: Path, name: str, topics: Iterable[str]) -> InputError:
     return InputError(f"{path}: no topic matches {name}; it has {', '.join(sorted(set(topics)))}")
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    from rosbags import highlevel, typesys
-
-    path = Path(path)
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder")
-    if path.name == _METADATA:
-        path = path.parent
-    if (metadata := path / _METADATA).is_file():  # rosbags would read it with no limits
-        parse_document(read_bytes(metadata, MAX_METADATA_BYTES), str(metadata))
-    paths = [path]
-    if path.is_dir() and not metadata.is_file():  # the recorder writes it last, if it ends well
-        paths = sorted(file for file in path.iterdir() if file.suffix.lower() in SUFFIXES)
-        if not paths:
-            raise InputError(f"{path}: not a rosbag: it has no {_METADATA}, .mcap or .db3 file")
-    try:
-        # Bags from before Iron carry no message definitions.
-        standard = typesys.get_typestore(typesys.Stores.ROS2_JAZZY)
-        with highlevel.AnyReader(paths, default_typestore=standard) as reader:
-            if not all(isinstance(connection.topic, str) for connection in reader.connections):
-                raise ValueError("a topic has no name")
-            yield reader
-    except InputError:
-        raise
-    except Exception as error:  # a damaged bag surfaces as any of its storage layers' errors
-        remedy = "; if its recorder was killed, `mcap recover` mends it" * ("magic" in str(error))
-        raise InputError(f"{path}: not a readable rosbag: {error}{remedy}") from error

@@ -48,6 +48,24 @@ def joint(position, reference=STILL, effort=STILL, velocity=None):
     return list(joint_findings(motion))
 
 
+def test_a_servo_s_raw_counts_are_found_with_the_scale_to_set():
+    position, speed = np.sin(TIME), np.cos(TIME)
+
+    def remedy(**reported):
+        (finding,) = joint(position, position, **reported)
+        assert finding.kind == "joint_state_units"
+        return finding.remedy
+
+    assert remedy(velocity=np.round(speed / -0.024)).endswith("joints.j.velocity_scale: -0.024")
+    assert remedy(velocity=speed / 10).endswith("velocity_scale: 10")
+    assert remedy(velocity=np.abs(speed) + 50.3 * (speed < 0)).endswith("velocity_scale: ignore")
+    assert "effort_scale" in remedy(effort=np.round(30 * position))
+    assert "effort_scale" in remedy(effort=400 * position)
+    noisy = speed + np.random.default_rng(0).normal(0, 0.5, len(TIME))
+    for velocity in noisy, STILL:
+        assert joint(position, position, 30 * position, velocity) == []
+
+
 def swing(damping, hertz=3.0, size=0.02):
     w = 2 * math.pi * hertz
     return size * np.exp(-damping * w * TIME) * np.sin(w * math.sqrt(1 - damping**2) * TIME)

@@ -99,10 +99,19 @@ def test_named_poses_come_from_the_srdf(described, tmp_path):
         profile.pose("down")
 
 
-def test_second_description_is_not_dropped_in_silence(described, cli, tmp_path):
-    options = "--urdf", described(), "--urdf", described(), "-o", tmp_path / "out.yaml"
-    code, _, said = cli("profile", "import", *options)
-    assert code and "twice" in said
+def test_quoted_ranges_of_command_interfaces_are_read(tmp_path):
+    def imported(low, high):
+        ends = f'<param name="min">"{low}"</param><param name="max">"{high}"</param>'
+        joint = f'<joint name="waist"><command_interface name="position">{ends}</command_interface>'
+        control = f"<ros2_control>{joint}</joint></ros2_control></robot>"
+        text = load_profile("bench_arm").urdf.read_text().replace("</robot>", control)
+        (path := tmp_path / "quoted.urdf").write_text(text)
+        draft = import_profile(path, tmp_path / "quoted.yaml")
+        return draft.profile.joints["waist"].max_position, " ".join(draft.warnings)
+
+    assert imported(-0.5, 0.25)[0] == 0.25
+    most, warning = imported(0.25, -0.25)
+    assert most > 1 and "min 0.25 is above its max" in warning
 
 
 def test_servo_s_readings_are_scaled_or_ignored():

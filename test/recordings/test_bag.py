@@ -1,8 +1,16 @@
+import sqlite3
+import struct
+from contextlib import closing
 from dataclasses import make_dataclass
 
 import pytest
+import yaml
+from mcap.writer import Writer
+from rosbags import rosbag2
+from rosbags.typesys import Stores, get_typestore
 from tuning_data import save_bag
 
+from meta_agent_ros.diagnosis.bags import examine_bag
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.recordings.bag import field_value, read_messages, read_series
 
@@ -48,11 +56,85 @@ def test_a_wrong_name_is_refused_with_what_is_there(tmp_path, name, cause):
         read_series(save_bag(tmp_path / "bag", ROWS), [name])
 
 
-def test_a_truncated_bag_is_refused(tmp_path):
-    file = next(save_bag(tmp_path / "bag", ROWS).glob("*.mcap"))
-    file.write_bytes(file.read_bytes()[:200])
+def read_all(path, topics=None):
+    warnings = []
+    return [m.message.data for m in read_messages(path, topics, warnings.append)], warnings
+
+
+def write_mcap(file, values, service=False):
+    """A chunk for each message."""
+    with file.open("wb") as stream:
+        writer = Writer(stream, chunk_size=1)
+        writer.start("ros2")
+        kinds = {"/x": ("std_msgs/msg/Float64", b"float64 data")}
+        if service:
+            kinds["/set/_service_event"] = "std_srvs/srv/SetBool_Event", b"bool a\n---\nbool b"
+        for topic, (kind, text) in kinds.items():
+            channel = writer.register_channel(
+                topic, "cdr", writer.register_schema(kind, "ros2msg", text)
+            )
+            for value in values:
+                writer.add_message(channel, value, b"\0\1\0\0" + struct.pack("<d", value), value)
+        writer.finish()
+    return file
+
+
+def test_a_killed_recorder_s_bag_is_read_as_far_as_it_is_whole(tmp_path):
+    write_mcap(tmp_path / "bag_9.mcap", [1, 2])
+    content, counts = write_mcap(file := tmp_path / "bag_10.mcap", [3, 4, 5]).read_bytes(), []
+    for length in range(60, len(content), 29):
+        file.write_bytes(content[:length])
+        values, (warning,) = read_all(tmp_path)
+        assert values == [1, 2, 3, 4, 5][: len(values)] and "bag_10.mcap was cut off" in warning
+        counts.append(len(values))
+    assert list(dict.fromkeys(counts)) == [2, 3, 4, 5]
+    assert "was cut off" in examine_bag(tmp_path).unchecked[0]
+    file.write_bytes(b"")
+    assert read_all(tmp_path) == ([1, 2], [f"{tmp_path}: bag_10.mcap is empty"])
+    file.write_bytes(content[:12])
     with pytest.raises(InputError, match="not a readable rosbag"):
-        list(read_messages(file))
+        read_all(file)
+
+
+def test_messages_that_are_still_in_sqlite_s_log_are_read(tmp_path):
+    file = next(save_bag(tmp_path / "bag", ROWS, "SQLITE3").glob("*.db3"))
+    with closing(sqlite3.connect(file, isolation_level=None)) as recorder:
+        recorder.execute("PRAGMA journal_mode=WAL")
+        columns = "topic_id, timestamp, data"
+        recorder.execute(f"INSERT INTO messages ({columns}) SELECT {columns} FROM messages")
+        assert read_all(file, ["command"]) == ([1, 1, -1, -1], [])
+
+
+def test_service_events_are_named_and_cost_no_other_topic(tmp_path):
+    values, (warning,) = read_all(file := write_mcap(tmp_path / "bag.mcap", [1, 2], service=True))
+    assert values == [1, 2] and "/set/_service_event" in warning and "skipped" in warning
+    assert read_all(file, ["x"]) == ([1, 2], [])
+    with pytest.raises(InputError, match="traffic of a service"):
+        read_all(file, ["/set/_service_event"])
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
+def test_metadata_that_differs_from_the_files_hides_nothing(tmp_path, storage):
+    metadata = save_bag(tmp_path / "bag", ROWS, storage) / "metadata.yaml"
+    stated = yaml.safe_load(metadata.read_text())
+    for topic in stated["rosbag2_bagfile_information"]["topics_with_message_count"]:
+        topic["topic_metadata"]["offered_qos_profiles"] = [{"history": "keep_all"}]
+        topic["message_count"] = 3
+    metadata.write_text(yaml.safe_dump(stated))
+    write_mcap(metadata.with_name("stray.mcap"), [7])
+    values, (stray, short) = read_all(metadata, ["command"])
+    assert values == [1, -1] and "stray.mcap is not in" in stray and "2 of the 3 messages" in short
+
+
+@pytest.mark.parametrize("mode", ["FILE", "MESSAGE"])
+def test_a_compressed_bag_is_read(tmp_path, mode):
+    store = get_typestore(Stores.ROS2_JAZZY)
+    writer = rosbag2.Writer(tmp_path / "bag", version=9)
+    writer.set_compression(rosbag2.CompressionMode[mode], rosbag2.CompressionFormat.ZSTD)
+    with writer:
+        topic = writer.add_connection("/x", "std_msgs/msg/Float64", typestore=store)
+        writer.write(topic, 1, b"\0\1\0\0" + struct.pack("<d", 2.5))
+    assert read_all(tmp_path / "bag") == ([2.5], [])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """Nodes that behave as makers' drivers, MoveIt and later ROS releases do."""
 
+import json
+from functools import partial
+
 import pytest
 
 pytest.importorskip("rclpy")
@@ -11,11 +14,14 @@ from rclpy.parameter import Parameter
 from ros_graph import eventually, running_graph
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
+from trajectory_msgs.msg import JointTrajectory
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.ros.client import ros_session
+from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.message_types import command_builder
 from meta_agent_ros.ros.runtime import LATCHED
 
@@ -86,3 +92,29 @@ def test_maker_s_message_is_filled_in_by_its_fields():
     assert list(message.position) == [1, 2] and message.header.frame_id == "arm"
     with pytest.raises(InputError, match="as its positions"):
         command_builder(Controller.model_validate(own | {"field": "positions"}))
+
+
+def test_a_driver_is_heard_and_commanded_by_its_own_joint_names(tmp_path):
+    limits = {"min_position": -2, "max_position": 2, "max_velocity": 1}
+    profile = {"name": "pair", "joints": {"left_waist": limits, "right_waist": limits}}
+    prefixes = {f"{side}/joint_states": f"{side}_" for side in ("left", "right")}
+    profile["safety"] = {
+        "joint_states": [*prefixes],
+        "joint_prefixes": prefixes,
+        "state_timeout": 9,
+    }
+    right = {"kind": "trajectory", "topic": "right_arm", "joints": ["right_waist"]}
+    profile["controllers"] = {"right": right | {"joint_prefix": "right_"}}
+    (file := tmp_path / "pair.yaml").write_text(json.dumps(profile))
+    with running_graph(tmp_path, file, ("guard",)) as graph:
+        sent = graph.listen(JointTrajectory, "right_arm")
+        for topic, position in zip(prefixes, (-1.0, 1.0), strict=True):
+            publisher = graph.node.create_publisher(JointState, topic, 1)
+            state = JointState(name=["waist"], position=[position])
+            graph.node.create_timer(0.02, partial(publisher.publish, state))
+        graph.robot.wait_until_ready(60)
+        assert eventually(lambda: graph.robot.state().get("left_waist")).position == -1
+        command = trajectory_message(Trajectory.from_arrays(["waist"], [60], [[1.05]], [[0]]))
+        publisher = graph.publisher(JointTrajectory, "guard/right/command")
+        eventually(lambda: publisher.publish(command) or sent)
+        assert sent[0].joint_names == ["waist"] and sent[0].points[-1].positions[0] == 1.05

@@ -196,6 +196,8 @@ def _tasks(found: FoundController, controller: dict[str, Any], joints: Container
         )
     if kind in _FORWARD_TYPES.values() and found.plugin != PLUGIN:
         tasks.append(f"the guard will not stream to it, since {ways_out(found.node.lstrip('/'))}")
-    if any(key.startswith("gains.") for key in found.parameters) and kind != "gripper":
+    # A running trajectory controller has gains, even where it only passes positions on.
+    has_no_loop = kind == "gripper" or "position" in str(found.parameters.get("command_interfaces"))
+    if any(key.startswith("gains.") for key in found.parameters) and not has_no_loop:
         tasks.append("add bounds under gains for the joints that may be tuned")
     return tasks

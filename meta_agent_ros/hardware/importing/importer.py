@@ -274,13 +274,16 @@ def _narrowed_by_interfaces(
         for parameter in interface.findall("param"):
             if (end := parameter.get("name")) in ("min", "max"):
                 try:
-                    ends[end] = float(parameter.text or "")
+                    ends[end] = float((parameter.text or "").strip().strip("\"'"))
                 except ValueError:  # ros2_control goes on too
                     where = f"{path}: <ros2_control> joint {element.get('name')}: {kind} {end}"
                     shown = (parameter.text or "")[:40]
                     warnings.append(f"{where}: {shown!r} is not a number; the <limit> alone holds")
         if kind == "position":
             low, high = ends.get("min", -math.inf), ends.get("max", math.inf)
+            if low > high:
+                cause = f"its position min {low:g} is above its max; the <limit> alone holds"
+                warnings.append(f"{path}: <ros2_control> joint {element.get('name')}: {cause}")
             if joint.type == "continuous" and 0 < high - low < math.inf:
                 joint = joint.model_copy(update={"type": "revolute"})
             joint = _narrowed(joint, low, high)
