@@ -5,7 +5,17 @@ import numpy as np
 import pytest
 from guard_bench import quantities
 from matplotlib.image import imread
-from shaped_arm import LINKS, READY, shaped, shaped_robot, tool_pose, true_positions
+from shaped_arm import (
+    LIMITS,
+    LINKS,
+    READY,
+    joint,
+    link,
+    shaped,
+    shaped_robot,
+    tool_pose,
+    true_positions,
+)
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.checks.collision import Collision
@@ -16,6 +26,9 @@ from meta_agent_ros.hardware.motion.command_files import trajectory_document
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.grip import GripGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.sim.robot import SimulatedRobot
+from meta_agent_ros.sim.settings import SimSettings
 
 INTO_THE_BASE = {"lift": 0.9, "elbow": 2.6, "bend": 0.9}
 POST = {"post": {"radius": 0.002, "length": 1.0, "at": [0, 0.08, 0.5]}}
@@ -230,3 +243,22 @@ def test_a_gripper_does_not_open_into_a_wall(tmp_path):
     controllers = {"hand": {"kind": "gripper", "topic": "hand/gripper_cmd", "joints": ["pan"]}}
     robot = shaped_robot(tmp_path, controllers=controllers, collision={"keep_out": WALL})
     assert quantities(robot.guard.grip("hand", GripGoal(1.0)).verdict) == {"clearance"}
+
+
+def test_fingers_may_touch_each_other_whatever_drives_them(tmp_path):
+    profile, settings = shaped(tmp_path)
+    fingers = "".join(
+        link(f"{name}_link", '<box size="0.02 0.02 0.1"/>', 0.1)
+        + joint(name, "revolute", "tool", f"{name}_link", f"{x} 0 0", "y")
+        for name, x in (("finger", -0.05), ("thumb", 0.05))
+    )
+    mimic = '<mimic joint="finger" multiplier="-1"/></joint></robot>'
+    urdf = tmp_path / "shaped.urdf"
+    urdf.write_text(urdf.read_text().replace("</robot>", fingers.removesuffix("</joint>") + mimic))
+    profile["joints"]["finger"] = LIMITS
+    profile["joints"]["thumb"] = {"mimic": {"joint": "finger", "multiplier": -1}}
+    hand = {"kind": "trajectory", "topic": "hand/joint_trajectory", "joints": ["finger"]}
+    profile["controllers"]["hand"] = hand
+    robot = SimulatedRobot(HardwareProfile.model_validate(profile), SimSettings(**settings))
+    assert robot.validate(to(finger=0.35)).accepted
+    assert quantities(robot.validate(to(finger=2.9))) == {"clearance"}

@@ -14,7 +14,7 @@ from meta_agent_ros.hardware.importing.importer import import_profile
 from meta_agent_ros.hardware.importing.urdf import read_urdf
 from meta_agent_ros.hardware.motion.messages import values_of
 from meta_agent_ros.hardware.motion.states import JointStates
-from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
 from meta_agent_ros.hardware.profile.controller import Controller
 from meta_agent_ros.validation.verdict import RejectionError
 

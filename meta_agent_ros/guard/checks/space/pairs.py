@@ -110,7 +110,8 @@ def moving_pairs(profile: HardwareProfile, scene: Scene) -> np.ndarray:
     on_robot = np.array([bool(part.link) for part in scene.parts])
     fingers = {j for c in profile.controllers.values() if c.kind == "gripper" for j in c.joints}
     by_others = scene.moved_apart([name not in fingers for name in scene.columns])
-    # Fingers are there to touch each other, but not the room.
+    # Fingers are there to touch each other, but not the room. Any controller may drive them.
+    by_others &= ~scene.opposed()
     wanted = np.where(on_robot, by_others, scene.moved_apart([True] * len(scene.columns)))
     return np.asarray(np.triu(wanted & on_robot[:, None], 1))
 

@@ -95,6 +95,15 @@ class Scene:
         only_the_first = carried @ (1 - carried).T
         return np.asarray(only_the_first + only_the_first.T > 0)
 
+    def opposed(self) -> np.ndarray:
+        """(parts, parts): whether one joint alone moves each against the other, through a mimic."""
+        found, coupling = np.zeros((len(self.parts),) * 2, bool), self._linkage.coupling
+        for joint in np.flatnonzero(np.count_nonzero(coupling, axis=1) > 1).tolist():
+            carried = self._carriers * (coupling[joint] != 0) * 1.0
+            moves = carried @ (1 - carried).T > 0
+            found |= moves & moves.T & ~self.moved_apart([j != joint for j in range(len(coupling))])
+        return found
+
     def _levers_of(self, pairs: np.ndarray) -> Array:
         """A joint that carries both parts does not change their distance."""
         first, second = pairs.T
