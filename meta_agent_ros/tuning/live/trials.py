@@ -194,9 +194,9 @@ class Bench:
         if not verdicts[-1].accepted:
             raise HaltedError(f"{title} was refused: {verdicts[-1].message}")
         if not completed and not trouble:
-            raise RobotError(
-                f"{title} was cut short: {trial.reason or 'too few joint states arrived'}"
-            )
+            few = f"too few joint states arrived, {len(trace.since(0).time)} of {MIN_SAMPLES}:"
+            few += " raise the update_rate of the controller_manager and of its broadcaster"
+            raise RobotError(f"{title} was cut short: {trial.reason or few}")
         return trial
 
     def permit(self, title: str, action: Action, travel: str) -> Verdict:
