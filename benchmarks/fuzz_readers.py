@@ -23,21 +23,30 @@ import trimesh
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "test"))
+
+import planning_scenes as scenes
+from shaped_arm import shaped_robot
+
 from meta_agent_ros.errors import MetaAgentError
+from meta_agent_ros.guard.checks.space.room import RoomBuilder
 from meta_agent_ros.guard.offline.recorded import check_bag, examine_file
+from meta_agent_ros.hardware.geometry.planning_scene import PlanningScene
 from meta_agent_ros.hardware.geometry.shapes import link_hulls
 from meta_agent_ros.hardware.importing.importer import import_profile
-from meta_agent_ros.hardware.importing.srdf import disabled_pairs, named_pose
+from meta_agent_ros.hardware.importing.joining import Member, joined
+from meta_agent_ros.hardware.importing.srdf import disabled_pairs, named_poses, virtual_joint
 from meta_agent_ros.hardware.importing.urdf import read_urdf
 from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.recordings.bag import read_series
 from meta_agent_ros.sim.draft import simulator_text
-from meta_agent_ros.tuning.logs import read_experiments
+from meta_agent_ros.tuning.logs.experiments import read_experiments
 from meta_agent_ros.validation.hooks import HookChain
 
 MAX_SECONDS, MAX_MEMORY = 20, 3 * 2**30
 ARM = find_profile("bench_arm")
 URDF = ARM.with_suffix(".urdf")
+SCENE = np.r_[0.1, 0.02, 0.03, 1, 2, 3, 0.1, 0.2, 0.3, 0.9, np.eye(3).ravel() / 7]
 LIMITS = (
     "joint_limits:\n  elbow: {has_velocity_limits: true, max_velocity: !degrees 90, max_jerk: 9}\n"
 )
@@ -234,9 +243,30 @@ def readers(folder: Path) -> dict:
     def read_mesh(path: Path) -> None:
         read_shape(f'<mesh filename="{path.name}"/>')
 
+    def read_pair(path: Path) -> None:
+        drafts = (import_profile(each, output) for each in (path, URDF))
+        joined(
+            [Member(d, f"{i}_", f"arm{i}", (i, 0, 0, 0, 0, 0)) for i, d in enumerate(drafts)],
+            output,
+        )
+
+    def read_scene(path: Path) -> None:
+        """A message's types are fixed, so only its numbers can be wrong."""
+        content = path.read_bytes()[: SCENE.nbytes].ljust(SCENE.nbytes, b"\0")
+        sizes, at, turn, corners = np.split(np.frombuffer(content), [3, 6, 10])
+        shapes = [scenes.primitive(kind, *sizes) for kind in range(1, 5)]
+        shapes += [scenes.plane(*turn), scenes.mesh(corners.reshape(3, 3), [(0, 1, 2)])]
+        things = [scenes.thing(f"{i}", shape, at, turn) for i, shape in enumerate(shapes)]
+        builder.build(PlanningScene().after(scenes.scene(*things)))
+
+    shaped = shaped_robot(folder)
+    builder = RoomBuilder(shaped.profile, shaped.guard.body)
     box = trimesh.creation.box([0.02, 0.03, 0.04])
     return {
-        "robot.srdf": (SRDF, lambda path: (disabled_pairs(path, "abc"), named_pose(path))),
+        "robot.srdf": (
+            SRDF,
+            lambda path: (disabled_pairs(path, "abc"), named_poses(path), virtual_joint(path)),
+        ),
         "shapes.urdf": (SHAPES, lambda path: link_hulls(read_urdf(path), path, {})),
         "binary.stl": (box.export(file_type="stl"), read_mesh),
         "text.stl": (box.export(file_type="stl_ascii"), read_mesh),
@@ -244,6 +274,8 @@ def readers(folder: Path) -> dict:
         "mesh.dae": (box.export(file_type="dae").decode(), read_mesh),
         "profile.yaml": (ARM.read_text().replace(URDF.name, str(URDF)), load_profile),
         "robot.urdf": (URDF.read_text(), lambda path: import_profile(path, output)),
+        "pair.urdf": (URDF.read_text(), read_pair),
+        "scene.numbers": (SCENE.tobytes(), read_scene),
         "limits.yaml": (LIMITS, lambda path: import_profile(URDF, output, [path])),
         "controllers.yaml": (
             CONTROLLERS,
@@ -256,6 +288,7 @@ def readers(folder: Path) -> dict:
         "log.csv": (LOG, lambda path: read_experiments([path], ("input", "output"), "", print)),
         "robot.xacro": (MACROS, lambda path: import_profile(path, output)),
         "bag.mcap": ((mcap / "mcap.mcap").read_bytes(), read_bag),
+        "killed.mcap": ((mcap / "mcap.mcap").read_bytes()[:-100], read_bag),
         "bag.db3": ((db3 / "db3.db3").read_bytes(), read_bag),
         "ros1.bag": (write_bag(folder / "first.bag").read_bytes(), read_bag),
         "mcap/metadata.yaml": ((mcap / "metadata.yaml").read_text(), read_bag),

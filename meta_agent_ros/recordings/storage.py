@@ -155,7 +155,29 @@ def _mended(file: Path, stack: ExitStack, notes: list[str]) -> Path:
         with (file := Path(shutil.copyfile(file, scratch(file.name)))).open("r+b") as copy:
             copy.truncate(copy.seek(length))
             copy.write(_RECORD.pack(_FOOTER, 20) + bytes(20) + _MAGIC)  # it names no index
+        _index(file, file := scratch(file.name))
     return file
+
+
+def _index(source: Path, target: Path) -> None:
+    """Without an index, rosbags refuses messages that are not in the order of their times."""
+    from mcap import records, writer
+    from mcap.stream_reader import StreamReader
+
+    with source.open("rb") as old, target.open("wb") as new:
+        copy = writer.Writer(new, compression=writer.CompressionType.NONE)
+        copy.start("ros2")
+        schemas, channels = {0: 0}, dict[int, int]()
+        for each in StreamReader(old).records:
+            if isinstance(each, records.Schema) and each.id not in schemas:
+                schemas[each.id] = copy.register_schema(each.name, each.encoding, each.data)
+            elif isinstance(each, records.Channel) and each.id not in channels:
+                own = each.topic, each.message_encoding, schemas[each.schema_id]
+                channels[each.id] = copy.register_channel(*own)
+            elif isinstance(each, records.Message):
+                copy.add_message(channels[each.channel_id], each.log_time, each.data, 0)
+        copy.finish()  # type: ignore[no-untyped-call]
+    source.unlink()
 
 
 def _length_if_cut_off(file: Path) -> int:

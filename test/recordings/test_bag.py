@@ -88,6 +88,8 @@ def test_a_killed_recorder_s_bag_is_read_as_far_as_it_is_whole(tmp_path):
         assert values == [1, 2, 3, 4, 5][: len(values)] and "bag_10.mcap was cut off" in warning
         counts.append(len(values))
     assert list(dict.fromkeys(counts)) == [2, 3, 4, 5]
+    file.write_bytes(write_mcap(file, [4, 5, 3]).read_bytes()[:-10])
+    assert read_all(file)[0] == [3, 4, 5]
     assert "was cut off" in examine_bag(tmp_path).unchecked[0]
     file.write_bytes(b"")
     assert read_all(tmp_path) == ([1, 2], [f"{tmp_path}: bag_10.mcap is empty"])

@@ -14,7 +14,7 @@ from meta_agent_ros.hardware.motion import command_files
 from meta_agent_ros.hardware.motion.messages import seconds_of, start_delay
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import MESSAGE_TYPES
-from meta_agent_ros.recordings.bag import list_topics, read_messages
+from meta_agent_ros.recordings.bag import BagMessage, list_topics, read_messages
 from meta_agent_ros.validation.hooks import HookChain
 
 # A bag whose joint states are stamped further than this from their recording ran on another clock.
@@ -126,19 +126,21 @@ def check_bag(
         *((t, partial(inputs.take_scan, guard, scanner=index)) for index, t in enumerate(scans)),
         *commands.items(),
     ]
-    verdicts = _played(path, replay, readers, {*states, *scans}, measured)
+    messages = read_messages(path, {topic for topic, _ in readers}, warn)
+    verdicts = _played(path, messages, replay, readers, {*states, *scans}, measured)
     return replay, verdicts if measured else replay.to_the_end(verdicts)
 
 
 def _played(
     path: Path,
+    messages: Iterator[BagMessage],
     replay: Replay,
     readers: list[tuple[str, Handler]],
     stamped: set[str],
     measured: bool,
 ) -> Iterator[Judged]:
     offset, began = 0.0, None
-    for topic, kind, time, message in read_messages(path, {topic for topic, _ in readers}):
+    for topic, kind, time, message in messages:
         try:
             if topic in stamped and (stamp := seconds_of(message.header.stamp)):
                 offset = stamp - time if abs(stamp - time) > _OTHER_CLOCK else 0.0
