@@ -7,6 +7,7 @@ Without it, scenes of 50 objects are timed over DDS, which needs moveit_msgs.
 
 import argparse
 import json
+import pickle
 import random
 import sys
 import tarfile
@@ -129,7 +130,7 @@ def fifty(chance, root, *last):
 
 def measure(profile, count):
     """The profile's joints are simulated, on one trajectory controller."""
-    from rclpy.serialization import serialize_message
+    from rclpy.serialization import deserialize_message, serialize_message
     from ros_graph import eventually, running_graph
     from std_msgs.msg import Bool
     from trajectory_msgs.msg import JointTrajectory
@@ -142,6 +143,16 @@ def measure(profile, count):
     root, joints = root_link(body.robot), body.joints
     home = {name: profile.limits[name].home() for name in joints}
     home |= next(iter(profile.poses.values()), {})
+    builder, costs = RoomBuilder(profile, body), []
+    for content in [serialize_message(fifty(chance, root)) for _ in range(count)]:
+        began = time.process_time()
+        room = builder.build(PlanningScene().after(deserialize_message(content, type(scene()))))
+        packed, built = pickle.dumps(room), time.process_time()
+        pickle.loads(packed)
+        costs.append([built - began, time.process_time() - built])
+    print(
+        f"median CPU time in ms, of the checker and the guard: {np.median(costs, 0).round(4) * 1e3}"
+    )
     data = profile.model_dump(mode="json", exclude_defaults=True)
     data["controllers"] = {
         "arm": {"kind": "trajectory", "topic": "arm/joint_trajectory", "joints": joints}

@@ -111,7 +111,8 @@ def uncompressed(raw: bytes) -> bytes:
 def _files(folder: Path, storage: Storage) -> list[Path]:
     kept = (*SUFFIXES, ".zstd")
     found = sorted(file for file in folder.iterdir() if file.suffix.lower() in kept)
-    if not (metadata := folder / METADATA).is_file():  # the recorder writes it last, if it can
+    # The recorder writes it last, if it can.
+    if not (metadata := folder / METADATA).is_file() or not metadata.stat().st_size:
         if not found:
             raise InputError(f"{folder}: not a rosbag: it has no {METADATA}, .mcap or .db3 file")
         # One that was being compressed is there twice.

@@ -28,6 +28,8 @@ def test_messages_come_decoded_with_their_topic_type_and_time(tmp_path, storage)
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
 def test_a_folder_with_no_metadata_is_read_from_its_files(tmp_path, storage):
     folder = save_bag(tmp_path / "bag", ROWS, storage)
+    (folder / "metadata.yaml").write_text("")
+    assert len(list(read_messages(folder))) == 4
     (folder / "metadata.yaml").unlink()
     assert read_series(folder, ["command.data"])[0].values.tolist() == [1, -1]
     with pytest.raises(InputError, match="not a rosbag"):
