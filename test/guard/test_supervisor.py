@@ -77,8 +77,17 @@ def test_measured_limit_passed_latches_a_stop(table, value, cause):
     assert bench.guard.submit(move(0.5, 5)).verdict.accepted
     bench.wait(0.1)
     getattr(bench, table)[0] = value
-    bench.wait(0.01)
+    bench.wait(0.03 if table == "velocity" else 0.01)
     assert cause in bench.supervisor.stop_reason
+
+
+def test_lone_velocity_readings_past_the_limit_are_no_motion():
+    bench = Bench()
+    assert bench.guard.submit(move(0.5, 5)).verdict.accepted
+    for velocity in [2.5, 0.1] * 10:
+        bench.velocity[0] = velocity
+        bench.wait(0.01)
+    assert not bench.supervisor.stop_reason and not bench.supervisor.breaches.present
 
 
 def test_joint_on_its_way_back_in_is_not_stopped_until_it_turns_outward():

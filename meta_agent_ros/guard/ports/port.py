@@ -15,7 +15,7 @@ from meta_agent_ros.guard.checks.registry import checks_for
 from meta_agent_ros.guard.checks.space.movements import Movement
 from meta_agent_ros.guard.gate import Gate
 from meta_agent_ros.guard.run import Run
-from meta_agent_ros.guard.state.breaches import measured, rates_exceeded
+from meta_agent_ros.guard.state.breaches import measured
 from meta_agent_ros.guard.state.robot import RobotState
 from meta_agent_ros.guard.stop.hold import Hold
 from meta_agent_ros.guard.stop.machine import IDLE, MOVING, TRANSITIONS, Event
@@ -254,17 +254,17 @@ class Port(ABC):
         self.watch_until = max(self.watch_until, until)
 
     def breaches(self, now: float) -> Iterator[Finding]:
-        """Limits passed by the measured motion. Raises RejectionError if the state is stale."""
+        """A range left, or a command not followed. Raises RejectionError if the state is stale."""
         states = self._context.robot_state.require(self.limits.names, now)
         for index, state in enumerate(states):
-            yield from self._joint_breaches(index, state)
+            yield from self._range_breaches(index, state)
         if self._tracks and (wanted := self.reference(min(s.time for s in states))) is not None:
             errors = self.limits.difference(wanted, np.array([s.position for s in states]))
             for index, error in enumerate(np.abs(errors).tolist()):
                 if error > (limit := self.limits.joints[index].max_tracking_error or math.inf):
                     yield self.limits.exceeded(index, "tracking_error", error, limit)
 
-    def _joint_breaches(self, index: int, state: JointState) -> Iterator[Finding]:
+    def _range_breaches(self, index: int, state: JointState) -> Iterator[Finding]:
         limits, joint, position = self.limits, self.limits.joints[index], state.position
         low, high = self._ranges[index]
         if joint.min_position is not None and joint.max_position is not None:
@@ -275,4 +275,3 @@ class Port(ABC):
                 max(low, min(position, joint.min_position)),
                 min(high, max(position, joint.max_position)),
             )
-        yield from rates_exceeded(limits.names[index], joint, state)

@@ -12,13 +12,8 @@ from meta_agent_ros.validation.verdict import Finding
 # A real joint overshoots its command a little; a measured speed or effort may be this far over.
 MEASURED_MARGIN = 1.05
 _OVER_AFTER = 1.0  # seconds within the limit, so that a flicker across it is one breach
-
-
-def rates_exceeded(name: str, joint: Joint, state: JointState) -> Iterator[Finding]:
-    if joint.max_velocity and abs(state.velocity) > joint.max_velocity * MEASURED_MARGIN:
-        yield measured(name, joint, "velocity", abs(state.velocity), joint.max_velocity)
-    if joint.max_effort and abs(state.effort) > joint.max_effort * MEASURED_MARGIN:
-        yield measured(name, joint, "effort", abs(state.effort), joint.max_effort)
+# Seconds. A driver that divides a step by an uneven cycle reports speeds that the joint never had.
+_OVERSPEED_LASTS = 0.015
 
 
 def measured(name: str, joint: Joint, quantity: str, value: float, limit: float) -> Finding:
@@ -38,6 +33,7 @@ class Breaches:
         self._tolerances = {name: profile.position_tolerance(name) for name in profile.joints}
         self._open: dict[tuple[str, str], tuple[Finding, float]] = {}  # and when it was last seen
         self._heard: set[str] = set()
+        self._too_fast_since: dict[str, float] = {}
 
     @property
     def present(self) -> list[Finding]:
@@ -62,7 +58,14 @@ class Breaches:
         for sign, end in (-1, joint.min_position), (1, joint.max_position):
             if end is not None and sign * (position - end) > tolerance:
                 yield measured(name, joint, "position", position, end)
-        yield from rates_exceeded(name, joint, state)
+        if joint.max_velocity and abs(state.velocity) > joint.max_velocity * MEASURED_MARGIN:
+            since = self._too_fast_since.setdefault(name, state.time)
+            if abs(state.time - since) >= _OVERSPEED_LASTS:
+                yield measured(name, joint, "velocity", abs(state.velocity), joint.max_velocity)
+        else:
+            self._too_fast_since.pop(name, None)
+        if joint.max_effort and abs(state.effort) > joint.max_effort * MEASURED_MARGIN:
+            yield measured(name, joint, "effort", abs(state.effort), joint.max_effort)
 
     def _is_further_out(self, finding: Finding, told: Finding) -> bool:
         now, before = (abs((f.value or 0) - (f.limit or 0)) for f in (finding, told))

@@ -109,8 +109,9 @@ class Supervisor:
             self._leases.tick(now)
             self._end_abandoned_work(now)
             self._look_for_false_states(elapsed, now)
-            self._watch_own_motion(now)
-            self._watch_all_motion(now)
+            breaches = self.breaches.look(self._context.robot_state.joints.fresh(now), now)
+            self._watch_own_motion(breaches, now)
+            self._watch_all_motion(breaches, now)
         except Exception as error:
             self.stop(f"the guard failed: {error!r}")
         for name, port in self._ports.items():
@@ -203,7 +204,7 @@ class Supervisor:
         if joints.faults:
             self.stop(next(iter(joints.faults.values())).message)
 
-    def _watch_own_motion(self, now: float) -> None:
+    def _watch_own_motion(self, breaches: list[Breach], now: float) -> None:
         """In a motion of the guard's own, any breach stops the robot."""
         if self.latch.reason or self._shadow:
             return
@@ -218,12 +219,14 @@ class Supervisor:
             findings += [finding for port in watched for finding in port.breaches(now)]
         except RejectionError as error:
             findings += error.verdict.findings
+        own = {name for port in watched for name in port.limits.names}
+        rates = (each.finding for each in breaches if each.finding.quantity != "position")
+        findings += [finding for finding in rates if finding.joint in own]
         if findings:
             self.stop(Verdict(tuple(findings)).message)
 
-    def _watch_all_motion(self, now: float) -> None:
+    def _watch_all_motion(self, breaches: list[Breach], now: float) -> None:
         """In anyone's motion a breach is reported. It is a stop if a controller drives it."""
-        breaches = self.breaches.look(self._context.robot_state.joints.fresh(now), now)
         if news := [replace(b.finding, severity=Severity.WARNING) for b in breaches if b.is_new]:
             self._report("", Verdict(tuple(news)))
         driven = [each.finding for each in breaches if self._is_driven(each, now)]
