@@ -185,7 +185,8 @@ def parse_documents(
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         tabs = " (a tab? Indent with spaces)" if "cannot start any" in str(error.problem) else ""
-        raise InputError(f"{source}{line}: not valid YAML: {error.problem}{tabs}") from None
+        form = "JSON" if source.lower().endswith(".json") else "YAML"
+        raise InputError(f"{source}{line}: not valid {form}: {error.problem}{tabs}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise InputError(f"{source}: not UTF-8 text: {str(error).splitlines()[0]}") from None
     if not documents:

@@ -122,10 +122,20 @@ def test_an_action_that_is_no_number_is_rejected_and_suggests_nothing(cli, tmp_p
     assert code == 1 and json.loads(out)["rejected"] == 1 and not json.loads(out)["suggested"]
 
 
+def test_a_gap_in_the_first_state_costs_no_episode(cli, tmp_path, arm):
+    rows = there_and_back(READY, READY + 0.01, 0.5)
+    file = next(dataset(tmp_path / "d", rows).rglob("*.parquet"))
+    rows[0, 2] = np.nan
+    pq.write_table(pq.read_table(file).set_column(1, "observation.state", [rows.tolist()]), file)
+    code, out, _ = cli("replay", tmp_path / "d", *arm(), "--units", "radians", "--json")
+    assert code == 0 and json.loads(out)["rejected"] == 0
+
+
 @pytest.mark.parametrize(
     ("file", "content", "said"),
     [
         ("data/chunk-000/episode_000000.parquet", "version https://git-lfs", "Git LFS"),
+        ("meta/info.json", '{"fps": 30,', "not valid JSON"),
         ("meta/info.json", '{"fps": 0, "features": {}}', "info.json:1: fps"),
         ("meta/info.json", '{"fps": 30, "features": {}}', "features.action"),
         ("meta/info.json", '{"fps": 30, "features": {"action": {"names": ["a"]}}}', "1 numbers"),
@@ -204,6 +214,14 @@ def test_a_mapping_in_doubt_is_refused(tmp_path, profile, options, said):
         options = options | {"calibration": calibration(tmp_path, **options["calibration"])}
     with pytest.raises(InputError, match=said):
         map_joints(profile, NAMES, MappingOptions(**{"units": "degrees"} | options))
+
+
+def test_another_arm_s_calibration_is_refused(tmp_path):
+    own = MappingOptions("normalized", calibration(tmp_path))
+    assert map_joints(profile_of(), NAMES, own, READINGS["normalized"]).controller == "arm"
+    calibration(tmp_path, range_min=87)
+    with pytest.raises(InputError, match=r"arm.json.*pan.*another arm's"):
+        map_joints(profile_of(), NAMES, own, READINGS["normalized"])
 
 
 def test_a_bag_s_targets_are_replayed_at_their_own_times(cli, tmp_path, arm):

@@ -22,7 +22,7 @@ def mapping_of(profile: HardwareProfile, dataset: Dataset, options: MappingOptio
 def judge_episodes(
     replay: Replay, dataset: Dataset, mapping: JointMapping, only: Container[int] | None = None
 ) -> Iterator[Judged]:
-    """Each begins at rest, where its first state was measured."""
+    """Each begins at rest, at its first state, or at its first target where that has a gap."""
     columns = [dataset.names.index(name) for name in mapping.features]
     name, playing, began, count = mapping.controller, None, 0.0, 0
     for episodes, *tables in dataset.frames():
@@ -31,7 +31,8 @@ def judge_episodes(
             if only is not None and episode not in only:
                 continue
             if episode != playing:
-                replay.rest_at(dict(zip(mapping.joints, state, strict=True)))
+                start = np.where(np.isfinite(state), state, target).tolist()
+                replay.rest_at(dict(zip(mapping.joints, start, strict=True)))
                 playing, began, count = episode, replay.time, 0
             time, count = count / dataset.rate, count + 1
             replay.advance(began + time, measured=False)

@@ -22,6 +22,7 @@ _LEAST_SPAN = 500  # steps
 _LEAST_VALUES, _MOST_VALUES = 8, 200  # different ones, from which a step is recovered
 _ON_A_STEP = 0.01  # of one; the values are kept as 32 bits
 _DOUBT = 0.15  # of a joint's range
+_NONE: Array = np.empty(0)
 _GIVEN = re.compile(r"(-?)(.+?)([-+]\d*\.?\d+)?")
 
 
@@ -148,7 +149,7 @@ def _spans(
 ) -> dict[str, int]:
     """Each motor's calibrated range in encoder steps."""
     if not options.calibration:
-        spans = {motor: _recovered_span(recorded.get(motor, np.empty(0))) for motor in motors}
+        spans = {motor: _recovered_span(recorded.get(motor, _NONE)) for motor in motors}
         for motor in (motor for motor in motors if not spans[motor]):
             raise InputError(f"{motor}: normalized values need the arm's calibration file")
         return spans
@@ -162,6 +163,10 @@ def _spans(
         if own.drive_mode and motor not in (options.joints or {}):
             cause = f"its direction is in doubt; map it, as {motor}=JOINT or {motor}=-JOINT"
             raise document.error((motor, "drive_mode"), cause)
+        span, seen = own.range_max - own.range_min, _recovered_span(recorded.get(motor, _NONE))
+        if seen and span % seen:
+            cause = f"it spans {span} steps, and the recorded states {seen}; is it another arm's?"
+            raise document.error((motor,), cause)
     return {m: calibration[m].range_max - calibration[m].range_min for m in motors}
 
 
