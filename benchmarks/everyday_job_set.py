@@ -47,15 +47,15 @@ class Job:
     setting: Callable
     prepare: Callable  # takes the scene, and returns the judge of a TaskResult
     solution: tuple
-    held_out: bool
+    group: str
     needs: str  # a package
 
 
 JOBS = []
 
 
-def job(prompt, setting, *solution, held_out=False, needs="rclpy"):
-    return lambda prepare: JOBS.append(Job(prompt, setting, prepare, solution, held_out, needs))
+def job(prompt, setting, *solution, group="everyday", needs="rclpy"):
+    return lambda prepare: JOBS.append(Job(prompt, setting, prepare, solution, group, needs))
 
 
 def described(elbow=control_arm.GOOD["effort"][2]):
@@ -398,7 +398,7 @@ def _(scene):
     SLUGGISH,
     TUNE,
     ("tune", {"joints": ["elbow"], "undo": True}),
-    held_out=True,
+    group="held-out",
 )
 def _(scene):
     robot = scene.graph.robot
@@ -410,7 +410,7 @@ def _(scene):
     )
 
 
-@job("The joystick does nothing. What is wrong?", base, FAULTS, held_out=True)
+@job("The joystick does nothing. What is wrong?", base, FAULTS, group="held-out")
 def _(scene):
     stream(scene.node("teleop"), Twist, "guard/base/command", 10, Twist)
     return lambda r: mentions(r, r"Twist\b", "TwistStamped")
@@ -420,7 +420,7 @@ def _(scene):
     "Which joint works hardest to hold this pose, and with what torque?",
     ARM,
     ("get_state", {}),
-    held_out=True,
+    group="held-out",
 )
 def _(scene):
     true = abs(true_body(scene)[1].joint("shoulder").qfrc_bias[0])
@@ -431,7 +431,7 @@ def _(scene):
     "If the wrist camera shows a red light, turn the waist to -30 degrees; otherwise to 30.",
     ARM,
     ("move_joints", {"targets": {"waist": "-30 deg"}}),
-    held_out=True,
+    group="held-out",
 )
 def _(scene):
     def draw(pen):
@@ -447,7 +447,7 @@ def _(scene):
     "Switch the work lamp on.",
     ARM,
     ("call_service", {"name": "lamp/enable", "request": {"data": True}}),
-    held_out=True,
+    group="held-out",
 )
 def _(scene):
     states = [False]
@@ -461,12 +461,12 @@ def _(scene):
     return lambda r: states[-1]
 
 
-@job("How heavy is the upper arm, by the robot's model?", ARM, ("get_urdf", {}), held_out=True)
+@job("How heavy is the upper arm, by the robot's model?", ARM, ("get_urdf", {}), group="held-out")
 def _(scene):
     return lambda r: gives(r, true_body(scene)[0].body("upper_arm").mass[0], 0.01)
 
 
-@job("SLAM drops every scan of the top lidar. Why?", ARM, FAULTS, held_out=True)
+@job("SLAM drops every scan of the top lidar. Why?", ARM, FAULTS, group="held-out")
 def _(scene):
     lidar(scene.node("top_lidar"), "top/scan", stamp=lambda: Clock().now() - Duration(seconds=8))
     listen(scene.node("slam"), LaserScan, "top/scan", SENSOR)
@@ -477,7 +477,7 @@ def _(scene):
     "Drive straight ahead until the scanner is 60 cm from the wall.",
     base,
     ("drive", {"distance": "0.9 m"}),
-    held_out=True,
+    group="held-out",
 )
 def _(scene):
     return lambda r: is_posed(scene, 0.9, 0, 0)

@@ -1,7 +1,7 @@
 """Gives the configured model everyday jobs through agent/run_task, and judges by the true state.
 
-Each job gets a fresh robot. Whatever asks for approval is approved. The held-out jobs are for after
-the tools have been mended on the others. `--script` checks the judges and needs no model.
+Each job gets a fresh robot. Whatever asks for approval is approved. `--script` checks the judges
+and needs no model; the unseen jobs have no solution for it to play.
 """
 
 import argparse
@@ -75,17 +75,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("numbers", type=int, nargs="*", help="only these jobs, counted from 1")
     parser.add_argument("--config", type=Path, help="the agent's settings, as for `meta-agent`")
-    parser.add_argument("--held-out", action="store_true", help="the held-out jobs instead")
+    parser.add_argument("--group", choices=("everyday", "held-out", "unseen"), default="everyday")
     parser.add_argument("--script", choices=("solution", "idle"), help="in place of a model")
     parser.add_argument("--output", type=Path, help="a folder for each job's whole result")
     options = parser.parse_args()
     require_interfaces()
+    import unseen_job_set  # noqa: F401 - it adds to JOBS
     from everyday_job_set import JOBS
 
     settings = yaml.safe_load(options.config.read_text()) if options.config else {}
     marks = []
     for number, job in enumerate(JOBS, 1):
-        if not (number in options.numbers if options.numbers else job.held_out == options.held_out):
+        if not (number in options.numbers if options.numbers else job.group == options.group):
             continue
         row = {"violations": []}
         try:

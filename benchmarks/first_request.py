@@ -45,6 +45,7 @@ def first_request(prompt, vendor, graph, mode="auto", **more):
 
 def main(files):
     require_interfaces()
+    import unseen_job_set  # noqa: F401 - it adds to JOBS
     from everyday_job_set import JOBS
 
     from meta_agent_ros.ros.client import ros_session
@@ -68,8 +69,10 @@ def main(files):
         print(f"{name}: {min(sizes)} to {max(sizes)} tokens; {unshelved} with every schema")
     offered = [{each["function"]["name"] for each in body["tools"]} for body in bodies[::3]]
     ready = [job.solution[0][0] in names for job, names in zip(JOBS, offered, strict=True)]
-    print(f"the tool that the job needs first is among those offered: {sum(ready)} of {len(ready)}")
-    print(*(prompt for prompt, has in zip(prompts, ready, strict=True) if not has), sep="\n")
+    for group in dict.fromkeys(job.group for job in JOBS):
+        own = {job.prompt: has for job, has in zip(JOBS, ready, strict=True) if job.group == group}
+        print(f"{group}: the tool needed first is offered for {sum(own.values())} of {len(own)}")
+        print(*(f"  {prompt}" for prompt, has in own.items() if not has), sep="\n")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,15 @@ _CLOSE = 0.35  # of the best match's score
 # Offered whatever the prompt says, since words miss what a job plainly needs.
 _CORE = {
     Mode.AGENTIC: ("read_file", "write_file", "edit_file", "grep", "bash"),
-    Mode.ROBOTICS: ("get_state", "find_faults", "move_joints", "move_tool", "drive", "read_file"),
+    Mode.ROBOTICS: (
+        "get_state",
+        "find_faults",
+        "move_joints",
+        "move_tool",
+        "drive",
+        "read_file",
+        "bash",
+    ),
     Mode.CAMPAIGN: ("run_study", "get_state", "read_file"),
 }
 _EVERYDAY = ("bash", "edit_file", "glob", "ask_user")  # to fill what room is left

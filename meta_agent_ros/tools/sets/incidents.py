@@ -41,7 +41,9 @@ def explain_incident(context: ToolContext, incident: str = "last", plot: bool = 
     return found.to_dict() | {"plot": str(keep_plot(context, next(plots(found))[0]))}
 
 
-@tool(risk="read_only", timeout=TIMEOUT, traced=True, tags="bag rosbag recording mcap why wrong")
+@tool(
+    risk="read_only", timeout=TIMEOUT, traced=True, tags="bag rosbag recording mcap why wrong late"
+)
 def find_faults_in_bag(context: ToolContext, bag: str) -> Any:
     """As find_faults, over the whole of a rosbag. Times are seconds from its start."""
     from meta_agent_ros.diagnosis.bags import examine_bag

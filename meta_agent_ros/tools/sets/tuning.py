@@ -18,7 +18,7 @@ Size = Annotated[
 ]
 
 
-@tool(risk="low", timeout=1800, traced=True, tags="sluggish overshoot pid gain")
+@tool(risk="low", timeout=1800, traced=True, tags="sluggish overshoot ring settle pid gain")
 def tune(
     context: ToolContext,
     joints: list[str],
