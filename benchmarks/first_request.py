@@ -65,8 +65,8 @@ def main(files):
         bodies = [first_request(prompt, vendor, graph) for prompt in prompts for vendor in vendors]
     print(f"{len(whole['tools'])} tools; {len(bodies)} requests")
     for name, count in counters.items():
-        *sizes, unshelved = (count(json.dumps(b, separators=(",", ":"))) for b in [*bodies, whole])
-        print(f"{name}: {min(sizes)} to {max(sizes)} tokens; {unshelved} with every schema")
+        *sizes, with_all = (count(json.dumps(b, separators=(",", ":"))) for b in [*bodies, whole])
+        print(f"{name}: {min(sizes)} to {max(sizes)} tokens; {with_all} with every schema")
     offered = [{each["function"]["name"] for each in body["tools"]} for body in bodies[::3]]
     ready = [job.solution[0][0] in names for job, names in zip(JOBS, offered, strict=True)]
     for group in dict.fromkeys(job.group for job in JOBS):

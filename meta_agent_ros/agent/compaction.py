@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from meta_agent_ros.agent.briefs import action_lines
 from meta_agent_ros.agent.run import HookError, Run
+from meta_agent_ros.agent.task_text import action_lines
 from meta_agent_ros.events import Event
 from meta_agent_ros.llm.model import Message, ModelError, Request
 from meta_agent_ros.tools.text import truncate

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from meta_agent_ros.agent import shelf
+from meta_agent_ros.agent import tool_loading
 from meta_agent_ros.agent.calls import MAX_CALLS, message_event, run_next_calls, stop_unrecorded
 from meta_agent_ros.agent.compaction import COMPACT_AT, compact
 from meta_agent_ros.agent.plan import Finish
@@ -82,7 +82,7 @@ class Loop:
         while thread.outcome is None:
             run.check()
             tools = [tool for tool in run.gateway.enabled() if self.offers(tool)]
-            if thread.pending and thread.pending[0].name == shelf.LOAD:
+            if thread.pending and thread.pending[0].name == tool_loading.LOAD:
                 self._load(thread.pending[0], tools)
             elif thread.pending:
                 self._answer(frozenset(tool.name for tool in tools))
@@ -113,15 +113,15 @@ class Loop:
         run, thread, forms = self.run, self.thread, [form.spec for form in self.forms]
         rest = Request(run.system, [Message("user", thread.opening)], forms).tokens + _MARGIN
         job, room = self.job or run.state.request["prompt"], run.config.first_request_tokens - rest
-        first = shelf.first_offer(
+        first = tool_loading.first_offer(
             tools, Mode(run.state.request["mode"]), job, (*self.wanted, *run.own_tools), room
         )
-        shelved = {tool.name: tool for tool in tools if tool.name not in first}
+        unloaded = {tool.name: tool for tool in tools if tool.name not in first}
         return [
             *(tool.spec for tool in tools if tool.name in first),
-            *([shelf.index(list(shelved.values()))] if shelved else []),
+            *([tool_loading.index(list(unloaded.values()))] if unloaded else []),
             *forms,
-            *(shelved[name].spec for name in thread.loaded if name in shelved),
+            *(unloaded[name].spec for name in thread.loaded if name in unloaded),
         ]
 
     def _load(self, call: ToolCall, tools: Sequence[Tool]) -> None:
@@ -130,7 +130,7 @@ class Loop:
         words = [str(each) for each in asked[:MAX_CALLS]] if isinstance(asked, list) else []
         found, lines = list[str](), list[str]()
         for word in map(str.strip, words):
-            names = shelf.find(tools, word)
+            names = tool_loading.find(tools, word)
             if names == [word]:
                 lines.append(f"Loaded {word}")
             elif word in self.run.gateway.tools:

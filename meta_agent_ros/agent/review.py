@@ -1,6 +1,6 @@
 """After a step: audit now and then, reflect on a failure, and correct the plan."""
 
-from meta_agent_ros.agent import briefs
+from meta_agent_ros.agent import task_text
 from meta_agent_ros.agent.loop import Form, Loop
 from meta_agent_ros.agent.plan import Plan, Review, plan_problems
 from meta_agent_ros.agent.run import Run
@@ -51,9 +51,9 @@ def _ask(run: Run, plan: Plan, kind: str) -> Review:
     outcome = Loop(
         run, name, kind, (form,), only_looks, lambda: run.config.max_step_turns
     ).converse(
-        briefs.paragraphs(
-            briefs.contract(run.state),
-            briefs.progress(run.state),
+        task_text.paragraphs(
+            task_text.contract(run.state),
+            task_text.progress(run.state),
             getattr(run.prompts, kind),
             f"Actions open to you: {', '.join(_open_actions(run, kind))}.",
         )

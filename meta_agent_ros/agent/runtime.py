@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from meta_agent_ros.agent import briefs, commit_tool, config_tool, shelf, subagent_tools
+from meta_agent_ros.agent import commit_tool, config_tool, subagent_tools, task_text, tool_loading
 from meta_agent_ros.agent.ceiling import Ceiling
 from meta_agent_ros.agent.config import AgentConfig
 from meta_agent_ros.agent.context import TaskContext
@@ -48,7 +48,7 @@ from meta_agent_ros.tools.toolset import Mode, Toolset, gather, installed_toolse
 from meta_agent_ros.tools.vetoes import Veto, steering
 from meta_agent_ros.validation.hooks import HookChain
 
-RESERVED_NAMES = frozenset({"finish", "submit_plan", "submit_review", shelf.LOAD})
+RESERVED_NAMES = frozenset({"finish", "submit_plan", "submit_review", tool_loading.LOAD})
 
 
 def default_toolsets() -> tuple[Toolset, ...]:
@@ -163,7 +163,9 @@ class Agent:
                 raise InputError(f"the tool name {min(taken)} is reserved")
             plan_mode = self.prompts.plan_mode * run.config.plan_mode
             today = f"Today is {date.fromtimestamp(self.clock()):%A %Y-%m-%d}."
-            run.system = redact(briefs.paragraphs(self.prompts.system, plan_mode, briefing, today))
+            run.system = redact(
+                task_text.paragraphs(self.prompts.system, plan_mode, briefing, today)
+            )
             if run.state.ending is None or run.state.ending["resumable"]:
                 run.record(opening)
             task = Task(run, context)

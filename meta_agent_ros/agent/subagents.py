@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from meta_agent_ros.agent.briefs import paragraphs
 from meta_agent_ros.agent.context import RunsTasks, TaskContext
 from meta_agent_ros.agent.journal import sub_session
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.result import TaskResult
 from meta_agent_ros.agent.task import Task
+from meta_agent_ros.agent.task_text import paragraphs
 from meta_agent_ros.agent.worktree import Worktree
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.events import Event

@@ -6,9 +6,9 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from meta_agent_ros.agent.config import TaskConfig
-from meta_agent_ros.agent.course import Ending, cut_short, follow
 from meta_agent_ros.agent.result import Metrics, TaskResult
 from meta_agent_ros.agent.run import Run
+from meta_agent_ros.agent.stages import Ending, cut_short, follow
 from meta_agent_ros.agent.state import MAIN, TaskState
 from meta_agent_ros.events import Event
 from meta_agent_ros.experience.query import Query

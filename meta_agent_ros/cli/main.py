@@ -11,6 +11,7 @@ import typer
 
 from meta_agent_ros.cli import commands
 from meta_agent_ros.cli.arguments import command_first
+from meta_agent_ros.cli.help import CommandsByJob
 from meta_agent_ros.cli.output import inert_output, report_error
 from meta_agent_ros.errors import InputError, MetaAgentError
 
@@ -32,6 +33,7 @@ def _options(
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help='An engineering agent for ROS 2 robots. `meta-agent "a prompt"` is short for `ask`.',
+        cls=CommandsByJob,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )

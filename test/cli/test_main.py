@@ -57,3 +57,9 @@ def test_stop_reaches_the_guard_when_nothing_can_be_written(ros, arm_graph):
     run = sys.executable, "-m", "meta_agent_ros", "--namespace", arm_graph.namespace, "stop"
     subprocess.run(run, env=os.environ | {"ROS_HOME": f"{os.devnull}/home"}, check=False)
     assert "by the operator" in arm_graph.robot.stop_reason()
+
+
+def test_help_lists_each_command_once_and_the_robot_s_first(cli):
+    listed = re.findall(r"^  ([a-z][a-z-]+)  ", cli("--help")[1], re.MULTILINE)
+    assert sorted(listed) == sorted(typer.main.get_command(build_app()).commands)
+    assert listed.index("stop") < listed.index("ask") < listed.index("cron")

@@ -1,8 +1,8 @@
-"""The course of a task. Each stage reads the state, so a resumed task joins where it left."""
+"""The stages of a task. Each reads the state, so a resumed task joins where it left."""
 
 from dataclasses import dataclass
 
-from meta_agent_ros.agent import briefs
+from meta_agent_ros.agent import task_text
 from meta_agent_ros.agent.loop import FINISH, Form, Loop
 from meta_agent_ros.agent.plan import Plan, Step, plan_problems
 from meta_agent_ros.agent.result import TaskStatus
@@ -29,7 +29,7 @@ def follow(run: Run) -> Ending:
         ending = None if run.state.plan else _begin(run)
         return ending or _summarised(run, *_carry_out(run))
     except InterruptError as error:
-        answer = briefs.paragraphs(f"Interrupted: {error}.", briefs.local_summary(run.state))
+        answer = task_text.paragraphs(f"Interrupted: {error}.", task_text.local_summary(run.state))
         return Ending("interrupted", "interrupted", answer, resumable=True)
     except BudgetError as error:
         return cut_short(run, error.setting, str(error))
@@ -43,8 +43,8 @@ def follow(run: Run) -> Ending:
 
 def cut_short(run: Run, reason: str, cause: str) -> Ending:
     run.record(Event("error", cause))
-    summary = briefs.local_summary(run.state) if run.config.best_effort else ""
-    answer = briefs.paragraphs(f"Stopped: {cause}.", summary)
+    summary = task_text.local_summary(run.state) if run.config.best_effort else ""
+    answer = task_text.paragraphs(f"Stopped: {cause}.", summary)
     return Ending(_shortfall(run), reason, answer, resumable=True)
 
 
@@ -71,7 +71,9 @@ def _begin(run: Run) -> Ending | None:
     }[planning]
     previous = state.previous and f"The previous task was {truncate(state.previous, 3000)}"
     outcome = loop.converse(
-        briefs.paragraphs(previous, briefs.contract(state), briefs.experience(state), advice)
+        task_text.paragraphs(
+            previous, task_text.contract(state), task_text.experience(state), advice
+        )
     )
     if outcome["form"] == form.name:
         plan = {name: outcome[name] for name in Plan.model_fields}
@@ -123,9 +125,9 @@ def _do_step(run: Run, step: Step) -> None:
         job=step.goal,
         wanted=step.tools,
     )
-    known = briefs.contract(state), briefs.experience(state), briefs.progress(state)
+    known = task_text.contract(state), task_text.experience(state), task_text.progress(state)
     outcome = loop.converse(
-        briefs.paragraphs(*known, f"Step {step.id}: {step.goal}", run.prompts.step)
+        task_text.paragraphs(*known, f"Step {step.id}: {step.goal}", run.prompts.step)
     )
     status = "completed" if outcome["success"] else "failed"
     ended = {"status": status, "answer": outcome["answer"], "turns": loop.thread.turns}
@@ -136,8 +138,8 @@ def _summarised(run: Run, status: TaskStatus, reason: str) -> Ending:
     state = run.state
     if status != "completed" and not run.config.best_effort:
         return Ending(status, reason, f"Stopped: {reason.replace('_', ' ')}.")
-    facts = briefs.contract(state), briefs.progress(state), f"Status: {status} ({reason})"
-    asked = Message("user", briefs.paragraphs(*facts, run.prompts.summary))
+    facts = task_text.contract(state), task_text.progress(state), f"Status: {status} ({reason})"
+    asked = Message("user", task_text.paragraphs(*facts, run.prompts.summary))
     try:
         reply, call = run.ask_model(Request(run.prompts.system, [asked], purpose="summary"))
         run.record(call)
@@ -146,4 +148,4 @@ def _summarised(run: Run, status: TaskStatus, reason: str) -> Ending:
         return Ending(status, reason, reply.message.text)
     except (ModelError, BudgetError) as error:
         run.record(Event("error", f"summary: {error}"))
-        return Ending(status, reason, briefs.local_summary(state))
+        return Ending(status, reason, task_text.local_summary(state))

@@ -62,9 +62,9 @@ def first_offer(
     return chosen
 
 
-def index(shelved: Sequence[Tool]) -> ToolSpec:
+def index(unloaded: Sequence[Tool]) -> ToolSpec:
     names, room = [], _INDEX_TOKENS
-    for tool in shelved:
+    for tool in unloaded:
         room -= estimate_tokens(f"{tool.name}  ")
         names.append(tool.name if room >= 0 else "")
     more = f", and {names.count('')} more" if "" in names else ""
