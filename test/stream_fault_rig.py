@@ -25,7 +25,7 @@ from meta_agent_ros.ros.guarded_messages import STEPS_QOS
 KINDS = "position", "velocity", "effort"
 FAULTS = "sender stalls", "guard stalls", "steps lost", "steps bunched", "all killed"
 REACH = np.array([1.9, 0.6, 0.8])  # from HOME
-AT_REST = 0.02
+AT_REST, MOVING = 0.02, 0.3
 
 
 class Relay:
@@ -70,8 +70,11 @@ class Rig:
         )
         graph.restart("guard")
 
-    def run(self, fault, seconds, chance):
-        """The fastest joint's speed at the fault, and the limits that the true motion passed."""
+    def run(self, fault, seconds, chance, tries=5):
+        """The fastest joint's speed at the fault, and the limits that the true motion passed.
+
+        On a loaded machine a stream can be too late to be played, and is then begun again.
+        """
         eventually(self._is_ready)
         graph, start = self.graph, self._measured()[0]
         way = HOME - np.sign(start - HOME + 1e-9) * REACH * chance.uniform(0.6, 1, 3) - start
@@ -87,6 +90,9 @@ class Rig:
 
         stream(moment := lasting * chance.uniform(0.15, 0.7))
         speed = np.abs(self._measured()[1]).max()
+        if speed < MOVING and tries > 1:
+            eventually(self._rests, timeout=20)
+            return self.run(fault, seconds, chance, tries - 1)
         if fault == "all killed":
             self._signal(signal.SIGKILL)
         elif fault == "guard stalls":

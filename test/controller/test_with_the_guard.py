@@ -69,6 +69,16 @@ def test_stop_ends_at_rest_and_the_next_stream_sets_out_from_there(kind):
     assert not robot.stop_reason() and not robot.simulator.violations()
 
 
+def test_efforts_that_the_controller_does_not_play_are_warned_of_once(monkeypatch):
+    robot, said = simulated(*guarded("effort", adapt=True)), []
+    monkeypatch.setattr(robot.guard.supervisor, "_report", lambda _, verdict: said.append(verdict))
+    stream(robot, "effort", 0, 0.4)
+    assert not said
+    monkeypatch.setattr(robot.simulator.joints.controllers, "take_step", lambda *_: None)
+    stream(robot, "effort", 0.4, 1.0)
+    assert [finding.quantity for verdict in said for finding in verdict.findings] == ["controller"]
+
+
 @pytest.mark.parametrize("stall", [0.03, 0.08])
 def test_policy_goes_on_smoothly_after_a_stall_of_the_guard(stall):
     robot = simulated(*guarded("position", adapt=True))

@@ -23,6 +23,7 @@ from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding, RejectionError, Severity
 
 _LATE = TICK_PERIOD / 2  # a repeat just before the next step would turn that into a jump
+_UNPLAYED = 0.15  # seconds, in which a controller that plays the steps has reported so
 _LEAST_INTERVAL = 1e-6  # the controller drops a step whose stamp is not later than the last
 
 
@@ -105,11 +106,23 @@ class GuardedVelocityPort(_InForce, VelocityPort):
 
 
 class GuardedEffortPort(_InForce, EffortPort):
+    _played_at, _has_warned = -math.inf, False
+
     def tick(self, now: float, is_latched: bool) -> Finding | None:
         """The controller also needs the model to hold the joints, and to limit other commanders."""
         if self._is_heard() and not self.is_switched_off and (model := self._model(now)):
             self._context.gate.send_model(self.name, model)
-        return super().tick(now, is_latched)
+        return super().tick(now, is_latched) or self._warn_of_unplayed_steps(now)
+
+    def _warn_of_unplayed_steps(self, now: float) -> Finding | None:
+        report = self.status.guarded
+        if self.state is not RUNNING or not report or report.mode is Mode.PLAYING:
+            self._played_at, self._has_warned = now, False
+        if self._has_warned or now - self._played_at < _UNPLAYED:
+            return None
+        self._has_warned = True
+        cause = "the efforts reach the controller too late or not at all, so it holds the joints"
+        return Finding(cause, Severity.WARNING, quantity="controller")
 
     def needs_the_guard(self, now: float) -> bool:
         return self.moving(now) if self._is_heard() else super().needs_the_guard(now)
