@@ -6,6 +6,7 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,7 +46,7 @@ def read_messages(
 
     `warn` is told of all that is lost or left out. A topic that is named must be readable.
     """
-    with opened(path) as storage:
+    with opened(path) as storage, ExitStack() as cursors:
         known = {each.topic.strip("/"): each.topic for each in storage.connections}
         wanted = known.keys() if topics is None else {topic.strip("/") for topic in topics}
         if missing := wanted - known.keys():
@@ -64,7 +65,8 @@ def read_messages(
         parts, counts = [], Counter[str]()
         for reader in storage.readers:
             own = [c for c in reader.connections if (c.topic, c.msgtype) in unpackers]
-            parts += [reader.messages(own)] if own else []  # to a reader, none means all
+            if own:  # to a reader, none means all
+                parts.append(cursors.enter_context(closing(reader.messages(own))))
         for source, nanoseconds, raw in heapq.merge(*parts, key=itemgetter(1)):
             counts[source.topic] += 1
             message = unpackers[source.topic, source.msgtype](raw)

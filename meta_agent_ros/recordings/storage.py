@@ -2,11 +2,10 @@
 
 import re
 import shutil
-import sqlite3
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -145,12 +144,10 @@ def _mended(file: Path, stack: ExitStack, notes: list[str]) -> Path:
 
         with file.open("rb") as source, (file := scratch(file.stem)).open("wb") as target:
             zstandard.ZstdDecompressor().copy_stream(source, target)
-    if (log := Path(f"{file}-wal")).is_file() and log.stat().st_size:  # it holds the last messages
-        file = Path(shutil.copyfile(file, scratch(file.name)))
-        shutil.copyfile(log, f"{file}-wal")
-        with closing(sqlite3.connect(file)) as database:
-            database.execute("PRAGMA wal_checkpoint")
-    elif file.suffix.lower() == ".mcap" and (length := _length_if_cut_off(file)):
+    if (log := Path(f"{file}-wal")).is_file() and log.stat().st_size:  # rosbags would ignore it
+        remedy = f"once its recorder has ended, run: sqlite3 {file} 'PRAGMA wal_checkpoint'"
+        raise InputError(f"{log}: the bag's last messages are still in this log; {remedy}")
+    if file.suffix.lower() == ".mcap" and (length := _length_if_cut_off(file)):
         lost = f"its last {file.stat().st_size - length:,} bytes, and what was not yet written"
         notes.append(f"{file.name} was cut off, as when its recorder is killed: {lost}, are lost")
         with (file := Path(shutil.copyfile(file, scratch(file.name)))).open("r+b") as copy:

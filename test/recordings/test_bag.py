@@ -100,13 +100,21 @@ def test_a_killed_recorder_s_bag_is_read_as_far_as_it_is_whole(tmp_path):
         read_all(file)
 
 
-def test_messages_that_are_still_in_sqlite_s_log_are_read(tmp_path):
+def test_messages_that_are_still_in_sqlite_s_log_are_not_passed_over(tmp_path):
     file = next(save_bag(tmp_path / "bag", ROWS, "SQLITE3").glob("*.db3"))
     with closing(sqlite3.connect(file, isolation_level=None)) as recorder:
         recorder.execute("PRAGMA journal_mode=WAL")
         columns = "topic_id, timestamp, data"
         recorder.execute(f"INSERT INTO messages ({columns}) SELECT {columns} FROM messages")
-        assert read_all(file, ["command"]) == ([1, 1, -1, -1], [])
+        with pytest.raises(InputError, match="PRAGMA wal_checkpoint"):
+            read_all(file)
+    assert read_all(file, ["command"]) == ([1, 1, -1, -1], [])
+
+
+def test_a_reader_may_leave_early(tmp_path):
+    messages = read_messages(save_bag(tmp_path / "bag", ROWS, "SQLITE3"), ["command"])
+    assert next(messages).message.data == 1
+    messages.close()
 
 
 def test_service_events_are_named_and_cost_no_other_topic(tmp_path):

@@ -9,6 +9,7 @@ pytest.importorskip("rclpy")
 
 import control_arm
 from geometry_msgs.msg import TwistStamped
+from planning_scenes import HAS_MOVEIT, MoveGroup, scene
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from ros_graph import eventually, running_graph
@@ -59,11 +60,14 @@ def test_live_import_asks_the_graph_and_loses_nothing_to_a_valueless_parameter(c
         }
         park = '<group_state name="park"><joint name="elbow" value="1"/></group_state>'
         node("move_group", robot_description_semantic=f'<robot name="a">{park}</robot>', **moveit)
+        if HAS_MOVEIT:
+            MoveGroup(node("move_group_private"), scene())
         output = tmp_path / "live.yaml"
         code, _, said = cli("profile", "import", "--live", "--namespace", "maker", "-o", output)
     assert code == 0, said
     profile = load_profile(output)
     assert profile.joints["elbow"].max_velocity == 0.3 and profile.poses == {"park": {"elbow": 1}}
+    assert bool(profile.collision.planning_scene) == HAS_MOVEIT != ("objects are NOT" in said)
     assert profile.controllers["base"].topic == "cmd_vel"
     assert profile.safety.joint_states == ("maker/joint_states",)
 

@@ -59,7 +59,9 @@ def test_the_guard_follows_move_group(tmp_path):
         change(thing("wall", primitive(BOX, 1, 1, 1), frame="camera"))
         says("object wall: its frame camera")
         # Two plates, with the robot between them: one hull round both would hold it fast.
-        plates = [trimesh.creation.box(bounds=[(-1, -1, z), (1, 1, z + 0.1)]) for z in (-0.5, 1.5)]
+        plates = [
+            trimesh.creation.box(bounds=[(-0.1, -0.1, z), (0.1, 0.1, z + 0.1)]) for z in (-0.5, 1.5)
+        ]
         both = trimesh.util.concatenate(plates)
         change(thing("wall"), thing("plates", scenes.mesh(both.vertices, both.faces)))
         robot.wait_until_ready(60)
