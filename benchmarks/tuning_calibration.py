@@ -11,6 +11,8 @@ import multiprocessing
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +27,7 @@ from meta_agent_ros.tuning.design.targets import Targets
 from meta_agent_ros.tuning.identify.plant import Plant
 
 KINDS = ("short", "cut", "stepped", "repeated", "quantised", "two resonances")
+DRIVES = ("idle", "dead band", "saturation", "one-sided", "closed loop")
 STEP = 0.01
 FINE = 4  # steps of the simulation in one sample, so that a delay need not be whole samples
 WITHIN = 0.15
@@ -32,15 +35,17 @@ SIMPLE_FIT = 0.9
 
 
 class SeededLog:
-    def __init__(self, seed: int) -> None:
-        self.rng, self.kind = np.random.default_rng(seed), KINDS[seed % len(KINDS)]
+    def __init__(self, seed: int, kinds: Sequence[str] = KINDS) -> None:
+        self.rng, self.kind = np.random.default_rng(seed), kinds[seed % len(kinds)]
         self.lag = self.between(0.1, 1.5)  # the plant's main time constant
         self.delay = round(self.lag * self.between(0.02, 0.5) * FINE / STEP) * STEP / FINE
         self.family, num, self.den = self._plant()
         self.num = np.multiply(num, self.between(0.01, 100) * self.rng.choice([1, 1, 1, -1]))
-        self.input, kept = self._input()
-        self.output = self._respond(self.input)[kept]
-        self.input = self.input[kept]
+        if self.kind in DRIVES:
+            self.input, self.output = self._driven()
+        else:
+            self.input, kept = self._input()
+            self.input, self.output = self.input[kept], self._respond(self.input)[kept]
         self._spoil()
 
     def between(self, low: float, high: float) -> float:
@@ -105,6 +110,44 @@ class SeededLog:
             return either(count), slice(start, start + length)
         return either(count), slice(None)
 
+    def _driven(self) -> tuple[np.ndarray, np.ndarray]:
+        """Steps to many levels. The true plant is the one behind the drive, where that follows."""
+        rng, lag = self.rng, self.lag / STEP
+        holds = np.ceil(lag * np.exp(rng.uniform(-1, 1.5, rng.integers(8, 25)))).astype(int)
+        lowest = -1 if self.family == "integrating" or rng.random() < 0.6 else 0
+        levels = np.append(np.zeros(10), rng.uniform(lowest, 1, len(holds)).repeat(holds))[:4000]
+        dead, low, high = 0.0, -np.inf, np.inf
+        if self.kind == "idle":
+            levels = np.pad(levels, rng.integers(0, 3 * len(levels), 2))
+        elif self.kind == "dead band" or (self.kind == "closed loop" and rng.random() < 0.4):
+            dead = rng.uniform(0.05, 0.3)
+        elif self.kind == "saturation":
+            low, high = rng.uniform(0.4, 0.85) * np.array([-1, 1])
+        elif self.kind == "one-sided":
+            levels, low = np.where(levels, levels - 0.3 * (lowest + 1), 0), 0.0
+
+        def drive(asked: np.ndarray) -> np.ndarray:
+            return np.clip(asked - np.clip(asked, -dead, dead), low, high)
+
+        if self.kind != "closed loop":
+            return levels, self._respond(drive(levels))
+        plant = Plant(tuple(self.num), tuple(self.den), self.delay + STEP / 2)
+        gains = design(plant, Law(), Targets("PI", self.between(1.2, 2)), Limits())
+        a, b, c, *_ = signal.cont2discrete(signal.tf2ss(self.num, self.den), STEP / FINE)
+        size, clamp = np.abs(plant.response(np.array([0.3 / self.lag])))[0], self.between(1, 5)
+        state, total, given, output = np.zeros(len(a)), 0.0, [], []
+        late = [0.0] * round(self.delay * FINE / STEP)
+        sensed = rng.normal(0, 0.5 * size * self.between(0.003, 0.03), len(levels))
+        for row, reference in enumerate(size * levels):
+            output.append(c[0] @ state + sensed[row])
+            error = reference - output[-1]
+            total = np.clip(total + gains.ki * error * STEP, -clamp, clamp)
+            given.append(np.clip(gains.kp * error + total, -clamp, clamp))
+            late += [drive(given[-1])] * FINE
+            for each in late[row * FINE : (row + 1) * FINE]:
+                state = a @ state + b[:, 0] * each
+        return np.array(given), np.array(output)
+
     def _respond(self, given: np.ndarray) -> np.ndarray:
         late = np.append(np.zeros(round(self.delay * FINE / STEP)), given.repeat(FINE))
         times = np.arange(len(given) * FINE) * STEP / FINE
@@ -112,6 +155,8 @@ class SeededLog:
         return signal.lsim(system, late[: len(times)], times, interp=False)[1][::FINE]
 
     def _spoil(self) -> None:
+        if self.kind == "closed loop":  # its noise went round the loop
+            return
         rng, size, count = self.rng, self.output.std(), len(self.output)
         self.output = self.output + rng.normal(0, size * self.between(0.003, 0.05), count)
         if rng.random() < 0.3:
@@ -151,9 +196,9 @@ class Row(NamedTuple):
     iae_ratio: float = np.nan
 
 
-def judge(seed: int) -> Row:
+def judge(kinds: Sequence[str], seed: int) -> Row:
     scorer = importlib.import_module("score")
-    log, started = SeededLog(seed), time.process_time()
+    log, started = SeededLog(seed, kinds), time.process_time()
     with tempfile.TemporaryDirectory() as folder:
         found, cause = tune(log.save(Path(folder) / "log.csv"))
     seconds, fit = time.process_time() - started, log.simple_fit()
@@ -167,6 +212,7 @@ def judge(seed: int) -> Row:
     best = Loop(plant, Law()).step(design(plant, Law(), Targets(), Limits())).load_iae
     row = Row(fit >= SIMPLE_FIT, seconds, true.ms / found["ms"], true.iae / best)
     mark = "" if abs(row.ms_ratio - 1) <= WITHIN else f" OFF: {found['model']['description']}"
+    mark += f"; {found['model']['drive']}" if found["model"]["drive"] else ""
     claim = f"claimed {found['ms']:.2f}, true {true.ms:.2f}"
     print(f"{line} IAE x {row.iae_ratio:.3g}, {claim}{mark}", flush=True)
     return row
@@ -178,10 +224,12 @@ def main() -> None:
     parser.add_argument("--logs", type=int, default=500)
     parser.add_argument("--first", type=int, default=10_000, help="the first seed")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
+    parser.add_argument("--drives", action="store_true", help=", ".join(DRIVES))
     args = parser.parse_args()
     sys.path.insert(0, str(args.folder))
+    judge_one = partial(judge, DRIVES if args.drives else KINDS)
     with multiprocessing.get_context("fork").Pool(args.jobs) as pool:
-        rows = list(pool.imap(judge, range(args.first, args.first + args.logs)))
+        rows = list(pool.imap(judge_one, range(args.first, args.first + args.logs)))
     simple, seconds, ratios, slower = map(np.array, zip(*rows, strict=True))
     refused = np.isnan(ratios)
     off = ratios[~refused] - 1

@@ -4,6 +4,7 @@ python benchmarks/tuning_real_logs.py FOLDER [MORE]
 
 FOLDER holds the scorer, score.py, and real/index.json, which lists the logs and their references.
 MORE holds the logs that are listed with no file, each as a CSV with the stem of its source.
+An entry's `author` gives the kp, ki and kd that the log was made with.
 """
 
 import argparse
@@ -53,6 +54,11 @@ def main() -> None:
         ratios.append(ours.iae / ideal.iae)
         print(f"{name}: Ms {ours.ms:.2f} (claimed {found['ms']:.2f}), IAE x {ratios[-1]:.3g}")
         print(f"    {found['model']['description']}; crossover {found['crossover']:.3g} rad/s")
+        if "author" in entry:
+            theirs = scorer.score(
+                scorer.Plant(num, plant.den, delay), scorer.Gains(*entry["author"], 0.0)
+            )
+            print(f"    the author's gains: Ms {theirs.ms:.2f}; IAE x {ours.iae / theirs.iae:.3g}")
         if "coulomb" in known and found["model"]["friction"]:
             model = found["model"]
             inertia = model["den"][0] / model["num"][0] / known["den"][0]

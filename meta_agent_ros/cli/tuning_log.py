@@ -29,7 +29,7 @@ from meta_agent_ros.tuning.design.targets import Targets
 from meta_agent_ros.tuning.identify.choice import identify_log
 from meta_agent_ros.tuning.identify.model import Identified
 from meta_agent_ros.tuning.identify.spectra import Experiment
-from meta_agent_ros.tuning.logs.experiments import read_experiments
+from meta_agent_ros.tuning.logs.experiments import NO_INPUT, read_experiments
 from meta_agent_ros.tuning.logs.tuning import LogTuning, tune_from_log
 from meta_agent_ros.tuning.report.wording import describe_design
 from meta_agent_ros.tuning.request import TuneRequest
@@ -57,6 +57,7 @@ class LogOptions:
     input_before: float | None = None
     filter_kind: str = ""
     cascade: bool = False
+    reference: str = ""
 
     def __post_init__(self) -> None:
         if self.rate is not None and not self.rate > 0:
@@ -69,6 +70,8 @@ class LogOptions:
             raise InputError("--sample-time takes the place of --time and --time-unit")
         if not math.isfinite(self.input_before or 0.0):
             raise InputError(f"--input-before is {self.input_before}; expected a number")
+        if self.columns[0] == NO_INPUT and not (self.reference and self.before):
+            raise InputError(f"--input {NO_INPUT} needs --reference, and the log's own gains")
         if self.filter_kind not in ("", *KINDS):
             raise InputError(f"--filter is {self.filter_kind!r}; expected {' or '.join(KINDS)}")
 
@@ -81,6 +84,8 @@ class LogOptions:
             time_unit=self.time_unit,
             sample_time=self.sample_time,
             input_before=self.input_before,
+            reference=self.reference,
+            gains=self.before,
         )
 
     def law(self, stated: Law, log_step: float) -> Law:
@@ -93,9 +98,9 @@ class LogOptions:
 def identify_from_log(options: LogOptions, as_json: bool) -> None:
     model = identify_log(experiments := options.read())
     figures = estimates.of_model(model)
-    if options.before:
+    if gains := options.before or experiments[0].gains:
         loop = Loop(model.plant, options.law(Law(), experiments[0].step))
-        figures += estimates.of_loop(loop, options.before)
+        figures += estimates.of_loop(loop, gains)
     if as_json:
         print_json({"model": model.summary(), "figures": as_dict(figures)})
     else:
@@ -105,6 +110,8 @@ def identify_from_log(options: LogOptions, as_json: bool) -> None:
 
 def _show_model(model: Identified) -> None:
     print(f"Model: {model.plant.describe()}")
+    if model.drive:
+        print(f"The input passes {model.drive}. The model is of where the drive follows.")
     print(
         f"It explains {model.fit:.1%} of the data that was left out of its fit, and the log shows"
         f" the response up to {model.plant.band[1]:.3g} rad/s."
@@ -119,6 +126,7 @@ def run_from_log(
     profile = None if options.profile is None else load_profile(options.profile)
     law, limits, targets = _design_problem(options, request, profile)
     experiments = options.read()
+    options = replace(options, before=options.before or experiments[0].gains)
     law = options.law(law, experiments[0].step)
     form: dict[str, Any] = {"filter_kind": options.filter_kind, "cascade": options.cascade}
     tuning = tune_from_log(experiments, law, targets, limits, **form)

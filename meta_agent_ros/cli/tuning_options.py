@@ -39,6 +39,9 @@ SampleTime = Annotated[
 Input = Annotated[
     str, option("--input", "COLUMN", "What drives the plant: the controller's output.")
 ]
+Reference = Annotated[
+    str, option("--reference", "COLUMN", "The loop's reference. Its gains are then the ones to beat.")
+]
 InputBefore = Annotated[
     float | None,
     option("--input-before", "VALUE", "The input before a log that begins with its step."),

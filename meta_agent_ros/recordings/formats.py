@@ -1,55 +1,83 @@
-"""Opens a table as CSV text, whether it was saved so, as JSON or by MATLAB."""
+"""Opens a table as CSV text, whether it was saved so, as JSON or Parquet, or by MATLAB or Excel."""
 
 import csv
-import io
 import json
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
-from meta_agent_ros.errors import InputError
+from meta_agent_ros.errors import InputError, MetaAgentError, import_extra
 
-Columns = Mapping[str, Sequence[Any]]
+Columns = Mapping[str, Any]
+Rows = Iterator[Sequence[Any]]
 
 
 def open_table(path: Path) -> TextIO:
-    reader = {".json": _json_columns, ".mat": _mat_columns}.get(path.suffix.lower())
-    if reader is None:
+    readers = {".json": _json, ".mat": _mat, ".xlsx": _xlsx, ".parquet": _parquet}
+    if not (reader := readers.get(suffix := path.suffix.lower())):
         return path.open(encoding="utf-8-sig", errors="replace", newline="")
-    if not (columns := reader(path)):
-        raise InputError(f"{path}: it holds no list of numbers")
-    text = io.StringIO()
-    csv.writer(text).writerows([list(columns), *zip_longest(*columns.values())])
+    text = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115
+    try:
+        csv.writer(text).writerows(reader(path))
+    except Exception as error:  # no library has one type for a bad file
+        text.close()
+        if isinstance(error, MetaAgentError):
+            raise
+        advice = ". In MATLAB, save it with -v7" * (suffix == ".mat")
+        raise InputError(f"{path}: not readable as {suffix}: {error}{advice}") from None
     text.seek(0)
     return text
 
 
-def _json_columns(path: Path) -> Columns:
-    """From a list of rows, each with named values, or from a list for each name."""
+def _xlsx(path: Path) -> Rows:
+    """The sheet that was open when it was saved."""
+    with path.open("rb") as file:
+        book = import_extra("openpyxl", "tables").load_workbook(file, True, data_only=True)
+        book.active.reset_dimensions()  # some writers state them wrongly
+        yield from book.active.values
+
+
+def _parquet(path: Path) -> Rows:
+    with import_extra("pyarrow.parquet", "tables").ParquetFile(path) as file:
+        yield file.schema_arrow.names
+        for batch in file.iter_batches():
+            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def _rows(path: Path, columns: Columns) -> Rows:
+    if not columns:
+        raise InputError(f"{path}: it holds no list of numbers")
+    yield list(columns)
+    yield from zip_longest(*columns.values())
+
+
+def _json(path: Path) -> Rows:
+    """From a list for each name, or from rows with named values, which may stand under one key."""
     try:
         data = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not JSON: {error}") from None
     if isinstance(data, dict):
-        return {name: values for name, values in data.items() if isinstance(values, list)}
+        lists = {name: values for name, values in data.items() if isinstance(values, list)}
+        nested = [each for each in lists.values() if each and isinstance(each[0], dict)]
+        if len(nested) != 1:
+            return _rows(path, lists)
+        (data,) = nested
     if not (isinstance(data, list) and all(isinstance(row, dict) for row in data)):
         raise InputError(f'{path}: expected rows like [{{"time": 0, ...}}] or {{"time": [0, ...]}}')
     names = dict.fromkeys(name for row in data for name in row)
-    return {name: [row.get(name) for row in data] for name in names}
+    return _rows(path, {name: [row.get(name) for row in data] for name in names})
 
 
-def _mat_columns(path: Path) -> Columns:
+def _mat(path: Path) -> Rows:
     """Each vector by its name; a struct's as `name.field`, and a matrix's columns as `name[1]`."""
     from scipy.io import loadmat
 
-    try:
-        variables = loadmat(path, simplify_cells=True)
-    except Exception as error:  # scipy has no one type for a bad file
-        raise InputError(f"{path}: {error}. In MATLAB, save it with -v7") from None
-    return _vectors(variables, "")
+    return _rows(path, _vectors(loadmat(path, simplify_cells=True), ""))
 
 
 def _vectors(value: Any, name: str) -> Columns:
@@ -59,6 +87,6 @@ def _vectors(value: Any, name: str) -> Columns:
     if not (isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.ndim in (1, 2)):
         return {}
     if value.ndim == 1:
-        return {name: value.tolist()}
+        return {name: value}
     columns = value.T if len(value) >= len(value.T) else value
-    return {f"{name}[{number}]": column.tolist() for number, column in enumerate(columns, 1)}
+    return {f"{name}[{number}]": column for number, column in enumerate(columns, 1)}

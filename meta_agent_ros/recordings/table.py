@@ -19,7 +19,7 @@ from meta_agent_ros.recordings.header import COMMENT_MARKS, TIME_NAMES, Header, 
 from meta_agent_ros.recordings.series import Series
 
 MAX_BYTES = 2**30
-COARSE = 5  # whole numbers this far apart are as likely milliseconds as seconds
+COARSE = 5  # rows this far apart are as likely milliseconds as seconds
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+−]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
 _REMARK = re.compile(r'\s+# [^"]*$')  # after a row's values
@@ -75,7 +75,12 @@ def _check_seconds(place: str, heading: str, time: np.ndarray, warn: Callable[[s
             f" '{heading} (s)' for seconds, or give the time's unit"
         )
     step = np.ptp(time) / max(len(time) - 1, 1)
-    if step >= COARSE and not (time % 1).any():
+    if step >= COARSE:
+        raise InputError(
+            f"{place} has no unit, and its rows are {step:.3g} apart, which may be seconds or"
+            f" milliseconds; head it '{heading} (s)' or '{heading} (ms)', or give the time's unit"
+        )
+    if not (time % 1).any():
         warn(f"{place} has no unit, so its rows are taken to be {step:.3g} seconds apart")
 
 

@@ -1,14 +1,18 @@
-"""`meta-agent calibrate payload|limits` and `meta-agent baseline record|check`"""
+"""`meta-agent calibrate payload|limits|base` and `meta-agent baseline record|check`"""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
 from meta_agent_ros.cli.options import DataDir, Json, Namespace, Simulate
 from meta_agent_ros.cli.output import print_json, print_table
 from meta_agent_ros.cli.robot_session import robot_and_store, robot_session
+from meta_agent_ros.cli.tuning_options import Time, TimeUnit, option, quantity
+from meta_agent_ros.errors import InputError
 
 Joints = Annotated[
     list[str] | None, typer.Option("--joint", help="Repeatable. Default: all of the arm's.")
@@ -18,10 +22,10 @@ _TREND = 5  # values shown
 
 def register(app: typer.Typer) -> None:
     for name, purpose, commands in (
-        ("calibrate", "Measure what the robot's files do not state.", (payload, limits)),
+        ("calibrate", "Measure what the robot's files do not state.", (payload, limits, base)),
         ("baseline", "Measure the joints, and later see what has changed.", (record, check)),
     ):
-        group = typer.Typer(help=f"{purpose} The robot moves.", no_args_is_help=True)
+        group = typer.Typer(help=purpose, no_args_is_help=True)
         for command in commands:
             group.command()(command)
         app.add_typer(group, name=name)
@@ -61,6 +65,49 @@ def limits(
         rows = [(f.joint, f.limit, f.followed, f.unit, f.cause) for f in found]
         print_table(["joint", "limit", "followed", "unit", "why not more"], rows)
         print(lines_to_paste(found))
+
+
+def base(
+    logs: Annotated[list[Path], typer.Argument(help="Tables or bags, one for each run.")],
+    radius: Annotated[str, option("--radius", "LENGTH", "The wheels' present radius.")],
+    track: Annotated[str, option("--track", "LENGTH", "Their present separation.")],
+    left: Annotated[str, option("--left", "COLUMN", "The left wheel.")] = "left",
+    right: Annotated[str, option("--right", "COLUMN", "The right wheel.")] = "right",
+    wheels: Annotated[
+        Literal["angle", "speed", "step"],
+        typer.Option(help="What those hold. A step is the turn since the row before."),
+    ] = "angle",
+    counts_per_turn: Annotated[
+        float, typer.Option(help="Of a wheel. Default: radians.", show_default=False)
+    ] = math.tau,
+    x: Annotated[str, option("--x", "COLUMN", "The measured position, in metres.")] = "",
+    y: Annotated[str, option("--y", "COLUMN", "The same.")] = "",
+    yaw: Annotated[str, option("--yaw", "COLUMN", "The measured heading, in radians.")] = "",
+    yaw_rate: Annotated[str, option("--yaw-rate", "COLUMN", "Or a gyro's rad/s.")] = "",
+    time: Time = "",
+    time_unit: TimeUnit = "",
+    json: Json = False,
+) -> None:
+    """Find a differential drive's wheel radii, track and lag from logs. Nothing moves."""
+    from meta_agent_ros.cli.tuning_result import show_figures
+    from meta_agent_ros.commissioning.base import Columns, Geometry, calibrate_base, read_run
+    from meta_agent_ros.tuning.result import as_dict
+
+    if bool(yaw) == bool(yaw_rate) or bool(x) != bool(y):
+        raise InputError("give either --yaw or --yaw-rate, and both or neither of --x and --y")
+    size, apart = quantity("--radius", radius, "m") or 0.0, quantity("--track", track, "m") or 0.0
+    if not all(0 < each < math.inf for each in (size, apart, counts_per_turn)):
+        raise InputError("--radius, --track and --counts-per-turn must be above 0")
+    measured = yaw or yaw_rate, (x, y) if x else ()
+    columns = Columns(
+        left, right, *measured, wheels, counts_per_turn, bool(yaw_rate), time, time_unit
+    )
+    found = calibrate_base([read_run(log, columns) for log in logs], Geometry(size, size, apart))
+    if json:
+        print_json({"figures": as_dict(found.figures)})
+    else:
+        show_figures(found.figures)
+        print(found.lines_to_paste())
 
 
 def record(

@@ -28,6 +28,7 @@ def identify(
     ] = None,
     rate: shared.Rate = None,
     derivative_filter: shared.DerivativeFilter = None,
+    reference: shared.Reference = "",
     simulate: Simulate = "",
     namespace: Namespace = "",
     as_json: Json = False,
@@ -51,10 +52,12 @@ def identify(
             time_unit,
             shared.quantity("--sample-time", sample_time, "s"),
             input_before,
+            reference=reference,
         )
         identify_from_log(options, as_json)
         return
     for_logs = {"a file": more_logs, "--gains": gains, "--rate": rate, "--sample-time": sample_time}
+    for_logs |= {"--reference": reference}
     shared.refuse({**for_logs, "--derivative-filter": derivative_filter}, "--from-log")
     if not joints:
         raise InputError("name a joint with --joint, or a log with --from-log")

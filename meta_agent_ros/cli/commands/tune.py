@@ -1,7 +1,6 @@
 """`meta-agent tune`: tune joints through the running agent, or design gains from a log."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -86,6 +85,7 @@ def tune(
         Path | None, option("--apply", "FILE", "Write the new gains into your controllers file.")
     ] = None,
     simulate: Simulate = "",
+    reference: shared.Reference = "",
 ) -> None:
     """Tune PID gains: on the robot with --joint, or from recorded data with --from-log."""
     from meta_agent_ros.cli.tuning_result import run_on_robot, show_bounds
@@ -117,7 +117,7 @@ def tune(
         live: dict[str, object] = {"--pose": poses, "--undo": undo, "--apply": apply_to}
         live["--simulate"] = simulate
         if open_loop:
-            refuse(live, "tuning in closed loop")
+            refuse(live | {"--reference": reference}, "tuning in closed loop")
         else:
             refuse(live | {"--require-approval": require_approval, "--size": size}, "a robot")
         if cascade and (filter_kind or profile or structure or max_overshoot or max_settling_time):
@@ -135,8 +135,10 @@ def tune(
             time_unit,
             quantity("--sample-time", sample_time, "s"),
             input_before,
+            filter_kind.lower(),
+            cascade,
+            reference,
         )
-        options = replace(options, filter_kind=filter_kind.lower(), cascade=cascade)
         if open_loop:
             seconds = quantity("--duration", duration, "s")
             run_open_loop(open_loop, seconds, namespace, options, request, data_dir, as_json)
@@ -148,6 +150,7 @@ def tune(
         "--profile": profile,
         "--rate": rate,
         "--before": before,
+        "--reference": reference,
     }
     for_logs |= {"--filter": filter_kind, "--cascade": cascade, "--sample-time": sample_time}
     refuse(

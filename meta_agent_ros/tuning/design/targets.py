@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.tuning.design.loop import Loop
 
 STRUCTURES = ("P", "PI", "PD", "PID")
 DEFAULT_SENSITIVITY = 1.4
@@ -36,3 +38,14 @@ class Targets:
     def worst_sensitivity(self) -> float:
         """What Ms may reach anywhere within the model's uncertainty: 1.5 for 1.4."""
         return 1 + 1.25 * (self.max_sensitivity - 1)
+
+    def are_met(self, loop: Loop, gains: Gains, peak: float) -> bool:
+        """With Ms and Mt up to `peak`, and an allowance for the model's error in the rest."""
+        margins, terms = loop.margins(gains), {"I": gains.ki, "D": gains.kd}
+        extra = any(gain for term, gain in terms.items() if term not in self.structure)
+        if extra or round(max(margins.ms, margins.mt), 2) > peak:
+            return False
+        step = loop.step(gains)
+        if self.max_overshoot is not None and step.overshoot > self.max_overshoot + 0.02:
+            return False
+        return step.settling_time <= 1.1 * (self.max_settling_time or math.inf)

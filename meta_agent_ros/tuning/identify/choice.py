@@ -10,6 +10,7 @@ from scipy.signal import savgol_filter
 
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.identify.coverage import Coverage, input_range
+from meta_agent_ros.tuning.identify.drive import fit_drive
 from meta_agent_ros.tuning.identify.linearity import in_every_regime
 from meta_agent_ros.tuning.identify.model import (
     MAX_ERROR,
@@ -43,7 +44,21 @@ FRICTION_GAIN = 0.7  # the share of the misfit that may be left, for friction to
 
 def identify_log(experiments: Sequence[Experiment]) -> Identified:
     """Raises PoorDataError, with the cause and the experiment to run instead."""
-    model = _best_model(experiments)
+    linear, stable = _linear_models(experiments)
+    misfit = _misfit(linear or stable, experiments)
+    if misfit < MISFIT * stable.noise or not (drive := fit_drive(experiments)):
+        return _checked(experiments, _best_model(experiments, linear, stable))
+    behind = _linear_models(passed := drive.passed(experiments))[0]
+    if not behind or (left := _misfit(behind, passed)) > FRICTION_GAIN * misfit:
+        return _checked(experiments, _best_model(experiments, linear, stable))
+    # A joint's friction looks much like a dead band, and its own fit tells more.
+    with suppress(PoorDataError):
+        if left > UNEXPLAINED * behind.noise and (body := _sliding_body(experiments, behind)):
+            return body.identified
+    return replace(_checked(passed, _within_band(passed, behind)), drive=drive.describe())
+
+
+def _checked(experiments: Sequence[Experiment], model: Identified) -> Identified:
     if model.models_input or _misfit(model, experiments) < MISFIT * model.noise:
         return model
     if model.fit < MIN_SIMULATED_FIT:
@@ -56,9 +71,9 @@ def identify_log(experiments: Sequence[Experiment]) -> Identified:
     return in_every_regime(experiments, model)
 
 
-def _best_model(experiments: Sequence[Experiment]) -> Identified:
-    spectral, stable = _linear_models(experiments)
-    linear = _likeliest(experiments, spectral, stable)
+def _best_model(
+    experiments: Sequence[Experiment], linear: Identified | None, stable: Identified
+) -> Identified:
     misfit = _misfit(linear or stable, experiments)
     if linear and misfit < MISFIT * linear.noise:
         return _within_band(experiments, linear)
@@ -79,18 +94,19 @@ def _best_model(experiments: Sequence[Experiment]) -> Identified:
 
 
 def _linear_models(experiments: Sequence[Experiment]) -> tuple[Identified | None, Identified]:
-    """A fit to the spectrum, if one holds, and a stable one to the samples, however poor."""
+    """The likeliest, if any holds, and a stable fit to the samples, however poor."""
     spectral = None
     if not is_one_step(experiments):
         with suppress(PoorDataError):
             spectral = identify(experiments)
     try:
         with np.errstate(all="ignore"):
-            return spectral, identify_transient(experiments, [spectral.plant] if spectral else [])
+            stable = identify_transient(experiments, [spectral.plant] if spectral else [])
     except np.linalg.LinAlgError:
         raise PoorDataError(
             "no model fits, as the input has too little variety: record steps"
         ) from None
+    return _likeliest(experiments, spectral, stable), stable
 
 
 def _likeliest(

@@ -43,6 +43,7 @@ class Identified:
     from_rest: bool = False  # the model takes the plant to be at rest before the first sample
     deviations: tuple[Deviation, ...] = ()  # along each independent direction of its error
     body: Body | None = None  # where the model is a rigid body, fitted to a joint's slides
+    drive: str = ""  # the dead band or saturation before the plant, in words
     slowest_excited: float = 0.0  # in rad/s, where the input has nothing slower, as in a cut sweep
     # By frequency, the highest resonance that the data could have missed.
     hidden_peak: Callable[[Array], Array] | None = None
@@ -52,6 +53,7 @@ class Identified:
         facts = {name: getattr(plant, name) for name in ("num", "den", "delay", "friction", "band")}
         return facts | {
             "description": plant.describe(),
+            "drive": self.drive,
             "delay_error": self.delay_error,
             "validation_fit": self.fit,
             "noise": self.noise,

@@ -87,32 +87,34 @@ class Simulation:
             LONGEST_DELAY * min(len(e.output) * e.step for e in experiments) / self.unit
         )
 
-    def refine(self, shape: Shape, fixed_delay: bool = False) -> Shape:
+    def bounds(self, shape: Shape) -> tuple[Array, Array]:
         slowest, count = SLOWEST / self.length, len(shape.factors)
         low = np.log([slowest, slowest**2] * count)[:count]
         high = np.log([2 * FASTEST, FASTEST**2] * count)[:count]
-        low, high = np.append(low, 0.0), np.append(high, self.longest_delay)
+        return np.append(low, 0.0), np.append(high, self.longest_delay)
+
+    def refine(self, shape: Shape) -> Shape:
+        low, high = self.bounds(shape)
         start = np.clip(shape.values, low + _NUDGE, high - _NUDGE)
-        free = len(start) - fixed_delay
         size = np.linalg.norm(self.whitened(shape.at(start))) + 1e-300
         latest: dict[bytes, Array] = {}
 
         def missed(values: Array, *_: Any, **__: Any) -> Array:
             if (key := values.tobytes()) not in latest:
                 latest.clear()
-                latest[key] = self.whitened(shape.at(np.append(values, start[free:]))) / size
+                latest[key] = self.whitened(shape.at(values)) / size
             return latest[key]
 
         found = least_squares(
             missed,
-            start[:free],
+            start,
             lambda values, *_, **__: slopes(missed, values).T,
-            (low[:free], high[:free]),
-            x_scale=np.append(np.ones(count), 1 + shape.delay / 2)[:free],
+            (low, high),
+            x_scale=np.append(np.ones(len(shape.factors)), 1 + shape.delay / 2),
             ftol=2 * _SETTLED / self.length,
             max_nfev=_MAX_STEPS,
         )
-        return shape.at(np.append(found.x, start[free:]))
+        return shape.at(found.x)
 
     def whitened(self, shape: Shape) -> Array:
         """The residual that the best linear values leave."""

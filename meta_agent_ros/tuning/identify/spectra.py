@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.identify.plant import Spectrum
 
 MERGE_WIDTH = 0.012  # lines this close in relative frequency are fitted as one
@@ -26,9 +27,8 @@ class Experiment:
     controller: Callable[[Array], Spectrum] | None = None  # its frequency response
     top: float = math.inf  # the highest frequency worth fitting
     forward: Callable[[Array], Spectrum] | None = None  # from the reference, if that is otherwise
-    feedback: Callable[[Array], Array] | None = (
-        None  # the gain of the controller that a log ran under
-    )
+    feedback: Callable[[Array], Array] | None = None  # the gain of a log's own controller
+    gains: Gains | None = None  # of that controller, where the log has its reference
 
     def advanced(self, delay: float) -> "Experiment":
         """With the whole samples of a delay taken out, so that both ends line up."""

@@ -53,10 +53,10 @@ def identify_transient(
     experiments: Sequence[Experiment], hints: Sequence[Plant] = ()
 ) -> Identified:
     """`hints` are models found otherwise, which are tried too, with any unstable pole mirrored."""
-    coarse = _at_most(experiments, SEARCHED_SAMPLES)
-    found = [c for rest in _beginnings(experiments) for c in _search(coarse, rest, hints)]
+    coarse = at_most(experiments, SEARCHED_SAMPLES)
+    found = [c for rest in beginnings(experiments) for c in _search(coarse, rest, hints)]
     found.sort(key=lambda candidate: candidate.score)
-    if (fine := _at_most(experiments, REFINED_SAMPLES))[0].step < coarse[0].step:
+    if (fine := at_most(experiments, REFINED_SAMPLES))[0].step < coarse[0].step:
         simplest = min(found[:REFINED], key=lambda candidate: len(candidate.shape.factors))
         found = [
             _moved(candidate, fine)
@@ -107,7 +107,7 @@ def _scored(
     return taps, misfit + cost + INVERSE_COST * int(np.sum(zeros.real > 0))
 
 
-def _beginnings(experiments: Sequence[Experiment]) -> tuple[bool, ...]:
+def beginnings(experiments: Sequence[Experiment]) -> tuple[bool, ...]:
     """Whether the plant may have been at rest, and whether it may have been in motion."""
     if is_one_step(experiments):
         return (True,)
@@ -128,7 +128,7 @@ def _search(
         if order not in found or new.score < found[order].score:
             found[order] = new
 
-    for start in _starts(experiments, from_rest):
+    for start in starts(experiments, from_rest):
         attempt(start)
     two = found[2, 0].shape
     slow, fast = sorted(np.abs(two.poles()))
@@ -168,7 +168,7 @@ def _search(
     return list(found.values())
 
 
-def _starts(experiments: Sequence[Experiment], from_rest: bool) -> Iterator[Shape]:
+def starts(experiments: Sequence[Experiment], from_rest: bool) -> Iterator[Shape]:
     """The best of a grid of second-order models: two lags, a swinging pair, a short delay."""
     simulation = Simulation(experiments, from_rest, np.ones(1))
     rates = np.geomspace(1 / simulation.length, 0.5, 8)
@@ -251,7 +251,7 @@ def _validation(best: Candidate) -> float:
     return float(1 - np.sqrt(np.mean(left_out**2)) / spread)
 
 
-def _at_most(experiments: Sequence[Experiment], samples: int) -> list[Experiment]:
+def at_most(experiments: Sequence[Experiment], samples: int) -> list[Experiment]:
     every = round(sum(len(e.output) for e in experiments) / samples) | 1
     return [_averaged(experiment, every) for experiment in experiments]
 

@@ -152,19 +152,9 @@ class Planner:
         cause = findings[0].message if findings else "they have failed before"
         raise DesignError(f"no gains are safe to try: {cause}")
 
-    def cost(self, loop: Loop, gains: Gains) -> float:
+    def cost(self, loop: Loop, gains: Gains, peak: float | None = None) -> float:
         """What the design makes least, or infinity if the gains miss a target."""
         gains = gains if self.kept_ki is None else replace(gains, ki=0.0)
-        margins, targets = loop.margins(gains), self.targets
-        extra = ("I" not in targets.structure and gains.ki) or (
-            "D" not in targets.structure and gains.kd
-        )
-        if extra or max(margins.ms, margins.mt) > targets.worst_sensitivity:
+        if not self.targets.are_met(loop, gains, peak or self.targets.worst_sensitivity):
             return math.inf
-        step = loop.step(gains)
-        # The same allowance for the model's error as Ms has.
-        if targets.max_overshoot is not None and step.overshoot > targets.max_overshoot + 0.02:
-            return math.inf
-        if step.settling_time > 1.1 * (targets.max_settling_time or math.inf):
-            return math.inf
-        return step.load_iae if "I" in targets.structure else 1 / gains.kp
+        return loop.step(gains).load_iae if "I" in self.targets.structure else 1 / gains.kp

@@ -1,6 +1,7 @@
 """Finds the rows of a log in which something excites the plant."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -40,7 +41,7 @@ def without_idle_rows(experiment: Experiment, least: int) -> Experiment:
             keep[start + max(SETTLING_TIMES * settled, rest) : end] = False
     if keep.sum() < least:
         keep[:least] = True
-    return Experiment(experiment.step, given[keep], output[keep], feedback=feedback)
+    return replace(experiment, input=given[keep], output=output[keep], feedback=feedback)
 
 
 def only_reacts(experiment: Experiment) -> bool:

@@ -10,13 +10,16 @@ import numpy as np
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.recordings import bag, table
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.noise import noise_level
 from meta_agent_ros.tuning.identify.spectra import Experiment
+from meta_agent_ros.tuning.logs.controller import commanded, logged_gains
 from meta_agent_ros.tuning.logs.excitation import only_reacts, starts_with_a_step, without_idle_rows
 
+NO_INPUT = "none"  # in place of a column: the input follows from the reference and the gains
 GAP = 6.0  # sample times; anything shorter is bridged
 MIN_SAMPLES = 50
 MAX_SAMPLES = 200_000
@@ -44,24 +47,32 @@ def read_experiments(
     time_unit: str = "",
     sample_time: float | None = None,
     input_before: float | None = None,
+    reference: str = "",
+    gains: Gains | None = None,
 ) -> list[Experiment]:
     """The longest gap-free stretches of all the logs, longest first.
 
     `input_before` is the input under which the plant was at rest before each log's first row.
+    `gains` are those that the logs ran under. They need the `reference` column.
     """
     usable: list[Experiment] = []
-    total = 0
+    total, has_input = 0, columns[0] != NO_INPUT
+    names = [name for name in (*columns[not has_input :], reference) if name]
     for path in paths:
         if not bag.is_bag(path):
             clock: dict[str, Any] = {"time_unit": time_unit, "sample_time": sample_time}
-            read = table.read_columns(path, columns, time, warn=warn, **clock)
+            read = table.read_columns(path, names, time, warn=warn, **clock)
         elif time_unit or sample_time:
             raise InputError(f"{path}: a bag has its own times, so give no unit or sample time")
         else:
-            read = bag.read_series(path, columns)
-        given, output = (_ordered(series, path) for series in read)
+            read = bag.read_series(path, names)
+        *others, last = (_ordered(series, path) for series in read)
+        given, output = (others[0], others[-1]) if reference else (others[0], last)
+        if gains and not has_input:
+            given = commanded(last, output, gains)
         total, began = total + len(output.time), output.time[0]
         given, output = _busiest_part(given, output, MAX_SAMPLES)
+        known = (gains or logged_gains(last, output, given)) if reference else None
         stretches = _stretches(given, output)
         if len(stretches) == 1 and output.time[0] == began:
             stretches = [_from_rest(stretches[0], input_before, columns[0], warn)]
@@ -76,7 +87,7 @@ def read_experiments(
         if all(faults):
             raise PoorDataError(f"{path}: {faults[0]}")
         for stretch in (each for each, fault in zip(stretches, faults, strict=True) if not fault):
-            usable.append(without_idle_rows(stretch, MIN_SAMPLES))
+            usable.append(without_idle_rows(replace(stretch, gains=known), MIN_SAMPLES))
     usable = sorted(usable, key=lambda e: -len(e.output))[:MAX_STRETCHES]
     usable = [e for e in usable if len(e.output) >= SHORTEST_STRETCH * len(usable[0].output)]
     usable = [_busiest(e, MAX_SAMPLES // len(usable)) for e in usable]
@@ -91,7 +102,7 @@ def _from_rest(
     """With the rest that came before a step at the first row."""
     given, output = experiment.input, experiment.output
     if before is None:
-        responds = output.std() > RESPONDS * noise_level(output)
+        responds = output.std() > RESPONDS * noise_level(output) or starts_with_a_step(output)
         closed = starts_with_a_step(output) and only_reacts(experiment)
         if (np.ptp(given[:-1]) and not closed) or not given[0] or not responds:
             return experiment

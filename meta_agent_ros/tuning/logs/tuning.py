@@ -1,7 +1,8 @@
 """Gains from recorded data, with no robot."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from meta_agent_ros.tuning.identify.spectra import Experiment
 from meta_agent_ros.tuning.result import Estimate, as_dict
 
 FASTEST_CROSSOVER = 0.4  # radians in a period; above, aliasing takes margin that the model shows
+LOOSER = 1.7, 2.0, 3.0  # values of Ms to suggest
 BELOW_THE_BAND = 0.5  # of the slowest frequency excited, down to which the model is believed
 
 
@@ -106,12 +108,32 @@ def _designed(
     except DesignError as error:
         if identified.slowest_excited:
             raise _too_narrow(identified, str(error)) from None
-        raise
-    loop = Loop(family.plant, law)
+        raise DesignError(f"{error}{_remedy(family, law, targets)}") from None
+    loop, known = Loop(family.plant, law), experiments[0].gains
+    # The log itself shows that its own gains set no hidden resonance ringing.
+    if known and not (chosen or nested) and _beats(loop, known, gains, targets, limits):
+        return LogTuning(known, identified, loop, experiments)
     crossover = loop.w[np.argmax(np.abs(loop.open_loop(gains)) < 1)]  # the lowest
     if crossover < BELOW_THE_BAND * identified.slowest_excited:
         raise _too_narrow(identified, f"safe gains would cross over at {crossover:.3g} rad/s")
     return LogTuning(gains, identified, loop, experiments, chosen, nested)
+
+
+def _beats(loop: Loop, known: Gains, gains: Gains, targets: Targets, limits: Limits) -> bool:
+    sizes = (np.abs(astuple(each)) for each in (limits.lowest, known, limits.highest))
+    in_bounds = (np.diff(list(sizes), axis=0) >= 0).all()
+    if not (in_bounds and known.ki and targets.are_met(loop, known, targets.max_sensitivity)):
+        return False
+    return loop.step(known).load_iae < loop.step(gains).load_iae
+
+
+def _remedy(family: Family, law: Law, targets: Targets) -> str:
+    """The least Ms for which there are gains. An unstable plant allows no low one."""
+    for peak in (each for each in LOOSER if each > targets.max_sensitivity):
+        with suppress(DesignError):
+            family.design(law, replace(targets, max_sensitivity=peak))
+            return f". There are gains for --max-sensitivity {peak:g}"
+    return ""
 
 
 def _too_narrow(model: Identified, consequence: str) -> PoorDataError:

@@ -10,6 +10,8 @@ from meta_agent_ros.tuning.logs.tuning import LogTuning
 def describe_design(tuning: LogTuning, filter_kind: str = "") -> Iterator[str]:
     period = tuning.loop.law.period
     yield f"For a controller that {f'runs at {1 / period:.4g} Hz' if period else 'is continuous'}"
+    if tuning.gains == tuning.experiments[0].gains:
+        yield "No robust gains beat those that the log ran under, so keep them"
     if cascade := tuning.cascade:
         yield (
             f"Cascade: first set the velocity loop's kp {cascade.velocity_kp:.4g} and ki"
