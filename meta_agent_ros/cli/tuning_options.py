@@ -40,7 +40,8 @@ Input = Annotated[
     str, option("--input", "COLUMN", "What drives the plant: the controller's output.")
 ]
 Reference = Annotated[
-    str, option("--reference", "COLUMN", "The loop's reference. Its gains are then the ones to beat.")
+    str,
+    option("--reference", "COLUMN", "The loop's reference. Its gains are then the ones to beat."),
 ]
 InputBefore = Annotated[
     float | None,

@@ -10,8 +10,9 @@ from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.cli.output import confirm, print_json, print_table, report_progress
 from meta_agent_ros.cli.robot_session import robot_and_store
 from meta_agent_ros.cli.ros_setup import require_ros
+from meta_agent_ros.commissioning.sim_settings import write_sim_settings
 from meta_agent_ros.errors import InputError, MetaAgentError
-from meta_agent_ros.hardware.profile import find_profile, load_profile
+from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
 from meta_agent_ros.hardware.profile.controller import GAIN_NAMES
 from meta_agent_ros.sim.parameters import controller_settings
 from meta_agent_ros.sim.settings import load_sim_settings
@@ -30,36 +31,40 @@ def run_on_robot(
     simulate: str = "",
     data_dir: Path | None = None,
     apply_to: Path | None = None,
+    sim_settings: Path | None = None,
 ) -> None:
-    if apply_to:
-        edit_file(apply_to, ignore)  # a file that cannot be edited must show before anything moves
+    if file := apply_to or (sim_settings if sim_settings and sim_settings.exists() else None):
+        edit_file(file, ignore)  # a file that cannot be edited must show before anything moves
     if simulate:
         from meta_agent_ros.tuning.run import tune
 
         with robot_and_store(simulate, "", data_dir) as (robot, store):
             result = tune(robot, request, experience=store, emit=report_progress, approve=confirm)
+        profile = robot.profile
     else:
-        result = _through_the_agent(request, namespace)
+        profile, result = _through_the_agent(request, namespace)
     if as_json:
         print_json(result.to_dict())
     else:
         show_tuning(result)
+    changes = sys.stderr if as_json else sys.stdout
     if apply_to and result.gains_path:
-        diff = apply_parameters(Path(result.gains_path), apply_to)
-        print(diff, end="", file=sys.stderr if as_json else sys.stdout)
+        print(apply_parameters(Path(result.gains_path), apply_to), end="", file=changes)
+    if sim_settings:
+        print(write_sim_settings(sim_settings, profile, result), end="", file=changes)
     if not result.success:
         raise MetaAgentError(result.message)
 
 
-def _through_the_agent(request: TuneRequest, namespace: str) -> TuneResult:
+def _through_the_agent(request: TuneRequest, namespace: str) -> tuple[HardwareProfile, TuneResult]:
     require_ros()
     from meta_agent_ros.ros.client import ros_session
     from meta_agent_ros.ros.guard_link import GuardLink
     from meta_agent_ros.ros.tuning_client import request_tuning
 
     with ros_session(namespace) as node:
-        request.check(GuardLink(node).profile())
-        return request_tuning(node, request, report_progress, confirm)
+        request.check(profile := GuardLink(node).profile())
+        return profile, request_tuning(node, request, report_progress, confirm)
 
 
 def show_bounds(profile_name: str | None, joints: Sequence[str], as_json: bool) -> None:

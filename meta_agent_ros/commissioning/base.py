@@ -20,7 +20,7 @@ from meta_agent_ros.tuning.result import Estimate
 Wheels = Literal["angle", "speed", "step"]
 _PIECES = 16, 2  # of a run. Short ones find the way, and long ones show what adds up
 _LONGEST_LAG = 0.5
-_MOST_CHANGE, _MOST_DOUBT = 0.3, 0.03  # of a radius or the track
+_MOST_CHANGE, _MOST_DOUBT = 0.3, 0.015  # of a radius or the track
 _MOST_MISFIT = 0.1  # of the way travelled in a piece
 
 
@@ -117,7 +117,9 @@ def calibrate_base(runs: Sequence[Run], nominal: Geometry) -> BaseCalibration:
         )
     left, best = missed(found.x, pieces), geometry(found.x)
     travel = sum(np.abs(np.diff(run.left.values)).sum() for run in runs) * best.left_radius
-    if np.abs(values[:3]).max() > _MOST_CHANGE or found.fun.std() > _MOST_MISFIT * travel / len(left):
+    if np.abs(values[:3]).max() > _MOST_CHANGE or found.fun.std() > _MOST_MISFIT * travel / len(
+        left
+    ):
         raise InputError(
             "the wheels do not explain the measured motion with anything near this radius and"
             " track: check which is left, that both count up when driving forward, and their units"
@@ -126,7 +128,8 @@ def calibrate_base(runs: Sequence[Run], nominal: Geometry) -> BaseCalibration:
     doubts[:, free] = _shifts(found.jac, left)
     of_radii = doubts[:, :1] + np.outer(doubts[:, 1], [-0.5, 0.5])
     shares = 2.4 * np.linalg.norm(np.column_stack([of_radii, doubts[:, 2:]]), axis=0)
-    if not shares[:3].max() < _MOST_DOUBT:
+    # Figures that are less sure than their change is large would do harm.
+    if not shares[:3].max() < max(_MOST_DOUBT, np.abs(values[:3]).max() / 2):
         raise InputError(
             "these runs do not tell the radii from the track: drive straight, and turn both ways"
         )

@@ -13,6 +13,9 @@ from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.robot.protocol import Recording, Robot, Watch, fresh_values
+from meta_agent_ros.tuning.identify.backlash import fit_backlash
+from meta_agent_ros.tuning.identify.spectra import Experiment
+from meta_agent_ros.tuning.live.trace import Trace
 from meta_agent_ros.tuning.result import Estimate, as_dict
 
 _RECORD, _CHECK = "baseline", "baseline_check"  # the kinds of their experience records
@@ -21,6 +24,7 @@ _STUDENT = 4.3  # for 95% from three repeats
 _SLIDING = 0.2  # of the top speed; more slowly, friction is not yet what it will be
 # A change must also be larger than this share of the figure, and of the joint's own scale for it.
 _LEAST_SHARES = {"friction": 0.15, "damping": 0.4, "inertia": 0.15, "load": 0.05, "tracking": 0.3}
+_LEAST_SHARES["backlash"] = 0.4
 _LEAST_DELAY = 0.01  # seconds
 
 
@@ -140,7 +144,7 @@ def _measure(
     limits = robot.profile.limits[joint]
     effort, position = limits.unit("effort").replace("*", "·"), limits.unit()
     units = {"damping": f"{effort}·s/{position}", "inertia": f"{effort}·s²/{position}"}
-    units |= {"delay": "s", "tracking": position}
+    units |= {"delay": "s", "tracking": position, "backlash": position}
     values = {name: [each.get(name, math.nan) for each in repeats] for name in repeats[0]}
     doubt = _STUDENT / math.sqrt(_REPEATS)
     return [
@@ -159,7 +163,13 @@ def _dynamics(recordings: Sequence[Recording], joint: str) -> dict[str, float]:
         return {}
     rows[:, 4] -= rows[:, 4].mean()
     fit = np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=None)[0].tolist()
-    return dict(zip(("friction", "damping", "inertia", "load"), fit, strict=False))
+    figures = dict(zip(("friction", "damping", "inertia", "load"), fit, strict=False))
+    traces = (Trace.of(each, joint, 0.0, False).evened() for each in recordings)
+    if not (body := fit_backlash([Experiment(t.step, t.effort, t.position) for t in traces])):
+        return figures
+    if body.backlash[0]:  # it spoils the rigid fit
+        figures |= {name: getattr(body.values, name) for name in ("friction", "damping", "inertia")}
+    return figures | {"backlash": body.backlash[0]}
 
 
 def _spans(recording: Recording, joint: str) -> np.ndarray:
@@ -187,7 +197,7 @@ def _scales(then: Mapping[str, Any], test: Mapping[str, Any]) -> dict[str, float
     }
     moving = sum(size.get(name, 0.0) * rate for name, rate in rates.items())
     scales = {name: 0.1 * moving / rate for name, rate in rates.items()}
-    return scales | {"load": moving, "tracking": 1e-3 * travel}
+    return scales | {"load": moving, "tracking": 1e-3 * travel, "backlash": 1e-2 * travel}
 
 
 def _differs(now: Estimate, then: Mapping[str, Any], scales: Mapping[str, float]) -> bool:

@@ -40,6 +40,8 @@ def goal_message(request: TuneRequest, kind: Any = action.TunePid) -> Any:
         ],
         require_approval=request.require_approval,
         undo=request.undo,
+        payloads=list(map(float, request.payloads)),
+        resume=request.resume,
     )
 
 
@@ -62,6 +64,8 @@ def request_of(goal: Any) -> TuneRequest:
         goal.require_approval,
         goal.undo,
         size=size,
+        payloads=tuple(getattr(goal, "payloads", ())),
+        resume=getattr(goal, "resume", False),
     )
 
 
@@ -76,7 +80,7 @@ def result_message(result: TuneResult, kind: Any = action.TunePid) -> Any:
     ]
     if kind is not action.TunePid:
         joints = [
-            msg.JointFigures(tuning=tuning, figures=list(map(_estimate_message, joint.figures)))
+            msg.JointFigures(tuning=tuning, figures=list(map(estimate_message, joint.figures)))
             for tuning, joint in zip(joints, result.joints, strict=True)
         ]
     return _holding(kind.Result, joints=joints, **_fields(result, _RESULT_FIELDS))
@@ -121,7 +125,7 @@ def _holding(message_type: Any, **fields: Any) -> Any:
     return message_type(**{name: value for name, value in fields.items() if name in known})
 
 
-def _estimate_message(estimate: Estimate) -> Any:
+def estimate_message(estimate: Estimate) -> Any:
     name, value, uncertainty, unit = estimate
     return msg.Estimate(name=name, value=float(value), uncertainty=float(uncertainty), unit=unit)
 

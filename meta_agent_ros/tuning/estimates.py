@@ -89,6 +89,8 @@ def of_body(body: Body, units: Units) -> Iterator[Estimate]:
     ):
         if math.isfinite(value := getattr(body.values, name)):
             yield Estimate(name, value, 2 * getattr(body.errors, name), unit)
+    if math.isfinite(body.backlash[0]):
+        yield Estimate("backlash", *body.backlash, units.position)
 
 
 def _features(plant: Plant, units: Units) -> Iterator[Estimate]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY, Targets
-from meta_agent_ros.tuning.live.bounds import require_bounds
+from meta_agent_ros.tuning.live.bounds import payload_inertia, require_bounds
 
 DEFAULT_TRIALS = 8
 MIN_TRIALS, MAX_TRIALS = 3, 50
@@ -37,6 +37,8 @@ class TuneRequest:
     write_report: bool = True  # and the plot, which take about a second for each joint
     size: float | None = None  # the test motion's top speed, as a share of the velocity limit
     identify_only: bool = False  # measure under the present gains, and change none
+    payloads: tuple[float, ...] = ()  # kg at the tool, beyond the present load; the gains must hold
+    resume: bool = False  # pass over the joints that still have the gains from their last tuning
 
     def targets(self, profile: HardwareProfile, joint: str) -> Targets:
         bounds = profile.controllers[profile.tunable_controller(joint)].gains[joint]
@@ -55,6 +57,10 @@ class TuneRequest:
                 f"max_trials is {self.max_trials}; expected {MIN_TRIALS} to {MAX_TRIALS}"
             )
         check_size(self.size)
+        if not all(map(math.isfinite, self.payloads)):
+            raise InputError("payloads: each must be a number of kg")
+        if self.payloads:
+            payload_inertia(profile, "", {})
         for joint in self.joints:
             require_bounds(profile, joint)
             self.targets(profile, joint)

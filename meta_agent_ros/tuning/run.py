@@ -10,6 +10,7 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.control.terms import acting_terms
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.redaction import load_rules
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.tuning.design.loop import Loop
@@ -17,6 +18,7 @@ from meta_agent_ros.tuning.design.search import DesignError
 from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.live.findings import feedforward_advice, figures_of
 from meta_agent_ros.tuning.live.joint import JointTuning, NotTunedError
+from meta_agent_ros.tuning.live.memory import alike
 from meta_agent_ros.tuning.live.trials import Bench
 from meta_agent_ros.tuning.live.undo import undo
 from meta_agent_ros.tuning.request import TuneRequest
@@ -35,7 +37,7 @@ def tune(
     approve: Callable[[str], bool] | None = None,
     task_id: str = "",
 ) -> TuneResult:
-    """Tune each joint in turn. All new gains stay on lease until the last joint is done.
+    """Tune each joint in turn. A joint's new gains stay on lease until that joint is done.
 
     Raises InputError for a bad request. `approve` answers hooks that pause and, if the request
     says so, is asked before each trial; without it, the answer is no.
@@ -53,7 +55,7 @@ def tune(
         task_id or uuid.uuid4().hex,
     )
     tunings: list[JointTuning] = []
-    failures: dict[str, str] = {}
+    results: list[JointResult] = []
     halt = ""
     try:
         bench.check()
@@ -61,27 +63,52 @@ def tune(
             undone = tuple(undo(bench, request.joints))
             return TuneResult(True, "; ".join(r.message for r in undone), bench.task_id, undone)
         for joint in request.joints:
-            tunings.append(JointTuning(bench, request, joint))
+            if request.resume and (done := _tuned_earlier(bench, joint)):
+                results.append(done)
+                continue
+            tunings.append(tuning := JointTuning(bench, request, joint))
             for earlier in tunings[-2:-1]:
-                tunings[-1].rig.take_over(earlier.rig)
+                tuning.rig.take_over(earlier.rig)
+            failure = ""
             try:
-                tunings[-1].run()
+                tuning.run()
+                bench.commit()
             except (NotTunedError, PoorDataError, DesignError) as error:
-                failures[joint] = str(error)
+                failure = str(error)
                 bench.release(joint)
-        bench.commit()
+            results.append(_conclude(bench, tuning, failure))
     except MetaAgentError as error:
         halt = str(error)
     finally:
         unconfirmed = bench.release_all()
-    results = [_conclude(bench, tuning, failures.get(tuning.joint, halt)) for tuning in tunings]
-    message = "; ".join(result.message for result in results)
-    if halt and not bench.kept:
+    kept = "; ".join(result.message for result in results)
+    if tunings and tunings[-1].joint not in [result.joint for result in results]:
+        results.append(_conclude(bench, tunings[-1], halt))
+    message = kept
+    if halt and bench.kept:
+        rest = unconfirmed or "the other joints have their starting gains, and can be resumed"
+        message = f"{halt}; {kept}; {rest}"
+    elif halt:
         message = f"{halt}; {unconfirmed or 'the starting gains are in force'}"
-    success = not halt and not failures
+    success = not halt and all(result.success for result in results)
     result = TuneResult(success, message, bench.task_id, tuple(results))
-    wanted = request.write_report and any(tuning.trials for tuning in tunings)
+    wanted = request.write_report and (bench.kept or any(tuning.trials for tuning in tunings))
     return _with_files(bench, result, tunings) if wanted else result
+
+
+def _tuned_earlier(bench: Bench, joint: str) -> JointResult | None:
+    """If its last tuning under this profile succeeded, and those gains are in force."""
+    profile, present = bench.robot.profile, bench.robot.gains(joint)
+    own: dict[str, Any] = {"robot": profile.name, "subject": joint, "made_here": True}
+    for last in bench.experience.recent(kind="tuning", limit=1, **own):
+        is_done = last.outcome == "success" and last.profile_hash == profile.hash
+        if is_done and "before" in last.data and alike(Gains(**last.config), present, 1e-6):
+            bench.terms[joint] = last.data.get("terms", {})
+            bench.kept |= {joint} if last.data["changed"] else set()
+            sides = Performance(Gains(**last.data["before"])), Performance(present)
+            message = f"{joint}: tuned earlier, to {describe(present)}"
+            return JointResult(joint, True, last.data["changed"], message, 0, *sides)
+    return None
 
 
 def _with_files(bench: Bench, result: TuneResult, tunings: Sequence[JointTuning]) -> TuneResult:
@@ -89,7 +116,7 @@ def _with_files(bench: Bench, result: TuneResult, tunings: Sequence[JointTuning]
 
     try:
         folder = run_folder(bench.experience.database.data_dir, bench.task_id)
-        return write_files(folder, bench.robot.profile, result, tunings)
+        return write_files(folder, bench, result, tunings)
     except OSError as error:  # the gains are in force, and the caller must still learn that
         return replace(result, message=f"{result.message}; the report was not written: {error}")
 

@@ -1,5 +1,6 @@
 """`meta-agent identify`: measure joints or a log, and change no gains."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -32,6 +33,10 @@ def identify(
     simulate: Simulate = "",
     namespace: Namespace = "",
     as_json: Json = False,
+    sim_settings: Annotated[
+        Path | None,
+        shared.option("--write-sim", "FILE", "Write the joints into these simulator settings."),
+    ] = None,
 ) -> None:
     """Measure inertia, friction, gravity, delay, resonances and margins. No gains are changed."""
     from meta_agent_ros.cli.tuning_log import LogOptions, identify_from_log
@@ -40,7 +45,7 @@ def identify(
 
     if logs:
         live = {"--joint": joints, "--size": size, "--require-approval": require_approval}
-        shared.refuse({**live, "--simulate": simulate}, "a robot")
+        shared.refuse({**live, "--simulate": simulate, "--write-sim": sim_settings}, "a robot")
         options = LogOptions(
             [*logs, *(more_logs or ())],
             time,
@@ -67,7 +72,7 @@ def identify(
         size=shared.share("--size", size),
         identify_only=True,
     )
-    run_on_robot(request, namespace, as_json, simulate)
+    run_on_robot(request, namespace, as_json, simulate, sim_settings=sim_settings)
 
 
 def register(app: typer.Typer) -> None:

@@ -86,6 +86,13 @@ def tune(
     ] = None,
     simulate: Simulate = "",
     reference: shared.Reference = "",
+    payloads: Annotated[
+        list[str] | None,
+        option("--payload", "MASS", "The gains must hold with this much more. Repeatable."),
+    ] = None,
+    resume: Annotated[
+        bool, option("--resume", None, "Pass over the joints that are tuned already.")
+    ] = False,
 ) -> None:
     """Tune PID gains: on the robot with --joint, or from recorded data with --from-log."""
     from meta_agent_ros.cli.tuning_result import run_on_robot, show_bounds
@@ -106,6 +113,8 @@ def tune(
         undo,
         not no_report,
         shared.share("--size", size),
+        payloads=tuple(quantity("--payload", mass, "kg") or 0.0 for mass in payloads or ()),
+        resume=resume,
     )
     if not open_loop:
         refuse({"--duration": duration}, "--open-loop")
@@ -115,7 +124,7 @@ def tune(
         from meta_agent_ros.cli.tuning_log import LogOptions, run_from_log, run_open_loop
 
         live: dict[str, object] = {"--pose": poses, "--undo": undo, "--apply": apply_to}
-        live["--simulate"] = simulate
+        live |= {"--simulate": simulate, "--payload": payloads, "--resume": resume}
         if open_loop:
             refuse(live | {"--reference": reference}, "tuning in closed loop")
         else:

@@ -6,7 +6,6 @@ they meet again. So the link is simulated for many plays, to see which explains 
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d, shift
@@ -28,13 +27,7 @@ MISSED = 20.0  # times the noise in the position: a play that could go unseen
 UNEXPLAINED = 0.35  # of the effort, beyond which nothing is claimed
 
 
-class Backlash(NamedTuple):
-    play: float
-    uncertainty: float
-    body: Body  # with the motor's and the link's inertias together
-
-
-def fit_backlash(experiments: Sequence[Experiment]) -> Backlash | None:
+def fit_backlash(experiments: Sequence[Experiment]) -> Body | None:
     """None where the motion cannot show it, as when gravity keeps the teeth together."""
     plays = PLAYS * max(np.ptp(e.output) for e in experiments)
     middle, pull = float(experiments[0].output.mean()), np.zeros(2)
@@ -59,14 +52,14 @@ def fit_backlash(experiments: Sequence[Experiment]) -> Backlash | None:
     # Smoothing ties neighbouring samples together.
     together = math.sqrt(4 * SMOOTHING / experiments[0].step)
     errors = np.linalg.norm(inverse[1:], axis=1) * misfits[best] * together
-    body = Body(Terms(*map(float, values)), Terms(*errors.tolist()))
     alike = plays[misfits <= AS_GOOD * misfits[best]]
     doubt = max(np.ptp(alike) / 2, 0.1 * plays[best])
     if not best:
         doubt = max(plays[1], MISSED * noise_level(experiments[0].output))
     elif alike.max() == plays[-1]:  # the link never crossed it
         return None
-    return Backlash(float(plays[best]), float(doubt), body)
+    backlash = float(plays[best]), float(doubt)
+    return Body(Terms(*map(float, values)), Terms(*errors.tolist()), middle, backlash)
 
 
 def _equations(
@@ -88,7 +81,9 @@ def _equations(
         links[row] = free.clip(motor[row] - plays / 2, motor[row] + plays / 2)
     speed = smoothed(position, 1)
     sliding = minimum_filter1d(np.abs(speed), round(4 * SMOOTHING / step) | 1)
-    used = (sliding > SLIDING * np.abs(speed).max()) & (np.arange(len(motor)) * step > UNKNOWN_START)
+    used = (sliding > SLIDING * np.abs(speed).max()) & (
+        np.arange(len(motor)) * step > UNKNOWN_START
+    )
     terms = [smoothed(position, 2), speed, np.sign(speed), position, np.ones(len(motor))]
     effort = smoothed(experiment.input)
     efforts = [shift(effort, delay / step, order=1, mode="nearest") for delay in DELAYS]

@@ -3,6 +3,7 @@
 input = inertia x'' + damping x' + friction sign(x') + stiffness x + gravity
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,14 @@ class Terms(NamedTuple):
     damping: float
     friction: float  # Coulomb
     stiffness: float  # how gravity or a spring changes with the position
-    gravity: float  # the input that holds it still, at its mean position
+    gravity: float  # the input that holds it still
 
 
 class Body(NamedTuple):
     values: Terms
     errors: Terms  # standard deviations
+    position: float  # at which the gravity holds
+    backlash: tuple[float, float] = (math.nan, math.nan)  # the whole play, and its uncertainty
 
 
 def estimator(terms: Array) -> Array:

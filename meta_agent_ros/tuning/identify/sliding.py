@@ -135,7 +135,9 @@ def _fit_slides(experiments: Sequence[Experiment], is_velocity: bool) -> _Slides
         friction = 0.0
     doubts = errors[[0, 1, 2, 3, 5]].tolist()
     doubts[0] = math.hypot(doubts[0], LEAST_ERROR / 2 * inertia)
-    body = Body(Terms(inertia, damping, friction, stiffness, float(values[5])), Terms(*doubts))
+    body = Body(
+        Terms(inertia, damping, friction, stiffness, float(values[5])), Terms(*doubts), zero
+    )
     return _Slides(groups, weights, delay, values, errors, left, unexplained, clear, noise, body)
 
 

@@ -13,9 +13,11 @@ FOR_EFFORT = "These bounds suit a controller that commands effort. Review them b
 USUAL_RATE = 500.0  # Hz, where the profile states none
 CROSSOVER_SHARE = 0.2  # rad/s for each Hz of the rate: what a delay of two or three cycles allows
 UNMODELLED = 3.0  # times the URDF's inertia, which leaves out the geared rotor and the payload
+BRISKEST = 100.0  # rad/s² at full effort; a wrist's inertia is nearly all its rotor's
 SATURATING_ERROR = 0.01  # rad, at which the highest kp takes the whole effort limit
 SATURATING_SPEED = 0.02  # of the velocity limit: the same for a velocity loop
 SPREAD = 4.0  # from the crossover down to each zero of a robust PID on an inertia
+_NUDGE = 1e-5
 
 
 def urdf_inertia(profile: HardwareProfile, joint: str, pose: Mapping[str, float]) -> float:
@@ -29,6 +31,24 @@ def urdf_inertia(profile: HardwareProfile, joint: str, pose: Mapping[str, float]
         return 0.0
     pushed, held = (body.efforts(pose, [joint], np.zeros(1), np.full(1, a)) for a in (1.0, 0.0))
     return float(pushed[0] - held[0])
+
+
+def payload_inertia(profile: HardwareProfile, joint: str, pose: Mapping[str, float]) -> float:
+    """What each kg at the tool adds to the joint's inertia."""
+    if not profile.urdf:
+        raise InputError(f"payloads: profile {profile.name} needs a urdf, to place them")
+    from meta_agent_ros.guard.checks.body import Body
+    from meta_agent_ros.guard.tool_moves import tool_and_joints
+
+    tool, joints = tool_and_joints(profile, body := Body(profile, profile.urdf), "")
+    if joint not in joints:
+        return 0.0
+    offset = np.array(profile.workspace.tool_offset if profile.workspace else (0.0, 0.0, 0.0))
+    poses = [body.positions({**pose, joint: pose[joint] + nudge}) for nudge in (0.0, _NUDGE)]
+    return (
+        float(np.sum(np.diff(body.points_of(tool, offset, np.array(poses)), axis=0) ** 2))
+        / _NUDGE**2
+    )
 
 
 def suggested_bounds(
@@ -73,18 +93,17 @@ def _may_close_a_loop(controller: Controller) -> bool:
 
 def _highest(profile: HardwareProfile, controller: Controller, joint: str) -> dict[str, float]:
     limits = profile.limits[joint]
-    inertia = UNMODELLED * urdf_inertia(profile, joint, {})
-    if not (inertia and limits.max_effort and limits.max_velocity):
-        raise InputError(
-            f"bounds for {joint} need its max_effort and max_velocity, and a urdf with inertias"
-        )
+    if not (limits.max_effort and limits.max_velocity):
+        raise InputError(f"bounds for {joint} need its max_effort and max_velocity")
+    radian = METRES_PER_RADIAN if limits.type == "prismatic" else 1.0
+    least = limits.max_effort / (BRISKEST * radian)
+    inertia = max(UNMODELLED * urdf_inertia(profile, joint, {}), least)
     w = CROSSOVER_SHARE * (controller.rate or USUAL_RATE)
     if controller.kind == "velocity":
         kp = min(inertia * w, limits.max_effort / (SATURATING_SPEED * limits.max_velocity))
         gains = kp, kp * kp / inertia * UNMODELLED / SPREAD, 0.0
     else:
-        error = SATURATING_ERROR * (METRES_PER_RADIAN if limits.type == "prismatic" else 1.0)
-        kp = min(inertia * w * w / SPREAD, limits.max_effort / error)
+        kp = min(inertia * w * w / SPREAD, limits.max_effort / (SATURATING_ERROR * radian))
         w = math.sqrt(SPREAD * kp / inertia)
         gains = kp, kp * w / SPREAD, inertia * w
     return {name: float(f"{gain:.2g}") for name, gain in zip(GAIN_NAMES, gains, strict=True)}

@@ -9,6 +9,7 @@ from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning import estimates
 from meta_agent_ros.tuning.design.feedforward import sysid_terms
 from meta_agent_ros.tuning.design.loop import Loop
+from meta_agent_ros.tuning.identify.backlash import fit_backlash
 from meta_agent_ros.tuning.identify.body import Body
 from meta_agent_ros.tuning.identify.sliding import fit_body
 from meta_agent_ros.tuning.identify.spectra import Experiment
@@ -18,6 +19,8 @@ from meta_agent_ros.tuning.live.planner import TRIALS_FITTED, Model
 from meta_agent_ros.tuning.live.rig import Rig
 from meta_agent_ros.tuning.live.trials import Trial
 from meta_agent_ros.tuning.result import Estimate
+
+POSE = "pose_"  # before a joint's name, in the figure that says where it was
 
 
 def body_of(rig: Rig, trials: Sequence[Trial]) -> Body | None:
@@ -32,7 +35,11 @@ def body_of(rig: Rig, trials: Sequence[Trial]) -> Body | None:
             effort = pid_output(test, trial.gains, rig.control) + test.feedforward(rig.control)
             effort, measured = effort - effort.mean(), False
         experiments.append(Experiment(test.step, effort, test.position))
-    body = fit_body(experiments)
+    # Play spoils a rigid fit. Only a plain move is sure to cross it, so only that can rule it out.
+    loose = fit_backlash(experiments) if measured else None
+    body = loose if loose and loose.backlash[0] else fit_body(experiments)
+    if body and loose and trials[-1].plan.purpose == "move":
+        body = body._replace(backlash=loose.backlash)
     if body and not measured:  # the integrator's share of the load is not known
         return body._replace(values=body.values._replace(gravity=math.nan))
     return body
@@ -41,6 +48,11 @@ def body_of(rig: Rig, trials: Sequence[Trial]) -> Body | None:
 def figures_of(rig: Rig, model: Model | None, body: Body | None, gains: Gains) -> list[Estimate]:
     units = estimates.Units(rig.limits.unit("effort").replace("*", "·"), rig.limits.unit())
     found = list(estimates.of_body(body, units)) if body else []
+    if body and math.isfinite(body.values.gravity):
+        pose = rig.home | {rig.joint: body.position}
+        found += [
+            Estimate(POSE + j, at, unit=rig.profile.limits[j].unit()) for j, at in pose.items()
+        ]
     if model and model.identified:
         # What answers a velocity command is the drive, whose lag is no inertia.
         kept = ("delay", "resonance") if body or rig.commands_velocity else ""

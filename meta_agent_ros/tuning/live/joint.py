@@ -1,7 +1,6 @@
 """Tunes one joint: measure it as it is, step towards better gains, and choose among those tried."""
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,10 +12,12 @@ from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.robot.waiting import pause, settle
 from meta_agent_ros.tuning.design.loop import Loop
+from meta_agent_ros.tuning.design.search import DesignError
 from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY
 from meta_agent_ros.tuning.identify.body import Body
 from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.plant import Plant
+from meta_agent_ros.tuning.live.bounds import payload_inertia
 from meta_agent_ros.tuning.live.calm import calmed
 from meta_agent_ros.tuning.live.clamps import bounds_reached, integral_needed, pid_output
 from meta_agent_ros.tuning.live.findings import body_of
@@ -49,6 +50,7 @@ GROWTH, WORTH_GROWING = 2.5, 1.3  # of the test motion's speed, from one probe t
 TRIALS_AFTER_THE_PROBE = 3  # a baseline and two candidates
 RINGING_GROWTH = 1.25  # beyond the motion's own, since friction damps the small probe more
 WINDING_TIME = 10.0  # seconds at most
+ELSEWHERE = 1.1  # times the worst Ms that is allowed, since the models there are rough
 HOPELESS = 1.3  # times lower in both kp and ki than the starting gains
 
 
@@ -75,6 +77,7 @@ class JointTuning:
         self.chosen: Trial | None = None
         self.fed: list[Estimate] = []  # the feed-forward term that suits it
         self._proposed: Gains | None = None  # the last, whether it was worth a trial or not
+        self._elsewhere: list[Plant] = []  # rough models at the further poses
         self.notes: list[str] = []  # the clamps and bounds that decided the result
 
     @property
@@ -103,10 +106,14 @@ class JointTuning:
         self.body = body_of(self.rig, [steady])
         planner = self._planner(steady)
         elsewhere = [self._at_pose(n, steady.gains, "baseline") for n in self._pose_numbers()]
-        self._improve(planner, steady, [fit_model(self.rig, [trial]).plant for trial in elsewhere])
-        self._note_noise()
-        chosen = self._choose(planner, steady)
-        self.notes += bounds_reached(chosen.gains, self.rig.bounds)
+        self._elsewhere = [fit_model(self.rig, [trial]).plant for trial in elsewhere]
+        try:
+            self._improve(planner, steady)
+            self._note_noise()
+            chosen = self._choose(planner, steady)
+            self._proposed = chosen.gains
+        finally:
+            self.notes += bounds_reached(self._proposed or self.start, self.rig.bounds)
         if chosen.gains in planner.clamped:
             self.notes.append(f"{self._output_clamp()} held the gains back")
         self.body = body_of(self.rig, [chosen]) or self.body
@@ -123,12 +130,12 @@ class JointTuning:
         self.chosen = chosen
 
     def _identify(self, steady: Trial) -> None:
-        self.body = body_of(self.rig, [steady])
+        self.body = self._body_with_backlash(steady)
         if self._fit_linear_model():
             return
         # A knock or a stall can spoil one trial, so the test motion gets a second chance.
         if self._trials_left() and (again := self._try(steady.plan)).completed:
-            self.body = body_of(self.rig, [again]) or self.body
+            self.body = self.body or body_of(self.rig, [again])
             if self._fit_linear_model():
                 return
         remedy = "give a larger size, or gains under which it follows the test motion"
@@ -136,10 +143,22 @@ class JointTuning:
             raise PoorDataError(f"no model explains its motion: {remedy}")
         self.notes.append(f"no linear model explains its motion, so no margins are given: {remedy}")
 
+    def _body_with_backlash(self, steady: Trial) -> Body | None:
+        """From a plain move too, unless gravity would keep the teeth together on it."""
+        body, excitation = body_of(self.rig, [steady]), steady.plan.excitation
+        if body and not abs(body.values.gravity) < body.values.inertia * excitation.acceleration:
+            return body
+        move = self._try(
+            replace(steady.plan, purpose="move", excitation=excitation.without_sweep())
+        )
+        both = body_of(self.rig, [steady, move]) if move.completed else None
+        return both if both and math.isfinite(both.backlash[0]) else body
+
     def _fit_linear_model(self) -> bool:
         """Fits `model` to the trials so far, and tells whether it explains them."""
         with suppress(PoorDataError):
-            self.model = fit_model(self.rig, [t for t in self.trials if t.completed])
+            swept = [t for t in self.trials if t.completed and t.plan.purpose != "move"]
+            self.model = fit_model(self.rig, swept)
         return bool(self.model and self.model.identified)
 
     def _with_wider_clamp(self, steady: Trial) -> Trial:
@@ -306,7 +325,7 @@ class JointTuning:
         self.targets = replace(self.targets, structure=structure.replace("I", ""))
         return Planner(rig, self.targets, steady.plan.excitation, steady.gains.ki)
 
-    def _improve(self, planner: Planner, steady: Trial, elsewhere: Sequence[Plant]) -> None:
+    def _improve(self, planner: Planner, steady: Trial) -> None:
         done, retreat = [steady], math.inf
         self.model = model = fit_model(self.rig, done)
         while self._trials_left():
@@ -317,8 +336,7 @@ class JointTuning:
             loop = Loop(plant, model.law)
             reached = max(loop.margins(trial.gains).crossover for trial in done)
             ceiling = min(max(STEP * reached, 1.1 * proven, planner.excitation.top / 12), retreat)
-            plants = [plant, *(plant.rescaled(other) for other in elsewhere)]
-            gains, expected = planner.propose(model, plants, ceiling, self.failed)
+            gains, expected = planner.propose(model, self._plants(plant), ceiling, self.failed)
             self._proposed = gains
             best = min(planner.cost(loop, trial.gains) for trial in done)
             if planner.cost(loop, gains) > WORTH_A_TRIAL * best:
@@ -327,13 +345,7 @@ class JointTuning:
                 return
             if proven and self._is_hopeless(loop, gains):
                 raise NotTunedError(_no_better(loop, self.start, gains))
-            peak = max(expected["peak_error"], steady.trace.metrics()["peak_error"])
-            alarm = self.rig.alarm(self.full, 2 * peak + steady.plan.alarm.quiet)
-            to_beat = self.baseline.iae if self.baseline else math.inf
-            trial = self._try(
-                Plan("candidate", gains, planner.excitation, alarm, 0, to_beat, expected)
-            )
-            if trial.completed:
+            if (trial := self._candidate(gains, expected, steady)).completed:
                 done.append(trial)
                 newer = fit_model(self.rig, done)
                 if model.identified and not newer.identified:
@@ -341,6 +353,30 @@ class JointTuning:
                 self.model = model = newer
             else:
                 retreat = RETREAT * expected["crossover"]
+
+    def _candidate(self, gains: Gains, expected: dict[str, float], steady: Trial) -> Trial:
+        peak = max(expected["peak_error"], steady.trace.metrics()["peak_error"])
+        alarm = self.rig.alarm(self.full, 2 * peak + steady.plan.alarm.quiet)
+        to_beat = self.baseline.iae if self.baseline else math.inf
+        excitation = steady.plan.excitation
+        return self._try(Plan("candidate", gains, excitation, alarm, 0, to_beat, expected))
+
+    def _plants(self, plant: Plant) -> list[Plant]:
+        """Here and at each further pose, with each payload."""
+        rig, plants = self.rig, [plant, *map(plant.rescaled, self._elsewhere)]
+        if not self.request.payloads or rig.commands_velocity:  # whose drive takes up the load
+            return plants
+        if not self.body:
+            raise NotTunedError("its inertia was not identified, so no payload can be allowed for")
+        poses = [rig.home | dict(pose) for pose in ({}, *self.request.poses)]
+        for bare, pose in zip(plants[:], poses, strict=True):
+            inertia = self.body.values.inertia * plant.num[0] / bare.num[0]
+            per_kg = payload_inertia(rig.profile, self.joint, pose)
+            for mass in self.request.payloads:
+                if (share := 1 + mass * per_kg / inertia) <= 0:
+                    raise NotTunedError(f"it carries less than the {-mass:g} kg to be taken off")
+                plants.append(replace(bare, num=tuple(each / share for each in bare.num)))
+        return plants
 
     def _is_hopeless(self, loop: Loop, gains: Gains) -> bool:
         """Only gains that measure better are kept, so far softer ones are not worth a trial.
@@ -353,23 +389,48 @@ class JointTuning:
     def _choose(self, planner: Planner, steady: Trial) -> Trial:
         if not (self.model and self.model.identified):
             raise PoorDataError("no model explains the trials well enough to vouch for any gains")
-        loop = Loop(self.model.plant, self.model.law)
-        tried = [t for t in self.trials if t.completed and t.plan.purpose == "candidate"]
-        if steady is not self.baseline:  # the gains that calmed it may be the best already
-            tried.append(steady)
-        sound = [t for t in tried if math.isfinite(planner.cost(loop, t.gains))]
-        best, baseline = min(sound, key=lambda trial: trial.iae, default=None), self.baseline
-        if best and best.iae < BETTER * (baseline.iae if baseline else math.inf):
+        model, baseline = self.model, self.baseline
+        loop, *others = (Loop(plant, model.law) for plant in self._plants(model.plant))
+        to_beat, asked = (
+            BETTER * (baseline.iae if baseline else math.inf),
+            self.targets.max_sensitivity,
+        )
+
+        def holds(gains: Gains, peak: float | None = None) -> bool:
+            elsewhere = (each.margins(gains).ms for each in others)
+            is_robust = max(elsewhere, default=0.0) <= ELSEWHERE * self.targets.worst_sensitivity
+            return is_robust and math.isfinite(planner.cost(loop, gains, peak))
+
+        def least(peak: float | None) -> Trial | None:
+            tried = [t for t in self.trials if t.completed and t.plan.purpose == "candidate"]
+            tried += [steady] * (steady is not baseline)  # the gains that calmed it
+            sound = (trial for trial in tried if holds(trial.gains, peak))
+            return min(sound, key=lambda trial: trial.iae, default=None)
+
+        if baseline and holds(self.start) and self._is_within_delay(baseline, model.plant):
+            self.notes.append("its error is within what its delay explains")
+            return baseline
+        # Each trial moves the model a little, and may leave the best gains just past the limit.
+        if (nearly := least(None)) and nearly.iae < to_beat and not holds(nearly.gains, asked):
+            ceiling, plants = loop.margins(nearly.gains).crossover, self._plants(model.plant)
+            with suppress(DesignError):
+                self._candidate(*planner.propose(model, plants, ceiling, self.failed), steady)
+        if (best := least(asked)) and best.iae < to_beat:
             return best
-        if (
-            baseline
-            and math.isfinite(planner.cost(loop, self.start))
-            and (sound or self.trials[-1].completed)
-        ):
+        if baseline and holds(self.start) and (best or self.trials[-1].completed):
             return baseline
         if best:
             raise NotTunedError(_no_better(loop, self.start, best.gains))
         raise NotTunedError(f"none of {len(self.trials)} trials met the targets")
+
+    def _is_within_delay(self, baseline: Trial, plant: Plant) -> bool:
+        """A drive that is fed the velocity follows truly, and is only seen late.
+
+        Gains that cut that measured error would push the true joint ahead of its reference.
+        """
+        travel = np.abs(np.diff(baseline.trace.since(0).reference)).sum()
+        is_fed = self.rig.commands_velocity and self.rig.control.velocity_feedforward > 0
+        return bool(is_fed and baseline.iae < plant.delay * travel)
 
     def _at_pose(self, number: int, gains: Gains, purpose: str, to_beat: float = math.inf) -> Trial:
         with visiting(self.bench, self.rig, self.request.poses[number - 1]) as rig:

@@ -73,7 +73,7 @@ class Trial:
 
 @dataclass
 class Bench:
-    """What the joints of one run share. No gains are kept until `commit`."""
+    """What the joints of one run share. Leased gains are kept only by `commit`."""
 
     robot: Robot
     experience: ExperienceStore

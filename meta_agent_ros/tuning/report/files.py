@@ -17,6 +17,7 @@ from meta_agent_ros.store.database import make_private
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.live.joint import JointTuning
 from meta_agent_ros.tuning.live.trace import Trace
+from meta_agent_ros.tuning.live.trials import Bench
 from meta_agent_ros.tuning.report import figures, sections
 from meta_agent_ros.tuning.result import JointResult, TuneResult
 
@@ -45,18 +46,26 @@ def parameter_file(profile: HardwareProfile, gains: Mapping[str, Gains]) -> str:
 
 
 def write_files(
-    folder: Path, profile: HardwareProfile, result: TuneResult, tunings: Sequence[JointTuning]
+    folder: Path, bench: Bench, result: TuneResult, tunings: Sequence[JointTuning]
 ) -> TuneResult:
-    blocks: list[Block] = [
-        Text(result.message, "good" if result.success else "bad"),
-        Text(
-            f"Task {result.task_id}, profile {profile.hash}, {datetime.now():%Y-%m-%d %H:%M}",
-            "aside",
-        ),
+    profile, joints = bench.robot.profile, {joint.joint: joint for joint in result.joints}
+    about = f"Task {result.task_id}, profile {profile.hash}, {datetime.now():%Y-%m-%d %H:%M}"
+    header = ["Joint", "Result", "kp", "ki", "kd", "IAE before", "IAE after", "Ms", "Trials"]
+    rows = [
+        [
+            j.joint,
+            _outcome(j),
+            *astuple(j.after.gains),
+            j.before.iae,
+            j.after.iae,
+            j.after.ms,
+            j.trials,
+        ]
+        for j in result.joints
     ]
-    terms = {t.joint: tuple(t.bench.terms.get(t.joint, {}).items()) for t in tunings}
-    kept = (joint for joint in result.joints if joint.changed)
-    if changed := {j.joint: with_terms(j.after.gains, terms[j.joint]) for j in kept}:
+    blocks: list[Block] = [Table(header, rows), Text(about, "aside")]
+    terms = {name: tuple(bench.terms.get(name, {}).items()) for name in joints}
+    if changed := {n: with_terms(j.after.gains, terms[n]) for n, j in joints.items() if j.changed}:
         for tuning in tunings:
             profile = profile.preferring(tuning.rig.controller_name)
         text = parameter_file(profile, changed)
@@ -67,8 +76,8 @@ def write_files(
             Code(text),
         ]
     columns = []
-    for tuning, joint in zip(tunings, result.joints, strict=True):
-        traces = _traces(tuning, joint)
+    for tuning in tunings:
+        traces = _traces(tuning, joint := joints[tuning.joint])
         plot = None
         if traces:
             columns.append((joint.joint, tuning.rig.unit, traces))
@@ -81,6 +90,10 @@ def write_files(
         result = replace(result, plot_path=str(folder / "response.png"))
     write_page(folder / "report.html", f"PID tuning of {profile.name}", blocks)
     return replace(result, report_path=str(folder / "report.html"))
+
+
+def _outcome(joint: JointResult) -> str:
+    return "new gains" if joint.changed else "unchanged" if joint.success else "failed"
 
 
 def _traces(tuning: JointTuning, joint: JointResult) -> dict[str, Trace]:
@@ -98,6 +111,7 @@ def _joint_section(
     sides = {"before": joint.before} | ({"after": joint.after} if joint.changed else {})
     measured = [f"IAE ({unit}·s)", f"Peak error ({unit})", f"Peak effort ({limits.unit('effort')})"]
     yield Heading(joint.joint)
+    yield Text(joint.message, "good" if joint.success else "bad")
     yield Table(
         ["", "kp", "ki", "kd", *measured],
         [
