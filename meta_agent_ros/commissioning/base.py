@@ -22,6 +22,10 @@ _PIECES = 16, 2  # of a run. Short ones find the way, and long ones show what ad
 _LONGEST_LAG = 0.5
 _MOST_CHANGE, _MOST_DOUBT = 0.3, 0.015  # of a radius or the track
 _MOST_MISFIT = 0.1  # of the way travelled in a piece
+_UNEXPLAINED = (
+    "the wheels do not explain the measured motion with anything near this radius and track: check"
+    " which is left, that both count up when driving forward, and their units"
+)
 
 
 class Geometry(NamedTuple):
@@ -60,7 +64,7 @@ class BaseCalibration:
         left, right, track, _ = self.geometry
         mean = (left + right) / 2
         return (
-            f"# In diff_drive_controller's parameters:\nwheel_separation: {track:.5f}\n"
+            f"# In diff_drive_controller's parameters\nwheel_separation: {track:.5f}\n"
             f"wheel_separation_multiplier: 1.0\nwheel_radius: {mean:.6f}\n"
             f"left_wheel_radius_multiplier: {left / mean:.6f}\n"
             f"right_wheel_radius_multiplier: {right / mean:.6f}"
@@ -117,22 +121,20 @@ def calibrate_base(runs: Sequence[Run], nominal: Geometry) -> BaseCalibration:
         )
     left, best = missed(found.x, pieces), geometry(found.x)
     travel = sum(np.abs(np.diff(run.left.values)).sum() for run in runs) * best.left_radius
-    if np.abs(values[:3]).max() > _MOST_CHANGE or found.fun.std() > _MOST_MISFIT * travel / len(
-        left
-    ):
-        raise InputError(
-            "the wheels do not explain the measured motion with anything near this radius and"
-            " track: check which is left, that both count up when driving forward, and their units"
-        )
+    if found.fun.std() > _MOST_MISFIT * travel / len(left):
+        raise InputError(_UNEXPLAINED)
     doubts = np.zeros((len(left), 4))
     doubts[:, free] = _shifts(found.jac, left)
     of_radii = doubts[:, :1] + np.outer(doubts[:, 1], [-0.5, 0.5])
     shares = 2.4 * np.linalg.norm(np.column_stack([of_radii, doubts[:, 2:]]), axis=0)
     # Figures that are less sure than their change is large would do harm.
-    if not shares[:3].max() < max(_MOST_DOUBT, np.abs(values[:3]).max() / 2):
+    change = np.abs(values[:3]).max()
+    if not shares[:3].max() < np.clip(change / 2, _MOST_DOUBT, 3 * _MOST_DOUBT):
         raise InputError(
             "these runs do not tell the radii from the track: drive straight, and turn both ways"
         )
+    if change > _MOST_CHANGE:
+        raise InputError(_UNEXPLAINED)
     errors = shares * [*best[:3], 1.0 if is_dense else math.nan]
     figures = tuple(map(Estimate, best._fields, best, errors.tolist(), "mmms"))
     return BaseCalibration(best, figures[: 3 + is_dense])

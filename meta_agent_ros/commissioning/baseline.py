@@ -21,10 +21,9 @@ from meta_agent_ros.tuning.result import Estimate, as_dict
 _RECORD, _CHECK = "baseline", "baseline_check"  # the kinds of their experience records
 _REPEATS, _TRAVEL, _SPEEDS = 3, 0.4, (0.2, 0.5)  # radians; shares of the limits
 _STUDENT = 4.3  # for 95% from three repeats
-_SLIDING = 0.2  # of the top speed; more slowly, friction is not yet what it will be
 # A change must also be larger than this share of the figure, and of the joint's own scale for it.
-_LEAST_SHARES = {"friction": 0.15, "damping": 0.4, "inertia": 0.15, "load": 0.05, "tracking": 0.3}
-_LEAST_SHARES["backlash"] = 0.4
+_LEAST_SHARES = {"friction": 0.15, "damping": 0.4, "inertia": 0.15, "load": 0.05}
+_LEAST_SHARES |= {"tracking": 0.3, "backlash": 0.4}
 _LEAST_DELAY = 0.01  # seconds
 
 
@@ -157,33 +156,13 @@ def _measure(
 
 
 def _dynamics(recordings: Sequence[Recording], joint: str) -> dict[str, float]:
-    """By the impulse over short spans, so that no noisy acceleration is needed."""
-    rows = np.vstack([_spans(recording, joint) for recording in recordings])
-    if not np.isfinite(rows).all() or len(rows) < 10 or not rows[:, -1].any():
+    traces = [Trace.of(each, joint, 0.0, False).evened() for each in recordings]
+    if not all(np.isfinite(trace.effort).all() and trace.effort.any() for trace in traces):
         return {}
-    rows[:, 4] -= rows[:, 4].mean()
-    fit = np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=None)[0].tolist()
-    figures = dict(zip(("friction", "damping", "inertia", "load"), fit, strict=False))
-    traces = (Trace.of(each, joint, 0.0, False).evened() for each in recordings)
     if not (body := fit_backlash([Experiment(t.step, t.effort, t.position) for t in traces])):
-        return figures
-    if body.backlash[0]:  # it spoils the rigid fit
-        figures |= {name: getattr(body.values, name) for name in ("friction", "damping", "inertia")}
-    return figures | {"backlash": body.backlash[0]}
-
-
-def _spans(recording: Recording, joint: str) -> np.ndarray:
-    """Rows of means: direction, velocity, acceleration, 1, position, and the effort."""
-    tables = recording.position, recording.velocity, recording.effort
-    position, velocity, effort = (motions.column(recording, table, joint) for table in tables)
-    time, rows, least = recording.time, [], _SLIDING * np.abs(velocity).max()
-    for span in np.array_split(np.arange(len(time)), max(min(len(time) // 4, 40), 1)):
-        if np.abs(velocity[span]).min() > least and np.ptp(time[span]):
-            speed, push = velocity[span].mean(), np.polyfit(time[span], velocity[span], 1)[0]
-            rows.append(
-                [np.sign(speed), speed, push, 1, position[span].mean(), effort[span].mean()]
-            )
-    return np.array(rows).reshape(-1, 6)
+        return {}
+    figures = {name: getattr(body.values, name) for name in ("friction", "damping", "inertia")}
+    return figures | {"load": body.values.gravity, "backlash": body.backlash[0]}
 
 
 def _scales(then: Mapping[str, Any], test: Mapping[str, Any]) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """Judged by the simulator's settings, which the measurements never see."""
 
 import json
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -9,9 +10,12 @@ from control_arm import GOOD, HOME, JOINTS, described, simulated
 from meta_agent_ros.commissioning.baseline import check_baseline, record_baseline
 from meta_agent_ros.commissioning.limits import measure_limits
 from meta_agent_ros.commissioning.payload import measure_payload
+from meta_agent_ros.commissioning.sim_settings import write_sim_settings
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.experience.store import ExperienceStore
+from meta_agent_ros.sim.settings import load_sim_settings
 from meta_agent_ros.store.database import Database
+from meta_agent_ros.tuning.run import TuneRequest, tune
 
 
 @pytest.mark.parametrize("mass", [0.0, 1.2])
@@ -60,6 +64,32 @@ def test_baseline_names_more_friction_and_nothing_else(tmp_path):
         assert worn.now.name == "friction" and len(worn.history) == 2
         assert worn.now.value - worn.history[0][1] == pytest.approx(0.12, abs=0.03)
         assert "friction" in store.recent(outcome="failure")[0].failure_reason
+
+
+def test_baseline_names_new_backlash_and_blames_no_friction_for_it(tmp_path):
+    profile, settings = described()
+    with Database(tmp_path) as database:
+        record_baseline(simulated(profile, settings), store := ExperienceStore(database), ["waist"])
+        settings["joints"]["waist"]["backlash"] = 0.005
+        found = check_baseline(simulated(profile, settings), store)
+    changed = {each.now.name: each.now.value for each in found if each.has_changed}
+    assert changed["backlash"] == pytest.approx(0.005, rel=0.25) and "friction" not in changed
+
+
+def test_identified_joint_is_written_as_the_simulator_s_settings(tmp_path):
+    profile, settings = described()
+    settings["joints"]["waist"]["backlash"], settings["payload"] = 0.015, None
+    robot, request = simulated(profile, settings), TuneRequest(("waist",), identify_only=True)
+    with Database(tmp_path) as database:
+        quiet = replace(request, write_report=False)
+        result = tune(robot, quiet, experience=ExperienceStore(database))
+    figures = {figure.name: figure.value for figure in result.joints[0].figures}
+    assert figures["pose_elbow"] == pytest.approx(HOME[2], abs=0.05)
+    (file := tmp_path / "arm.sim.yaml").write_text("seed: 3  # mine\n")
+    write_sim_settings(file, robot.profile, result)
+    waist = load_sim_settings(tmp_path / "arm.yaml").joints["waist"]
+    measured = waist.backlash, waist.friction, waist.rotor_inertia
+    assert measured == pytest.approx((0.015, 0.4, 0.15), rel=0.25) and "# mine" in file.read_text()
 
 
 def test_commands_work_on_a_simulated_robot(cli, tmp_path):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from scipy.io import savemat
 
@@ -54,10 +56,32 @@ def test_columns_by_number_and_times_from_options(tmp_path, text, options):
     assert (time.tolist(), values.tolist()) == ([0, 0.5], [1.5, -2])
 
 
-def test_whole_numbers_that_could_be_milliseconds_get_a_warning(tmp_path):
-    (path := tmp_path / "log.csv").write_text("time,effort\n0,1\n10,2\n20,3\n")
-    read_columns(path, ["effort"], warn=(warnings := []).append)
-    assert "taken to be 10 seconds apart" in warnings[0]
+def test_times_that_could_be_milliseconds_need_their_unit(tmp_path):
+    (path := tmp_path / "log.csv").write_text("time,effort\n0,1\n10.2,2\n20,3\n")
+    with pytest.raises(InputError, match=r"log\.csv: line 1: time has no unit.*'time \(ms\)'"):
+        read_columns(path, ["effort"])
+    assert read_columns(path, ["effort"], time_unit="ms")[0].time[-1] == 0.02
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet", ".json"])
+def test_other_formats_read_as_csv_does_and_a_broken_one_is_named(tmp_path, suffix):
+    path, rows = tmp_path / f"log{suffix}", [(0, 1.5), (250, None), (500, -2)]
+    named = [{"time_ms": time, "effort": effort} for time, effort in rows]
+    if suffix == ".xlsx":
+        book = pytest.importorskip("openpyxl").Workbook()
+        for row in ["A title"], [], list(named[0]), *rows:
+            book.active.append(row)
+        book.save(path)
+    elif suffix == ".parquet":
+        table = pytest.importorskip("pyarrow").Table.from_pylist(named)
+        pytest.importorskip("pyarrow.parquet").write_table(table, path)
+    else:
+        path.write_text(json.dumps({"motor": "left", "entries": named}))
+    ((time, values),) = read_columns(path, ["effort"])
+    assert (time.tolist(), values.tolist()) == ([0, 0.5], [1.5, -2])
+    path.write_bytes(path.read_bytes()[:40])
+    with pytest.raises(InputError, match=rf"log\{suffix}: not "):
+        read_columns(path, ["effort"])
 
 
 def log_near_46000(heading, step, decimals=10):

@@ -63,6 +63,22 @@ def test_the_released_action_still_answers(arm_graph):
     assert not result.success and "max_trials is 1" in result.message
 
 
+def test_the_commission_action_measures_and_names_a_bad_goal(arm_graph):
+    from meta_agent_ros.action import Commission
+    from meta_agent_ros.ros.client import call_action
+
+    def send(**fields):
+        goal = Commission.Goal(**fields)
+        return call_action(arm_graph.node, Commission, "agent/commission", goal, bool, bool)
+
+    assert "expected one of payload" in send(measurement="weight").message
+    assert "no baseline" in send(measurement=Commission.Goal.CHECK).message
+    result = send(measurement=Commission.Goal.LIMITS, joints=["waist"])
+    assert result.success, result.message
+    (limit,) = result.figures
+    assert limit.name == "waist/max_acceleration" and f"{limit.value}" in result.to_paste
+
+
 def test_stiff_gains_do_not_jolt_a_joint_that_lags_its_command(arm_graph):
     robot = arm_graph.robot
     target = robot.state()["elbow"].position + 0.5

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,9 +8,10 @@ from tuning_data import STEP, record, save, square_wave
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.design.constraints import Limits
 from meta_agent_ros.tuning.design.loop import Law, Loop
-from meta_agent_ros.tuning.design.search import design
+from meta_agent_ros.tuning.design.search import DesignError, design
 from meta_agent_ros.tuning.design.targets import Targets
 from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.plant import Plant
@@ -117,9 +119,16 @@ def test_coarse_counts_and_a_short_record_give_gains_that_hold(tune):
 def test_a_sweep_that_ends_below_a_resonance_gives_gains_that_survive_it(tune):
     den = np.polymul([1, 1], [1 / 60**2, 0.04 / 60, 1])
     plant, time = Plant((1 / 40**2, 0.04 / 40, 1), tuple(den), 0.04), STEP * np.arange(1000)
-    tuning = tune(record(plant.num, den, 0.04, wave=np.sin(0.25 * time**2))[300:])
+    tuning = tune(record(plant.num, den, 0.04, wave=np.sin(0.25 * time**2))[100:])
     margins = Loop(plant, Law()).margins(tuning.gains)
     assert margins.ms < 1.6 and margins.crossover < tuning.identified.plant.band[1] < 13
+
+
+def test_the_claimed_ms_holds_on_a_resonance_well_past_a_sweep(tune):
+    den = np.polymul([0.4, 1], [1 / 45**2, 0.04 / 45, 1])
+    plant, time = Plant((1 / 30**2, 0.04 / 30, 1), tuple(den), 0.1), STEP * np.arange(600)
+    tuning = tune(record(plant.num, den, 0.1, wave=np.sin(0.75 * time**2), noise=0.03))
+    assert Loop(plant, Law()).margins(tuning.gains).ms < 1.6
 
 
 def wheel(duty, slowest_fall=np.inf):
@@ -151,6 +160,53 @@ def under_pi(reference, gain, lag, wait, kp, ki, load=0.0, noise=1e-3):
 
 
 DUTY = np.repeat(np.random.default_rng(0).choice([20.0, 40.0], 150), 6)
+
+
+@pytest.mark.parametrize(
+    ("drive", "found"),
+    [
+        (lambda u: u - np.clip(u, -0.3, 0.3), "dead band of 0.3"),
+        (lambda u: np.clip(u, 0, 0.6), "saturation above 0.6"),
+    ],
+)
+def test_gains_suit_the_plant_behind_a_dead_band_or_saturation(tune, drive, found):
+    asked = np.append(np.zeros(10), np.random.default_rng(0).uniform(-1, 1, 14).repeat(40))
+    rows = record((2,), (0.4, 1), 0.1, wave=drive(asked), noise=0.005)
+    rows[:, 1] = asked
+    tuning = tune(rows)
+    assert found in tuning.identified.drive
+    assert_near_best(tuning.gains, Plant((2,), (0.4, 1), 0.1), within=1.5)
+
+
+def test_a_reference_gives_the_log_s_own_gains_and_they_give_a_missing_input(cli, tmp_path):
+    reference = square_wave(500)
+    rows = np.column_stack([under_pi(reference, 3, 0.6, 4, kp=0.3, ki=0.8), reference])
+    np.savetxt(log := tmp_path / "a.csv", rows, "%.6g", ",", header="t,input,output,r", comments="")
+    line = "tune", "--from-log", log, "--reference", "r", "--json", "--no-report"
+    found = json.loads(cli(*line)[1])
+    assert [found["before"][name] for name in ("kp", "ki", "kd")] == [0.3, 0.8, 0]
+    assert found["load_iae"] < found["before"]["load_iae"]
+    without = json.loads(cli(*line, "--input", "none", "--before", "0.3,0.8,0")[1])
+    assert without["kp"] == pytest.approx(found["kp"], rel=0.05)
+    assert "--reference" in cli(*line[:3], "--input", "none")[2]
+
+
+def test_robust_gains_that_a_log_ran_under_are_not_replaced_by_softer_ones(tmp_path):
+    reference, known = square_wave(300), Gains(0.6, 2.0, 0.0)
+    log = save(tmp_path / "a.csv", under_pi(reference, 3, 0.6, 4, known.kp, known.ki))
+    (experiment,) = read_experiments([log], ("input", "output"), "", print)
+    timid = Law(), Targets("PI"), Limits(max_crossover=1.0)
+    assert tune_from_log([replace(experiment, gains=known)], *timid).gains == known
+
+
+def test_an_unstable_plant_is_refused_with_an_ms_that_it_allows(tune):
+    rows = record((1,), (1, -1), 0.2, wave=square_wave(1000), kp=2.2, noise=0.003)
+    with pytest.raises(DesignError, match="--max-sensitivity") as refusal:
+        tune(rows)
+    peak = float(str(refusal.value).split()[-1])
+    assert (
+        Loop(Plant((1,), (1, -1), 0.2), Law()).margins(tune(rows, peak=peak).gains).ms < peak + 0.1
+    )
 
 
 def test_idle_rows_change_nothing(tune):

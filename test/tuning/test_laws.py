@@ -43,7 +43,6 @@ def trials(store):
         ("effort", 14, {}),
         ("effort", 20, each_joint(ff_velocity_scale=1.0)),
         ("velocity", 14, {}),
-        ("velocity", 20, each_joint(ff_velocity_scale=1.0)),
     ],
 )
 def test_a_loaded_joint_is_tuned(store, interface, bits, parameters):
@@ -53,6 +52,12 @@ def test_a_loaded_joint_is_tuned(store, interface, bits, parameters):
     assert result.success and shoulder.after.iae < 0.5 * shoulder.before.iae, result.message
     assert not robot.simulator.violations()
     assert not any("oscillates" in trial.summary for trial in trials(store))
+
+
+def test_a_drive_that_follows_truly_and_is_only_seen_late_keeps_its_gains(store):
+    robot = simulated(*described("velocity", SLUGGISH, 20, each_joint(ff_velocity_scale=1.0)))
+    result = tune(robot, SHOULDER, experience=store)
+    assert result.success and not result.joints[0].changed and "delay explains" in result.message
 
 
 def test_the_joints_of_one_pid_controller_are_tuned_in_one_goal(store):

@@ -1,5 +1,5 @@
 import threading
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import cycle
 from pathlib import Path
 
@@ -201,6 +201,31 @@ def test_nothing_moves_without_a_required_approval(store, approve):
     robot = arm()
     result = tune(robot, replace(ELBOW, require_approval=True), experience=store, approve=approve)
     assert "not approved" in result.message and not robot.sent
+
+
+def test_a_joint_that_is_done_keeps_its_gains_and_a_resumed_session_passes_over_it(store):
+    robot, cancelled = arm(), threading.Event()
+    request, waist = replace(ELBOW, joints=("elbow", "waist")), robot.gains("waist")
+
+    def emit(event):
+        if event.data.get("joint") == "waist":
+            cancelled.set()
+
+    cut = tune(robot, request, experience=store, emit=emit, cancelled=cancelled)
+    assert not cut.success and robot.gains("waist") == waist
+    assert robot.gains("elbow") == cut.joints[0].after.gains != SLUGGISH
+    assert round(cut.joints[0].after.ms, 2) <= request.max_sensitivity
+    resumed = tune(robot, replace(ELBOW, resume=True, write_report=True), experience=store)
+    assert resumed.success and resumed.joints[0].trials == 0
+    assert str(robot.gains("elbow").kp) in Path(resumed.gains_path).read_text()
+
+
+def test_gains_hold_with_a_payload_that_the_joint_does_not_carry_yet(store):
+    result = tune(arm(), replace(ELBOW, payloads=(3.0,)), experience=store)
+    loaded = arm(gains=asdict(result.joints[0].after.gains), payload=3.3)
+    loaded.wait(2)
+    (found,) = tune(loaded, replace(ELBOW, identify_only=True), experience=store).joints
+    assert result.joints[0].changed and found.after.ms < 1.6, found.message
 
 
 def test_a_target_out_of_reach_changes_nothing(store):

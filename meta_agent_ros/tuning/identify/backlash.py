@@ -28,7 +28,7 @@ UNEXPLAINED = 0.35  # of the effort, beyond which nothing is claimed
 
 
 def fit_backlash(experiments: Sequence[Experiment]) -> Body | None:
-    """None where the motion cannot show it, as when gravity keeps the teeth together."""
+    """Its backlash is NaN where the motion cannot show it, as when gravity loads the teeth."""
     plays = PLAYS * max(np.ptp(e.output) for e in experiments)
     middle, pull = float(experiments[0].output.mean()), np.zeros(2)
     for _ in range(2):  # the first fit tells how gravity pulls on the link
@@ -46,20 +46,19 @@ def fit_backlash(experiments: Sequence[Experiment]) -> Body | None:
         if min(inertia := link if best else values[0], values[0]) <= 0:
             return None
         pull = -np.array(values[3:]) / inertia
-    parted = abs(pull[1]) < PARTING * np.abs(motor[:, 0]).max()
-    if not (best or parted) or misfits[best] > UNEXPLAINED * efforts[:, 0].std():
-        return None
     # Smoothing ties neighbouring samples together.
     together = math.sqrt(4 * SMOOTHING / experiments[0].step)
     errors = np.linalg.norm(inverse[1:], axis=1) * misfits[best] * together
+    body = Body(Terms(*map(float, values)), Terms(*errors.tolist()), middle)
     alike = plays[misfits <= AS_GOOD * misfits[best]]
-    doubt = max(np.ptp(alike) / 2, 0.1 * plays[best])
-    if not best:
+    if best:
+        is_shown, doubt = alike.max() < plays[-1], max(np.ptp(alike) / 2, 0.1 * plays[best])
+    else:
+        is_shown = abs(pull[1]) < PARTING * np.abs(motor[:, 0]).max()
         doubt = max(plays[1], MISSED * noise_level(experiments[0].output))
-    elif alike.max() == plays[-1]:  # the link never crossed it
-        return None
-    backlash = float(plays[best]), float(doubt)
-    return Body(Terms(*map(float, values)), Terms(*errors.tolist()), middle, backlash)
+    if is_shown and misfits[best] < UNEXPLAINED * efforts[:, 0].std():
+        return body._replace(backlash=(float(plays[best]), float(doubt)))
+    return body
 
 
 def _equations(

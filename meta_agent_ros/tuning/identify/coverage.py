@@ -22,8 +22,7 @@ FLANK_LEFT = 0.3  # the share of a resonance's flank that a model without it can
 UNRESOLVED = 0.7  # of the band's top; the log shows only the flank of a faster pole
 DRIVEN = 0.01  # of the input's energy in its strongest octave
 FRINGE = 0.05  # of the input's energy, at the top of its spectrum: what a short record smears
-SWEPT = 0.5  # of the Nyquist frequency; the changes of a stepped or noisy input reach further
-PAST_A_SWEEP = 3.0  # nothing tried those frequencies, so a peak there must keep Ms within 1.5
+PAST_A_SWEEP = 3.0  # nothing tried those frequencies, so even the worst peak must keep Ms at 1.5
 SMEARED = 2.0  # a resonance's peak, over its mean across those lines
 
 
@@ -53,7 +52,6 @@ class Coverage:
             w = 2 * math.pi * np.fft.rfftfreq(len(output) - 1, experiment.step)[1:]
             given, seen = (_power(x, model.from_rest) for x in (experiment.input, output))
             self.parts.append(_Power(w, given, seen, _power(missed, False)))
-        self.fastest_input = input_range(experiments)[1]
         self.lowest = min(part.w[0] for part in self.parts)
         self.nyquist = max(part.w[-1] for part in self.parts)
 
@@ -103,7 +101,8 @@ class Coverage:
             np.minimum(NOTICED / under_all, NOTICED / under_floor + unexplained * (w > top))
         )
         peak = np.minimum(peak, np.sqrt(NOTICED / by_flank) + _mistaken_peak(self.plant, top, w))
-        if self.fastest_input < SWEPT * self.nyquist:
+        changes = [part.input * part.w**2 for part in self.parts]
+        if all(each[len(each) // 2 :].sum() < FRINGE * each.sum() for each in changes):  # a sweep
             peak = np.where(w > top, PAST_A_SWEEP * peak, peak)
         for gain in self.feedbacks:  # a higher peak would have set the logged loop ringing
             peak = np.minimum(peak, 1 / (gain(w) + 1e-300))

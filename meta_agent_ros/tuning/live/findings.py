@@ -37,7 +37,7 @@ def body_of(rig: Rig, trials: Sequence[Trial]) -> Body | None:
         experiments.append(Experiment(test.step, effort, test.position))
     # Play spoils a rigid fit. Only a plain move is sure to cross it, so only that can rule it out.
     loose = fit_backlash(experiments) if measured else None
-    body = loose if loose and loose.backlash[0] else fit_body(experiments)
+    body = loose if loose and loose.backlash[0] > 0 else fit_body(experiments)
     if body and loose and trials[-1].plan.purpose == "move":
         body = body._replace(backlash=loose.backlash)
     if body and not measured:  # the integrator's share of the load is not known

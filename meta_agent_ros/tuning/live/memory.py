@@ -60,12 +60,8 @@ class Memory:
                 )
         return cls(failed, oscillations=oscillations, amplitudes=amplitudes)
 
-    def oscillation(self, gains: Gains) -> float:
-        """The frequency at which such gains have oscillated, or 0."""
-        return next((w for other, w in self.oscillations if alike(gains, other)), 0.0)
-
     def trouble(self, gains: Gains) -> Trouble | None:
-        """That oscillation in full."""
+        """How such gains have oscillated, if they have."""
         for (other, w), size in zip(self.oscillations, self.amplitudes, strict=False):
             if alike(gains, other):
                 return Trouble("oscillation", "it has oscillated before", w, size)

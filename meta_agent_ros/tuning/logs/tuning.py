@@ -106,9 +106,9 @@ def _designed(
         else:
             gains = family.design(law, targets)
     except DesignError as error:
-        if identified.slowest_excited:
+        if not (remedy := _remedy(family, law, targets)) and identified.slowest_excited:
             raise _too_narrow(identified, str(error)) from None
-        raise DesignError(f"{error}{_remedy(family, law, targets)}") from None
+        raise DesignError(f"{error}{remedy}") from None
     loop, known = Loop(family.plant, law), experiments[0].gains
     # The log itself shows that its own gains set no hidden resonance ringing.
     if known and not (chosen or nested) and _beats(loop, known, gains, targets, limits):
