@@ -159,7 +159,7 @@ def _dynamics(recordings: Sequence[Recording], joint: str) -> dict[str, float]:
     traces = [Trace.of(each, joint, 0.0, False).evened() for each in recordings]
     if not all(np.isfinite(trace.effort).all() and trace.effort.any() for trace in traces):
         return {}
-    if not (body := fit_backlash([Experiment(t.step, t.effort, t.position) for t in traces])):
+    if not (body := fit_backlash([Experiment(t.step, t.effort, t.travelled()) for t in traces])):
         return {}
     figures = {name: getattr(body.values, name) for name in ("friction", "damping", "inertia")}
     return figures | {"load": body.values.gravity, "backlash": body.backlash[0]}

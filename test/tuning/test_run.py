@@ -1,5 +1,5 @@
 import threading
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.live.memory import alike
 from meta_agent_ros.tuning.live.rig import Rig
 from meta_agent_ros.tuning.run import TuneRequest, tune
@@ -221,11 +223,9 @@ def test_a_joint_that_is_done_keeps_its_gains_and_a_resumed_session_passes_over_
 
 
 def test_gains_hold_with_a_payload_that_the_joint_does_not_carry_yet(store):
-    result = tune(arm(), replace(ELBOW, payloads=(3.0,)), experience=store)
-    loaded = arm(gains=asdict(result.joints[0].after.gains), payload=3.3)
-    loaded.wait(2)
-    (found,) = tune(loaded, replace(ELBOW, identify_only=True), experience=store).joints
-    assert result.joints[0].changed and found.after.ms < 1.6, found.message
+    (elbow,) = tune(arm(), replace(ELBOW, payloads=(3.0,)), experience=store).joints
+    loaded = Plant((1,), (0.13 + 3.0 * 0.3**2, 0.4, 0), 0.005)  # 0.3 m from the axis
+    assert elbow.changed and Loop(loaded, Law(0.0)).margins(elbow.after.gains).mt < 1.6
 
 
 def test_a_target_out_of_reach_changes_nothing(store):

@@ -13,18 +13,19 @@ from scipy.ndimage import gaussian_filter1d, minimum_filter1d, shift
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.identify.body import Body, Terms, estimator
 from meta_agent_ros.tuning.identify.noise import noise_level
+from meta_agent_ros.tuning.identify.sliding import ONE_WAY
 from meta_agent_ros.tuning.identify.spectra import Experiment
 
 PLAYS = np.append(0.0, np.geomspace(5e-4, 0.15, 80))  # as shares of the travel
 SMOOTHING = 0.012  # seconds, as a standard deviation
-DELAYS = np.arange(-0.004, 0.0125, 0.002)  # of the position, after the effort
+DELAYS = np.arange(-0.004, 0.021, 0.002)  # of the position, after the effort
 UNKNOWN_START = 0.3  # seconds, in which the link may be anywhere in its play
 SLIDING = 0.1  # of the top speed
 CLEAR = 0.7  # of a rigid body's misfit, for a play to be believed
 AS_GOOD = 1.2  # times the least misfit
 PARTING = 0.5  # of the peak acceleration; gravity that pulls harder keeps the teeth together
 MISSED = 20.0  # times the noise in the position: a play that could go unseen
-UNEXPLAINED = 0.35  # of the effort, beyond which nothing is claimed
+UNEXPLAINED = 0.35  # of the inertial force, beyond which nothing is claimed
 
 
 def fit_backlash(experiments: Sequence[Experiment]) -> Body | None:
@@ -34,7 +35,7 @@ def fit_backlash(experiments: Sequence[Experiment]) -> Body | None:
     for _ in range(2):  # the first fit tells how gravity pulls on the link
         parts = [_equations(e, plays, middle, pull) for e in experiments]
         links, motor, efforts = (np.concatenate(each) for each in zip(*parts, strict=True))
-        if len(motor) < 50:
+        if len(motor) < 50 or abs(motor[:, 2].mean()) > ONE_WAY:
             return None
         fits = [np.column_stack([link, motor]) for link in links.T]
         left = np.array([(efforts - t @ (estimator(t) @ efforts)).std(axis=0) for t in fits])
@@ -56,7 +57,7 @@ def fit_backlash(experiments: Sequence[Experiment]) -> Body | None:
     else:
         is_shown = abs(pull[1]) < PARTING * np.abs(motor[:, 0]).max()
         doubt = max(plays[1], MISSED * noise_level(experiments[0].output))
-    if is_shown and misfits[best] < UNEXPLAINED * efforts[:, 0].std():
+    if is_shown and misfits[best] < UNEXPLAINED * values[0] * motor[:, 0].std():
         return body._replace(backlash=(float(plays[best]), float(doubt)))
     return body
 

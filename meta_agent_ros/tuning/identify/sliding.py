@@ -102,9 +102,15 @@ class _Slides(NamedTuple):
 
 
 def fit_body(experiments: Sequence[Experiment]) -> Body | None:
-    """From an effort and a position. None unless a rigid body explains the slides."""
+    """From an effort and a position. None unless a rigid body explains slides both ways."""
     slides = _fit_slides(experiments, False)
-    return slides.body if slides and slides.unexplained.min() < RIGID else None
+    is_sound = slides and slides.unexplained.min() < RIGID and _both_ways(slides.groups)
+    return slides.body if slides and is_sound else None
+
+
+def _both_ways(groups: Sequence[_Windows]) -> bool:
+    """Sliding one way only, a joint's friction cannot be told from its load."""
+    return bool(abs(np.concatenate([g.terms[:, 2] for g in groups]).mean()) < ONE_WAY)
 
 
 def _fit_slides(experiments: Sequence[Experiment], is_velocity: bool) -> _Slides | None:
@@ -129,9 +135,7 @@ def _fit_slides(experiments: Sequence[Experiment], is_velocity: bool) -> _Slides
         # The clear widths share their data. Noise in the others' x'' would bias the inertia.
         weights = (clear / np.hypot(left, LEAST_MISFIT * inertial) / clear.sum() ** 0.5).tolist()
     inertia, damping, friction, stiffness = values[:4].tolist()
-    # Sliding one way only, a joint's friction cannot be told from its load.
-    both_ways = abs(np.concatenate([g.terms[:, 2] for g in groups]).mean()) < ONE_WAY
-    if not (both_ways and friction * np.sign(inertia) > SIGNIFICANT * errors[2]):
+    if not (_both_ways(groups) and friction * np.sign(inertia) > SIGNIFICANT * errors[2]):
         friction = 0.0
     doubts = errors[[0, 1, 2, 3, 5]].tolist()
     doubts[0] = math.hypot(doubts[0], LEAST_ERROR / 2 * inertia)

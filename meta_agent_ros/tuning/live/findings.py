@@ -25,7 +25,7 @@ POSE = "pose_"  # before a joint's name, in the figure that says where it was
 
 def body_of(rig: Rig, trials: Sequence[Trial]) -> Body | None:
     """From the reported effort, or else from the one that the controller must have commanded."""
-    experiments, measured = [], True
+    experiments, smooth, measured = [], [], True
     for trial in trials[-TRIALS_FITTED:]:
         test = trial.trace.since(0.0).evened()
         effort = test.effort
@@ -35,8 +35,9 @@ def body_of(rig: Rig, trials: Sequence[Trial]) -> Body | None:
             effort = pid_output(test, trial.gains, rig.control) + test.feedforward(rig.control)
             effort, measured = effort - effort.mean(), False
         experiments.append(Experiment(test.step, effort, test.position))
+        smooth.append(Experiment(test.step, effort, test.travelled()))
     # Play spoils a rigid fit. Only a plain move is sure to cross it, so only that can rule it out.
-    loose = fit_backlash(experiments) if measured else None
+    loose = fit_backlash(smooth) if measured else None
     body = loose if loose and loose.backlash[0] > 0 else fit_body(experiments)
     if body and loose and trials[-1].plan.purpose == "move":
         body = body._replace(backlash=loose.backlash)
@@ -56,7 +57,9 @@ def figures_of(rig: Rig, model: Model | None, body: Body | None, gains: Gains) -
     if model and model.identified:
         # What answers a velocity command is the drive, whose lag is no inertia.
         kept = ("delay", "resonance") if body or rig.commands_velocity else ""
-        found += [e for e in estimates.of_model(model.identified, units) if e.name.startswith(kept)]
+        linear = (e for e in estimates.of_model(model.identified, units) if e.name.startswith(kept))
+        # A linear fit's friction takes up whatever else is not linear, and can be far off.
+        found += [each for each in linear if each.name != "friction"]
         found += estimates.of_loop(Loop(model.plant, model.law), gains)
     return found
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 from scipy.signal import savgol_filter
 
 from meta_agent_ros.hardware.control.law import ControlLaw
@@ -87,6 +88,11 @@ class Trace:
     def evened(self) -> "Trace":
         grid = np.arange(self.time[0], self.time[-1], self.step)
         return Trace(*(np.interp(grid, self.time, column) for column in vars(self).values()))
+
+    def travelled(self) -> Array:
+        """The position from the velocity, in which a stamp that is a cycle off leaves no jump."""
+        way = cumulative_trapezoid(self.velocity, self.time, initial=0)
+        return np.asarray(way + np.mean(self.position - way)) if way.any() else self.position
 
     def velocity_lag(self) -> float:
         """How far the reported velocity trails the position, as it does when it is filtered."""
