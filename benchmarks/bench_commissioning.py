@@ -12,7 +12,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
-from control_arm import GOOD, HOME, JOINTS, described, running
+from control_arm import HOME, JOINTS, described, running
 
 from meta_agent_ros.commissioning import motions
 from meta_agent_ros.commissioning.limits import measure_limits
@@ -48,7 +48,7 @@ def main() -> None:
     parser.add_argument("--moves", type=int, default=100)
     moves = parser.parse_args().moves
     require_interfaces()
-    profile, settings = described(gains={"effort": [(120, 300, 14), *GOOD["effort"][1:]]})
+    profile, settings = described()
     settings["payload"]["mass"], settings["joints"]["waist"]["backlash"] = MASS, PLAY
     with (
         tempfile.TemporaryDirectory() as scratch,

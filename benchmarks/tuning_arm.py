@@ -14,10 +14,14 @@ from pathlib import Path
 
 from meta_agent_ros.cli.output import report_progress
 from meta_agent_ros.cli.tuning_result import show_tuning
+from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.importing.importer import import_profile
 from meta_agent_ros.ros.bringup import Bringup, private_domain
 from meta_agent_ros.ros.interfaces import require_interfaces
-from meta_agent_ros.tuning.request import TuneRequest
+from meta_agent_ros.sim.robot import SimulatedRobot
+from meta_agent_ros.store.database import Database
+from meta_agent_ros.tuning.result import TuneResult
+from meta_agent_ros.tuning.run import TuneRequest, tune
 
 POSE = (0.3, -0.9, 1.1, -0.6, 0.8, 0.2, 0.4)  # reaching out, so that gravity loads the arm
 PATIENCE = 60.0
@@ -51,11 +55,16 @@ def write_robot(folder: Path, path: Path) -> tuple[str, ...]:
     return tuple(joints)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--data-dir", type=Path, help="to keep the report; default: none is kept")
-    args = parser.parse_args()
+def in_this_process(folder: Path) -> tuple[TuneResult, float, list[str]]:
+    """The result, the robot's own seconds, and the limits that it passed."""
+    with tempfile.TemporaryDirectory() as scratch, Database(Path(scratch)) as database:
+        joints = write_robot(folder, profile := Path(scratch, "arm.yaml"))
+        robot, request = SimulatedRobot.load(str(profile)), TuneRequest(joints, write_report=False)
+        result = tune(robot, request, experience=ExperienceStore(database))
+    return result, robot.now(), robot.simulator.violations()
+
+
+def over_ros(folder: Path, data_dir: Path | None) -> tuple[TuneResult, float, list[str]]:
     require_interfaces()
     from std_srvs.srv import Trigger
 
@@ -66,10 +75,10 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch, private_domain(), Bringup() as bringup:
         profile = Path(scratch, "arm.yaml")
-        joints = write_robot(args.folder, profile)
+        joints = write_robot(folder, profile)
         bringup.start("sim", {"profile": profile})
         bringup.start("guard", {"profile": profile})
-        bringup.start("agent", {"data_dir": args.data_dir or scratch})
+        bringup.start("agent", {"data_dir": data_dir or scratch})
         with ros_session() as node:
             RosRobot(GuardLink(node)).wait_until_ready(PATIENCE)
         with ros_session() as node:
@@ -77,12 +86,24 @@ def main() -> None:
             result = request_tuning(node, TuneRequest(joints), report_progress)
             seconds = time.monotonic() - began
             truth = json.loads(call_service(node, Trigger, "sim/true_motion").message)
+    return result, seconds, truth["violations"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--data-dir", type=Path, help="to keep the report; default: none is kept")
+    parser.add_argument("--simulate", action="store_true", help="with no ROS, on the robot's clock")
+    args = parser.parse_args()
+    result, seconds, passed = (
+        in_this_process(args.folder) if args.simulate else over_ros(args.folder, args.data_dir)
+    )
     show_tuning(result)
     for joint in result.joints:
         ratio = joint.after.iae / joint.before.iae
         print(f"{joint.joint:24} {joint.trials} trials, IAE x {ratio:.3f}, Ms {joint.after.ms:.2f}")
     changed = sum(joint.changed for joint in result.joints)
-    print(f"tuned {changed}/{len(joints)} in {seconds:.0f} s; limits passed: {truth['violations']}")
+    print(f"tuned {changed}/{len(result.joints)} in {seconds:.0f} s; limits passed: {passed}")
     if not result.success:
         raise SystemExit(result.message)
 

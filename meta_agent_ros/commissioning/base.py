@@ -124,7 +124,7 @@ def calibrate_base(runs: Sequence[Run], nominal: Geometry) -> BaseCalibration:
     if found.fun.std() > _MOST_MISFIT * travel / len(left):
         raise InputError(_UNEXPLAINED)
     doubts = np.zeros((len(left), 4))
-    doubts[:, free] = _shifts(found.jac, left)
+    doubts[:, free] = _shifts(np.asarray(found.jac), left)
     of_radii = doubts[:, :1] + np.outer(doubts[:, 1], [-0.5, 0.5])
     shares = 2.4 * np.linalg.norm(np.column_stack([of_radii, doubts[:, 2:]]), axis=0)
     # Figures that are less sure than their change is large would do harm.

@@ -71,6 +71,9 @@ def fit_drive(experiments: Sequence[Experiment]) -> Drive | None:
     misfit, shares, shape = min((fitted({}, each) for each in shapes), key=lambda fit: fit[0])
     while names := [name for name in grids if name not in shares]:
         trials = [[shares | {name: value} for value in grids[name]] for name in names]
+        if {"low", "high"} <= {*names} and given.min() < 0 < given.max():
+            # Behind an integrator, either limit alone would make the model drift.
+            trials.append([shares | {"low": -v, "high": v} for v in np.linspace(0.3, 0.9, 7)])
         firsts = (min(t, key=lambda s: simulation(s).whitened(shape).std()) for t in trials)
         best = min((fitted(first, shape) for first in firsts), key=lambda fit: fit[0])
         if not best[0] < WORTH * misfit:
