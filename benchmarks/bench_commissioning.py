@@ -30,6 +30,7 @@ def keeps_tracking(robot, limits: dict[str, float], moves: int) -> None:
     """All joints at once, there and back, with one or more at its limit."""
     rng, shares, start = np.random.default_rng(0), [], dict(zip(JOINTS, HOME, strict=True))
     most = np.array([limits[joint] for joint in JOINTS])
+    robot.move(start)
     for _ in range(moves // 2):
         travel = rng.uniform(0.1, 0.4, len(JOINTS)) * rng.choice([-1, 1], len(JOINTS))
         seconds = np.sqrt(2 * np.pi * np.abs(travel) / most).max()

@@ -46,6 +46,7 @@ def write_robot(folder: Path, path: Path) -> tuple[str, ...]:
         }
     controller = {"kind": "trajectory", "topic": "arm_controller/joint_trajectory", "rate": 500}
     additions = {
+        "collision": False,  # the description comes without its meshes
         "controllers": {"arm": controller | {"joints": list(joints), "gains": bounds}},
         # The simulator shares its processor with the guard and the agent.
         "safety": {"state_timeout": 2.0, "commander_timeout": 3.0, "latency": 0.2},

@@ -11,7 +11,7 @@ from meta_agent_ros.commissioning import motions
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.robot.protocol import Robot, Watch, fresh_values
 
-MARGIN = 0.8  # for other poses, and for joints that move together
+MARGIN = 0.7  # for other poses, and for joints that move together
 _SHARES = 0.88 / 1.25 ** np.arange(10)[::-1]  # of the limit in force; a real joint overshoots
 _TRAVEL, _SPEED, _EFFORT = 0.5, 0.6, 0.8  # radians; shares of the limits
 _SHORTEST = 0.25  # seconds of a stroke, below which a loop hardly sees its acceleration

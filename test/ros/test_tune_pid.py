@@ -63,20 +63,19 @@ def test_the_released_action_still_answers(arm_graph):
     assert not result.success and "max_trials is 1" in result.message
 
 
-def test_the_commission_action_measures_and_names_a_bad_goal(arm_graph):
+def test_the_commission_action_names_a_bad_goal_and_can_be_cancelled(arm_graph):
     from meta_agent_ros.action import Commission
     from meta_agent_ros.ros.client import call_action
 
     def send(**fields):
-        goal = Commission.Goal(**fields)
-        return call_action(arm_graph.node, Commission, "agent/commission", goal, bool, bool)
+        goal, heard = Commission.Goal(**fields), []
+        name = "agent/commission"
+        return call_action(arm_graph.node, Commission, name, goal, heard.append, lambda: heard)
 
     assert "expected one of payload" in send(measurement="weight").message
     assert "no baseline" in send(measurement=Commission.Goal.CHECK).message
     result = send(measurement=Commission.Goal.LIMITS, joints=["waist"])
-    assert result.success, result.message
-    (limit,) = result.figures
-    assert limit.name == "waist/max_acceleration" and f"{limit.value}" in result.to_paste
+    assert not result.success and "cancel" in result.message
 
 
 def test_stiff_gains_do_not_jolt_a_joint_that_lags_its_command(arm_graph):
