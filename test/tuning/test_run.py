@@ -12,6 +12,8 @@ from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database
+from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.live.memory import alike
 from meta_agent_ros.tuning.live.rig import Rig
 from meta_agent_ros.tuning.run import TuneRequest, tune
@@ -201,6 +203,29 @@ def test_nothing_moves_without_a_required_approval(store, approve):
     robot = arm()
     result = tune(robot, replace(ELBOW, require_approval=True), experience=store, approve=approve)
     assert "not approved" in result.message and not robot.sent
+
+
+def test_a_joint_that_is_done_keeps_its_gains_and_a_resumed_session_passes_over_it(store):
+    robot, cancelled = arm(), threading.Event()
+    request, waist = replace(ELBOW, joints=("elbow", "waist")), robot.gains("waist")
+
+    def emit(event):
+        if event.data.get("joint") == "waist":
+            cancelled.set()
+
+    cut = tune(robot, request, experience=store, emit=emit, cancelled=cancelled)
+    assert not cut.success and robot.gains("waist") == waist
+    assert robot.gains("elbow") == cut.joints[0].after.gains != SLUGGISH
+    assert round(cut.joints[0].after.ms, 2) <= request.max_sensitivity
+    resumed = tune(robot, replace(ELBOW, resume=True, write_report=True), experience=store)
+    assert resumed.success and resumed.joints[0].trials == 0
+    assert str(robot.gains("elbow").kp) in Path(resumed.gains_path).read_text()
+
+
+def test_gains_hold_with_a_payload_that_the_joint_does_not_carry_yet(store):
+    (elbow,) = tune(arm(), replace(ELBOW, payloads=(3.0,)), experience=store).joints
+    loaded = Plant((1,), (0.13 + 3.0 * 0.3**2, 0.4, 0), 0.005)  # 0.3 m from the axis
+    assert elbow.changed and Loop(loaded, Law(0.0)).margins(elbow.after.gains).mt < 1.6
 
 
 def test_a_target_out_of_reach_changes_nothing(store):

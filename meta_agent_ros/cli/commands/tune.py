@@ -1,7 +1,6 @@
 """`meta-agent tune`: tune joints through the running agent, or design gains from a log."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -86,6 +85,14 @@ def tune(
         Path | None, option("--apply", "FILE", "Write the new gains into your controllers file.")
     ] = None,
     simulate: Simulate = "",
+    reference: shared.Reference = "",
+    payloads: Annotated[
+        list[str] | None,
+        option("--payload", "MASS", "The gains must hold with this much more. Repeatable."),
+    ] = None,
+    resume: Annotated[
+        bool, option("--resume", None, "Pass over the joints that are tuned already.")
+    ] = False,
 ) -> None:
     """Tune PID gains: on the robot with --joint, or from recorded data with --from-log."""
     from meta_agent_ros.cli.tuning_result import run_on_robot, show_bounds
@@ -106,6 +113,8 @@ def tune(
         undo,
         not no_report,
         shared.share("--size", size),
+        payloads=tuple(quantity("--payload", mass, "kg") or 0.0 for mass in payloads or ()),
+        resume=resume,
     )
     if not open_loop:
         refuse({"--duration": duration}, "--open-loop")
@@ -115,9 +124,9 @@ def tune(
         from meta_agent_ros.cli.tuning_log import LogOptions, run_from_log, run_open_loop
 
         live: dict[str, object] = {"--pose": poses, "--undo": undo, "--apply": apply_to}
-        live["--simulate"] = simulate
+        live |= {"--simulate": simulate, "--payload": payloads, "--resume": resume}
         if open_loop:
-            refuse(live, "tuning in closed loop")
+            refuse(live | {"--reference": reference}, "tuning in closed loop")
         else:
             refuse(live | {"--require-approval": require_approval, "--size": size}, "a robot")
         if cascade and (filter_kind or profile or structure or max_overshoot or max_settling_time):
@@ -135,8 +144,10 @@ def tune(
             time_unit,
             quantity("--sample-time", sample_time, "s"),
             input_before,
+            filter_kind.lower(),
+            cascade,
+            reference,
         )
-        options = replace(options, filter_kind=filter_kind.lower(), cascade=cascade)
         if open_loop:
             seconds = quantity("--duration", duration, "s")
             run_open_loop(open_loop, seconds, namespace, options, request, data_dir, as_json)
@@ -148,6 +159,7 @@ def tune(
         "--profile": profile,
         "--rate": rate,
         "--before": before,
+        "--reference": reference,
     }
     for_logs |= {"--filter": filter_kind, "--cascade": cascade, "--sample-time": sample_time}
     refuse(

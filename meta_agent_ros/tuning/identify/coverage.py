@@ -22,6 +22,7 @@ FLANK_LEFT = 0.3  # the share of a resonance's flank that a model without it can
 UNRESOLVED = 0.7  # of the band's top; the log shows only the flank of a faster pole
 DRIVEN = 0.01  # of the input's energy in its strongest octave
 FRINGE = 0.05  # of the input's energy, at the top of its spectrum: what a short record smears
+PAST_A_SWEEP = 3.0  # nothing tried those frequencies, so even the worst peak must keep Ms at 1.5
 SMEARED = 2.0  # a resonance's peak, over its mean across those lines
 
 
@@ -100,6 +101,9 @@ class Coverage:
             np.minimum(NOTICED / under_all, NOTICED / under_floor + unexplained * (w > top))
         )
         peak = np.minimum(peak, np.sqrt(NOTICED / by_flank) + _mistaken_peak(self.plant, top, w))
+        changes = [part.input * part.w**2 for part in self.parts]
+        if all(each[len(each) // 2 :].sum() < FRINGE * each.sum() for each in changes):  # a sweep
+            peak = np.where(w > top, PAST_A_SWEEP * peak, peak)
         for gain in self.feedbacks:  # a higher peak would have set the logged loop ringing
             peak = np.minimum(peak, 1 / (gain(w) + 1e-300))
         # Slower than the clearest frequency, the doubt is over the slowest pole, and costs nothing.
