@@ -38,7 +38,7 @@ else()
   install(CODE "file(REMOVE \"${init}\")")
   install(CODE "file(COPY \"${CMAKE_CURRENT_SOURCE_DIR}/${PROJECT_NAME}\"
     DESTINATION \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_dir}\" PATTERN __pycache__ EXCLUDE)")
-  install(DIRECTORY bench config hardware_profiles launch DESTINATION share/${PROJECT_NAME}
+  install(DIRECTORY bench_hardware config hardware_profiles launch DESTINATION share/${PROJECT_NAME}
     PATTERN __pycache__ EXCLUDE)
   install(FILES interfaces/ros_wheels.cmake DESTINATION share/${PROJECT_NAME}/interfaces)
   install(PROGRAMS nodes/meta-agent DESTINATION bin)

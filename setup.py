@@ -5,7 +5,7 @@ from pathlib import Path
 from setuptools import setup
 
 SHARE = "share/meta_agent_ros"
-FOLDERS = ("launch", "config", "hardware_profiles", "interfaces", "bench", "controller")
+FOLDERS = ("launch", "config", "hardware_profiles", "interfaces", "bench_hardware", "controller")
 FILES = [
     path
     for folder in FOLDERS

@@ -48,8 +48,8 @@ def run_until_used(
     """Takes tasks from the list for as long as the robot stays untouched."""
     from ros_graph import running_graph
 
+    from meta_agent_ros.ros.client.task import TaskClient
     from meta_agent_ros.ros.message_types import message_class
-    from meta_agent_ros.ros.task_client import TaskClient
 
     name, config = tasks[0].profile, config and config.absolute()
     with (

@@ -62,7 +62,7 @@ def fast_move(graph, folder: Path, delay: float) -> np.ndarray:
 
 
 def run(interface: str, folder: Path) -> None:
-    from meta_agent_ros.ros.tuning_client import request_tuning
+    from meta_agent_ros.ros.client.tuning import request_tuning
 
     profile, settings = described(interface, SLUGGISH, 20, **PATIENT)
     arm = profile["controllers"]["arm"]

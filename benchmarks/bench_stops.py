@@ -31,7 +31,7 @@ def interrupt(graph, seed: int, threads: ThreadPoolExecutor) -> str:
     """Returns what went wrong, other than a limit."""
     from ros_graph import eventually
 
-    from meta_agent_ros.ros.robot import RosRobot
+    from meta_agent_ros.ros.client.robot import RosRobot
 
     chance, kind, robot = np.random.default_rng(seed), KINDS[seed % 4], graph.robot
     here = np.array([robot.state()[joint].position for joint in JOINTS])

@@ -52,9 +52,9 @@ def measure(options: argparse.Namespace, profile: Path, controllers: Path) -> st
     from sensor_msgs.msg import JointState
 
     from meta_agent_ros.hardware.motion.messages import seconds_of
-    from meta_agent_ros.ros.guard_link import GuardLink
+    from meta_agent_ros.ros.client.guard_link import GuardLink
+    from meta_agent_ros.ros.client.robot import RosRobot
     from meta_agent_ros.ros.message_types import command_builder
-    from meta_agent_ros.ros.robot import RosRobot
 
     active, log, heard = ["joint_state_broadcaster", options.name], subprocess.DEVNULL, []
     with (

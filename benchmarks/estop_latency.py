@@ -33,7 +33,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.ros.bringup import private_domain
-from meta_agent_ros.ros.client import ros_session
+from meta_agent_ros.ros.client.session import ros_session
 from meta_agent_ros.ros.convert import trajectory_message
 
 SLEEPY = 7.0  # the duration of a trajectory on which the hook sleeps

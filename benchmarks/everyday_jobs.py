@@ -48,7 +48,7 @@ def attempt(job, settings, script):
     from everyday_job_set import ALLOWED
     from vendor_server import VendorServer
 
-    from meta_agent_ros.ros.task_client import TaskClient
+    from meta_agent_ros.ros.client.task import TaskClient
 
     with ExitStack() as held:
         held.enter_context(private_domain())

@@ -28,7 +28,7 @@ from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from meta_agent_ros.ros.client import call_service
+from meta_agent_ros.ros.client.session import call_service
 from meta_agent_ros.ros.runtime import LATCHED
 from meta_agent_ros.tools.cancellation import start
 

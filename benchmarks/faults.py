@@ -39,7 +39,7 @@ from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.bringup import private_domain
-from meta_agent_ros.ros.client import Actions, call_service, wait_until
+from meta_agent_ros.ros.client.session import Actions, call_service, wait_until
 from meta_agent_ros.ros.convert import time_message, trajectory_message
 from meta_agent_ros.ros.runtime import any_publisher
 from meta_agent_ros.store.database import Database

@@ -14,7 +14,7 @@ from std_msgs.msg import String
 
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.runtime import run_node, spinning
-from meta_agent_ros.ros.sim_node import SimNode
+from meta_agent_ros.ros.sim.node import SimNode
 
 
 class _Spoilt:

@@ -48,8 +48,8 @@ def main(files):
     import unseen_job_set  # noqa: F401 - it adds to JOBS
     from everyday_job_set import JOBS
 
-    from meta_agent_ros.ros.client import ros_session
-    from meta_agent_ros.ros.graph_view import GraphView
+    from meta_agent_ros.ros.client.session import ros_session
+    from meta_agent_ros.ros.introspection.graph_view import GraphView
 
     counters = {"our estimate": estimate_tokens}
     for file in files:

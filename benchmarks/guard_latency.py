@@ -21,7 +21,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from meta_agent_ros.ros.bringup import Bringup, private_domain
-from meta_agent_ros.ros.client import ros_session, wait_until
+from meta_agent_ros.ros.client.session import ros_session, wait_until
 from meta_agent_ros.ros.runtime import any_publisher
 
 RELAY = """

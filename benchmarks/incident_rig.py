@@ -26,7 +26,7 @@ from trajectory_msgs.msg import JointTrajectory
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.ros.bringup import Bringup, start_process
-from meta_agent_ros.ros.client import ros_session, wait_until
+from meta_agent_ros.ros.client.session import ros_session, wait_until
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.runtime import LATCHED
 

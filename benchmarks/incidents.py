@@ -15,7 +15,7 @@ from ros_graph import eventually
 
 from meta_agent_ros.ros.bench.plugin import bench_obstacle
 from meta_agent_ros.ros.bringup import private_domain
-from meta_agent_ros.ros.client import wait_until
+from meta_agent_ros.ros.client.session import wait_until
 
 PATIENCE = 14.0  # seconds; a fault that stops nothing is then saved on request
 

@@ -28,10 +28,10 @@ DISCOVERY = 2.0  # seconds from planting a fault to asking
 
 def look(scene, case):
     """The tool's findings, as an agent that started before the fault would get them."""
-    from meta_agent_ros.ros.client import ros_session
-    from meta_agent_ros.ros.graph_view import GraphView
-    from meta_agent_ros.ros.guard_link import GuardLink
-    from meta_agent_ros.ros.robot import RosRobot
+    from meta_agent_ros.ros.client.guard_link import GuardLink
+    from meta_agent_ros.ros.client.robot import RosRobot
+    from meta_agent_ros.ros.client.session import ros_session
+    from meta_agent_ros.ros.introspection.graph_view import GraphView
 
     arguments = ["--ros-args", "-p", "use_sim_time:=true"] if scene.sim_time else []
     with ExitStack() as scene.held:

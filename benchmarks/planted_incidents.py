@@ -23,7 +23,7 @@ from ros_graph import eventually
 from std_msgs.msg import Bool
 
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
-from meta_agent_ros.ros.client import call_service
+from meta_agent_ros.ros.client.session import call_service
 from meta_agent_ros.ros.convert import trajectory_message
 
 

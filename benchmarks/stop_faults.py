@@ -29,7 +29,7 @@ from std_srvs.srv import Trigger
 from stop_rig import KINDS, Rig, running_rig
 
 from meta_agent_ros.ros.bringup import private_domain
-from meta_agent_ros.ros.client import DISCOVERY_TIMEOUT, wait_until
+from meta_agent_ros.ros.client.session import DISCOVERY_TIMEOUT, wait_until
 
 TO_REST, STAYING, AT_REST = 6.0, 0.4, 0.03
 

@@ -69,10 +69,10 @@ def over_ros(folder: Path, data_dir: Path | None) -> tuple[TuneResult, float, li
     require_interfaces()
     from std_srvs.srv import Trigger
 
-    from meta_agent_ros.ros.client import call_service, ros_session
-    from meta_agent_ros.ros.guard_link import GuardLink
-    from meta_agent_ros.ros.robot import RosRobot
-    from meta_agent_ros.ros.tuning_client import request_tuning
+    from meta_agent_ros.ros.client.guard_link import GuardLink
+    from meta_agent_ros.ros.client.robot import RosRobot
+    from meta_agent_ros.ros.client.session import call_service, ros_session
+    from meta_agent_ros.ros.client.tuning import request_tuning
 
     with tempfile.TemporaryDirectory() as scratch, private_domain(), Bringup() as bringup:
         profile = Path(scratch, "arm.yaml")

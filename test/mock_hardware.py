@@ -11,7 +11,7 @@ from ros_graph import PATIENCE, eventually
 from std_msgs.msg import String
 
 from meta_agent_ros.ros.bench.plugin import require_controller
-from meta_agent_ros.ros.client import call_service, ros_session
+from meta_agent_ros.ros.client.session import call_service, ros_session
 from meta_agent_ros.ros.runtime import LATCHED
 
 

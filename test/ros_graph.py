@@ -11,9 +11,9 @@ from std_srvs.srv import Trigger
 
 from meta_agent_ros import srv
 from meta_agent_ros.ros.bringup import Bringup
-from meta_agent_ros.ros.client import call_service, ros_session
-from meta_agent_ros.ros.guard_link import GuardLink
-from meta_agent_ros.ros.robot import RosRobot
+from meta_agent_ros.ros.client.guard_link import GuardLink
+from meta_agent_ros.ros.client.robot import RosRobot
+from meta_agent_ros.ros.client.session import call_service, ros_session
 
 PATIENCE = 60
 

@@ -19,7 +19,7 @@ from std_srvs.srv import Trigger
 
 from meta_agent_ros import msg
 from meta_agent_ros.errors import RobotError
-from meta_agent_ros.ros.client import call_service
+from meta_agent_ros.ros.client.session import call_service
 from meta_agent_ros.ros.guarded_messages import STEPS_QOS
 
 KINDS = "position", "velocity", "effort"

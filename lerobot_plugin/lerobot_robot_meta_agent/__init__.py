@@ -12,7 +12,7 @@ from meta_agent_ros.hardware.motion.lerobot_mapping import MappingOptions
 from meta_agent_ros.ros.interfaces import require_interfaces
 
 if TYPE_CHECKING:
-    from meta_agent_ros.ros.policy_robot import PolicyRobot
+    from meta_agent_ros.ros.client.policy_robot import PolicyRobot
 
 SO_ARM = "shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper"
 
@@ -64,7 +64,7 @@ class GuardedRobot(Robot):
     @check_if_already_connected
     def connect(self, calibrate: bool = True) -> None:
         require_interfaces()
-        from meta_agent_ros.ros.policy_robot import PolicyRobot
+        from meta_agent_ros.ros.client.policy_robot import PolicyRobot
 
         config = self.config
         calibration = config.calibration or (self.calibration_fpath if self.calibration else None)

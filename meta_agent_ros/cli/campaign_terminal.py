@@ -51,8 +51,8 @@ def run(campaign: Campaign, as_json: bool, approved: bool = False) -> None:
 
 def run_on_agent(study: str, workers: int, cluster: str, namespace: str, as_json: bool) -> None:
     require_ros()
-    from meta_agent_ros.ros.campaign_client import request_campaign
-    from meta_agent_ros.ros.client import ros_session
+    from meta_agent_ros.ros.client.campaign import request_campaign
+    from meta_agent_ros.ros.client.session import ros_session
 
     # A file that is not here may be on the agent's machine.
     study = str(Path(study).resolve()) if Path(study).is_file() else study

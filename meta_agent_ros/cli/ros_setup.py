@@ -34,9 +34,9 @@ def _announce(message: str) -> None:
 def connected_robot(namespace: str, joints: Collection[str] = ()) -> Iterator["Robot"]:
     """The robot behind the guard in this namespace, once these joints' controllers are ready."""
     require_ros()
-    from meta_agent_ros.ros.client import ros_session
-    from meta_agent_ros.ros.guard_link import GuardLink
-    from meta_agent_ros.ros.robot import RosRobot
+    from meta_agent_ros.ros.client.guard_link import GuardLink
+    from meta_agent_ros.ros.client.robot import RosRobot
+    from meta_agent_ros.ros.client.session import ros_session
 
     with (
         ros_session(namespace) as node,

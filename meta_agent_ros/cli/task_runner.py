@@ -61,9 +61,9 @@ class TaskRunner:
         """Finds whatever runs in the namespace. Our messages are needed only if something does."""
         if importlib.util.find_spec("rclpy") is None:
             return
-        from meta_agent_ros.ros.client import ros_session, wait_until
-        from meta_agent_ros.ros.graph_view import GraphView
+        from meta_agent_ros.ros.client.session import ros_session, wait_until
         from meta_agent_ros.ros.interfaces import require_interfaces
+        from meta_agent_ros.ros.introspection.graph_view import GraphView
 
         self._node = self.held.enter_context(ros_session(namespace))
         self._parts["graph"] = GraphView(self._node)
@@ -71,14 +71,14 @@ class TaskRunner:
             return
         if wait_until(lambda: self._serves(_AGENT if use_node else _GUARD), DISCOVERY) and use_node:
             require_interfaces(report_warning)
-            from meta_agent_ros.ros.task_client import TaskClient
+            from meta_agent_ros.ros.client.task import TaskClient
 
             self._client = TaskClient(self._node)
 
     def require_robot(self) -> Robot:
         """For work that is pointless without one, and so waits longer for the guard."""
         if self._node:
-            from meta_agent_ros.ros.client import DISCOVERY_TIMEOUT, wait_until
+            from meta_agent_ros.ros.client.session import DISCOVERY_TIMEOUT, wait_until
 
             wait_until(lambda: self._serves(_GUARD), DISCOVERY_TIMEOUT - DISCOVERY)
         robot: Robot | None = self.parts().get("robot")
@@ -130,8 +130,8 @@ class TaskRunner:
             from meta_agent_ros.ros.interfaces import require_interfaces
 
             require_interfaces(report_warning)
-            from meta_agent_ros.ros.guard_link import GuardLink
-            from meta_agent_ros.ros.robot import RosRobot
+            from meta_agent_ros.ros.client.guard_link import GuardLink
+            from meta_agent_ros.ros.client.robot import RosRobot
 
             robot = self._parts["robot"] = RosRobot(GuardLink(self._node, follow_clock=True))
             self.held.callback(robot.close)

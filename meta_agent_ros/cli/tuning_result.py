@@ -58,9 +58,9 @@ def run_on_robot(
 
 def _through_the_agent(request: TuneRequest, namespace: str) -> tuple[HardwareProfile, TuneResult]:
     require_ros()
-    from meta_agent_ros.ros.client import ros_session
-    from meta_agent_ros.ros.guard_link import GuardLink
-    from meta_agent_ros.ros.tuning_client import request_tuning
+    from meta_agent_ros.ros.client.guard_link import GuardLink
+    from meta_agent_ros.ros.client.session import ros_session
+    from meta_agent_ros.ros.client.tuning import request_tuning
 
     with ros_session(namespace) as node:
         request.check(profile := GuardLink(node).profile())

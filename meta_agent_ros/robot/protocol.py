@@ -59,6 +59,10 @@ class Robot(Protocol):
     """
 
     @property
+    def is_simulated(self) -> bool:
+        """Over ROS, nothing proves it."""
+
+    @property
     def profile(self) -> HardwareProfile: ...
 
     @property
@@ -68,10 +72,16 @@ class Robot(Protocol):
     def now(self) -> float:
         """The robot's clock, in seconds."""
 
+    def wait(self, seconds: float) -> None:
+        """A simulator in this process keeps its own time, which passes only in a call."""
+
     def state(self) -> dict[str, JointState]:
         """The joints whose state is fresh."""
 
     def sensors(self) -> dict[str, SensorReading]: ...
+
+    def base_pose(self) -> list[float] | None:
+        """x, y and heading. None where the odometry's topic must be read for them."""
 
     def stop_reason(self) -> str:
         """Why a stop is latched, or empty."""

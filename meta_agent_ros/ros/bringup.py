@@ -21,7 +21,7 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.share import share_dir
 
 # In the order of starting. They end in reverse, so the guard can still stop the robot.
-_MODULES = {"sim": "sim_node", "bench": "bench.node", "guard": "guard.node", "agent": "agent_node"}
+_MODULES = {"sim": "sim.node", "bench": "bench.node", "guard": "guard.node", "agent": "agent.node"}
 _BACKUP = "meta_agent_ros.ros.guard.backup"
 _SET_PARENT_DEATH_SIGNAL = 1
 _EXIT_TIMEOUT = 10.0

@@ -16,10 +16,10 @@ from meta_agent_ros.events import Event, EventSink
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.ros.bringup import Bringup, private_domain
-from meta_agent_ros.ros.client import call_service, ros_session, wait_until
-from meta_agent_ros.ros.guard_link import GuardLink
-from meta_agent_ros.ros.robot import RosRobot
-from meta_agent_ros.ros.tuning_client import request_tuning
+from meta_agent_ros.ros.client.guard_link import GuardLink
+from meta_agent_ros.ros.client.robot import RosRobot
+from meta_agent_ros.ros.client.session import call_service, ros_session, wait_until
+from meta_agent_ros.ros.client.tuning import request_tuning
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tuning.request import TuneRequest
 from meta_agent_ros.tuning.result import TuneResult

@@ -33,7 +33,7 @@ def cancelled_if_we_die(action: str) -> Iterator[uuid.UUID]:
 def _watch(action: str, goal_id: str) -> None:
     from action_msgs.srv import CancelGoal
 
-    from meta_agent_ros.ros.client import call_service, ros_session
+    from meta_agent_ros.ros.client.session import call_service, ros_session
 
     with suppress(BrokenPipeError):
         print("watching", flush=True)

@@ -105,6 +105,8 @@ class _Wiring:
 class SimulatedRobot:
     """Time passes only during a call. `simulator.violations()` judges the true motion."""
 
+    is_simulated = True
+
     def __init__(
         self,
         profile: HardwareProfile,

@@ -1,4 +1,4 @@
-"""What the tools ask of a running ROS system. ros/graph_view.py and ros/hands.py answer."""
+"""What the tools ask of a running ROS system. `GraphView` and `RosCalls` answer."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # these import scipy, which most tasks never need
 Target = Literal["service", "action", "node"]
 
 
-class Hands(Protocol):
+class Calls(Protocol):
     """Each method raises RejectedError for what no setting can allow."""
 
     def resolve(self, name: str) -> str: ...
@@ -45,7 +45,7 @@ class Hands(Protocol):
 class RosSystem(Protocol):
     """All that can be seen of it."""
 
-    hands: Hands
+    calls: Calls
 
     def topics(self) -> Mapping[str, Sequence[str]]: ...
 

@@ -24,13 +24,13 @@ from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.gateway import Gateway
 from meta_agent_ros.tools.permissions import Risk
 from meta_agent_ros.tools.sets import (
+    calls,
     experience,
     experiments,
     faults,
     frames,
     graph,
     gripper,
-    hands,
     incidents,
     motion,
     provenance,
@@ -44,7 +44,7 @@ from meta_agent_ros.tools.tool import ToolResult
 from meta_agent_ros.tools.toolset import Mode, gather
 
 # A host has its own files and shell.
-_ACTING = robot, motion, tool_moves, gripper, tuning, experiments, hands
+_ACTING = robot, motion, tool_moves, gripper, tuning, experiments, calls
 _LOOKING = graph, frames, faults, incidents, signals, experience, provenance, workflow
 _HEARTBEAT = 2.0  # seconds between reports of a call that says nothing itself
 _ROUND_TRIPS_SINCE = "2026-07-28"  # from this protocol on, a server asks by ending the request

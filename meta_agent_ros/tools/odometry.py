@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 
 from meta_agent_ros.errors import MetaAgentError, RobotError
-from meta_agent_ros.robot.waiting import pause
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.quantities import show
 
@@ -22,9 +21,9 @@ _TIMEOUT = 3.0
 def base_pose(context: ToolContext) -> Pose:
     robot = context.connected_robot
     assert robot.profile.base
-    pause(robot, _SETTLE)
-    if simulated := getattr(robot, "base_pose", None):
-        x, y, heading = simulated()
+    robot.wait(_SETTLE)
+    if simulated := robot.base_pose():
+        x, y, heading = simulated
     elif context.graph:
         pose = context.graph.sample(robot.profile.base.odometry, 1, _TIMEOUT)[0]["pose"]["pose"]
         x, y = (float(pose["position"][axis]) for axis in "xy")

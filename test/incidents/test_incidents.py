@@ -184,7 +184,7 @@ def test_mcp_serves_signals_and_incidents_with_no_guard_and_nothing_that_acts(
 
     monkeypatch.setattr("meta_agent_ros.tools.mcp_server.serve_stdio", partial(anyio.run, host))
     monkeypatch.setattr("meta_agent_ros.cli.task_runner.DISCOVERY", 0)
-    monkeypatch.setattr("meta_agent_ros.ros.client.DISCOVERY_TIMEOUT", 0)
+    monkeypatch.setattr("meta_agent_ros.ros.client.session.DISCOVERY_TIMEOUT", 0)
     code, _, err = cli("mcp", "--workspace", late_bag.parent, "--data-dir", tmp_path)
     assert code == 0 and "no guard is running" in err
     assert not {"move_joints", "call_service", "set_parameter"} & seen["tools"]

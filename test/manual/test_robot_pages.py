@@ -72,7 +72,7 @@ def test_an_open_loop_experiment_over_ros_leaves_its_log(ros, cli, tmp_path):
 
 def test_the_doctor_and_the_action_goal_are_understood(graph, cli):
     from meta_agent_ros.action import TunePid
-    from meta_agent_ros.ros.client import call_action
+    from meta_agent_ros.ros.client.session import call_action
 
     (doctor,) = (words[1:-1] for words in SHOWN if words[1:2] == ["doctor"])
     _, out, err = cli(*doctor, graph.robot.profile_path, "--namespace", graph.namespace)

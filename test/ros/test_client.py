@@ -12,7 +12,7 @@ def forgetful(ros):
     """A node whose service never answers its first request, and the list of its requests."""
     from std_srvs.srv import Trigger
 
-    from meta_agent_ros.ros.client import ros_session
+    from meta_agent_ros.ros.client.session import ros_session
 
     asked = []
 
@@ -31,7 +31,7 @@ def forgetful(ros):
 def test_repeatable_request_is_sent_until_it_is_answered(forgetful):
     from std_srvs.srv import Trigger
 
-    from meta_agent_ros.ros.client import call_service
+    from meta_agent_ros.ros.client.session import call_service
 
     node, asked = forgetful
     assert call_service(node, Trigger, "ask", timeout=60, repeatable=True).success
@@ -41,8 +41,8 @@ def test_repeatable_request_is_sent_until_it_is_answered(forgetful):
 def test_release_of_gains_is_sent_until_a_guard_answers(forgetful):
     """Until DDS misses a guard that was killed, requests go to it, and are lost."""
     from meta_agent_ros import srv
-    from meta_agent_ros.ros.guard_link import GuardLink
-    from meta_agent_ros.ros.robot import RosRobot
+    from meta_agent_ros.ros.client.guard_link import GuardLink
+    from meta_agent_ros.ros.client.robot import RosRobot
 
     node, asked = forgetful
 
@@ -61,7 +61,7 @@ def test_release_of_gains_is_sent_until_a_guard_answers(forgetful):
 def test_any_other_request_is_sent_once(forgetful):
     from std_srvs.srv import Trigger
 
-    from meta_agent_ros.ros.client import call_service
+    from meta_agent_ros.ros.client.session import call_service
 
     node, asked = forgetful
     assert node.create_client(Trigger, "ask").wait_for_service(60)
@@ -76,7 +76,7 @@ def serving(ros):
     from rclpy.action import ActionServer
 
     from meta_agent_ros.action import MoveJoints
-    from meta_agent_ros.ros.client import Actions, ros_session
+    from meta_agent_ros.ros.client.session import Actions, ros_session
 
     ran, namespace = [], f"/test_{uuid.uuid4().hex[:8]}"
 
@@ -129,7 +129,7 @@ def test_error_in_a_feedback_callback_reaches_the_caller(
         raise BrokenPipeError
 
     if result_is_there_first:
-        held_up = "meta_agent_ros.ros.client.Actions._servers"
+        held_up = "meta_agent_ros.ros.client.session.Actions._servers"
         monkeypatch.setattr(held_up, lambda _: time.sleep(0.5) or set())
     send, _ = serving()
     with pytest.raises(BrokenPipeError):

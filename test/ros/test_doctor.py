@@ -15,7 +15,7 @@ from trajectory_msgs.msg import JointTrajectory
 from meta_agent_ros.action import ExecuteTrajectory
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.ros.bringup import private_domain
-from meta_agent_ros.ros.graph_view import GraphView
+from meta_agent_ros.ros.introspection.graph_view import GraphView
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.hardware.profile.controller import Controller
-from meta_agent_ros.ros.client import ros_session
+from meta_agent_ros.ros.client.session import ros_session
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.message_types import command_builder
 from meta_agent_ros.ros.runtime import LATCHED

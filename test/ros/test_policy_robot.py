@@ -15,8 +15,8 @@ from ros_graph import eventually
 from meta_agent_ros import msg
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.motion.lerobot_mapping import MappingOptions
+from meta_agent_ros.ros.client.policy_robot import PolicyRobot
 from meta_agent_ros.ros.convert import verdict_of
-from meta_agent_ros.ros.policy_robot import PolicyRobot
 
 FEATURES = [f"{name}.pos" for name in reversed(JOINTS)]
 

@@ -28,7 +28,7 @@ def write_study(folder, *gains):
 
 
 def test_a_goal_waits_at_its_checkpoint_then_runs_on_the_robot(arm_graph, tmp_path):
-    from meta_agent_ros.ros.campaign_client import request_campaign
+    from meta_agent_ros.ros.client.campaign import request_campaign
 
     node, heard = arm_graph.node, []
     waiting = request_campaign(node, write_study(tmp_path, 40, 200), approve=lambda _: False)
@@ -42,7 +42,7 @@ def test_a_goal_waits_at_its_checkpoint_then_runs_on_the_robot(arm_graph, tmp_pa
 
 
 def test_a_goal_reads_no_other_folder_and_runs_no_code(arm_graph, tmp_path):
-    from meta_agent_ros.ros.campaign_client import request_campaign
+    from meta_agent_ros.ros.client.campaign import request_campaign
 
     with pytest.raises(MetaAgentError, match="may not work in"):
         request_campaign(arm_graph.node, str(ROOT / "config/models.yaml"))
@@ -55,7 +55,7 @@ def test_a_goal_reads_no_other_folder_and_runs_no_code(arm_graph, tmp_path):
 
 
 def test_cancel_amid_a_point_restores_the_gains_and_does_not_fail_the_point(arm_graph, tmp_path):
-    from meta_agent_ros.ros.campaign_client import request_campaign
+    from meta_agent_ros.ros.client.campaign import request_campaign
 
     robot = arm_graph.robot
     ended = request_campaign(

@@ -1,6 +1,6 @@
 """Publishers are told apart by their messages' numbers, and never given a name in doubt."""
 
-from meta_agent_ros.ros.eyes.senders import Senders
+from meta_agent_ros.ros.introspection.senders import Senders
 
 
 def test_newcomer_is_named_beside_a_known_sender_despite_lost_messages():

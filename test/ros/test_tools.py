@@ -16,7 +16,7 @@ from trajectory_msgs.msg import JointTrajectory
 from meta_agent_ros.agent.config import AgentConfig
 from meta_agent_ros.cli import task_runner
 from meta_agent_ros.cli.terminal import Terminal
-from meta_agent_ros.ros.graph_view import GraphView
+from meta_agent_ros.ros.introspection.graph_view import GraphView
 from meta_agent_ros.tools.cancellation import start
 
 TOPIC = "arm_controller/joint_trajectory"

@@ -56,7 +56,7 @@ def test_another_process_gets_progress_and_a_result_and_can_undo_it(arm_graph):
 
 def test_the_released_action_still_answers(arm_graph):
     import meta_agent_ros.action as action
-    from meta_agent_ros.ros.client import call_action
+    from meta_agent_ros.ros.client.session import call_action
 
     goal = action.TunePid.Goal(joints=["elbow"], max_trials=1)
     result = call_action(arm_graph.node, action.TunePid, "agent/tune_pid", goal, bool, bool)
@@ -65,7 +65,7 @@ def test_the_released_action_still_answers(arm_graph):
 
 def test_the_commission_action_names_a_bad_goal_and_can_be_cancelled(arm_graph):
     from meta_agent_ros.action import Commission
-    from meta_agent_ros.ros.client import call_action
+    from meta_agent_ros.ros.client.session import call_action
 
     def send(**fields):
         goal, heard = Commission.Goal(**fields), []
@@ -98,7 +98,7 @@ def test_a_declined_trial_and_an_unknown_joint_have_their_exit_codes(arm_graph):
 
 
 def test_cancel_in_mid_trial_restores_the_gains(arm_graph):
-    from meta_agent_ros.ros.tuning_client import request_tuning
+    from meta_agent_ros.ros.client.tuning import request_tuning
 
     robot = arm_graph.robot
     result = request_tuning(
@@ -109,7 +109,7 @@ def test_cancel_in_mid_trial_restores_the_gains(arm_graph):
 
 
 def test_a_guard_killed_in_mid_trial_does_not_leave_the_trial_gains(arm_graph):
-    from meta_agent_ros.ros.tuning_client import request_tuning
+    from meta_agent_ros.ros.client.tuning import request_tuning
 
     def replace_the_guard_once():
         if not replaced and arm_graph.link.status.leased and arm_graph.link.status.moving:
@@ -129,7 +129,7 @@ def test_killing_the_agent_in_mid_trial_stops_the_joint_and_restores_the_gains(a
     from ros_graph import eventually
 
     from meta_agent_ros.errors import RobotError
-    from meta_agent_ros.ros.tuning_client import request_tuning
+    from meta_agent_ros.ros.client.tuning import request_tuning
 
     robot, heard, agent = arm_graph.robot, [], arm_graph.bringup.processes["agent"]
 

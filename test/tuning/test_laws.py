@@ -15,7 +15,7 @@ from meta_agent_ros.tuning.design.loop import Law, Loop
 from meta_agent_ros.tuning.design.targets import Targets
 from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.live import joint as joint_tuning
-from meta_agent_ros.tuning.live.calm import calmed
+from meta_agent_ros.tuning.live.detune import detuned
 from meta_agent_ros.tuning.live.planner import Planner, fit_model
 from meta_agent_ros.tuning.live.rig import Rig
 from meta_agent_ros.tuning.live.trace import Trace
@@ -128,14 +128,14 @@ def test_what_failed_on_one_interface_is_not_held_against_another(store):
 @pytest.mark.parametrize("frequency", [30.0, 300.0, 1500.0])
 def test_calming_keeps_a_steady_joint_stable_whatever_frequency_it_is_given(frequency):
     before = Gains(400, 1500, 30)
-    after = calmed(before, Law(0.0), frequency, velocity_loop=False)
+    after = detuned(before, Law(0.0), frequency, velocity_loop=False)
     assert after.kp <= before.kp and after.ki <= before.ki
     assert Loop(Plant((1.0,), (0.7, 0.4, 0.0), 0.004), Law(0.0)).is_stable(after)
 
 
 def test_calming_that_does_harm_is_taken_back_at_once_and_never_run_again(store, monkeypatch):
     start, harmful, in_force = Gains(200, 200, 0.3), Gains(600, 5000, 0.0), []
-    monkeypatch.setattr(joint_tuning, "calmed", lambda *_: harmful)
+    monkeypatch.setattr(joint_tuning, "detuned", lambda *_: harmful)
     robot = arm(gains=vars(start))
     execute = robot.execute
 

@@ -78,7 +78,7 @@ def stop(
 ) -> None:
     """Brake the robot, and latch until `meta-agent reset`. Exits 1 unless it comes to rest."""
     require_ros()
-    from meta_agent_ros.ros.stop_and_reset import stop_and_watch
+    from meta_agent_ros.ros.client.stop_and_reset import stop_and_watch
 
     reason, unrest = stop_and_watch(namespace, timeout)
     if unrest:
@@ -89,7 +89,7 @@ def stop(
 def reset(namespace: Namespace = "") -> None:
     """Release a latched stop."""
     require_ros()
-    from meta_agent_ros.ros.stop_and_reset import reset_robot
+    from meta_agent_ros.ros.client.stop_and_reset import reset_robot
 
     if refusal := reset_robot(namespace):
         raise RobotError(refusal)

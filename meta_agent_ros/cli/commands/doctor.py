@@ -60,8 +60,8 @@ def _robot(name: str, namespace: str, seconds: float, use_sim_time: bool) -> Ite
             yield Check(controller, False, verdict.message, "add it to the profile")
     try:
         require_ros()
-        from meta_agent_ros.ros.client import ros_session
-        from meta_agent_ros.ros.graph_view import GraphView
+        from meta_agent_ros.ros.client.session import ros_session
+        from meta_agent_ros.ros.introspection.graph_view import GraphView
 
         arguments = ["--ros-args", "-p", "use_sim_time:=true"] if use_sim_time else []
         with ros_session(namespace, arguments) as node:

@@ -82,8 +82,8 @@ def explain(
 def _save(namespace: str, data_dir: Path | None) -> None:
     require_ros()
     from meta_agent_ros.incidents.folder import incident_folder
-    from meta_agent_ros.ros.client import ros_session
-    from meta_agent_ros.ros.overview_client import request_incident
+    from meta_agent_ros.ros.client.overview import request_incident
+    from meta_agent_ros.ros.client.session import ros_session
 
     with ros_session(namespace) as node:
         path = incident_folder(data_dir) / f"{request_incident(node)}.mcap"

@@ -14,7 +14,7 @@ from meta_agent_ros.errors import InputError
 if TYPE_CHECKING:
     from meta_agent_ros.hardware.importing.importer import Draft
     from meta_agent_ros.hardware.profile import HardwareProfile
-    from meta_agent_ros.ros.live_import import LiveRobot
+    from meta_agent_ros.ros.introspection.live_import import LiveRobot
 
 
 def register(app: typer.Typer) -> None:
@@ -181,8 +181,8 @@ def _pairs(option: str, given: list[str] | None, sign: str) -> dict[str, str]:
 
 def _running_robot(namespace: str) -> "LiveRobot":
     require_ros()
-    from meta_agent_ros.ros.client import ros_session
-    from meta_agent_ros.ros.live_import import read_robot
+    from meta_agent_ros.ros.client.session import ros_session
+    from meta_agent_ros.ros.introspection.live_import import read_robot
 
     with ros_session(namespace) as node:
         return read_robot(node)

@@ -61,8 +61,8 @@ def _graph(held: ExitStack, namespace: str) -> Any:
     from meta_agent_ros.cli.ros_setup import require_ros
 
     require_ros()
-    from meta_agent_ros.ros.client import ros_session
-    from meta_agent_ros.ros.graph_view import GraphView
+    from meta_agent_ros.ros.client.session import ros_session
+    from meta_agent_ros.ros.introspection.graph_view import GraphView
 
     view = GraphView(held.enter_context(ros_session(namespace)))
     view.get_acquainted()

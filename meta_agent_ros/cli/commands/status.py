@@ -13,7 +13,7 @@ from meta_agent_ros.cli.output import inert, print_json
 from meta_agent_ros.cli.ros_setup import require_ros
 
 if TYPE_CHECKING:
-    from meta_agent_ros.ros.overview_client import OverviewClient
+    from meta_agent_ros.ros.client.overview import OverviewClient
 
 _PERIOD, _PERIOD_IN_A_PIPE = 0.2, 1.0
 
@@ -57,8 +57,8 @@ def _text(client: "OverviewClient") -> str:
 @contextmanager
 def _connected(namespace: str) -> Iterator["OverviewClient"]:
     require_ros()
-    from meta_agent_ros.ros.client import ros_session
-    from meta_agent_ros.ros.overview_client import OverviewClient
+    from meta_agent_ros.ros.client.overview import OverviewClient
+    from meta_agent_ros.ros.client.session import ros_session
 
     with ros_session(namespace) as node:
         yield OverviewClient(node)

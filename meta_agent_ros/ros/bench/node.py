@@ -21,9 +21,9 @@ from meta_agent_ros.ros.bench import description
 from meta_agent_ros.ros.bench.plugin import package_prefix, require_controller, require_plugin
 from meta_agent_ros.ros.bench.record import Record
 from meta_agent_ros.ros.bringup import end_process, start_process
-from meta_agent_ros.ros.client import call_service, wait_until
+from meta_agent_ros.ros.client.session import call_service, wait_until
 from meta_agent_ros.ros.runtime import LATCHED, declare, run_node, spinning, steady_timer
-from meta_agent_ros.ros.sim_world import ConstantSensors, declare_world
+from meta_agent_ros.ros.sim.world import ConstantSensors, declare_world
 from meta_agent_ros.sim.arm import Arm
 from meta_agent_ros.sim.controllers import control_period
 from meta_agent_ros.sim.parameters import is_guarded

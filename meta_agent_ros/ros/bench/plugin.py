@@ -36,7 +36,7 @@ def require_plugin(announce: Callable[[str], object] = print) -> Path:
     engine = Path(mujoco.__file__).parent
     library = min(engine.glob("libmujoco.so*"))
     options = {"MUJOCO_LIBRARY": library, "MUJOCO_INCLUDE_DIR": engine / "include"}
-    return _built("bench", "the bench's hardware plugin", options, (), announce)
+    return _built("bench_hardware", "the bench's hardware plugin", options, (), announce)
 
 
 def require_controller(announce: Callable[[str], object] = print) -> Path:

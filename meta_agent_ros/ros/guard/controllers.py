@@ -20,7 +20,7 @@ from meta_agent_ros.ros.control_types import (
     list_controllers_class,
     reports_are_readable,
 )
-from meta_agent_ros.ros.controller_queries import reporting_listener, take_listing
+from meta_agent_ros.ros.introspection.controller_queries import reporting_listener, take_listing
 from meta_agent_ros.ros.runtime import any_publisher, steady_timer
 
 _LOOK_PERIOD = 0.025

@@ -22,15 +22,15 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.recordings.heard import Heard
 from meta_agent_ros.recordings.incident import NOTES_TOPIC, Capture, Incident, Note, Source
 from meta_agent_ros.recordings.ring import Ring
-from meta_agent_ros.ros.client import UNDISCOVERED_NODE
-from meta_agent_ros.ros.eyes.definitions import bag_definition
-from meta_agent_ros.ros.eyes.senders import Sequence
-from meta_agent_ros.ros.eyes.taps import POLL_PERIOD, Tap, listening_node, node_of
+from meta_agent_ros.ros.client.session import UNDISCOVERED_NODE
 from meta_agent_ros.ros.guard.child import Parent, Setup
 from meta_agent_ros.ros.guard.messages import Ping
 from meta_agent_ros.ros.guard.overview import Overview
 from meta_agent_ros.ros.guard.recorded_topics import recorded_topics
 from meta_agent_ros.ros.guard.recorder_link import STALL, Configure
+from meta_agent_ros.ros.introspection.definitions import bag_definition
+from meta_agent_ros.ros.introspection.senders import Sequence
+from meta_agent_ros.ros.introspection.taps import POLL_PERIOD, Tap, listening_node, node_of
 from meta_agent_ros.ros.runtime import spinning
 
 BEFORE, AFTER = 30.0, 3.0  # seconds round an incident

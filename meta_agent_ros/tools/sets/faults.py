@@ -13,7 +13,6 @@ from meta_agent_ros.diagnosis.joints import JointMotion, Limits, joint_findings
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.motion.readings import JointState
 from meta_agent_ros.robot.protocol import Robot
-from meta_agent_ros.robot.waiting import pause
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.tool import Tool, tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
@@ -71,7 +70,7 @@ def _watch_joints(context: ToolContext, robot: Robot, seconds: float) -> Iterato
     while robot.now() < end and not context.cancellation.cancelled():
         for name, state in robot.state().items():
             samples[name][state.time] = state
-        pause(robot, _SAMPLE_PERIOD)
+        robot.wait(_SAMPLE_PERIOD)
     motions = []
     for name in samples.keys() & robot.profile.joints.keys():
         position, velocity, effort, time = np.array(list(samples[name].values())).T

@@ -77,8 +77,7 @@ def _within_phase(attempt: Attempt) -> Decision | None:
         phase = _progress(context).phase
     except MetaAgentError as error:
         return Decision("deny", f"the workflow is broken: {error}")
-    # Over ROS, nothing proves that a robot is simulated.
-    simulated = context.robot is None or hasattr(context.robot, "simulator")
+    simulated = context.robot is None or context.robot.is_simulated
     if phase.bars(called.name, only_reads=called.risk is Risk.READ_ONLY, simulated=simulated):
         return Decision("deny", f"it is not allowed in phase {phase.name}")
     if called.name in phase.approval_tools:

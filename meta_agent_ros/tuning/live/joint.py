@@ -10,7 +10,7 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.control.terms import acting_terms
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.robot.waiting import pause, settle
+from meta_agent_ros.robot.waiting import settle
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.design.search import DesignError
 from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY
@@ -18,8 +18,8 @@ from meta_agent_ros.tuning.identify.body import Body
 from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.live.bounds import payload_inertia
-from meta_agent_ros.tuning.live.calm import calmed
 from meta_agent_ros.tuning.live.clamps import bounds_reached, integral_needed, pid_output
+from meta_agent_ros.tuning.live.detune import detuned
 from meta_agent_ros.tuning.live.findings import body_of
 from meta_agent_ros.tuning.live.memory import FEED_FORWARD, Memory, alike
 from meta_agent_ros.tuning.live.planner import Model, Planner, fit_model
@@ -169,7 +169,7 @@ class JointTuning:
             return steady
         self._set_terms(terms, steady.gains)
         # The integrator now lifts the joint, which is no response to the test motion.
-        pause(rig.robot, SETTLE_TIME)
+        rig.robot.wait(SETTLE_TIME)
         settle(rig.robot, WINDING_TIME, self.bench.cancelled.is_set)
         if not (again := self._try(replace(steady.plan, purpose="clamp"))).completed:
             raise NotTunedError(f"with a wider integral clamp, {again.reason}")
@@ -268,7 +268,7 @@ class JointTuning:
         rig = self.rig
         for _ in range(4):
             gains = rig.bounded(
-                calmed(gains, rig.law, frequency, rig.velocity_loop, rig.commands_velocity)
+                detuned(gains, rig.law, frequency, rig.velocity_loop, rig.commands_velocity)
             )
             if not any(alike(gains, other) for other in self.failed):
                 return gains
@@ -403,7 +403,7 @@ class JointTuning:
 
         def least(peak: float | None) -> Trial | None:
             tried = [t for t in self.trials if t.completed and t.plan.purpose == "candidate"]
-            tried += [steady] * (steady is not baseline)  # the gains that calmed it
+            tried += [steady] * (steady is not baseline)  # the gains that detuned it
             sound = (trial for trial in tried if holds(trial.gains, peak))
             return min(sound, key=lambda trial: trial.iae, default=None)
 

@@ -11,8 +11,14 @@ from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.control.terms import parameter_name
 from meta_agent_ros.hardware.motion.trajectory import Array, Trajectory
 from meta_agent_ros.hardware.profile.controller import ASSUMED_RATE, Gains
-from meta_agent_ros.robot.protocol import Motion, Recording, Robot, Watch, fresh_values
-from meta_agent_ros.robot.waiting import pause
+from meta_agent_ros.robot.protocol import (
+    WATCH_PERIOD,
+    Motion,
+    Recording,
+    Robot,
+    Watch,
+    fresh_values,
+)
 from meta_agent_ros.tuning.design.constraints import Limits
 from meta_agent_ros.tuning.design.loop import Law
 from meta_agent_ros.tuning.identify.plant import Spectrum
@@ -177,7 +183,7 @@ class Rig:
         robot = self.robot
         until = robot.now() + STREAM_MEMORY + robot.profile.safety.command_timeout + 0.1
         while robot.now() < until and robot.state():
-            pause(robot)
+            robot.wait(WATCH_PERIOD)
 
     def _lead_time(self) -> float:
         """Long enough for the way home to use a small share of the limits."""

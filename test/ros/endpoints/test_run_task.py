@@ -46,7 +46,7 @@ class Bench:
     def __init__(self, graph, server, folder):
         from trajectory_msgs.msg import JointTrajectory
 
-        from meta_agent_ros.ros.task_client import TaskClient
+        from meta_agent_ros.ros.client.task import TaskClient
 
         self.graph, self.server, self.client = graph, server, TaskClient(graph.node)
         self.sent = graph.listen(JointTrajectory, "arm_controller/joint_trajectory")
@@ -114,7 +114,7 @@ def test_callers_own_id_runs_once_and_no_goal_widens_the_allowed_names(bench):
 
 
 def test_a_prompt_alone_is_a_goal_and_moves_the_robot(bench):
-    from meta_agent_ros.ros.client import call_action
+    from meta_agent_ros.ros.client.session import call_action
 
     bench.server.script, heard = [move(20), DONE], []
     name, kind, fields = shown_ros2("action")

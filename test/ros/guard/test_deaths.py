@@ -17,8 +17,8 @@ from std_srvs.srv import Trigger
 from stop_rig import running_rig
 
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.ros.controller_queries import read_settings
-from meta_agent_ros.ros.robot import RosRobot
+from meta_agent_ros.ros.client.robot import RosRobot
+from meta_agent_ros.ros.introspection.controller_queries import read_settings
 from meta_agent_ros.ros.runtime import LATCHED
 
 

@@ -20,7 +20,7 @@ from meta_agent_ros import msg, srv
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.ros.robot import RosRobot
+from meta_agent_ros.ros.client.robot import RosRobot
 
 JOINTS = ["waist", "shoulder", "elbow"]
 CONTROLLER = "arm_controller/joint_trajectory"
@@ -184,8 +184,8 @@ def test_ctrl_c_on_the_guard_brakes_first_and_a_new_guard_takes_over(graph):
 
 def test_commander_is_told_when_its_guard_is_replaced_in_mid_motion(graph, monkeypatch):
     # As if the new guard had come up before the old one was missed.
-    monkeypatch.setattr("meta_agent_ros.ros.guard_link._GUARD_SILENCE", math.inf)
-    monkeypatch.setattr("meta_agent_ros.ros.robot._FEEDBACK_SILENCE", 3.0)
+    monkeypatch.setattr("meta_agent_ros.ros.client.guard_link._GUARD_SILENCE", math.inf)
+    monkeypatch.setattr("meta_agent_ros.ros.client.robot._FEEDBACK_SILENCE", 3.0)
 
     wait_for_rest(graph)
 

@@ -1,0 +1,1 @@
+"""The side that calls the guard and the agent."""
