@@ -17,13 +17,33 @@ _NAME = (
 )
 _NAMED = re.compile(rf"{_NAME}$", re.IGNORECASE)
 _SECRET_NAME = re.compile(rf"(?:{_NAME}|_key)$", re.IGNORECASE)
+_QUOTED = r"""["']([^\s"'$<{\[][^"'\n]{4,500}?[^\s"']) ?["']"""
+_OTHER_FIELDS = r"""(?:[\s,]+\w+ *= *(?:"[^"\n]{0,300}"|'[^'\n]{0,300}')){0,3}?[\s,]+"""
+
+
+def _random(least: int) -> str:
+    """Where a name or a word could stand too: letters and digits mixed, or a long run."""
+    looks_random = r"(?=[a-z0-9+/=-]{0,18}(?:[a-z]\d|\d[a-z])|[a-z]{18})"
+    return rf"{looks_random}([a-z0-9][a-z0-9+/=!@#%*-]{{{least - 1},500}})(?![\w(]|\.\w)"
+
+
 # Kingfisher knows the formats of vendors' keys. These rules cover what has no format, and is known
 # by its name or place. They are matched against lower-case text, and group 1 is the secret.
 _RULES = [
     re.compile(rule.encode(), re.MULTILINE)
     for rule in (
-        rf"""{_NAME} ?["']? *(?::|=|:=|["'] +value=) *["']"""
-        r"""([^\s"'$<{\[][^"'\n]{4,500}?[^\s"']) ?["']""",
+        rf"""{_NAME} ?["']? *(?::|=|:=) *{_QUOTED}""",
+        # Launch files give the name as one field, and the value as another.
+        rf"""{_NAME} ?["']{_OTHER_FIELDS}(?:default(?:_value)?|value) *= *{_QUOTED}""",
+        rf"""<\w+ +(?:default|value)= ?{_QUOTED}\s+name= ?["'][\w.-]{{0,100}}{_NAME} ?["']""",
+        rf"""name: *["']?[\w.-]{{0,100}}{_NAME}["']?,?\s+(?:description:.{{0,300}}\s+)?"""
+        r"""(?:default|value): *["']?([^\s"'$<{\[,}]{6,500})""",
+        # The next argument, as of a command or of SetEnvironmentVariable; and in a sentence.
+        rf"""{_NAME}(?: ?["'],\s*["']| is:? +["']?){_random(6)}""",
+        rf"""--[\w-]{{0,50}}{_NAME} +["']?{_random(6)}""",
+        # These names also stand for other things.
+        rf"""(?<![a-z])(?:pass|pwd) ?["']? *[:=] *["']?{_random(8)}""",
+        rf"""(?<![a-z])key ?["']? *[:=] *["']?{_random(20)}""",
         # Unquoted, it may be a variable in code, so it needs a digit or a line to itself.
         rf"""{_NAME} *(?::=|:|=) *(?=[^\s"'(]{{0,500}}\d)"""
         r"(?!(?:[\d.e+-]{1,7}|0x[\da-f]{1,8})(?![\w-]))"
@@ -37,7 +57,7 @@ _RULES = [
         r"private key(?: block)?-----\s+((?:(?:\d+\t)?[a-z0-9+/=]{4,} *\r?(?:\n|$))+)",
     )
 ]
-_CLUES = (b"pass", b"psk", b"secret", b"token", b"credential", b"auth", b"key", b"://")
+_CLUES = (b"pass", b"pwd", b"psk", b"secret", b"token", b"credential", b"auth", b"key", b"://")
 _VARIABLE = re.compile(rb"[A-Z]+(_[A-Z]+)+")  # says where a key is, and is none
 _ESCAPE = re.compile(rb'\\[\\nrt"]|\x00')
 _UNESCAPED = {b"\\n": b" \n", b"\\r": b"  ", b"\\t": b" \t", b'\\"': b' "', b"\0": b" "}

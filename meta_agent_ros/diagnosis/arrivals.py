@@ -11,7 +11,7 @@ from meta_agent_ros.diagnosis.window import CLOCK, HEAVY, SENSORS, Window, stret
 
 _LATE = 0.15  # seconds more than a topic's best
 _LATE_FOR = 1.0  # seconds; a busy machine makes shorter delays
-_ALWAYS_LATE = 0.3
+_ALWAYS_LATE = 0.1, 0.3  # between these, two of its periods: a scan is stamped as it begins
 _NEARLY = 0.9  # of a timeout, since the guard goes by stamps and has its own delay
 _CLOCK_JUMP = 1.0
 
@@ -62,7 +62,8 @@ def _lateness(window: Window, topic: str) -> Iterator[Finding]:
     best = known[topic] = min(float(np.nanquantile(ages, 0.02)), known.get(topic, np.inf))
     usual = max(best, 0.0)
     is_late = ages > min(usual + _LATE, _NEARLY * timeout)
-    if _ALWAYS_LATE < best < MAX_SKEW and window.topics[topic][0].type not in HEAVY:
+    allowed = np.clip(2 * np.ptp(stream.heard) / len(stream.heard), *_ALWAYS_LATE)
+    if allowed < best < MAX_SKEW and window.topics[topic][0].type not in HEAVY:
         is_late = ages > 0
     for first, last in stretches(is_late):
         since, until, worst = stream.heard[first], stream.heard[last], ages[first : last + 1].max()

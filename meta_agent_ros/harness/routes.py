@@ -46,7 +46,7 @@ ROUTES = (
     Route(
         "code",
         "Change the code or configuration, and test it",
-        r"\bfix|implement|refactor|compile|\bbuild|\badd\b|修复|编译|实现",
+        r"\bfix(e[sd]|ing)?\b|implement|refactor|compile|\bbuild|\badd\b|修复|编译|实现",
         ("edit_file", "write_file", "merge_agent", "edit", "write"),
         ("tests",),
     ),

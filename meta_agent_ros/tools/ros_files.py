@@ -103,6 +103,8 @@ def _launch_problems(root: Element) -> list[str]:
         problems += [f"{label}: {name}= is ROS 1's; write {_ROS_1[name]}=" for name in old]
         if not {"exec", "type"} & node.attrib.keys():
             problems.append(f"{label}: it needs exec=")
+    if root.find(".//rosparam") is not None:
+        problems.append('<rosparam> is ROS 1\'s; write <param from="FILE"/> in the node')
     values = " ".join(value for element in root.iter() for value in element.attrib.values())
     declared = {element.get("name") for tag in ("arg", "let") for element in root.iter(tag)}
     undeclared = sorted(set(_VARIABLE.findall(values)) - declared)

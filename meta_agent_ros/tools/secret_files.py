@@ -11,8 +11,10 @@ from pathlib import Path
 
 from meta_agent_ros.redaction import secret_spans
 
-MAX_SCANNED_BYTES = 2**20  # a larger file is data, whose text is only redacted in a tool's result
+MAX_SCANNED_BYTES = 2**24  # a larger file is data, whose text is only redacted in a tool's result
 MAX_HISTORY_BYTES = 2**26  # a longer history is hidden unread
+_MAX_BLOB_BYTES = 2**20  # of a history, which data would otherwise make too long
+_HEAD = 4096  # bytes that tell text from other files
 _GIT_TIMEOUT = 30.0
 
 _CREDENTIALS = re.compile(
@@ -49,7 +51,7 @@ def find_secrets(roots: Iterable[Path], hidden: tuple[Path, ...]) -> Secrets:
 
 
 def scannable(content: bytes) -> bool:
-    return len(content) <= MAX_SCANNED_BYTES and b"\0" not in content[:4096]
+    return len(content) <= MAX_SCANNED_BYTES and b"\0" not in content[:_HEAD]
 
 
 def _search(root: Path, skipped: set[str], hidden: tuple[Path, ...], found: Secrets) -> None:
@@ -87,8 +89,8 @@ def _holds_a_key(path: str) -> bool:
 
 @lru_cache(200_000)
 def _scan(path: str, changed: int, size: int) -> bool:
-    content = Path(path).read_bytes()
-    return scannable(content) and bool(secret_spans(content))
+    with Path(path).open("rb") as file:
+        return scannable(head := file.read(_HEAD)) and bool(secret_spans(head + file.read()))
 
 
 def _history_is_secret(git_dir: Path, hidden: tuple[Path, ...]) -> bool:
@@ -106,7 +108,7 @@ def _scan_history(git_dir: Path, names: frozenset[str], version: object) -> bool
     listed = map(
         bytes.split, _cat_file(git_dir, "--batch-all-objects", "--batch-check").splitlines()
     )
-    sizes = {oid: int(size) for oid, _, size in listed if int(size) <= MAX_SCANNED_BYTES}
+    sizes = {oid: int(size) for oid, _, size in listed if int(size) <= _MAX_BLOB_BYTES}
     if sum(sizes.values()) > MAX_HISTORY_BYTES:
         return True
     batch = _cat_file(git_dir, "--batch", given=b"".join(oid + b"\n" for oid in sizes))

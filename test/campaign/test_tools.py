@@ -18,6 +18,7 @@ def answer_to(folder, study, **parts):
 def test_a_sweep_in_words_becomes_a_campaign_with_a_report(tmp_path):
     told = json.loads(answer_to(tmp_path, SWEEP % "{kind: formula, outputs: {z: (x-5)^2 + y}}"))
     assert told["front"][0]["point"] == {"x": 5, "y": 0} and told["sensitivity"]["x"]["z"] > 0.9
+    assert told["all_points"] == Path(told["csv_path"]).read_text(encoding="utf-8-sig")
     assert "data:image/png" in Path(told["report_path"]).read_text()
 
 

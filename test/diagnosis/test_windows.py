@@ -122,6 +122,11 @@ def test_stale_state_is_traced_to_a_stall_a_queue_or_the_machine():
         assert named.kind == "late_messages" and place in named.cause
 
 
+def test_fast_topic_that_is_always_late_is_named():
+    assert "late_messages" in found([state(t, age=0.18) for t in every(0.01)], None)
+    assert not found([state(t, age=0.18) for t in every(0.1)], None)
+
+
 def test_cause_is_unknown_if_only_something_unrelated_or_long_past_is_seen():
     silent = [temperature(t, 45) for t in every(0.1, end=2)]
     early_gap = [each for each in STILL if not 0.5 < each.time - START < 1.5]

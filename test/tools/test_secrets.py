@@ -169,6 +169,31 @@ def test_no_tool_gives_a_secret_when_it_is_aimed_at_its_file(bench):
     assert {name: text for name, text in said.items() if found_in(text, KEYS)} == {}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<arg name="ntrip_password" description="x" default="{}"/>',
+        '<param value="{}" name="cloud.token"/>',
+        "Argument(\n  'token',\n  description='A (b)',\n  default_value='{}')",
+        "SetEnvironmentVariable('MAP_TOKEN', '{}')",
+        "param:\n- name: password\n  value: {}\n",
+        "upload --api-token {} --fast",
+        "mqtt:\n  pass: {}\n",
+        'login(key="{}")',
+        "The wifi password is {}.",
+    ],
+)
+def test_a_key_is_known_by_a_name_that_stands_near_it(text):
+    assert redact(text.format(made_up(3))) == text.format(MARK)
+    assert made_up(3) not in redact(json.dumps([text.format(made_up(3))]))
+
+
+@needs_sandbox
+def test_a_command_cannot_cut_a_key_out_of_a_long_log(bench):
+    bench.put("long.log", f"password={made_up(4)}\n" + "all is well\n" * 100_000)
+    assert MARK in bench.value("bash", command="head -1 long.log | cut -d= -f2")["output"]
+
+
 def test_a_token_in_the_remotes_address_leaves_git_usable(bench):
     key = made_up(1)
     bench.commit(a="text").create_remote("origin", f"https://{key}@git.invalid/robot.git")
@@ -195,6 +220,9 @@ def test_a_file_with_a_key_is_edited_round_it_and_the_key_cannot_be_guessed_or_l
         "token = base64.b64decode(raw)",
         "max_tokens: 32000000\nkey_variable: DEEPSEEK_API_KEY",
         'api_key: "${API_KEY}"',
+        "low_pass: 12.5\nfirst_pass: voxel_grid\nkey: shoulder_lift_joint_1_position",
+        "fields = ['password', 'username']  # the password is required",
+        '<arg name="password"/><arg name="camera" default="front_left"/>',
         "git@github.com:ros2/rclpy.git at 3f786850e387550fdab836ed7e6dc881de23001b",
         "ssh://git@host:2222/robot and http://host:8080/a@b",
     ],

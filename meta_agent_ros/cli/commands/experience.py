@@ -82,6 +82,8 @@ def search(
         hits = store.retrieve(Document("search", asked).validate(Query))
     if json:
         print_json({"records": [hit.to_dict() for hit in hits]})
+    elif not hits:
+        print("No record has any of these words.")
     else:
         rows = (
             (*_row(h.record), h.explanation + ("; other profile" if h.other_profile else ""))

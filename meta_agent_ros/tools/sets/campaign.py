@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from meta_agent_ros.campaign.study import Stage
     from meta_agent_ros.campaign.surroundings import Surroundings
 
+_MAX_TABLE_BYTES = 3000
 MAX_FRONT = 12  # points of it that the model is shown
 
 _BRIEFING = """\
@@ -158,6 +159,9 @@ def _told(context: ToolContext, state: "State") -> dict[str, Any]:
     summary = {name: value for name, value in state.summary().items() if name not in left_out}
     if front := summary.get("front"):
         summary["front"] = front[:: -(-len(front) // MAX_FRONT)]
+    # The table lies in the data folder, which no file tool can read.
+    if (table := Path(state.csv_path)).is_file() and table.stat().st_size <= _MAX_TABLE_BYTES:
+        summary["all_points"] = table.read_text(encoding="utf-8-sig")
     return summary
 
 

@@ -7,7 +7,7 @@ from meta_agent_ros.errors import InputError
 from meta_agent_ros.tools import ros_files
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.tool import tool
-from meta_agent_ros.tools.toolset import Mode, Toolset
+from meta_agent_ros.tools.toolset import Toolset
 
 _UNCHECKED = {"not_checked": "whether its packages and files exist"}
 
@@ -46,7 +46,4 @@ def _parameter_file(context: ToolContext, path: str, source: bytes) -> dict[str,
     return {"problems": problems} | ({"not_checked": unchecked} if unseen else {})
 
 
-TOOLSET = Toolset(
-    lambda context: [] if context.files.obstacle else [check_ros_file],
-    (Mode.ROBOTICS, Mode.CAMPAIGN),
-)
+TOOLSET = Toolset(lambda context: [] if context.files.obstacle else [check_ros_file])

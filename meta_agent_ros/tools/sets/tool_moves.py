@@ -30,7 +30,7 @@ def move_tool(
     """Move the tool (hand, end effector) in a straight line, to a pose or by an offset.
 
     In the root link's frame, z up. 5 cm up: xyz ["0 m", "0 m", "5 cm"], relative true.
-    Without rpy it keeps its orientation.
+    Without rpy it keeps its orientation, if the arm has six joints or more.
     """
     turn = quaternion_of([read("rpy", angle, "rad") for angle in rpy]) if rpy else []
     return _move(context, ToolGoal(_metres("xyz", xyz), turn, relative, link), speed)

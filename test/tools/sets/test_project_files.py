@@ -46,6 +46,7 @@ def problems(bench):
         ("a.launch.py", "def generate_launch_description():\n  Node(package='a')", "line 2: Node"),
         ("a.launch.py", "def generate(): ...", "no generate_launch_description"),
         ("a.launch", '<launch><node pkg="a" type="b"/></launch>', "write exec="),
+        ("a.launch", '<launch><rosparam file="a.yaml"/></launch>', "write <param from"),
         ("a.yaml", "launch:\n- group:\n  - node: {pkg: a, type: b}", "write exec="),
         ("a.yaml", "launch:\n- node: {exec: a, param: [{value: $(var b)}]}", "$(var b) has no"),
         ("a.xml", '<launch><node pkg="a" exec="$(var b)"/></launch>', "$(var b) has no <arg>"),
