@@ -113,14 +113,18 @@ public:
 
   // How far to move the hold, so that a hand can take a resting joint away and leave it there.
   // The error that it came to rest with carries its load, and is kept.
-  double give_way(std::size_t i, double error, bool may, const JointLimits & joint, double period)
+  // All must rest first: while another swings, that error is no load, and would drive it on.
+  double give_way(std::size_t i, double error, bool may, const Limits & limits, double period)
   {
     if (!may || rested_[i] < REST_TIME) {
-      const bool rests = may && std::abs(mean_velocity_[i]) < CRAWL * joint.velocity;
+      bool rests = may;
+      for (std::size_t j = 0; j < limits.count; ++j) {
+        rests = rests && std::abs(mean_velocity_[j]) < CRAWL * limits.joints[j].velocity;
+      }
       rested_[i] = rests ? rested_[i] + period : 0;
       sag_[i] = error;
     }
-    const double slack = MARGIN * joint.tolerance;
+    const double slack = MARGIN * limits.joints[i].tolerance;
     return std::clamp(error, sag_[i] - slack, sag_[i] + slack) - error;
   }
 

@@ -273,7 +273,8 @@ private:
     for (std::size_t i = 0; i < limits_.count; ++i) {
       const JointLimits & joint = limits_.joints[i];
       double & held = reference.position[i];
-      const double way = efforts_.give_way(i, held - seen.position[i], report_.stopped, joint, period);
+      const double error = held - seen.position[i];
+      const double way = efforts_.give_way(i, error, report_.stopped, limits_, period);
       held = std::clamp(held + way, std::min(joint.low, held), std::max(joint.high, held));
       acceleration[i] = follows ? 0 : (reference.velocity[i] - before.velocity[i]) / period;
     }

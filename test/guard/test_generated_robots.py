@@ -36,6 +36,7 @@ def test_feasible_commands_pass(results):
         pytest.param(1816, id="wild positions are braked and taken up again beside an obstacle"),
         pytest.param(1283, id="seven coupled efforts are stopped while they speed up"),
         pytest.param(1118, id="the weight would topple the soft hold of five efforts"),
+        pytest.param(11538, id="a joint that swings after a stop is taken for a hand on another"),
     ],
 )
 def test_hard_case_does_no_harm(seed, tmp_path):

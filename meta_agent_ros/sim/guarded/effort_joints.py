@@ -49,7 +49,7 @@ class EffortJoints:
 
     def give_way(self, error: Array, may: bool, limits: Limits, period: float) -> Array:
         settles = (self._rested < _REST_TIME) | (not may)
-        rests = may & (np.abs(self._mean_velocity) < CRAWL * limits.velocity)
+        rests = may & (np.abs(self._mean_velocity) < CRAWL * limits.velocity).all()
         self._rested = np.where(settles, (self._rested + period) * rests, self._rested)
         self._sag, slack = np.where(settles, error, self._sag), _MARGIN * limits.tolerance
         return np.asarray(np.clip(error, self._sag - slack, self._sag + slack) - error)

@@ -67,10 +67,12 @@ def test_old_evidence_and_a_reworded_or_reset_approval_do_not_count(bench, cli):
 
 def test_shipped_workflow_lets_only_a_simulated_robot_move_at_first(bench, cli):
     class Hardware:
-        """The same robot, with no sign that it is simulated."""
+        """The same robot, which does not say that it is simulated."""
+
+        is_simulated = False
 
         def __getattr__(self, name):
-            return getattr(robot, "missing" if name == "simulator" else name)
+            return getattr(robot, name)
 
     assert [cli("workflow", "init", "--workspace", bench.workspace)[0] for _ in "ab"] == [0, 2]
     robot, move = SimulatedRobot.load("bench_arm"), {"targets": {"waist": "2 deg"}}
