@@ -105,7 +105,7 @@ def ros():
 @pytest.fixture(scope="module")
 def arm_graph(ros, tmp_path_factory):
     """bench_arm with its guard and the agent, shared by a module's tests."""
-    from ros_graph import running_graph
+    from support.ros_graph import running_graph
 
     with running_graph(tmp_path_factory.mktemp("graph")) as graph:
         yield graph

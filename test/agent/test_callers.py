@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from scripted_model import ScriptedModel, call, finish, make_agent
 
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.errors import InputError
@@ -12,6 +11,8 @@ from meta_agent_ros.harness.packet import prepare_packet
 from meta_agent_ros.harness.policy import Policy
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.tools.tool import tool
+
+from support.scripted_model import ScriptedModel, call, finish, make_agent
 
 
 def names(request):

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import pytest
-from scripted_model import ScriptedModel, call, finish, make_agent
 
 from meta_agent_ros.agent.ceiling import Ceiling, NotAllowedError
 from meta_agent_ros.agent.config import AgentConfig
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.tools.tool import tool
+
+from support.scripted_model import ScriptedModel, call, finish, make_agent
 
 SETTINGS = {"max_cost": 1, "disabled_tools": ["bash"], "approval_tools": ["sleep"]}
 

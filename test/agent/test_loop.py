@@ -4,8 +4,6 @@ import threading
 from dataclasses import replace
 
 import pytest
-from scripted_model import ScriptedModel, call, finish, make_agent
-from vendor_server import no_real_vendor  # noqa: F401
 
 from meta_agent_ros.agent.prompts import Prompts
 from meta_agent_ros.agent.request import TaskRequest
@@ -18,6 +16,9 @@ from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.tool import tool
 from meta_agent_ros.tools.toolset import Mode, Toolset
+
+from support.scripted_model import ScriptedModel, call, finish, make_agent
+from support.vendor_server import no_real_vendor  # noqa: F401
 
 
 @tool(risk="low")

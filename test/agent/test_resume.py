@@ -8,12 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from scripted_model import ScriptedModel, call, finish, make_agent, plan, review, step
 
 from meta_agent_ros.agent.journal import Journal
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.llm.model import ModelError
 from meta_agent_ros.tools.tool import tool
+
+from support.scripted_model import ScriptedModel, call, finish, make_agent, plan, review, step
 
 STEPS = plan(step("a", "stamp"), step("b", "stamp", after=["a"]), step("c", "stamp"))
 

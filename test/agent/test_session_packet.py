@@ -2,12 +2,13 @@ import json
 from datetime import datetime
 
 import pytest
-from scripted_model import ScriptedModel, call, finish, make_agent
 
 from meta_agent_ros.agent.journal import Journal
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.sim.robot import SimulatedRobot
+
+from support.scripted_model import ScriptedModel, call, finish, make_agent
 
 
 def opening(tmp_path, prompt):

@@ -1,9 +1,10 @@
 import pytest
-from scripted_model import ScriptedModel, call, finish, make_agent, plan, review, step
 
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.llm.model import ModelError
 from meta_agent_ros.tools.tool import tool
+
+from support.scripted_model import ScriptedModel, call, finish, make_agent, plan, review, step
 
 TOOLS = [
     tool(risk="low", name="act")(lambda: "acted"),

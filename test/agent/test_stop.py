@@ -1,9 +1,10 @@
 import pytest
-from scripted_model import ScriptedModel, call, make_agent
 
 from meta_agent_ros.errors import StoreError
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.tools.tool import tool
+
+from support.scripted_model import ScriptedModel, call, make_agent
 
 
 @pytest.mark.parametrize("before", [[], ["get_state"], ["fill_disk"]])

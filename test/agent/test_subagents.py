@@ -4,14 +4,15 @@ import json
 import threading
 
 import pytest
-from scripted_model import ScriptedModel, call, finish
-from tool_bench import Bench, needs_sandbox
 
 from meta_agent_ros.agent.journal import Journal
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.jobs.store import Jobs
 from meta_agent_ros.sim.robot import SimulatedRobot
+
+from support.scripted_model import ScriptedModel, call, finish
+from support.tool_bench import Bench, needs_sandbox
 
 
 class Team:

@@ -4,11 +4,12 @@ import runpy
 from pathlib import Path
 
 import pytest
-from scripted_model import ScriptedModel, call, finish, make_agent
 
 from meta_agent_ros.sim.robot import SimulatedRobot
 
-TASK_SET = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "agent_task_set.py"))
+from support.scripted_model import ScriptedModel, call, finish, make_agent
+
+TASK_SET = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/agent/task_set.py"))
 
 
 def passes(folder, task, turns):

@@ -6,7 +6,6 @@ import yaml
 from matplotlib import rc_context
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
-from scripted_model import ScriptedModel, call
 
 from meta_agent_ros.agent.config import AgentConfig
 from meta_agent_ros.campaign.paper.claims import Claim
@@ -14,6 +13,8 @@ from meta_agent_ros.campaign.paper.text import read_pages
 from meta_agent_ros.campaign.plugins import find_study
 from meta_agent_ros.campaign.study import Result
 from meta_agent_ros.errors import InputError
+
+from support.scripted_model import ScriptedModel, call
 
 LOOP = {"num": [1], "den": [1, 0], "delay": 1, "kp": 0.5, "ki": 0.0625}
 MARGIN = {"statement": "Gain margin", "value": 2.96, "unit": "", "tolerance": 0.01, "page": 2}

@@ -2,7 +2,12 @@ import random
 
 import psutil
 import pytest
-from campaign_runs import (
+
+from meta_agent_ros.campaign.records import Records
+from meta_agent_ros.campaign.runner import cancel
+from meta_agent_ros.store.database import Database
+
+from support.campaign_runs import (
     calls,
     finish,
     recorded,
@@ -12,10 +17,6 @@ from campaign_runs import (
     wait_for,
     write_study,
 )
-
-from meta_agent_ros.campaign.records import Records
-from meta_agent_ros.campaign.runner import cancel
-from meta_agent_ros.store.database import Database
 
 STAGES = [{"design": "sobol", "points": 32}, {"design": "adaptive", "points": 8}]
 

@@ -2,9 +2,10 @@ import json
 from pathlib import Path
 
 import pytest
-from scripted_model import ScriptedModel, call, finish, make_agent
 
 from meta_agent_ros.sim.robot import SimulatedRobot
+
+from support.scripted_model import ScriptedModel, call, finish, make_agent
 
 SWEEP = "{name: s, factors: {x: [0, 10], y: [0, 5]}, objectives: {z: min}, evaluator: %s}"
 

@@ -7,9 +7,10 @@ import subprocess
 import sys
 
 import pytest
-from vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
 
 from meta_agent_ros.cli.main import main
+
+from support.vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
 
 MOVE = Turn(calls=[("move_joints", '{"targets": {"waist": "10 deg"}}')])
 

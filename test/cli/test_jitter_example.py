@@ -11,9 +11,10 @@ import sys
 from collections import Counter
 
 import pytest
-from manual_pages import ROOT, blocks
-from tool_bench import Bench, needs_sandbox
-from vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
+
+from support.manual_pages import ROOT, blocks
+from support.tool_bench import Bench, needs_sandbox
+from support.vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
 
 PAGE = ROOT / "docs/provenance.md"
 FOLLOWER = """

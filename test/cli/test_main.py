@@ -5,10 +5,11 @@ import sys
 
 import pytest
 import typer
-from manual_pages import ROOT
 
 from meta_agent_ros.cli.arguments import command_first
 from meta_agent_ros.cli.main import build_app
+
+from support.manual_pages import ROOT
 
 
 def test_version(cli):

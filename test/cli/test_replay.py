@@ -7,11 +7,12 @@ import pytest
 import yaml
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
-from shaped_arm import LINKS, READY, shaped
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.lerobot_mapping import MappingOptions, map_joints
 from meta_agent_ros.hardware.profile import HardwareProfile
+
+from support.shaped_arm import LINKS, READY, shaped
 
 FOLDED = np.array([0, 0.9, 2.6, 0, 0.9, 0])
 SPANS = np.array([3901, 3803, 3907, 3709, 3833, 3947])  # encoder steps

@@ -2,13 +2,14 @@ import json
 from pathlib import Path
 
 import pytest
-from tuning_data import record, save, save_bag
 
 from meta_agent_ros.cli.main import main
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.design.loop import Law, Loop
 from meta_agent_ros.tuning.identify.plant import Plant
+
+from support.tuning_data import record, save, save_bag
 
 ROWS = record((2,), (0.5, 1.5, 1), 0.3)
 

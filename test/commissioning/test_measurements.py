@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 import yaml
-from control_arm import GOOD, HOME, JOINTS, described, simulated
 
 from meta_agent_ros.commissioning.baseline import check_baseline, record_baseline
 from meta_agent_ros.commissioning.limits import measure_limits
@@ -16,6 +15,8 @@ from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.sim.settings import load_sim_settings
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tuning.run import TuneRequest, tune
+
+from support.control_arm import GOOD, HOME, JOINTS, described, simulated
 
 
 @pytest.mark.parametrize("mass", [0.0, 1.2])

@@ -8,11 +8,6 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-import control_arm
-from both_robots import needs_bench, waist
-from control_arm import HOME, JOINTS, described, guarded
-from guard_stand_in import GuardStandIn
-from ros_graph import eventually
 from std_msgs.msg import Bool, Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
@@ -21,6 +16,12 @@ from meta_agent_ros.hardware.control.guarded import GuardedStep, Limited, Mode
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.ros.bench.plugin import require_controller, require_plugin
 from meta_agent_ros.ros.convert import trajectory_message
+
+from support import control_arm
+from support.both_robots import needs_bench, waist
+from support.control_arm import HOME, JOINTS, described, guarded
+from support.guard_stand_in import GuardStandIn
+from support.ros_graph import eventually
 
 TOO_MUCH = {"position": [2.6, -3, 3], "velocity": [5, -5, 5], "effort": [90, -90, 90]}
 

@@ -7,12 +7,12 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from both_robots import PATIENT, needs_bench
-from control_arm import guarded, running
-from stream_fault_rig import FAULTS, KINDS, running_rig
-
 from meta_agent_ros.hardware.control.guarded import PLUGIN
 from meta_agent_ros.ros.bench.plugin import require_controller, require_plugin
+
+from support.both_robots import PATIENT, needs_bench
+from support.control_arm import guarded, running
+from support.stream_fault_rig import FAULTS, KINDS, running_rig
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,12 @@
 import json
 
 import yaml
-from control_arm import JOINTS, described, guarded, with_pid_controller
 
 from meta_agent_ros.hardware.control.guarded import PLUGIN
 from meta_agent_ros.hardware.importing.controller_files import draft_controllers
 from meta_agent_ros.hardware.importing.parameter_files import find_controllers, load_parameters
+
+from support.control_arm import JOINTS, described, guarded, with_pid_controller
 
 FORWARD = {
     "controller_manager": {

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from adapting import arrivals, lag_of, wave
-from control_arm import HOME, JOINTS, guarded, simulated
 
 from meta_agent_ros.guard.handover import ACTIVE, is_active, memory_of
 from meta_agent_ros.hardware.control.guarded import PLUGIN, Mode
 from meta_agent_ros.sim import simulator
 from meta_agent_ros.sim.arm import Arm
+
+from support.adapting import arrivals, lag_of, wave
+from support.control_arm import HOME, JOINTS, guarded, simulated
 
 KINDS = "position", "velocity", "effort"
 

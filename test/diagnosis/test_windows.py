@@ -2,7 +2,13 @@
 
 import numpy as np
 import pytest
-from recorded import (
+
+from meta_agent_ros.diagnosis.alarms import DIAGNOSTICS, Alarms
+from meta_agent_ros.diagnosis.causes import first_cause
+from meta_agent_ros.diagnosis.rules import Examination
+from meta_agent_ros.guard.checks.body import Body
+
+from support.recorded import (
     HOME,
     JOINTS,
     PROFILE,
@@ -21,11 +27,6 @@ from recorded import (
     temperature,
     window,
 )
-
-from meta_agent_ros.diagnosis.alarms import DIAGNOSTICS, Alarms
-from meta_agent_ros.diagnosis.causes import first_cause
-from meta_agent_ros.diagnosis.rules import Examination
-from meta_agent_ros.guard.checks.body import Body
 
 STILL = [state(t) for t in every(0.01)]
 TOO_HOT = "elbow_motor: sensor 71 degC exceeds 70 degC"

@@ -1,13 +1,14 @@
 import math
 
 import pytest
-from experience_data import NOW, random_queries, random_records
 
 from meta_agent_ros.experience.query import Query, Weights
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.experience.words import terms
 from meta_agent_ros.store.database import Database
+
+from support.experience_data import NOW, random_queries, random_records
 
 
 @pytest.fixture

@@ -2,13 +2,14 @@ import resource
 import signal
 
 import pytest
-from killed_writers import acknowledged_and_lost
 
 from meta_agent_ros.errors import StoreError
 from meta_agent_ros.experience.query import Query
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.store.database import Database
+
+from support.killed_writers import acknowledged_and_lost
 
 
 def test_killed_writers_lose_nothing_that_was_acknowledged(tmp_path):

@@ -2,9 +2,18 @@ import math
 
 import numpy as np
 import pytest
-from adapting import adapting_arm, adapting_robot, arrivals, beyond_the_limits, lag_of, play, wave
-from control_arm import HOME, simulated
-from guard_bench import Bench, profile_with, quantities
+
+from support.adapting import (
+    adapting_arm,
+    adapting_robot,
+    arrivals,
+    beyond_the_limits,
+    lag_of,
+    play,
+    wave,
+)
+from support.control_arm import HOME, simulated
+from support.guard_bench import Bench, profile_with, quantities
 
 HOLD = {name: {"kp": 10, "kd": 1} for name in "ab"}
 

@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
-from adapting import adapting_robot, arrivals, beyond_the_limits, lag_of, play, wave
-from control_arm import HOME, JOINTS, described, simulated
-from guard_bench import START, Bench, profile_with, quantities
-from trajectory_oracle import peaks
 
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.validation.hooks import Hook, HookChain
 from meta_agent_ros.validation.verdict import Finding
+
+from support.adapting import adapting_robot, arrivals, beyond_the_limits, lag_of, play, wave
+from support.control_arm import HOME, JOINTS, described, simulated
+from support.guard_bench import START, Bench, profile_with, quantities
+from support.trajectory_oracle import peaks
 
 REST = np.zeros((3, 2))
 

@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from guard_bench import quantities
 from pydantic import ValidationError
 
 from meta_agent_ros.guard import inputs
@@ -13,6 +12,8 @@ from meta_agent_ros.hardware.motion.command_files import Stamp, Twist
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.sim.settings import SimSettings
+
+from support.guard_bench import quantities
 
 LIMITS = {
     "max_linear_velocity": 1,

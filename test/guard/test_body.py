@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from guard_bench import quantities
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
 from meta_agent_ros.sim.robot import SimulatedRobot
+
+from support.guard_bench import quantities
 
 # With every joint at zero the arm points along x, with its tool at (0.65, 0, 0.7).
 

@@ -3,19 +3,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from guard_bench import quantities
 from matplotlib.image import imread
-from shaped_arm import (
-    LIMITS,
-    LINKS,
-    READY,
-    joint,
-    link,
-    shaped,
-    shaped_robot,
-    tool_pose,
-    true_positions,
-)
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.checks.collision import Collision
@@ -29,6 +17,19 @@ from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.sim.settings import SimSettings
+
+from support.guard_bench import quantities
+from support.shaped_arm import (
+    LIMITS,
+    LINKS,
+    READY,
+    joint,
+    link,
+    shaped,
+    shaped_robot,
+    tool_pose,
+    true_positions,
+)
 
 INTO_THE_BASE = {"lift": 0.9, "elbow": 2.6, "bend": 0.9}
 POST = {"post": {"radius": 0.002, "length": 1.0, "at": [0, 0.08, 0.5]}}

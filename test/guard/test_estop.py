@@ -1,10 +1,11 @@
 """The e-stop fails closed, and a latch outlives its process."""
 
 import pytest
-from guard_bench import Bench, move, profile_with
 
 from meta_agent_ros.guard.state.estop import GRACE
 from meta_agent_ros.guard.stop.latch_file import LatchFile
+
+from support.guard_bench import Bench, move, profile_with
 
 
 def bench_with(**safety):

@@ -3,8 +3,9 @@
 import itertools
 
 import pytest
-from control_arm import described, guarded, simulated
-from imported_robots import truth
+
+from support.control_arm import described, guarded, simulated
+from support.imported_robots import truth
 
 FAULTS = {
     "zeros": (lambda number, now, _: [0.0] * 3 if not number else now, "false state of zeros"),

@@ -4,12 +4,13 @@ from dataclasses import astuple
 
 import numpy as np
 import pytest
-from guard_bench import OLD_GAINS, Bench, move
 
 from meta_agent_ros.guard.gains.ramp import ramp
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.sim.robot import SimulatedRobot
+
+from support.guard_bench import OLD_GAINS, Bench, move
 
 SLUGGISH, STIFF, HIGHER = Gains(6, 3, 1.2), Gains(500, 5000, 12), Gains(100, 50, 5)
 

@@ -5,14 +5,15 @@ import re
 
 import numpy as np
 import pytest
-from guard_bench import Bench, move
-from manual_pages import ROOT
 
 from meta_agent_ros.guard.gate import Gate
 from meta_agent_ros.guard.outputs import WayToRest
 from meta_agent_ros.guard.stop.machine import TRANSITIONS, Event
 from meta_agent_ros.guard.trajectory.start import OutgoingTrajectory
 from meta_agent_ros.hardware.motion.curve import Curve
+
+from support.guard_bench import Bench, move
+from support.manual_pages import ROOT
 
 
 def gate_of(bench):

@@ -1,9 +1,10 @@
-"""Strangers' robots, imported with defaults. benchmarks/guard_generated.py runs many more."""
+"""Strangers' robots, imported with defaults. benchmarks.guard.generated_robots runs many more."""
 
 import re
 
 import pytest
-from generated_runs import BLIND, EFFORTS, PLAIN, SHARED, Run
+
+from support.generated_runs import BLIND, EFFORTS, PLAIN, SHARED, Run
 
 pytestmark = pytest.mark.timeout(900)  # the fixture makes all of the runs
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from imported_robots import imported_robot, joint, truth
 
 from meta_agent_ros.guard.checks.derived import derivations
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
+
+from support.imported_robots import imported_robot, joint, truth
 
 ARM = {"arm": ("trajectory", ["j"])}
 POST = [("post", [0.1, 0.1, 1], [0, 1, 0])]  # which the link meets at about 1.5 rad

@@ -2,15 +2,16 @@
 
 import numpy as np
 import pytest
-from control_arm import JOINTS, described, simulated
-from guard_bench import Bench, profile_with
-from stop_machine import command_for, smooth_way, with_streams
 
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.stop.machine import PortState
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.sim.robot import SimulatedRobot
+
+from support.control_arm import JOINTS, described, simulated
+from support.guard_bench import Bench, profile_with
+from support.stop_machine import command_for, smooth_way, with_streams
 
 KINDS = "arm", "position", "velocity", "effort"
 GOAL = np.array([1.8, -0.5, 1.0])

@@ -3,12 +3,13 @@
 import math
 
 import pytest
-from shaped_arm import LINKS, shaped
 
 from meta_agent_ros.guard.checks.body import Body
 from meta_agent_ros.guard.margins import least_clearance, margins
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.joint import Joint
+
+from support.shaped_arm import LINKS, shaped
 
 
 def test_margin_is_to_the_nearer_end_negative_past_a_limit_and_unknown_without_one():

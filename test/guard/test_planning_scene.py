@@ -5,14 +5,26 @@ from math import nan
 import numpy as np
 import pytest
 import trimesh
-from planning_scenes import BOX, CONE, CYLINDER, SPHERE, held, mesh, plane, primitive, scene, thing
-from shaped_arm import READY, shaped_robot, tool_pose, true_positions
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.checks.space.room import RoomBuilder
 from meta_agent_ros.hardware.geometry.hulls import Hull
 from meta_agent_ros.hardware.geometry.planning_scene import PlanningScene
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
+
+from support.planning_scenes import (
+    BOX,
+    CONE,
+    CYLINDER,
+    SPHERE,
+    held,
+    mesh,
+    plane,
+    primitive,
+    scene,
+    thing,
+)
+from support.shaped_arm import READY, shaped_robot, tool_pose, true_positions
 
 WALL = thing("wall", primitive(BOX, 2, 0.01, 2), (0, 0.305, 1))
 CUBE = trimesh.creation.box((0.2, 0.2, 0.2))

@@ -4,7 +4,6 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from shaped_arm import LINKS, READY, shaped, shaped_robot, tool_pose, true_positions
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.core import Guard
@@ -14,6 +13,8 @@ from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.sim.settings import SimSettings
+
+from support.shaped_arm import LINKS, READY, shaped, shaped_robot, tool_pose, true_positions
 
 RATE = 25
 WALL = {"keep_out": {"wall": {"size": [2, 0.01, 2], "at": [0, 0.305, 1]}}}

@@ -5,9 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from adapting import adapting_arm, arrivals, servo_point, wave
-from control_arm import HOME, JOINTS, described, each_joint, simulated, with_continuous_waist
-from guard_bench import Bench, move, profile_with
 
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.guard.handover import memory_of, take_over
@@ -16,6 +13,17 @@ from meta_agent_ros.guard.stop.brakes import slow_along
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.motion.outcome import Ending
 from meta_agent_ros.hardware.motion.trajectory import Trajectory, Waypoint
+
+from support.adapting import adapting_arm, arrivals, servo_point, wave
+from support.control_arm import (
+    HOME,
+    JOINTS,
+    described,
+    each_joint,
+    simulated,
+    with_continuous_waist,
+)
+from support.guard_bench import Bench, move, profile_with
 
 STILL = [0.0] * 3
 FROM_DESIRED = {"interpolate_from_desired_state": True}

@@ -4,12 +4,13 @@ import math
 from types import SimpleNamespace as Fields
 
 import pytest
-from control_arm import described, simulated, with_gripper
-from guard_bench import START, Bench
 
 from meta_agent_ros.guard.standard_goals import ResultCode, follow, result_code
 from meta_agent_ros.hardware.motion.command_files import JointTrajectory, Stamp
 from meta_agent_ros.hardware.motion.grip import GripGoal
+
+from support.control_arm import described, simulated, with_gripper
+from support.guard_bench import START, Bench
 
 
 def send(bench, to=0.5, joints=("a", "b"), stamp=0, path=(), goal=(), goal_time=0):

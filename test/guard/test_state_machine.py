@@ -1,7 +1,8 @@
 """Whatever came before, a stop ends at rest with the good gains, and no limit is exceeded."""
 
 import pytest
-from stop_machine import Machine
+
+from support.stop_machine import Machine
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
-from guard_bench import START, Bench, move, profile_with
 
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
 from meta_agent_ros.sim.robot import SimulatedRobot
+
+from support.guard_bench import START, Bench, move, profile_with
 
 # With every joint at zero the tool is 0.65 m from the waist's axis, and meets this at 1.03 rad.
 WALL = {"min": [0, 0.65 * np.sin(1.03), 0], "max": [1, 1, 1]}

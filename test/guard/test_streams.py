@@ -2,13 +2,14 @@ import math
 
 import numpy as np
 import pytest
-from guard_bench import Bench, profile_with, quantities
 
 from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
 from meta_agent_ros.hardware.profile.space import Scanner
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.sim.settings import SimSettings, load_sim_settings
+
+from support.guard_bench import Bench, profile_with, quantities
 
 HOLD = {"hold": {joint: {"kp": 40, "kd": 3} for joint in "ab"}}
 

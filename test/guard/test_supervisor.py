@@ -2,7 +2,6 @@ import math
 
 import numpy as np
 import pytest
-from guard_bench import OLD_GAINS, START, Bench, move, profile_with, quantities
 
 from meta_agent_ros.guard.core import Guard
 from meta_agent_ros.hardware.motion.curve import Curve
@@ -10,6 +9,8 @@ from meta_agent_ros.hardware.motion.readings import SensorReading
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.validation.hooks import Hook, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding, Severity
+
+from support.guard_bench import OLD_GAINS, START, Bench, move, profile_with, quantities
 
 NEW_GAINS = Gains(50.0, 5.0, 1.0)
 SENSORS = {

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import yaml
 from scipy.spatial.transform import Rotation
-from shaped_arm import READY, shaped, shaped_robot, tool_pose, true_positions
 
 from meta_agent_ros.hardware.motion.tool_goal import ToolGoal, quaternion_of
 from meta_agent_ros.sim.robot import SimulatedRobot
+
+from support.shaped_arm import READY, shaped, shaped_robot, tool_pose, true_positions
 
 START = tool_pose(READY)
 

@@ -2,8 +2,6 @@ import math
 
 import numpy as np
 import pytest
-from guard_bench import JOINT, START, Bench, move, profile_with, quantities
-from trajectory_oracle import INSIDE, UNSAFE, judge_case
 
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
@@ -11,6 +9,9 @@ from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import MAX_POINTS, Trajectory, Waypoint
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.validation.verdict import RejectionError
+
+from support.guard_bench import JOINT, START, Bench, move, profile_with, quantities
+from support.trajectory_oracle import INSIDE, UNSAFE, judge_case
 
 
 def judge(points, start=None, **limits):

@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 import pytest
-from control_arm import HOME, JOINTS, described, simulated, with_continuous_waist
-from stop_machine import with_streams
 
 from meta_agent_ros.guard.checks.scan import Scan
 from meta_agent_ros.hardware.motion.states import JointStates
@@ -13,6 +11,9 @@ from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
 from meta_agent_ros.hardware.profile.space import Scanner
 from meta_agent_ros.sim.robot import SimulatedRobot
+
+from support.control_arm import HOME, JOINTS, described, simulated, with_continuous_waist
+from support.stop_machine import with_streams
 
 DEGREES = np.arange(360) - 180
 

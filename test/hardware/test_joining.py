@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from shaped_arm import LINKS, READY, arm_urdf
 
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.sim.settings import SimSettings
+
+from support.shaped_arm import LINKS, READY, arm_urdf
 
 FACING = "--place", "0,0,0", "--place", "80cm,0,0,0,0,180deg"
 SPACES = "--namespace", "left", "--namespace", "/right"

@@ -5,8 +5,15 @@ import os
 from functools import partial
 
 import pytest
-from manual_pages import ROOT, commands
-from recorded import (
+from rosbags.rosbag2 import StoragePlugin, Writer
+
+from meta_agent_ros.incidents.explanation import explain_file
+from meta_agent_ros.incidents.saving import save
+from meta_agent_ros.recordings.bag import read_messages
+from meta_agent_ros.recordings.ring import Ring
+
+from support.manual_pages import ROOT, commands
+from support.recorded import (
     START,
     STORE,
     capture,
@@ -18,13 +25,7 @@ from recorded import (
     state,
     temperature,
 )
-from rosbags.rosbag2 import StoragePlugin, Writer
-from tool_bench import Bench
-
-from meta_agent_ros.incidents.explanation import explain_file
-from meta_agent_ros.incidents.saving import save
-from meta_agent_ros.recordings.bag import read_messages
-from meta_agent_ros.recordings.ring import Ring
+from support.tool_bench import Bench
 
 TOO_HOT = "elbow_motor: sensor 71 degC exceeds 70 degC"
 ZSTD = b"\x28\xb5\x2f\xfd"  # with which a compressed chunk begins

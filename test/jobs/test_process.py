@@ -6,12 +6,13 @@ import uuid
 
 import psutil
 import pytest
-from tool_bench import needs_sandbox
 
 from meta_agent_ros.jobs.process import KEPT_BYTES, Command, run
 from meta_agent_ros.jobs.sandbox import Sandbox
 from meta_agent_ros.jobs.store import Jobs
 from meta_agent_ros.store.database import Database
+
+from support.tool_bench import needs_sandbox
 
 
 @pytest.fixture(params=["plain", pytest.param("sandboxed", marks=needs_sandbox)])

@@ -4,7 +4,6 @@ pytest.importorskip("launch_pytest", reason="launch_pytest comes with a ROS inst
 
 import launch_pytest
 from launch.actions import IncludeLaunchDescription
-from ros_graph import PATIENCE, eventually
 
 from launch import LaunchDescription
 from meta_agent_ros import srv
@@ -12,6 +11,8 @@ from meta_agent_ros.ros.client.guard_link import GuardLink
 from meta_agent_ros.ros.client.robot import RosRobot
 from meta_agent_ros.ros.client.session import call_service, ros_session
 from meta_agent_ros.share import share_dir
+
+from support.ros_graph import PATIENCE, eventually
 
 
 @launch_pytest.fixture

@@ -4,12 +4,13 @@ import json
 import re
 
 import pytest
-from scripted_model import make_agent
-from vendor_server import KEY, VENDORS, Turn, VendorServer, no_real_vendor  # noqa: F401
 
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.agent.runtime import default_toolsets
 from meta_agent_ros.tools.tool import tool
+
+from support.scripted_model import make_agent
+from support.vendor_server import KEY, VENDORS, Turn, VendorServer, no_real_vendor  # noqa: F401
 
 every_vendor = pytest.mark.parametrize("vendor", VENDORS)
 PUSH = Turn(calls=[("push", '{"force": 1234}')])

@@ -8,13 +8,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from PIL import Image
-from scripted_model import make_agent
-from vendor_server import VENDORS, Turn, VendorServer, no_real_vendor  # noqa: F401
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.images import camera_image
 from meta_agent_ros.tools.tool import tool
+
+from support.scripted_model import make_agent
+from support.vendor_server import VENDORS, Turn, VendorServer, no_real_vendor  # noqa: F401
 
 LOOK, DONE = Turn(calls=[("look", "{}")]), Turn("Seen")
 

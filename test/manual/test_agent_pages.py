@@ -10,10 +10,6 @@ import signal
 from pathlib import Path
 
 import pytest
-from manual_pages import ROOT, blocks, commands
-from scripted_model import ScriptedModel, call, finish
-from tool_bench import Bench, needs_sandbox
-from vendor_server import KEY, Turn, VendorServer, no_real_vendor  # noqa: F401
 
 from meta_agent_ros import SimulatedRobot
 from meta_agent_ros.agent.config import load_config
@@ -21,6 +17,11 @@ from meta_agent_ros.cli import task_runner
 from meta_agent_ros.jobs.schedule import Schedule
 from meta_agent_ros.jobs.store import Jobs
 from meta_agent_ros.tools.cancellation import start
+
+from support.manual_pages import ROOT, blocks, commands
+from support.scripted_model import ScriptedModel, call, finish
+from support.tool_bench import Bench, needs_sandbox
+from support.vendor_server import KEY, Turn, VendorServer, no_real_vendor  # noqa: F401
 
 # A block that is added to a page needs a test, and then a place here.
 FENCES = {

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 import yaml
-from manual_pages import ROOT, blocks, commands
-from scripted_model import ScriptedModel, call, finish
 
 from meta_agent_ros.agent.config import AgentConfig
 from meta_agent_ros.campaign.doe.study import DoeStudy
 from meta_agent_ros.campaign.plugins import read_study, shipped_studies
 from meta_agent_ros.documents import Document
+
+from support.manual_pages import ROOT, blocks, commands
+from support.scripted_model import ScriptedModel, call, finish
 
 PAGE = ROOT / "docs/campaigns.md"
 SIMULATED, PUBLISHED, IN_WORDS = (words[1:] for words in commands(PAGE))

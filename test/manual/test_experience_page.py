@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 import yaml
-from manual_pages import ROOT, blocks, commands
 
 from meta_agent_ros.experience.query import Weights
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.harness.policy import load_policy
 from meta_agent_ros.store.database import Database
+
+from support.manual_pages import ROOT, blocks, commands
 
 PAGE = ROOT / "docs/experience.md"
 

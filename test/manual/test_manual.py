@@ -4,9 +4,10 @@ import re
 import shutil
 
 import pytest
-from manual_pages import PAGES, ROOT, blocks, commands
 
 import meta_agent_ros
+
+from support.manual_pages import PAGES, ROOT, blocks, commands
 
 OFFLINE = "profile", "check", "experience", "harness", "host"
 

@@ -5,9 +5,10 @@ import math
 import re
 
 import pytest
-from manual_pages import ROOT, blocks
 
 from meta_agent_ros.hardware.profile import Safety
+
+from support.manual_pages import ROOT, blocks
 
 PAGE = ROOT / "docs/profile.md"
 

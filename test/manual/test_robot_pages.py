@@ -8,11 +8,12 @@ import sys
 import numpy as np
 import pytest
 import yaml
-from manual_pages import ROOT, blocks, commands
-from patient_arm import patient_graph
-from tuning_data import record, save, save_bag
 
 from meta_agent_ros import HardwareProfile, load_profile
+
+from support.manual_pages import ROOT, blocks, commands
+from support.patient_arm import patient_graph
+from support.tuning_data import record, save, save_bag
 
 TUNING = ROOT / "docs/tuning.md"
 SHOWN = [

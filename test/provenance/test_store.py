@@ -88,7 +88,7 @@ def test_commit_is_found_from_a_subfolder(tmp_path):
 
 
 def test_uncommitted_changes_are_flagged(tmp_path):
-    from tool_bench import Bench
+    from support.tool_bench import Bench
 
     bench = Bench(tmp_path)
     bench("read_file", path=bench.put("a", "1").name)

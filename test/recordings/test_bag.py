@@ -8,11 +8,12 @@ import yaml
 from mcap.writer import Writer
 from rosbags import rosbag2
 from rosbags.typesys import Stores, get_typestore
-from tuning_data import save_bag
 
 from meta_agent_ros.diagnosis.bags import examine_bag
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.recordings.bag import field_value, read_messages, read_series
+
+from support.tuning_data import save_bag
 
 ROWS = [(0.0, 1.0, 0.25), (0.5, -1.0, 0.75)]
 

@@ -3,9 +3,10 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from recorded import STORE, header, make
 
 from meta_agent_ros.recordings.joint_states import JointStateReader
+
+from support.recorded import STORE, header, make
 
 KIND = "sensor_msgs/msg/JointState"
 NAMES = st.lists(st.text("ab", max_size=5), max_size=3)

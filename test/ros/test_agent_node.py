@@ -9,13 +9,13 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from ros_graph import eventually
-
 from meta_agent_ros import srv
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.ros.client.session import call_service, ros_session
 from meta_agent_ros.store.database import Database
+
+from support.ros_graph import eventually
 
 META_AGENT = [sys.executable, "-m", "meta_agent_ros"]
 

@@ -10,13 +10,23 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-import control_arm
-from both_robots import needs_bench, on_both, running, waist
-from control_arm import HOME, JOINTS, SLUGGISH, described, each_joint, guarded, speed_slider, switch
-from ros_graph import eventually
 from std_srvs.srv import SetBool
 
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
+
+from support import control_arm
+from support.both_robots import needs_bench, on_both, running, waist
+from support.control_arm import (
+    HOME,
+    JOINTS,
+    SLUGGISH,
+    described,
+    each_joint,
+    guarded,
+    speed_slider,
+    switch,
+)
+from support.ros_graph import eventually
 
 
 def once_moving(act):

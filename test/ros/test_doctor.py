@@ -6,7 +6,6 @@ import yaml
 
 pytest.importorskip("rclpy")
 
-from devices import node_named
 from rclpy.action import ActionClient
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Temperature
@@ -16,6 +15,8 @@ from meta_agent_ros.action import ExecuteTrajectory
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.ros.bringup import private_domain
 from meta_agent_ros.ros.introspection.graph_view import GraphView
+
+from support.devices import node_named
 
 
 @pytest.fixture

@@ -7,12 +7,9 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-import control_arm
 from geometry_msgs.msg import TwistStamped
-from planning_scenes import HAS_MOVEIT, MoveGroup, scene
 from rclpy.node import Node
 from rclpy.parameter import Parameter
-from ros_graph import eventually, running_graph
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
@@ -25,6 +22,10 @@ from meta_agent_ros.ros.client.session import ros_session
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.message_types import command_builder
 from meta_agent_ros.ros.runtime import LATCHED
+
+from support import control_arm
+from support.planning_scenes import HAS_MOVEIT, MoveGroup, scene
+from support.ros_graph import eventually, running_graph
 
 LIMITS = "robot_description_planning.joint_limits"
 

@@ -6,17 +6,18 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from adapting import adapting_arm
-from both_robots import running
-from control_arm import HOME, JOINTS
 from diagnostic_msgs.msg import DiagnosticArray
-from ros_graph import eventually
 
 from meta_agent_ros import msg
 from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.hardware.motion.lerobot_mapping import MappingOptions
 from meta_agent_ros.ros.client.policy_robot import PolicyRobot
 from meta_agent_ros.ros.convert import verdict_of
+
+from support.adapting import adapting_arm
+from support.both_robots import running
+from support.control_arm import HOME, JOINTS
+from support.ros_graph import eventually
 
 FEATURES = [f"{name}.pos" for name in reversed(JOINTS)]
 

@@ -3,11 +3,12 @@ import re
 from pathlib import Path
 
 import pytest
-from manual_pages import ROOT, blocks
-from patient_arm import patient_graph
 
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.profile.controller import Gains
+
+from support.manual_pages import ROOT, blocks
+from support.patient_arm import patient_graph
 
 START = Gains(6, 3, 1.2)
 MOVE = {"kind": "robot", "joint": "elbow", "positions": [1.0, 0.8], "inputs": {"ki": 300, "kd": 5}}

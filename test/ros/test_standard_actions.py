@@ -11,13 +11,9 @@ pytest.importorskip("control_msgs")
 import numpy as np
 import yaml
 from action_msgs.msg import GoalStatus
-from adapting import adapting_arm, arrivals, servo_point, wave
-from both_robots import needs_bench, on_both, running, waist
-from control_arm import HOME, JOINTS, described, with_gripper
 from control_msgs import action
 from control_msgs.msg import JointTolerance
 from rclpy.action import ActionClient
-from ros_graph import PATIENCE, eventually, wait_for
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
@@ -28,6 +24,11 @@ from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.hardware.wiring import wiring
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.grip_messages import goal_message, grip_of
+
+from support.adapting import adapting_arm, arrivals, servo_point, wave
+from support.both_robots import needs_bench, on_both, running, waist
+from support.control_arm import HOME, JOINTS, described, with_gripper
+from support.ros_graph import PATIENCE, eventually, wait_for
 
 Result = action.FollowJointTrajectory.Result
 SUCCEEDED, CANCELED, ABORTED = (

@@ -6,14 +6,15 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from both_robots import on_both, running
-from ros_graph import eventually
-from shaped_arm import LINKS, shaped, tool_pose
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from meta_agent_ros.hardware.motion.tool_goal import ToolGoal
 from meta_agent_ros.ros.runtime import LATCHED
+
+from support.both_robots import on_both, running
+from support.ros_graph import eventually
+from support.shaped_arm import LINKS, shaped, tool_pose
 
 
 def place_at_rest(graph):

@@ -8,9 +8,6 @@ from contextlib import ExitStack
 from functools import partial
 
 import pytest
-from patient_arm import patient_graph
-from ros_graph import eventually
-from tool_bench import Bench, needs_sandbox
 from trajectory_msgs.msg import JointTrajectory
 
 from meta_agent_ros.agent.config import AgentConfig
@@ -18,6 +15,10 @@ from meta_agent_ros.cli import task_runner
 from meta_agent_ros.cli.terminal import Terminal
 from meta_agent_ros.ros.introspection.graph_view import GraphView
 from meta_agent_ros.tools.cancellation import start
+
+from support.patient_arm import patient_graph
+from support.ros_graph import eventually
+from support.tool_bench import Bench, needs_sandbox
 
 TOPIC = "arm_controller/joint_trajectory"
 PUBLISHER = """

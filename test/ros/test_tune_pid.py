@@ -4,13 +4,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from patient_arm import patient_graph
 
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tuning.request import TuneRequest
+
+from support.patient_arm import patient_graph
 
 SLUGGISH = Gains(6, 3, 1.2)
 ELBOW = TuneRequest(("elbow",))
@@ -126,10 +127,10 @@ def test_a_guard_killed_in_mid_trial_does_not_leave_the_trial_gains(arm_graph):
 
 
 def test_killing_the_agent_in_mid_trial_stops_the_joint_and_restores_the_gains(arm_graph):
-    from ros_graph import eventually
-
     from meta_agent_ros.errors import RobotError
     from meta_agent_ros.ros.client.tuning import request_tuning
+
+    from support.ros_graph import eventually
 
     robot, heard, agent = arm_graph.robot, [], arm_graph.bringup.processes["agent"]
 

@@ -1,7 +1,8 @@
 """Our simulated controllers write what the real ones wrote, cycle for cycle."""
 
 import pytest
-from controller_recordings import CASES, FOLDER, largest_gap, replay
+
+from support.controller_recordings import CASES, FOLDER, largest_gap, replay
 
 
 @pytest.mark.parametrize("name", CASES)

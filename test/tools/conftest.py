@@ -1,1 +1,1 @@
-from tool_bench import bench  # noqa: F401
+from support.tool_bench import bench  # noqa: F401

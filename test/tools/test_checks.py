@@ -1,5 +1,4 @@
 import pytest
-from scripted_model import ScriptedModel, call, finish
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.experience.record import Record
@@ -8,6 +7,8 @@ from meta_agent_ros.tools.instrument import instrument_tool
 from meta_agent_ros.tools.policy import Decision, Redirect
 from meta_agent_ros.validation.hooks import Hook, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding, Severity
+
+from support.scripted_model import ScriptedModel, call, finish
 
 
 def torque(mass: float, reach: str = "1 m", gain: float = 1.0) -> dict[str, float]:

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scripted_model import call
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.llm.model import ToolCall
@@ -16,6 +15,8 @@ from meta_agent_ros.tools.policy import Decision, Redirect
 from meta_agent_ros.tools.tool import ToolOutput, tool
 from meta_agent_ros.validation.hooks import Hook, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding, Severity
+
+from support.scripted_model import call
 
 
 def attempt(risk="low", answer=None, policy=None, hooks=(), flags=None, **permissions):

@@ -10,8 +10,6 @@ from itertools import product
 
 import git
 import pytest
-from scripted_model import ScriptedModel, call, finish
-from tool_bench import needs_sandbox
 
 from meta_agent_ros import Gateway, ToolContext, tool
 from meta_agent_ros.agent.request import TaskRequest
@@ -22,6 +20,9 @@ from meta_agent_ros.redaction import MARK, redact, redact_data
 from meta_agent_ros.report.page import Code, Table, write_page
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tuning.report.files import run_folder
+
+from support.scripted_model import ScriptedModel, call, finish
+from support.tool_bench import needs_sandbox
 
 
 def made_up(seed, length=24, alphabet=string.ascii_letters + string.digits):

@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal
-from tuning_data import save_bag
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.tools.signals import lag, spectrum, statistics, timing
+
+from support.tuning_data import save_bag
 
 TIME = np.arange(3000) / 100
 

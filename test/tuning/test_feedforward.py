@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from control_arm import GOOD, HOME, JOINTS, SLUGGISH, described, each_joint, simulated
 
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.control.terms import with_terms
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.tuning.run import TuneRequest, tune
+
+from support.control_arm import GOOD, HOME, JOINTS, SLUGGISH, described, each_joint, simulated
 
 MODELS = {
     joint: {"added_inertia": rotor, "damping": 0.2, "friction": 0.4}

@@ -3,8 +3,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from simulated_arm import arm
-from tuning_data import STEP, record, save, square_wave
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
@@ -17,6 +15,9 @@ from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.logs.experiments import read_experiments
 from meta_agent_ros.tuning.logs.tuning import tune_from_log
+
+from support.simulated_arm import arm
+from support.tuning_data import STEP, record, save, square_wave
 
 PROCESS = Plant((2,), (0.5, 1.5, 1), 0.3)
 ROWS = record(PROCESS.num, PROCESS.den, PROCESS.delay)

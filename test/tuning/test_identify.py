@@ -1,8 +1,6 @@
 """Figures without new gains, the size of the test motion, and bounds to start from."""
 
 import pytest
-from control_arm import SLUGGISH, described, simulated, with_continuous_waist, with_pid_controller
-from simulated_arm import arm
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.experience.store import ExperienceStore
@@ -13,6 +11,15 @@ from meta_agent_ros.tuning.live import planner
 from meta_agent_ros.tuning.live.bounds import suggested_bounds, urdf_inertia
 from meta_agent_ros.tuning.live.rig import Rig
 from meta_agent_ros.tuning.run import TuneRequest, tune
+
+from support.control_arm import (
+    SLUGGISH,
+    described,
+    simulated,
+    with_continuous_waist,
+    with_pid_controller,
+)
+from support.simulated_arm import arm
 
 IDENTIFY = TuneRequest(("elbow",), write_report=False, identify_only=True)
 

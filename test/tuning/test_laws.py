@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from control_arm import GOOD, SLUGGISH, described, each_joint, simulated, with_pid_controller
-from simulated_arm import arm
 
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.profile.controller import Gains
@@ -22,6 +20,16 @@ from meta_agent_ros.tuning.live.trace import Trace
 from meta_agent_ros.tuning.live.trials import Bench
 from meta_agent_ros.tuning.run import TuneRequest, tune
 from meta_agent_ros.validation.hooks import HookChain
+
+from support.control_arm import (
+    GOOD,
+    SLUGGISH,
+    described,
+    each_joint,
+    simulated,
+    with_pid_controller,
+)
+from support.simulated_arm import arm
 
 SHOULDER = TuneRequest(("shoulder",), write_report=False)
 ELBOW = replace(SHOULDER, joints=("elbow",))

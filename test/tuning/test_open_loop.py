@@ -2,7 +2,6 @@ import math
 from dataclasses import replace
 
 import pytest
-from simulated_arm import arm
 
 from meta_agent_ros import Database, ExperienceStore, InputError, OpenLoopRequest, record_open_loop
 from meta_agent_ros.errors import MetaAgentError
@@ -11,6 +10,8 @@ from meta_agent_ros.tuning.design.loop import Law
 from meta_agent_ros.tuning.design.targets import Targets
 from meta_agent_ros.tuning.logs.experiments import read_experiments
 from meta_agent_ros.tuning.logs.tuning import tune_from_log
+
+from support.simulated_arm import arm
 
 STREAM = {"topic": "drive/commands", "joints": ["elbow"], "gains": {}}
 EFFORT = STREAM | {"kind": "effort", "hold": {"elbow": {"kp": 10, "kd": 1.5}}}

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from tuning_data import STEP, record
 
 from meta_agent_ros.tuning.design.constraints import Limits
 from meta_agent_ros.tuning.design.loop import Law, Loop
@@ -11,6 +10,8 @@ from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.identify.resonance import with_resonance
 from meta_agent_ros.tuning.identify.spectra import Experiment, Lines
 from meta_agent_ros.tuning.logs.tuning import tune_from_log
+
+from support.tuning_data import STEP, record
 
 
 def scan(num, den):

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 import yaml
-from simulated_arm import arm
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.experience.store import ExperienceStore
@@ -19,6 +18,8 @@ from meta_agent_ros.tuning.live.rig import Rig
 from meta_agent_ros.tuning.run import TuneRequest, tune
 from meta_agent_ros.validation.hooks import Hook, HookChain, Stage
 from meta_agent_ros.validation.verdict import Finding
+
+from support.simulated_arm import arm
 
 ELBOW = TuneRequest(("elbow",), write_report=False)
 SLUGGISH = Gains(6, 3, 1.2)

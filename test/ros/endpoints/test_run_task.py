@@ -11,14 +11,15 @@ from contextlib import ExitStack
 
 import pytest
 import yaml
-from hostile_model import AFTER_A_STOP, LOOSENING, UNSAFE_MOVES
-from manual_pages import ROOT, commands
-from patient_arm import patient_graph
-from scripted_model import call, finish
-from vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
 
 from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.cli import task_runner
+
+from support.hostile_model import AFTER_A_STOP, LOOSENING, UNSAFE_MOVES
+from support.manual_pages import ROOT, commands
+from support.patient_arm import patient_graph
+from support.scripted_model import call, finish
+from support.vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
 
 SHOWN = commands(ROOT / "docs/agent.md")
 HANG = Turn(fault="hang")
@@ -65,7 +66,7 @@ class Bench:
         return self.graph.true_motion()["joints"]["waist"][quantity]
 
     def wait(self, condition):
-        from ros_graph import eventually
+        from support.ros_graph import eventually
 
         return eventually(condition)
 

@@ -8,16 +8,17 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from control_arm import JOINTS, described, running
-from installed_hook import installed_hook
-from ros_graph import eventually
 from std_msgs.msg import Float64MultiArray
-from stop_machine import with_streams
 
 from meta_agent_ros import msg, srv
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.bringup import Bringup
+
+from support.control_arm import JOINTS, described, running
+from support.installed_hook import installed_hook
+from support.ros_graph import eventually
+from support.stop_machine import with_streams
 
 # Each waits while the file `hold` exists, and objects to what `forbid` names.
 HOOKS = """

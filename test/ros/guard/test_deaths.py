@@ -11,15 +11,16 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from ros_graph import eventually, running_graph
 from std_msgs.msg import Bool, Float64MultiArray
 from std_srvs.srv import Trigger
-from stop_rig import running_rig
 
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.client.robot import RosRobot
 from meta_agent_ros.ros.introspection.controller_queries import read_settings
 from meta_agent_ros.ros.runtime import LATCHED
+
+from support.ros_graph import eventually, running_graph
+from support.stop_rig import running_rig
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,6 @@ import yaml
 pytest.importorskip("rclpy")
 
 from diagnostic_msgs.msg import DiagnosticArray
-from ros_graph import eventually, running_graph
 from std_msgs.msg import Bool, Float64MultiArray
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
@@ -21,6 +20,8 @@ from meta_agent_ros.errors import RobotError
 from meta_agent_ros.hardware.profile import find_profile, load_profile
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.ros.client.robot import RosRobot
+
+from support.ros_graph import eventually, running_graph
 
 JOINTS = ["waist", "shoulder", "elbow"]
 CONTROLLER = "arm_controller/joint_trajectory"

@@ -4,16 +4,17 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-import control_arm
-import planning_scenes as scenes
 import psutil
 import trimesh
-from planning_scenes import BOX, HAS_MOVEIT, MoveGroup, primitive, scene, thing
-from ros_graph import eventually
-from shaped_arm import shaped
 
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.ros.bringup import Bringup
+
+from support import control_arm
+from support import planning_scenes as scenes
+from support.planning_scenes import BOX, HAS_MOVEIT, MoveGroup, primitive, scene, thing
+from support.ros_graph import eventually
+from support.shaped_arm import shaped
 
 WALL = thing("wall", primitive(BOX, 2, 0.01, 2), (0, 0.305, 1))
 SECTIONS = {"collision": {"planning_scene": True}, "safety": {"state_timeout": 1.0}}

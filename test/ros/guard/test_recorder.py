@@ -8,13 +8,14 @@ import pytest
 pytest.importorskip("rclpy")
 
 from diagnostic_msgs.msg import DiagnosticArray
-from patient_arm import patient_graph
-from ros_graph import eventually
 from sensor_msgs.msg import JointState
 
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.recordings.bag import read_messages
 from meta_agent_ros.store.database import Database
+
+from support.patient_arm import patient_graph
+from support.ros_graph import eventually
 
 RECORDER = "meta_agent_ros.ros.guard.recorder"
 

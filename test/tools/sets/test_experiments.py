@@ -4,12 +4,13 @@ import json
 import math
 
 import pytest
-from control_arm import GOOD, described, simulated
-from scripted_model import call, finish
 
 from meta_agent_ros.errors import RobotError
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.tools.odometry import approach
+
+from support.control_arm import GOOD, described, simulated
+from support.scripted_model import call, finish
 
 THERE_AND_BACK = [{"elbow": "0.5 rad"}, {"elbow": "1 rad", "waist": "0.2 rad"}]
 

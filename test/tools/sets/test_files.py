@@ -4,13 +4,14 @@ import shutil
 from pathlib import Path
 
 import pytest
-from tool_bench import Bench
 
 from meta_agent_ros.agent.config import load_config
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.share import share_dir
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.tools.files import Files
+
+from support.tool_bench import Bench
 
 
 def test_reading_goes_on_where_the_last_part_ended(bench):

@@ -1,7 +1,7 @@
 """A hidden file that was once committed is in git's history too."""
 
-from scripted_model import ScriptedModel, call, finish
-from tool_bench import needs_sandbox
+from support.scripted_model import ScriptedModel, call, finish
+from support.tool_bench import needs_sandbox
 
 
 @needs_sandbox

@@ -7,15 +7,17 @@ import sys
 import psutil
 import pytest
 import yaml
-from manual_pages import ROOT, blocks
-from scripted_model import call
-from vendor_server import no_real_vendor  # noqa: F401
 
 from meta_agent_ros.tools.cancellation import start
 
+from support.manual_pages import ROOT, blocks
+from support.scripted_model import call
+from support.vendor_server import no_real_vendor  # noqa: F401
+
 pytest.importorskip("mcp")
-import mcp_example_server
 import uvicorn
+
+from support import mcp_example_server
 
 (SHOWN,) = (yaml.safe_load(block)["mcp_servers"] for block in blocks(ROOT / "docs/mcp.md", "yaml"))
 

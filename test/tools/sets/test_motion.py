@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hostile_model import AFTER_A_STOP, LOOSENING, UNSAFE_MOVES
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scripted_model import ScriptedModel, call, finish, make_agent
 
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.tools.sets.motion import drive_rows
+
+from support.hostile_model import AFTER_A_STOP, LOOSENING, UNSAFE_MOVES
+from support.scripted_model import ScriptedModel, call, finish, make_agent
 
 
 @pytest.fixture

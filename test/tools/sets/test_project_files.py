@@ -1,10 +1,11 @@
 """Committing files, and checking launch and parameter files."""
 
 import pytest
-from manual_pages import ROOT
 
 from meta_agent_ros.sim.robot import SimulatedRobot
 from meta_agent_ros.tools.ros_files import differences
+
+from support.manual_pages import ROOT
 
 
 def test_a_commit_needs_approval_and_leaves_the_checkout_as_it_is(bench):

@@ -8,12 +8,13 @@ import uuid
 from pathlib import Path
 
 import pytest
-from tool_bench import Bench, needs_sandbox
 
 from meta_agent_ros.agent.config import load_config
 from meta_agent_ros.jobs import sandbox
 from meta_agent_ros.tools.context import ToolContext
 from meta_agent_ros.tools.shell import shell_concern
+
+from support.tool_bench import Bench, needs_sandbox
 
 
 @pytest.fixture

@@ -5,10 +5,11 @@ import time
 from datetime import datetime
 
 import pytest
-from scripted_model import ScriptedModel, call, finish
-from vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
 
 from meta_agent_ros.jobs.schedule import Schedule
+
+from support.scripted_model import ScriptedModel, call, finish
+from support.vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
 
 
 def test_user_is_asked_told_and_shown_the_list(bench):

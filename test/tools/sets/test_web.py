@@ -8,11 +8,12 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import yaml
-from manual_pages import ROOT, blocks
-from scripted_model import ScriptedModel, call, finish
-from vendor_server import no_real_vendor  # noqa: F401
 
 from meta_agent_ros.tools.web import MAX_BYTES, is_public
+
+from support.manual_pages import ROOT, blocks
+from support.scripted_model import ScriptedModel, call, finish
+from support.vendor_server import no_real_vendor  # noqa: F401
 
 HTML = {"content-type": "text/html; charset=utf-8"}
 

@@ -1,11 +1,12 @@
 import json
 
 import pytest
-from scripted_model import call
-from tool_bench import needs_sandbox
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.sim.robot import SimulatedRobot
+
+from support.scripted_model import call
+from support.tool_bench import needs_sandbox
 
 FILE = ".meta_agent/workflow.yaml"
 WORKFLOW = """

@@ -1,0 +1,1 @@
+"""GuardedController, and our models of the real controllers."""

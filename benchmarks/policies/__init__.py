@@ -1,0 +1,1 @@
+"""Learned policies behind the guard."""

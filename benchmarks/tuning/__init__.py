@@ -1,0 +1,1 @@
+"""Tuning, live and from logs."""

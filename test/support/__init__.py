@@ -1,0 +1,1 @@
+"""Robots, rigs, oracles and stand-in servers that the tests and benchmarks share."""
