@@ -1,11 +1,14 @@
 """`completed` means that the joints were seen to arrive, and a failure has its cause."""
 
+import numpy as np
 import pytest
-from control_arm import HOME, JOINTS, described, simulated
 
+from meta_agent_ros.guard.state.controllers import ControllerStatus
 from meta_agent_ros.hardware.motion.outcome import Ending
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
+
+from support.control_arm import HOME, JOINTS, described, simulated
 
 
 def true(robot, joint="waist"):
@@ -192,3 +195,25 @@ def test_torque_check_allows_for_any_place_of_an_unpublished_joint():
     joints["elbow"] |= {"min_position": 0.1, "max_position": 3.04}
     robot = without_a_state_of("elbow", joints=joints)
     assert "inverse dynamics" in robot.move({"shoulder": 0.0}, speed=0.01).reason
+
+
+@pytest.mark.parametrize("state_timeout", [0.1, 0.3, 1.0])
+@pytest.mark.parametrize("timeouts_off", [0.8, 3])
+def test_travel_that_an_inactive_controller_never_commanded_is_no_frozen_state(
+    state_timeout, timeouts_off, monkeypatch
+):
+    # The manager's list of controllers is slow to come; only the reports stop.
+    unheard = property(lambda _: "active", lambda *_: None)
+    monkeypatch.setattr(ControllerStatus, "lifecycle", unheard, raising=False)
+    robot = simulated(*described("position", state_timeout=state_timeout))
+    joints, exact = robot.simulator.joints, robot.simulator.joints.state
+    # As of a driver with no efforts, whose states repeat exactly at rest.
+    joints.state = lambda: (exact()[0], *np.round(exact()[1:3], 3).tolist(), [0.0] * 3)
+    controllers, run = joints.controllers, robot.guard.move({"waist": 1.9}, 1)
+    robot.wait(0.4)
+    controllers.set_active("arm", False)
+    robot.wait(timeouts_off * state_timeout)
+    controllers.set_active("arm", True)
+    robot.wait(2)
+    assert run.ending is Ending.INTERRUPTED and not robot.stop_reason()
+    assert robot.move({"waist": 0.0}).completed

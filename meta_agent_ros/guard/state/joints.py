@@ -5,6 +5,7 @@ joint must be moving.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from meta_agent_ros.guard.checks.limits import CRAWL
@@ -98,8 +99,8 @@ class TrustedStates(JointStates):
     def unseen_travel(self, name: str) -> float:
         return self._histories[name].unseen_travel if name in self._histories else 0.0
 
-    def expect(self, name: str, travel: float, by_position_alone: bool, now: float) -> None:
-        """The joint was commanded to go so much further.
+    def expect(self, name: str, travel: float, by_position_alone: bool, until: float) -> None:
+        """The joint was commanded to go so much further, by a controller last heard at `until`.
 
         Unless `by_position_alone`, a velocity or an effort that changes shows a blocked joint.
         """
@@ -107,11 +108,18 @@ class TrustedStates(JointStates):
             return
         history.unseen_travel += travel
         since = history.moved_at if by_position_alone else history.changed_at
-        is_heard = now - history.trusted.time <= self._timeout
+        is_heard = until - history.trusted.time <= self._timeout
         is_far = abs(history.unseen_travel) > _UNSEEN_TRAVEL * history.tolerance
-        if is_heard and is_far and history.trusted.time - since > self._timeout:
+        if is_heard and is_far and min(history.trusted.time, until) - since > self._timeout:
             way = f"{abs(history.unseen_travel):.2g} {self._limits[name].unit()}"
-            self._freeze(name, f"it was commanded {way} further; unless the joint is blocked")
+            self._freeze(
+                name, f"it was commanded {way} further; unless it is blocked or switched off"
+            )
+
+    def expect_nothing(self, names: Iterable[str]) -> None:
+        """Their controller has left its command, so what it did not report was never commanded."""
+        for name in self._histories.keys() & names:
+            self._histories[name].unseen_travel = 0.0
 
     def trust_again(self, now: float) -> str:
         """For a reset: believe what comes next. Returns why not, or an empty string."""

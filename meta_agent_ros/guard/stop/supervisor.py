@@ -199,8 +199,10 @@ class Supervisor:
             if port.state in MOVING:
                 # Velocities are checked by the measured position, so there it must be seen to move.
                 strictly = port.controller.kind == "velocity"
+                report = port.status.report if port.status.is_followed else None
+                until = report.time if report else now
                 for name, velocity in zip(port.axes, port.commanded_velocities(now), strict=False):
-                    joints.expect(name, velocity * elapsed, strictly, now)
+                    joints.expect(name, velocity * elapsed, strictly, until)
         if joints.faults:
             self.stop(next(iter(joints.faults.values())).message)
 

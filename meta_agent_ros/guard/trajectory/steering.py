@@ -239,6 +239,7 @@ class Steering:
         if port.state in MOVING:
             if self.sent.latest:
                 self.stop(now)
+                self._context.robot_state.joints.expect_nothing(port.axes)
             port.enter(Event.BRAKE)
         else:
             port.enter(Event.YIELD)
@@ -248,6 +249,7 @@ class Steering:
         node, port = self._port.controller.node_name, self._port
         if not self.sent.follow(report) or self._ignores_its_stop(latest, now):
             self._give_up([])
+            self._context.robot_state.joints.expect_nothing(port.axes)
             if report.reference[1].any():
                 return f"another commander has sent {node} a trajectory"
             return (
