@@ -13,8 +13,8 @@ import numpy as np
 from meta_agent_ros.campaign.doe import pareto
 from meta_agent_ros.campaign.doe.analysis import costs_of
 from meta_agent_ros.campaign.plugins import find_study
+from meta_agent_ros.campaign.resources import Resources
 from meta_agent_ros.campaign.runner import Campaign
-from meta_agent_ros.campaign.surroundings import Surroundings
 from meta_agent_ros.documents import Document, load_document
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.store.database import Database
@@ -29,8 +29,8 @@ def run(document: Document) -> tuple[Campaign, list, float]:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
     with tempfile.TemporaryDirectory() as folder, Database(folder) as database:
-        surroundings, before = Surroundings(ExperienceStore(database), workers=1), spent()
-        campaign = Campaign.create(surroundings, document, find_study(document.source).parent)
+        resources, before = Resources(ExperienceStore(database), workers=1), spent()
+        campaign = Campaign.create(resources, document, find_study(document.source).parent)
         print(campaign.run().message, flush=True)
         return campaign, list(campaign.results().values())[-1], spent() - before
 

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from meta_agent_ros.campaign.doe import pareto
+from meta_agent_ros.campaign.resources import Resources
 from meta_agent_ros.campaign.runner import Campaign
-from meta_agent_ros.campaign.surroundings import Surroundings
 from meta_agent_ros.documents import Document
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.store.database import Database
@@ -42,8 +42,8 @@ def hypervolume(formula: str, variables: int, stage: dict, seed: int, moved: boo
         "stages": [stage],
     }
     with tempfile.TemporaryDirectory() as folder, Database(folder) as database:
-        surroundings = Surroundings(ExperienceStore(database), workers=1)
-        campaign = Campaign.create(surroundings, Document("zdt", study), Path(folder))
+        resources = Resources(ExperienceStore(database), workers=1)
+        campaign = Campaign.create(resources, Document("zdt", study), Path(folder))
         return campaign.run().conclusion["hypervolume"]
 
 

@@ -25,24 +25,26 @@ Count = Annotated[int, Field(ge=1, strict=True)]
 class TaskConfig(Permissions):
     """What may be set for one task, and changed while it runs."""
 
+    #: `always` or `never` takes the choice from the model
     planning: Annotated[Literal["auto", "always", "never"], AnyCase] = "auto"
-    max_turns: Count = 100  # model calls, whatever their purpose
-    max_steps: Annotated[Count, Field(le=200)] = 20  # a retry counts
-    max_step_turns: Count = 12
-    max_corrections: Annotated[int, Field(ge=0, strict=True)] = 3
-    max_cost: Annotated[float, Field(gt=0)] | None = None  # US dollars
-    task_timeout: Timeout = 3600.0
-    model_timeout: Timeout = 600.0  # of one call, with its retries and its fallback
-    audit_interval: Count = 3  # steps
-    audit: bool = True
-    reflection: bool = True
-    correction: bool = True
-    experience: bool = True
-    allow_new_steps: bool = True
-    skip_failed_steps: bool = False
-    best_effort: bool = True
-    first_request_tokens: Count = 3000  # as many tools are offered at first as fit in this
-    fail_on_sink_error: bool = False
+    max_turns: Count = 100  #: Model calls of any purpose
+    max_steps: Annotated[Count, Field(le=200)] = 20  #: A retry counts as a step
+    max_step_turns: Count = 12  #: Model calls in one step
+    max_corrections: Annotated[int, Field(ge=0, strict=True)] = 3  #: Retries and revisions
+    #: US dollars. The call that passes it is the last
+    max_cost: Annotated[float, Field(gt=0)] | None = None
+    task_timeout: Timeout = 3600.0  #: Of the whole task
+    model_timeout: Timeout = 600.0  #: Of one call, with its retries and its fallback
+    audit_interval: Count = 3  #: Steps between audits
+    audit: bool = True  #: Review the progress, and the acceptance criteria
+    reflection: bool = True  #: Review a failed step
+    correction: bool = True  #: A review may revise the plan
+    experience: bool = True  #: Read and write records
+    allow_new_steps: bool = True  #: A revision may add steps
+    skip_failed_steps: bool = False  #: And those that depend on them
+    best_effort: bool = True  #: Report a job half done as `partial`
+    first_request_tokens: Count = 3000  #: As many tools are offered at first as fit in this
+    fail_on_sink_error: bool = False  #: An event sink that raises brakes and fails the task
 
     @property
     def permissions(self) -> Permissions:

@@ -42,7 +42,7 @@ class SessionRouter:
     profile: HardwareProfile | None = None  # of the connected robot
 
     def route(self, prompt: str, mode: str = AUTO) -> Route:
-        """The prompt's words decide; where they say nothing, the surroundings do."""
+        """The prompt's words decide; where they say nothing, the resources do."""
         if (mode := check_mode(mode)) != AUTO:
             return Route(Mode(mode), "it was asked for")
         for chosen, pattern in (Mode.CAMPAIGN, _CAMPAIGN), (Mode.ROBOTICS, _ROBOTICS):

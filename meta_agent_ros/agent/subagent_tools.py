@@ -74,7 +74,7 @@ def inspect_agent(context: ToolContext, agent_id: str) -> dict[str, Any]:
     """A sub-agent's status and answer, and its latest recorded calls."""
     job = _job(context, agent_id)
     calls = ProvenanceStore(context.database).recent(task_id=job.id, limit=10)
-    return _summary(job, 6000) | {"calls": [record.brief() for record in calls]}
+    return _summary(job, 6000) | {"calls": [record.overview() for record in calls]}
 
 
 @tool(risk="read_only", timeout=MAX_WAIT + 30)
@@ -164,7 +164,7 @@ def _cite(context: ToolContext, job: Job) -> None:
 
 
 def _summary(job: Job, room: int) -> dict[str, Any]:
-    summary = job.brief() | dict(job.result) | {"unmerged": _is_open(job)}
+    summary = job.overview() | dict(job.result) | {"unmerged": _is_open(job)}
     return summary | {"answer": truncate(job.result.get("answer", ""), room)}
 
 

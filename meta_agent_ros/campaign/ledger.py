@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from meta_agent_ros.campaign.records import Records, State
+from meta_agent_ros.campaign.resources import Resources
 from meta_agent_ros.campaign.study import Result, Stage
-from meta_agent_ros.campaign.surroundings import Surroundings
 from meta_agent_ros.campaign.values import Point, describe
 from meta_agent_ros.campaign.verification import failed_checks, read_outputs
 from meta_agent_ros.campaign.worker import Outcome
@@ -31,11 +31,11 @@ class Ledger:
         records: Records,
         state: State,
         stage: Stage,
-        surroundings: Surroundings,
+        resources: Resources,
         profile: HardwareProfile | None,
     ) -> None:
         self._records, self._state, self._stage = records, state, stage
-        self._surroundings, self._profile = surroundings, profile
+        self._resources, self._profile = resources, profile
         self._provenance = ProvenanceStore(records.database)
         self._about: dict[str, Any] = {
             "task_id": state.id,
@@ -93,8 +93,8 @@ class Ledger:
 
     def _hooked(self, when: When, point: Point, outputs: dict[str, float]) -> Verdict:
         action = Action("evaluation", self._state.name, dict(point), dict(outputs), self._profile)
-        approve = self._surroundings.approve
-        return self._surroundings.hooks.run(
+        approve = self._resources.approve
+        return self._resources.hooks.run(
             when, action, lambda found: approve(f"{describe(point)}: {found.message}. Go on?")
         )
 
@@ -117,4 +117,4 @@ class Ledger:
             data={"point": result.point, "provenance": result.provenance},
             **self._about,
         )
-        self._surroundings.experience.add(record)
+        self._resources.experience.add(record)

@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 from meta_agent_ros.campaign.evaluators.base import EvaluationError, RefusedError
 from meta_agent_ros.campaign.evaluators.joint import JointTest
-from meta_agent_ros.campaign.surroundings import CancelledError
+from meta_agent_ros.campaign.resources import CancelledError
 from meta_agent_ros.campaign.values import Point
 from meta_agent_ros.campaign.worker import Job, Outcome
 from meta_agent_ros.errors import RobotError

@@ -32,8 +32,8 @@ class Meter:
         progress.failed += bool(result.error)
         self._ran += not result.reused
         if self._ran:
-            pace = (time.monotonic() - self._began) / self._ran
-            progress.seconds_left = pace * max(progress.total - progress.done, 0)
+            each = (time.monotonic() - self._began) / self._ran
+            progress.seconds_left = each * max(progress.total - progress.done, 0)
         if result.error and progress.failed <= FAILURES_TOLD:
             self._warn(f"{progress.stage}: {describe(result.point)} failed: {result.error}")
         self._unsaid = True

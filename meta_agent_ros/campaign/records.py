@@ -135,9 +135,9 @@ class Records:
         return self.database.data_dir / "campaigns" / campaign
 
     @contextmanager
-    def opened(self, campaign: str, patience: float = 1.0) -> Iterator[None]:
+    def opened(self, campaign: str, timeout: float = 1.0) -> Iterator[None]:
         """Held by the one process that runs it. The system lets go if that is killed."""
-        lock = FileLock(self.folder(campaign) / "lock", patience)
+        lock = FileLock(self.folder(campaign) / "lock", timeout)
         try:
             lock.acquire()
         except Timeout:

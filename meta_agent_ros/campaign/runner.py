@@ -12,9 +12,9 @@ from meta_agent_ros.campaign.plugins import find_study, read_study, shipped_stud
 from meta_agent_ros.campaign.pools import DaskPool, LocalPool, Pool
 from meta_agent_ros.campaign.progress import Meter, in_words
 from meta_agent_ros.campaign.records import Progress, Records, State, Status
+from meta_agent_ros.campaign.resources import CancelledError, Resources, WaitingError
 from meta_agent_ros.campaign.stage_run import POLL, StageRun
 from meta_agent_ros.campaign.study import Conclusion, Result, Stage
-from meta_agent_ros.campaign.surroundings import CancelledError, Surroundings, WaitingError
 from meta_agent_ros.documents import Document, load_document
 from meta_agent_ros.errors import InputError, MetaAgentError, RobotError
 from meta_agent_ros.events import Event
@@ -24,9 +24,9 @@ from meta_agent_ros.redaction import redact_data
 class Campaign:
     """A study with its record. Each finished point is on disk before the next is counted."""
 
-    def __init__(self, surroundings: Surroundings, state: State, document: Document) -> None:
-        self.surroundings, self.state = surroundings, state
-        self.records = Records(surroundings.experience.database)
+    def __init__(self, resources: Resources, state: State, document: Document) -> None:
+        self.resources, self.state = resources, state
+        self.records = Records(resources.experience.database)
         self.study = read_study(document)
         self.stages = self.study.plan(state.folder)
         self.conclusion = Conclusion(False, "")
@@ -34,18 +34,16 @@ class Campaign:
         self._granted, self._looked = "", 0.0
 
     @classmethod
-    def from_file(
-        cls, surroundings: Surroundings, study: Path | str, fresh: bool = False
-    ) -> "Campaign":
+    def from_file(cls, resources: Resources, study: Path | str, fresh: bool = False) -> "Campaign":
         path = find_study(study)
         if not path.exists() and not path.suffix:
             shipped = ", ".join(shipped_studies())
             raise InputError(f"{path}: No such file; the shipped studies are {shipped}")
-        return cls.create(surroundings, load_document(path), path.parent, fresh)
+        return cls.create(resources, load_document(path), path.parent, fresh)
 
     @classmethod
     def create(
-        cls, surroundings: Surroundings, document: Document, folder: Path, fresh: bool = False
+        cls, resources: Resources, document: Document, folder: Path, fresh: bool = False
     ) -> "Campaign":
         """Raises InputError for a bad study, and then leaves no record."""
         if redact_data(document.data) != document.data:
@@ -54,19 +52,17 @@ class Campaign:
                 " have the evaluator read the key from a variable or a file"
             )
         state = State(name="", source=document.source, folder=folder.resolve(), fresh=fresh)
-        campaign = cls(surroundings, state, document)
+        campaign = cls(resources, state, document)
         state.name, state.fingerprints = campaign.study.name, campaign._fingerprints()
         campaign.records.create(state, document.data)
         return campaign
 
     @classmethod
-    def load(cls, surroundings: Surroundings, identity: str) -> "Campaign":
+    def load(cls, resources: Resources, identity: str) -> "Campaign":
         """With the study as it was when the campaign began."""
-        records = Records(surroundings.experience.database)
+        records = Records(resources.experience.database)
         state = records.find(identity)
-        return cls(
-            surroundings, state, Document(state.source, records.study(state.id), stored=True)
-        )
+        return cls(resources, state, Document(state.source, records.study(state.id), stored=True))
 
     def run(self, approved: bool = False) -> State:
         """Go on from wherever it is. `approved` passes the checkpoint at which it is waiting."""
@@ -133,21 +129,21 @@ class Campaign:
             done[stage.name] = [result for _, result in sorted(run.results.items())]
 
     def _begin(self, stage: Stage, held: ExitStack) -> tuple[Pool, Ledger]:
-        test, surroundings = stage.evaluator, self.surroundings
-        ledger = partial(Ledger, self.records, self.state, stage, surroundings)
+        test, resources = stage.evaluator, self.resources
+        ledger = partial(Ledger, self.records, self.state, stage, resources)
         if not (test.on_robot and isinstance(test, JointTest)):
             if stage.checkpoint and stage.name not in self.state.approved:
                 self._checkpoint(stage, stage.checkpoint)
             return self._pool, ledger(None)
-        # No earlier approval counts: the robot's surroundings may have changed since.
+        # No earlier approval counts: the robot's resources may have changed since.
         route = ", ".join(map(str, test.positions))
         notice = (
             f"It moves {test.joint} of the real robot through {route}, up to {stage.size} times."
         )
         self._checkpoint(stage, f"{stage.checkpoint} {notice}".strip())
-        if surroundings.connect is None:
+        if resources.connect is None:
             raise RobotError(f"stage {stage.name} needs a robot, and none is connected")
-        robot = held.enter_context(surroundings.connect([test.joint]))
+        robot = held.enter_context(resources.connect([test.joint]))
         return RobotPool(robot, test, self._cancelled), ledger(robot.profile)
 
     def _checkpoint(self, stage: Stage, text: str) -> None:
@@ -156,7 +152,7 @@ class Campaign:
             self._end("waiting", question)
             report = state.report_path
             review = f" The results so far are in {report}." if report else ""
-            agreed = self.surroundings.approve(f"{question}{review} Go on?")
+            agreed = self.resources.approve(f"{question}{review} Go on?")
             self._looked = 0.0
             self._check()
             if not agreed:
@@ -166,8 +162,8 @@ class Campaign:
 
     @cached_property
     def _pool(self) -> Pool:
-        cluster = self.surroundings.cluster
-        pool: Pool = DaskPool(cluster) if cluster else LocalPool(self.surroundings.processes)
+        cluster = self.resources.cluster
+        pool: Pool = DaskPool(cluster) if cluster else LocalPool(self.resources.processes)
         self._held.callback(vars(self).pop, "_pool", None)
         return self._held.enter_context(closing(pool))
 
@@ -178,8 +174,8 @@ class Campaign:
         if time.monotonic() - self._looked > POLL:
             self._looked = time.monotonic()
             if self.records.cancel_requested(self.state.id):
-                self.surroundings.cancelled.set()
-        return self.surroundings.cancelled.is_set()
+                self.resources.cancelled.set()
+        return self.resources.cancelled.is_set()
 
     def _check(self) -> None:
         if self._cancelled():
@@ -206,14 +202,14 @@ class Campaign:
 
     def _say(self, kind: str, message: str) -> None:
         data = {"campaign_id": self.state.id, **self.state.progress.model_dump()}
-        self.surroundings.emit(Event(kind, message, data, self.state.id))
+        self.resources.emit(Event(kind, message, data, self.state.id))
 
 
-def cancel(records: Records, identity: str, patience: float = 30.0) -> State:
+def cancel(records: Records, identity: str, timeout: float = 30.0) -> State:
     """Stops it in whichever process runs it, and waits for that. Finished points stay."""
     found = records.find(identity)
     records.request_cancel(found.id)
-    with records.opened(found.id, patience):
+    with records.opened(found.id, timeout):
         state = records.find(found.id)
         if state.status in ("running", "waiting", "interrupted"):
             state.status, state.message = "cancelled", "cancelled; it can resume"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from meta_agent_ros.campaign.progress import in_words
 from meta_agent_ros.campaign.records import State
+from meta_agent_ros.campaign.resources import Resources
 from meta_agent_ros.campaign.runner import Campaign
-from meta_agent_ros.campaign.surroundings import Surroundings
 from meta_agent_ros.cli.output import (
     confirm,
     print_json,
@@ -26,11 +26,11 @@ from meta_agent_ros.store.database import Database
 
 
 @contextmanager
-def surroundings(
+def resources(
     data_dir: Path | None, workers: int = 0, cluster: str = "", namespace: str = ""
-) -> Iterator[Surroundings]:
+) -> Iterator[Resources]:
     with Database(data_dir) as database:
-        yield Surroundings(
+        yield Resources(
             ExperienceStore(database),
             emit=_show_event,
             approve=_confirm,

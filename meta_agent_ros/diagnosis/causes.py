@@ -98,8 +98,8 @@ def first_cause(incident: Incident, examined: Examination) -> tuple[Finding, Cer
     if candidates:
         candidates.sort(key=lambda f: (symptom.causes.index(f.kind), f.subject not in reason))
         cause = candidates[0]
-        rivals = {each.kind for each in candidates} & {"external_force", "loop_oscillates"}
-        is_doubtful = is_by_hand or cause.kind == "joint_lags" or len(rivals) > 1
+        alternatives = {each.kind for each in candidates} & {"external_force", "loop_oscillates"}
+        is_doubtful = is_by_hand or cause.kind == "joint_lags" or len(alternatives) > 1
         is_doubtful |= cause.kind in _JOINTS[2:] and not examined.forces
         is_doubtful |= cause.kind == "external_force" and not _stands_out(cause, examined)
         is_doubtful |= cause.kind == "loop_oscillates" and cause.severity == "warning"

@@ -1,4 +1,4 @@
-"""Faults of commands: old stamps, rival senders, a way round the guard, and a base that weaves."""
+"""Faults of commands: old stamps, two senders, a way round the guard, and a base that weaves."""
 
 import re
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def command_findings(window: Window) -> Iterator[Finding]:
     for topic, heard in window.topics.items():
         if is_stream_of_commands(topic, heard[0].type):
             yield from _stamps(window, topic)
-            yield from _rivals(topic, heard)
+            yield from _competing_senders(topic, heard)
         elif heard[0].type == ODOMETRY:
             yield from _weaving(window, topic)
     for name in window.profile.controllers if window.profile else ():
@@ -68,7 +68,7 @@ def _stamps(window: Window, topic: str) -> Iterator[Finding]:
             yield found.during(stream.heard[first], stream.heard[last])
 
 
-def _rivals(topic: str, heard: list[Heard]) -> Iterator[Finding]:
+def _competing_senders(topic: str, heard: list[Heard]) -> Iterator[Finding]:
     values, remedy = [_values(each.message) for each in heard], "let one through, as twist_mux does"
     if any(each.sender for each in heard):
         turns = [

@@ -48,7 +48,7 @@ class Manager:
         }
         return {"controllers": controllers, "hardware": hardware}
 
-    def rivals(self, name: str) -> dict[str, list[str]]:
+    def conflicting(self, name: str) -> dict[str, list[str]]:
         """The controllers that hold this one's joints, each with those interfaces."""
         joints = set(map(_joint, self.controllers[name].needs))
         held = {
@@ -71,9 +71,9 @@ class Manager:
         if missing := self._missing(loaded):
             remedy = "correct its joints and interfaces, or the URDF's <ros2_control>"
             return "interface_missing", f"no hardware offers {listed(missing)}", remedy
-        if rivals := self.rivals(name):
-            held = "; ".join(f"{other} has claimed {listed(i)}" for other, i in rivals.items())
-            remedy = f"ros2 control {activate} --deactivate {' '.join(rivals)}"
+        if conflicting := self.conflicting(name):
+            held = "; ".join(f"{other} has claimed {listed(i)}" for other, i in conflicting.items())
+            remedy = f"ros2 control {activate} --deactivate {' '.join(conflicting)}"
             return "interface_claimed", f"it is inactive, and {held}", remedy
         cause = "it is inactive, though nothing holds its interfaces"
         return "controller_inactive", cause, f"ros2 control {activate}"
@@ -93,7 +93,7 @@ def control_findings(
     """`commanded` gives the nodes that send to each controller's node, besides the guard.
 
     Robots keep spare controllers loaded. One whose joints another drives is a fault only if
-    something tries to use it, or if it is `guarded` and its rival is not.
+    something tries to use it, or if it is `guarded` and the other is not.
     """
     for part, hardware in manager.hardware.items():
         if hardware.state != "active":
@@ -104,8 +104,8 @@ def control_findings(
         if loaded.state == "active":
             continue
         kind, cause, remedy = manager.obstacle(name)
-        node, rivals = manager.node_of(name), manager.rivals(name)
-        displaced = node in guarded and not any(manager.node_of(r) in guarded for r in rivals)
+        node, conflicting = manager.node_of(name), manager.conflicting(name)
+        displaced = node in guarded and not any(manager.node_of(r) in guarded for r in conflicting)
         if senders := commanded.get(node):
             cause += f". What {listed(senders)} sends it is dropped"
         elif not displaced and (kind == "interface_claimed" or _is_spare(manager, name, guarded)):

@@ -52,7 +52,7 @@ class Transform:
 class FrameTree:
     def __init__(self, transforms: Iterable[Transform]) -> None:
         self.transforms = list(transforms)
-        # Of a frame's rival parents, the one that was sent last counts, as in tf2.
+        # Of a frame's several parents, the one that was sent last counts, as in tf2.
         ordered = sorted(self.transforms, key=lambda each: -(each.silence or 0.0))
         self.above = {each.child: each for each in ordered if each.is_valid}
         self.frames = {name for each in self.above.values() for name in (each.parent, each.child)}
@@ -116,9 +116,9 @@ def frame_findings(
             yield Finding("tf_invalid", each.child, cause, remedy)
         elif not each.is_stale:
             parents[each.child].add(each.parent)
-    for child, rivals in parents.items():
-        if len(rivals) > 1:
-            cause = f"{child} is given {len(rivals)} parents: {listed(rivals)}"
+    for child, given in parents.items():
+        if len(given) > 1:
+            cause = f"{child} is given {len(given)} parents: {listed(given)}"
             yield Finding("tf_two_parents", child, cause, "a frame has one: stop the other sender")
     if stale := [each for each in tree.above.values() if each.is_stale]:
         cause = "; ".join(map(_silence, stale[:6]))

@@ -32,7 +32,7 @@ class Entry:
     due: float
     config: Mapping[str, Any]  # the task settings of whoever made it
 
-    def brief(self) -> dict[str, Any]:
+    def overview(self) -> dict[str, Any]:
         due = f"{datetime.fromtimestamp(self.due):%Y-%m-%d %H:%M}"
         return {"id": self.id, "cron": self.cron, "next": due, "prompt": self.prompt}
 

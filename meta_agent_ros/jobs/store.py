@@ -48,7 +48,7 @@ class Job:
     finished: float | None
     result: Mapping[str, Any]
 
-    def brief(self) -> dict[str, Any]:
+    def overview(self) -> dict[str, Any]:
         names = ("id", "kind", "title", "status", "progress", "fraction")
         return {name: value for name in names if (value := getattr(self, name)) not in ("", None)}
 

@@ -48,19 +48,22 @@ def listed_cost(vendor: str, model: str, usage: Usage) -> float | None:
 
 
 class Provider(Section):
-    api: Literal["messages", "chat", "responses"]
-    base_url: str = ""
-    key_variable: str = ""
-    model: str = ""
-    # On the chat API. `gemini` and `ollama` bring those servers' other ways too.
+    api: Literal["messages", "chat", "responses"]  #: `messages`, `chat` or `responses`
+    base_url: str = ""  #: Its address
+    key_variable: str = ""  #: That holds its key
+    model: str = ""  #: Its default
+    #: On `chat`: `deepseek`, `qwen`, `template`, `gemini`, `ollama` or `none`. It also brings that
+    #: server's other quirks
     thinking_switch: Literal["deepseek", "qwen", "template", "gemini", "ollama", "none"] = "none"
+    #: That it accepts. Any other becomes the first
     thinking_styles: Styles = ("adaptive", "budget", "off")
-    effort: Effort | None = None
-    context_window: Tokens = 128_000
-    max_output_tokens: Tokens = 32_000
-    images: bool = True
-    priced_as: str = ""  # the vendor's id in the genai-prices package
-    budget_beta: str = ""  # on the Messages API, the beta that lets a budget span tool calls
+    effort: Effort | None = None  #: Its default
+    context_window: Tokens = 128_000  #: Its default
+    max_output_tokens: Tokens = 32_000  #: Its default
+    images: bool = True  #: Its default
+    priced_as: str = ""  #: The vendor's id in `genai-prices`
+    #: On `messages`: the beta header that lets a thinking budget span tool calls
+    budget_beta: str = ""
 
 
 class ModelFacts(Section):

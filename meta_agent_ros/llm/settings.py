@@ -36,16 +36,19 @@ class NoModelError(InputError):
 
 
 class ModelSettings(Section):
-    provider: str = ""
-    name: str = ""
-    base_url: str = ""
-    api_key: SecretStr | None = None
-    thinking: Literal["adaptive", "off"] | int | None = None  # a number is a token budget
-    effort: Effort | None = None
-    context_window: Tokens | None = None
-    max_output_tokens: Tokens | None = None
-    retries: Annotated[int, Field(ge=0, le=10)] = 2
-    images: bool | None = None  # whether it takes them
+    provider: str = ""  #: Or `--provider`, `META_AGENT_PROVIDER`. By default, from your keys
+    name: str = ""  #: Or `--model`, `META_AGENT_MODEL`
+    base_url: str = ""  #: Or `--base-url`, `META_AGENT_BASE_URL`
+    api_key: SecretStr | None = None  #: Or `META_AGENT_API_KEY`
+    #: Or `--thinking`: `adaptive`, `off` (the fallback's default), or a budget of 1024 tokens or
+    #: more
+    thinking: Literal["adaptive", "off"] | int | None = None
+    effort: Effort | None = None  #: `low`, `medium`, `high`, `xhigh` or `max`
+    context_window: Tokens | None = None  #: 32,768 for `compatible`
+    max_output_tokens: Tokens | None = None  #: At most a quarter of the window
+    retries: Annotated[int, Field(ge=0, le=10)] = 2  #: By the vendor's SDK
+    #: Whether it takes them. A request whose image is refused is sent again without
+    images: bool | None = None
 
     @field_validator("thinking", mode="before")
     @classmethod

@@ -42,7 +42,7 @@ class Provenance(BaseModel):
     def is_source(self) -> bool:
         return self.tool == SOURCE
 
-    def brief(self) -> dict[str, Any]:
+    def overview(self) -> dict[str, Any]:
         """Enough to recognise it in a list."""
         inputs = json.dumps(self.inputs, ensure_ascii=False, default=str)
         return {

@@ -43,10 +43,10 @@ def start_process(
     )
 
 
-def end_process(process: subprocess.Popen[bytes], patience: float = _EXIT_TIMEOUT) -> None:
+def end_process(process: subprocess.Popen[bytes], timeout: float = _EXIT_TIMEOUT) -> None:
     process.send_signal(signal.SIGINT)
     with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
-        process.wait(patience)
+        process.wait(timeout)
     process.kill()
     process.wait()
 

@@ -31,7 +31,7 @@ from meta_agent_ros.tools.permissions import RejectedError
 from meta_agent_ros.tools.text import as_text
 
 _DISCOVERY = 5.0
-_CANCEL_PATIENCE = 5.0
+_CANCEL_TIMEOUT = 5.0
 _SET = "set_parameters_atomically"
 _OURS = "meta_agent_ros/"
 _COMMANDS = {kind for kinds in MESSAGE_TYPES.values() for kind in kinds}
@@ -114,7 +114,7 @@ class RosCalls:
         def should_cancel() -> str:
             nonlocal reason, deadline
             if not reason and (reason := why_cancel()):
-                deadline = time.monotonic() + _CANCEL_PATIENCE
+                deadline = time.monotonic() + _CANCEL_TIMEOUT
             if time.monotonic() > deadline:
                 raise RobotError(f"{reason}; {name} was asked to cancel, and is still going")
             return reason

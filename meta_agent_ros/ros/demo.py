@@ -28,7 +28,7 @@ from meta_agent_ros.validation.verdict import Verdict
 PROFILE, JOINT = "bench_arm", "elbow"
 _START_TIMEOUT = 300.0
 # Seconds. No real robot is waiting, so the guard may sit out the stalls of a busy machine.
-_PATIENCE = 10.0
+_LONG_TIMEOUT = 10.0
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def run_demo(
         emit(Event("progress", f"Starting {PROFILE} on loopback, in ROS domain {domain}"))
         # On the simulator's clock, time stands still while the simulator waits for a processor.
         clock = {"use_sim_time": True}
-        arm = {"profile": _patient_profile(Path(scratch)), **clock}
+        arm = {"profile": _with_long_timeouts(Path(scratch)), **clock}
         nodes.start("bench" if bench else "sim", arm)
         nodes.start("guard", arm | {"data_dir": data_dir})
         nodes.start("agent", {"data_dir": data_dir, **clock})
@@ -90,11 +90,11 @@ def run_demo(
             raise RobotError(f"{error}{_if_busy()}\n{kept.read()[-4000:]}".strip()) from error
 
 
-def _patient_profile(folder: Path) -> Path:
+def _with_long_timeouts(folder: Path) -> Path:
     profile = load_profile(PROFILE).model_dump(mode="json", exclude_defaults=True)
-    profile["safety"] |= {"state_timeout": _PATIENCE, "commander_timeout": _PATIENCE}
+    profile["safety"] |= {"state_timeout": _LONG_TIMEOUT, "commander_timeout": _LONG_TIMEOUT}
     for sensor in profile["sensors"].values():
-        sensor["timeout"] = _PATIENCE
+        sensor["timeout"] = _LONG_TIMEOUT
     (path := folder / f"{PROFILE}.yaml").write_text(json.dumps(profile), encoding="utf-8")
     shutil.copy(find_profile(PROFILE).with_suffix(".sim.yaml"), folder)
     return path

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 from meta_agent_ros.errors import RobotError
 
-_PATIENCE = 30.0  # for discovery, and for the answer
+_TIMEOUT = 30.0  # for discovery, and for the answer
 
 
 @contextmanager
@@ -42,7 +42,7 @@ def _watch(action: str, goal_id: str) -> None:
     request.goal_info.goal_id.uuid = list(bytes.fromhex(goal_id))
     with ros_session("") as node:
         service = f"{action}/_action/cancel_goal"
-        call_service(node, CancelGoal, service, request, _PATIENCE, repeatable=True)
+        call_service(node, CancelGoal, service, request, _TIMEOUT, repeatable=True)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ class Playback:
         self._times = np.append(0.0, shifted.times)
         self._points = np.dstack([start[:, :, None], [*shifted.values, efforts]])
         self._splines = splines
-        self._batch, self._pace, self._cycle = np.empty(0), (0.0, 0.0), 0
+        self._batch, self._timing, self._cycle = np.empty(0), (0.0, 0.0), 0
 
     def advance(self, step: float) -> None:
         self.elapsed += step
@@ -37,10 +37,10 @@ class Playback:
 
     def sample(self, step: float, period: float) -> Array:
         """(2, 4, joints): for now, and for one `period` on. It expects to advance by `step`."""
-        if self._cycle >= len(self._batch) or self._pace != (step, period):
+        if self._cycle >= len(self._batch) or self._timing != (step, period):
             times = self.elapsed + self._shift + step * np.arange(_SAMPLES_AHEAD) + _ROUNDING
             self._batch = np.stack([self._at(times), self._at(times + period)], axis=1)
-            self._pace, self._cycle = (step, period), 0
+            self._timing, self._cycle = (step, period), 0
         both: Array = self._batch[self._cycle]
         return both
 

@@ -28,17 +28,17 @@ class StartingGains(Section):
 class SimJoint(Section):
     """All in SI. With `gains` the joint runs ros2_control's PID; without, an ideal servo drive."""
 
-    position: Number | None = None  # at the start; by default zero, or mid-range
-    gains: StartingGains | None = None
-    damping: Amount | None = None  # by default the URDF's, as is friction
-    friction: Amount | None = None
-    rotor_inertia: Amount = 0.01  # as felt at the joint
-    backlash: Amount = 0.0  # total play between the encoder and the link
-    position_noise: Amount = 0.0  # standard deviations
-    velocity_noise: Amount = 0.0
-    # Counts in a turn, as a power of two. The velocity is then a difference of counts.
+    position: Number | None = None  #: At the start. By default 0, or mid-range
+    gains: StartingGains | None = None  #: `kp`, `ki` and `kd`. Without them it is an ideal servo
+    damping: Amount | None = None  #: By default the URDF's
+    friction: Amount | None = None  #: The same
+    rotor_inertia: Amount = 0.01  #: As felt at the joint
+    backlash: Amount = 0.0  #: The whole play between the encoder and the link
+    position_noise: Amount = 0.0  #: A standard deviation
+    velocity_noise: Amount = 0.0  #: The same
+    #: In a turn. The velocity is then a difference of counts
     encoder_bits: Annotated[int, Field(ge=4, le=40)] | None = None
-    velocity_filter: Annotated[float, in_unit("s"), NotNegative] = 0.004  # on that difference
+    velocity_filter: Annotated[float, in_unit("s"), NotNegative] = 0.004  #: On that difference
 
     @property
     def encoder_count(self) -> float:
@@ -76,15 +76,19 @@ class Obstacle(Section):
 
 
 class SimSettings(Section):
-    seed: int = 0
-    delay: Annotated[float, in_unit("s"), NotNegative] = 0.0  # of the encoders
-    state_rate: Hertz = 250.0
-    joints: dict[str, SimJoint] = {}
+    seed: int = 0  #: Of the noise
+    delay: Annotated[float, in_unit("s"), NotNegative] = 0.0  #: Of the encoders
+    state_rate: Hertz = 250.0  #: Of the joint states
+    joints: dict[str, SimJoint] = {}  #: By name. They need the profile's `urdf`
+    #: By name: `active`, `guarded` (by default if the profile needs it), and ros2_control's
+    #: `parameters`. One that is not modelled is refused
     controllers: dict[str, SimController] = {}
-    command_loss: Annotated[Amount, Field(le=1)] = 0.0  # the share of messages that never arrive
-    payload: Payload | None = None
-    gravity_compensation: bool = False  # the drives carry all weight, unseen by the controllers
-    sensors: dict[str, Number] = {}  # constant readings; by default well within the range
+    #: The share of commands that never arrive; not on the bench
+    command_loss: Annotated[Amount, Field(le=1)] = 0.0
+    payload: Payload | None = None  #: `link`, `mass` and `offset`
+    gravity_compensation: bool = False  #: The drives carry all weight, as Franka's do
+    sensors: dict[str, Number] = {}  #: By name, constant readings
+    #: Boxes on the floor, each a `min` and a `max`, for a base
     obstacles: tuple[Obstacle, ...] = ()
 
 

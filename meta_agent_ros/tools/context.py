@@ -1,4 +1,4 @@
-"""What a tool may use: the task's surroundings."""
+"""What a tool may use: the task's resources."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack

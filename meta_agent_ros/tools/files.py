@@ -33,7 +33,7 @@ _NESTED = ("", "*/", "*/*/", "src/*/*/")  # how deep the sandbox looks for those
 _SYSTEM = ("/dev", "/proc", "/sys", "/run", "/etc", "/boot")
 _PACKAGE = Path(__file__).resolve().parents[1]
 
-_QUOTED_BYTES, _PIECE = 2**20, 6
+_PIECE = 6  # characters of a key
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Files:
         """Whether the text has a piece of a key in this file. No rule knows one out of place."""
         try:
             with self.open_unredacted(given) as file:
-                content = file.read(_QUOTED_BYTES)
+                content = file.read(MAX_SCANNED_BYTES)
         except (MetaAgentError, OSError, ValueError):
             return False
         keys = (content[start:end].decode(errors="replace") for start, end in secret_spans(content))
@@ -127,9 +127,10 @@ class Files:
     def open(self, given: str | Path) -> Iterator[IO[bytes]]:
         """A text file that holds a key is read without it."""
         with self.open_unredacted(given) as file:
-            content = file.read(MAX_SCANNED_BYTES + 1)
+            is_small = os.fstat(file.fileno()).st_size <= MAX_SCANNED_BYTES
+            content = file.read(MAX_SCANNED_BYTES + 1) if is_small else b""
             file.seek(0)
-            spans = secret_spans(content) if scannable(content) else []
+            spans = secret_spans(content) if content and scannable(content) else []
             yield io.BytesIO(masked(content, spans)) if spans else file
 
     @contextmanager

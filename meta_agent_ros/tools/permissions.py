@@ -28,15 +28,17 @@ class Risk(StrEnum):
 
 
 class Permissions(Section):
-    allow_high_risk: bool = False
-    allow_dangerous: bool = False
-    plan_mode: bool = False  # only tools that read
-    disabled_tools: Names = ()
-    only_tools: Names = ()  # if any are named, all others are disabled
-    approval_tools: Names = ()  # a person approves each call of these
+    allow_high_risk: bool = False  #: While off, a person approves each such call
+    allow_dangerous: bool = False  #: The same
+    plan_mode: bool = False  #: Only read-only tools and `stop`, whoever approves
+    disabled_tools: Names = ()  #: Never offered or run
+    only_tools: Names = ()  #: If any are named, the others are disabled, except `stop`
+    approval_tools: Names = ()  #: A person approves each call
+    #: Off, a hook that raises blocks only an action that is not idempotent
     fail_on_hook_error: bool = True
-    approval_timeout: Timeout = 60.0
-    tool_timeout: Timeout = 1800.0  # caps each tool's own
+    approval_timeout: Timeout = 60.0  #: No answer means no
+    tool_timeout: Timeout = 1800.0  #: It caps each tool's own
+    #: A longer result keeps its start and its end
     max_result_chars: Annotated[int, Field(ge=200)] = 12_000
 
     def task_settings(self) -> dict[str, Any]:

@@ -12,8 +12,7 @@ from pathlib import Path
 from meta_agent_ros.redaction import secret_spans
 
 MAX_SCANNED_BYTES = 2**24  # a larger file is data, whose text is only redacted in a tool's result
-MAX_HISTORY_BYTES = 2**26  # a longer history is hidden unread
-_MAX_BLOB_BYTES = 2**20  # of a history, which data would otherwise make too long
+MAX_HISTORY_BYTES = 2**27  # a longer history is hidden unread
 _HEAD = 4096  # bytes that tell text from other files
 _GIT_TIMEOUT = 30.0
 
@@ -108,7 +107,7 @@ def _scan_history(git_dir: Path, names: frozenset[str], version: object) -> bool
     listed = map(
         bytes.split, _cat_file(git_dir, "--batch-all-objects", "--batch-check").splitlines()
     )
-    sizes = {oid: int(size) for oid, _, size in listed if int(size) <= _MAX_BLOB_BYTES}
+    sizes = {oid: int(size) for oid, _, size in listed if int(size) <= MAX_SCANNED_BYTES}
     if sum(sizes.values()) > MAX_HISTORY_BYTES:
         return True
     batch = _cat_file(git_dir, "--batch", given=b"".join(oid + b"\n" for oid in sizes))

@@ -56,18 +56,24 @@ class McpServer(Section):
 
 
 class ToolSettings(Section):
-    workspaces: Paths = ()  # where a goal sent to the node may work; by default, where it started
-    trust_network: bool = False  # an answer over ROS counts as the owner's
-    readable_paths: Paths = ()  # outside the workspace, such as a folder of bags
-    protected_paths: Paths = ()  # never written
-    hidden_paths: Paths = ()  # neither read nor written
-    skill_paths: Paths = ()
-    private_hosts: Names = ()  # each a host, or host:port, that web_fetch may reach
-    command_memory: Annotated[ByteSize, Field(ge=2**24)] | None = None  # None is 3/4 of all
+    #: Where a goal may work; the first is the default. With none, where the node started, unless
+    #: that is your home folder
+    workspaces: Paths = ()
+    trust_network: bool = False  #: An answer over ROS counts as the owner's
+    readable_paths: Paths = ()  #: Outside the workspace, such as a folder of bags
+    protected_paths: Paths = ()  #: Never written
+    hidden_paths: Paths = ()  #: Neither read nor written
+    skill_paths: Paths = ()  #: More folders of skills
+    private_hosts: Names = ()  #: Each a `host` or `host:port` that `web_fetch` may reach
+    #: A command that holds more is killed. By default 3/4 of the machine's
+    command_memory: Annotated[ByteSize, Field(ge=2**24)] | None = None
+    #: The `services`, `actions` and `parameters` that the agent may use
     allowed: Annotated[AllowList, BeforeValidator(lambda given: given or {})] = AllowList()
+    #: The `service` (`searxng` or `brave`), `url` and `key_variable` of `web_search`
     search: Search | None = None
-    mcp_servers: dict[str, McpServer] = {}
-    checks: dict[str, Checks] = {}  # by tool
+    mcp_servers: dict[str, McpServer] = {}  #: By name, servers whose tools the agent may call
+    checks: dict[str, Checks] = {}  #: By tool, bounds on its inputs and outputs
+    #: The file of a policy for the session packet
     experience_policy: Annotated[Path, AfterValidator(_absolute)] | None = None
 
     def protecting(self, robot: Robot | None) -> Self:

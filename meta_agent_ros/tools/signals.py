@@ -21,7 +21,7 @@ STANDS_OUT = 6.0
 _LEAKAGE = 0.01  # of the highest bin, divided by the distance in bins: the window's side lobes
 _NEIGHBOURS = 41  # bins whose median is the noise floor
 _PADDING = 4
-_RIVAL = 0.95  # of the best correlation
+_AS_GOOD = 0.95  # of the best correlation
 
 
 @dataclass(frozen=True)
@@ -120,11 +120,11 @@ def lag(first: Series, second: Series, max_lag: float | None = None) -> dict[str
     reach = len(grid) // 4 if max_lag is None else min(len(grid) // 2, round(max_lag / step) + 1)
     shifts = np.arange(-reach, reach + 1)
     match = _correlations(one - one.mean(), two - two.mean(), shifts)
-    strength = match if match.max() >= -_RIVAL * match.min() else -match
-    rivals, _ = signal.find_peaks(strength, _RIVAL * strength.max(), prominence=0.2)
-    best = int(rivals[np.abs(shifts[rivals]).argmin()] if len(rivals) > 1 else strength.argmax())
+    strength = match if match.max() >= -_AS_GOOD * match.min() else -match
+    peaks, _ = signal.find_peaks(strength, _AS_GOOD * strength.max(), prominence=0.2)
+    best = int(peaks[np.abs(shifts[peaks]).argmin()] if len(peaks) > 1 else strength.argmax())
     doubts = {
-        "the signals repeat, so whole periods may be missing from this lag": len(rivals) > 1,
+        "the signals repeat, so whole periods may be missing from this lag": len(peaks) > 1,
         "the best match is at the end of the range searched": abs(shifts[best]) == reach,
         "the signals are hardly related, so the lag means little": strength[best] < 0.5,
     }

@@ -25,7 +25,7 @@ class Mode(StrEnum):
 
 @dataclass(frozen=True)
 class Toolset:
-    tools: Callable[[ToolContext], Iterable[Tool]]  # those that can work in these surroundings
+    tools: Callable[[ToolContext], Iterable[Tool]]  # those that can work in these resources
     modes: tuple[Mode, ...] = tuple(Mode)
     briefing: Callable[[ToolContext], str] = lambda context: ""  # joins the system prompt
     vetoes: tuple[Veto, ...] = ()  # see every call in these modes, of any tool

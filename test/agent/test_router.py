@@ -25,7 +25,7 @@ def test_prompt_decides(tmp_path, prompt, mode):
     assert SessionRouter(tmp_path).route(prompt).mode == mode
 
 
-def test_surroundings_decide_where_the_prompt_does_not(tmp_path):
+def test_resources_decide_where_the_prompt_does_not(tmp_path):
     profile = HardwareProfile(name="arm", joints={"j": {}})
     assert SessionRouter(tmp_path, profile).route("go home").mode == "robotics"
     (tmp_path / "src/pkg").mkdir(parents=True)

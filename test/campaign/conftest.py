@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from meta_agent_ros.campaign.resources import Resources
 from meta_agent_ros.campaign.runner import Campaign
-from meta_agent_ros.campaign.surroundings import Surroundings
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.store.database import Database
 from meta_agent_ros.validation.hooks import HookChain
@@ -27,10 +27,10 @@ def campaign(store, tmp_path, monkeypatch):
     """Makes one from the keys by which its study differs from SQUARE. It draws no charts."""
     monkeypatch.setattr("meta_agent_ros.campaign.doe.study.DoeStudy.report", lambda *_: ())
 
-    def create(surroundings=(), fresh=False, **keys):
+    def create(resources=(), fresh=False, **keys):
         study = {key: value for key, value in (SQUARE | keys).items() if value is not None}
         (path := tmp_path / "study.yaml").write_text(json.dumps(study, indent=1))
-        given = {"workers": 1, "hooks": HookChain()} | dict(surroundings)
-        return Campaign.from_file(Surroundings(store, **given), path, fresh)
+        given = {"workers": 1, "hooks": HookChain()} | dict(resources)
+        return Campaign.from_file(Resources(store, **given), path, fresh)
 
     return create

@@ -186,7 +186,7 @@ def test_a_study_or_campaign_that_is_named_loosely_is_found_or_its_choices_given
     made = campaign()
     assert made.records.find("Last").id == made.state.id
     with pytest.raises(InputError, match=r"No such file; the shipped studies are .*elbow_gains"):
-        made.from_file(made.surroundings, "elbow_gain")
+        made.from_file(made.resources, "elbow_gain")
 
 
 def test_campaign_stored_with_a_reference_of_the_wrong_dimension_still_runs(campaign):
@@ -195,7 +195,7 @@ def test_campaign_stored_with_a_reference_of_the_wrong_dimension_still_runs(camp
     study["objectives"] = {"cost": {"unit": "rad/s", "reference": "10 Hz"}}
     stored = first.state.model_copy(update={"id": "0" * 12})
     first.records.create(stored, study)
-    assert Campaign.load(first.surroundings, stored.id).run().status == "finished"
+    assert Campaign.load(first.resources, stored.id).run().status == "finished"
 
 
 def test_stage_that_is_invalid_is_not_also_called_missing(campaign):

@@ -83,7 +83,7 @@ def test_a_point_on_record_runs_again_only_if_asked_or_if_its_code_changed(campa
     assert not any(run("f = lambda x: x", fresh=True)[1])
     assert not any(run("f = lambda x: -x")[1])
     with pytest.raises(InputError, match="has changed since"):
-        Campaign.load(first.surroundings, first.state.id).run()
+        Campaign.load(first.resources, first.state.id).run()
 
 
 def test_checks_and_hooks_judge_each_point_and_lineage_leads_to_the_source(

@@ -8,8 +8,8 @@ import pytest
 
 from meta_agent_ros.agent.journal import Journal
 from meta_agent_ros.agent.state import TaskState
+from meta_agent_ros.campaign.resources import Resources
 from meta_agent_ros.campaign.runner import Campaign
-from meta_agent_ros.campaign.surroundings import Surroundings
 from meta_agent_ros.experience.query import Query
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hosts.adapter import HostAdapter
@@ -41,7 +41,7 @@ def test_experience_is_found_through_its_index_with_its_trace_and_revisions(data
 
 def test_a_waiting_campaign_goes_on_and_reuses_its_points(database, monkeypatch):
     monkeypatch.setattr("meta_agent_ros.campaign.doe.study.DoeStudy.report", lambda *_: ())
-    campaign = Campaign.load(Surroundings(ExperienceStore(database), workers=1), "last")
+    campaign = Campaign.load(Resources(ExperienceStore(database), workers=1), "last")
     assert "has cost 0, at x=1" in campaign.run(approved=True).message
     assert [result.reused for result in campaign.results()["b"]] == [True, *[False] * 3, True]
     first = ProvenanceStore(database).find_duplicate("campaign_evaluation", {"x": 4})

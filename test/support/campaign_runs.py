@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from meta_agent_ros.campaign.records import Records
+from meta_agent_ros.campaign.resources import Resources
 from meta_agent_ros.campaign.runner import Campaign
-from meta_agent_ros.campaign.surroundings import Surroundings
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.store.database import Database
 
@@ -60,9 +60,9 @@ def start(folder, *arguments):
 def finish(folder, identity="", **means):
     """Runs the study, or resumes a campaign, in this process: it has the libraries loaded."""
     with Database(folder / "data") as database:
-        surroundings = Surroundings(ExperienceStore(database), **means)
+        resources = Resources(ExperienceStore(database), **means)
         begin = Campaign.load if identity else Campaign.from_file
-        state = begin(surroundings, identity or folder / "study.yaml").run()
+        state = begin(resources, identity or folder / "study.yaml").run()
     assert state.success, state.message
 
 
@@ -91,8 +91,8 @@ def recorded(folder, stages):
     return [(stage, r.number, r.point, r.outputs, r.error) for stage, r in found]
 
 
-def wait_for(condition, patience=120):
-    deadline = time.monotonic() + patience
+def wait_for(condition, timeout=120):
+    deadline = time.monotonic() + timeout
     while not condition():
         assert time.monotonic() < deadline, "the condition did not come true in time"
         time.sleep(0.005)

@@ -39,8 +39,8 @@ def run(
             raise InputError("--on-agent goes with neither --fresh nor --data-dir")
         terminal.run_on_agent(study, workers, cluster, namespace, as_json)
         return
-    with terminal.surroundings(data_dir, workers, cluster, namespace) as surroundings:
-        terminal.run(Campaign.from_file(surroundings, study, fresh), as_json)
+    with terminal.resources(data_dir, workers, cluster, namespace) as resources:
+        terminal.run(Campaign.from_file(resources, study, fresh), as_json)
 
 
 def resume(
@@ -55,8 +55,8 @@ def resume(
     from meta_agent_ros.campaign.runner import Campaign
     from meta_agent_ros.cli import campaign_terminal as terminal
 
-    with terminal.surroundings(data_dir, workers, cluster, namespace) as surroundings:
-        terminal.run(Campaign.load(surroundings, identity), as_json)
+    with terminal.resources(data_dir, workers, cluster, namespace) as resources:
+        terminal.run(Campaign.load(resources, identity), as_json)
 
 
 def approve(
@@ -71,8 +71,8 @@ def approve(
     from meta_agent_ros.campaign.runner import Campaign
     from meta_agent_ros.cli import campaign_terminal as terminal
 
-    with terminal.surroundings(data_dir, workers, cluster, namespace) as surroundings:
-        terminal.run(Campaign.load(surroundings, identity), as_json, approved=True)
+    with terminal.resources(data_dir, workers, cluster, namespace) as resources:
+        terminal.run(Campaign.load(resources, identity), as_json, approved=True)
 
 
 def status(identity: Id = "", data_dir: DataDir = None, as_json: Json = False) -> None:
@@ -104,8 +104,8 @@ def report(identity: Id = "last", data_dir: DataDir = None, as_json: Json = Fals
     from meta_agent_ros.campaign.runner import Campaign
     from meta_agent_ros.cli import campaign_terminal as terminal
 
-    with terminal.surroundings(data_dir) as surroundings:
-        campaign = Campaign.load(surroundings, identity)
+    with terminal.resources(data_dir) as resources:
+        campaign = Campaign.load(resources, identity)
         campaign.write_files()
         terminal.show_state(campaign.state, as_json, campaign.conclusion.table)
 

@@ -33,7 +33,7 @@ def list_entries(data_dir: DataDir = None, as_json: Json = False) -> None:
     if as_json:
         print_json({"entries": [asdict(entry) for entry in entries]})
     else:
-        rows = [[*e.brief().values(), e.workspace] for e in entries]
+        rows = [[*e.overview().values(), e.workspace] for e in entries]
         print_table(("id", "cron", "next", "prompt", "workspace"), rows)
 
 

@@ -11,7 +11,7 @@ from meta_agent_ros.cli.output import print_json, print_table
 from meta_agent_ros.errors import MetaAgentError
 
 Id = Annotated[str, typer.Argument(metavar="ID")]
-_PATIENCE = 15.0
+_TIMEOUT = 15.0
 
 
 def register(app: typer.Typer) -> None:
@@ -60,7 +60,7 @@ def show(job_id: Id, data_dir: DataDir = None, as_json: Json = False) -> None:
     if as_json:
         print_json(asdict(job))
         return
-    for name, value in (job.brief() | dict(job.details) | dict(job.result)).items():
+    for name, value in (job.overview() | dict(job.details) | dict(job.result)).items():
         if value not in ("", None):
             print(f"{name}: {value}".rstrip())
 
@@ -73,7 +73,7 @@ def cancel(job_id: Id, data_dir: DataDir = None, as_json: Json = False) -> None:
     with Database(data_dir) as database:
         jobs = Jobs(database)
         jobs.cancel(job_id)
-        job = jobs.wait(job_id, _PATIENCE)
+        job = jobs.wait(job_id, _TIMEOUT)
     if job.status == "running":
         raise MetaAgentError(f"{job.id} was told to end, and has not yet")
     if as_json:

@@ -8,7 +8,7 @@ from meta_agent_ros.hardware.motion.trajectory import Array
 
 _MEMORY = 0.6  # seconds of targets; older ones are given up
 _MOST_POINTS = 20
-_PATIENCE = 0.2  # seconds behind, at which corners are cut by twice the tolerance
+_CUTTING_LAG = 0.2  # seconds behind, at which corners are cut by twice the tolerance
 
 
 def aim_along(
@@ -32,7 +32,7 @@ def aim_along(
     distances = np.linalg.norm(begins + ways * shares[:, None], axis=1)
     first = int(np.flatnonzero(distances <= distances.min() + 0.5)[-1]) + 1
     lag = (len(points) - first) * period * stride
-    allowed = distances[first - 1] + 1 + (lag / _PATIENCE) ** 2
+    allowed = distances[first - 1] + 1 + (lag / _CUTTING_LAG) ** 2
     # The squared distance of each point ahead (row) from the line to each later one (column).
     products = points[first:] @ points[first:].T
     squares = products.diagonal()

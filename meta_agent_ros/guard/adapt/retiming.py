@@ -19,8 +19,8 @@ from meta_agent_ros.hardware.motion.trajectory import MAX_DURATION, Array, Traje
 # Shares of the velocity and acceleration limits. A real joint overshoots its reference, so the
 # first is used unless that makes the motion so late that MoveIt would give up on it.
 _SHARES = (0.95, 0.9), (0.99, 0.99)
-_PATIENCE_FACTOR, _PATIENCE_MARGIN = 1.09, 0.2
-_CATCHING_UP = 1.1  # the most pace where a trajectory gives velocities
+_OVERRUN_FACTOR, _OVERRUN_MARGIN = 1.09, 0.2
+_CATCHING_UP = 1.1  # the highest path speed where a trajectory gives velocities
 _FASTEST_LINE = 2.0  # from rest to rest, a straight segment may need twice its mean speed
 _SHORT_LINE = 0.25  # seconds; a shorter segment is one sample of a curve
 _STEP = 0.02  # between the points, unless the path needs more or the limit on points fewer
@@ -46,7 +46,7 @@ class Retiming:
         path = RoundedPath(Curve.through(asked, start), self.tolerance * _ROUNDING)
         for shares in _SHARES:
             retimed = self._at_shares(asked, path, *shares, flying)
-            if retimed.duration <= asked.duration * _PATIENCE_FACTOR + _PATIENCE_MARGIN:
+            if retimed.duration <= asked.duration * _OVERRUN_FACTOR + _OVERRUN_MARGIN:
                 break
         return retimed
 
@@ -62,7 +62,7 @@ class Retiming:
         velocity = limits.velocity * velocity_share
         acceleration = self.acceleration * acceleration_share
         for attempt in range(_TRIES):
-            tops = _top_paces(path.curve, acceleration)
+            tops = _top_s_dot(path.curve, acceleration)
             pacing = fastest_pacing(path, velocity, acceleration, tops, flying)
             if not pacing.duration <= MAX_DURATION:
                 break
@@ -125,7 +125,7 @@ class Retiming:
         return Trajectory(asked.joints, times, values, np.full(len(times), 3), efforts)
 
 
-def _top_paces(curve: Curve, acceleration: Array) -> Array:
+def _top_s_dot(curve: Curve, acceleration: Array) -> Array:
     """For each segment. A straight one needs time to start and stop, and may make up for that."""
     spans = np.diff(curve.knots)
     is_line = ~curve.coefficients[2:].any(axis=(0, 1)) & (spans > _SHORT_LINE)

@@ -155,12 +155,12 @@ class Leases:
                 del self._reads[reply]
                 reply(_refused(joint, "the controller did not answer"))
         for joint, lease in list(self.held.items()):
-            patience = RETRY_PERIOD if lease.restoring else ANSWER_TIMEOUT
+            timeout = RETRY_PERIOD if lease.restoring else ANSWER_TIMEOUT
             waited = 0.0 if lease.busy_since is None else abs(now - lease.busy_since)
             if lease.write_next and round(waited, 9) >= STEP_TIME:
                 lease.busy_since = now
                 lease.write_next()
-            elif waited > patience:
+            elif waited > timeout:
                 lease.answer(_refused(joint, "the controller did not answer"))
                 self.restore(joint, now)
 

@@ -77,11 +77,13 @@ class Replay:
         """From the measured state, or else from rest at its first point. It needs no controller."""
         try:
             trajectory = messages.trajectory_of(message)
-            return self.guard.judge.trajectory(self._brief(trajectory, measured), trajectory, delay)
+            return self.guard.judge.trajectory(
+                self._snapshot(trajectory, measured), trajectory, delay
+            )
         except RejectionError as error:
             return refused(error)
 
-    def _brief(self, trajectory: Trajectory, measured: bool) -> StateSnapshot:
+    def _snapshot(self, trajectory: Trajectory, measured: bool) -> StateSnapshot:
         profile, robot_state, joints = self.profile, self.guard.robot_state, trajectory.joints
         pose = {name: joint.home() for name, joint in profile.limits.items()}
         latest = robot_state.joints.latest.items()

@@ -69,7 +69,7 @@ class RestPoses:
         return {"joints": ranges, "touching": sorted(map(list, touching))}
 
     def _note_until_clear(self, poses: Iterable[Array]) -> None:
-        """Only the robot's own parts are excused. Beyond the floor, a rest pose would be a dive."""
+        """Only the robot's own parts are exempt. Beyond the floor, a rest pose would be a dive."""
         for pose in poses:
             assert self._body
             scene, clearances = self._body.watched.scene, self._body.watched.clearances

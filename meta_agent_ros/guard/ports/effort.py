@@ -187,8 +187,10 @@ class EffortPort(StreamPort):
             position, velocity, _, time = np.array(states).T
             error = self.limits.difference(self._position, position + self._velocity * (now - time))
             # Late states would make the loop swing, so it is slowed to suit them.
-            pace = self._safety.latency / np.maximum(now - time, self._safety.latency)
-            feedback = pace**2 * self._kp * error + pace * self._kd * (self._velocity - velocity)
+            gain_scale = self._safety.latency / np.maximum(now - time, self._safety.latency)
+            feedback = gain_scale**2 * self._kp * error + gain_scale * self._kd * (
+                self._velocity - velocity
+            )
             efforts = self._feed_forward(position, self._velocity, acceleration) + feedback
         return Step(np.clip(efforts, *self.effort_range()).tolist(), [], self._velocity.tolist())
 

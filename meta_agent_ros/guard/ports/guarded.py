@@ -16,7 +16,7 @@ from meta_agent_ros.guard.ports.port import TICK_PERIOD, Context
 from meta_agent_ros.guard.ports.position import PositionPort
 from meta_agent_ros.guard.ports.stream import Step, StreamPort
 from meta_agent_ros.guard.ports.velocity import VelocityPort
-from meta_agent_ros.guard.sender_pace import SenderPace
+from meta_agent_ros.guard.sender_timing import SenderTiming
 from meta_agent_ros.guard.stop.machine import IDLE, MOVING, RUNNING
 from meta_agent_ros.hardware.control.guarded import GuardedStep, Mode, ways_out
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -156,12 +156,12 @@ class GuardedPositionPort(GuardedPort, PositionPort):
 
     def __init__(self, name: str, context: Context) -> None:
         super().__init__(name, context)
-        self._pace = SenderPace(self._safety.stream_jitter)
+        self._sender = SenderTiming(self._safety.stream_jitter)
         self._way = _Way(0.0, (), (), 0.0)
         self._was_refused = self._sends_its_stop = False
 
     def send(self, step: Step, now: float, due: float | None = None) -> None:
-        self._timing = self._pace.take(now, self.period) if due is None else (due, self.period)
+        self._timing = self._sender.take(now, self.period) if due is None else (due, self.period)
         self._sends_its_stop = False
         StreamPort.send(self, step, now)
 

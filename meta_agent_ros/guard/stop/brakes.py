@@ -16,7 +16,7 @@ _EASING = 0.08  # seconds in which the braking builds up; a loop overshoots a su
 _STEPS = 24  # that a stop has, about; sending one takes time for each point
 _SHORTEST = 0.02  # seconds
 _LETTING_UP = 2.5  # times as long as the way back takes at the velocity limit
-_CREEPING = 1e-4  # of the squared pace
+_CREEPING = 1e-4  # of the squared path speed
 
 
 def slow_along(
@@ -25,7 +25,7 @@ def slow_along(
     """Along the checked path, so it needs no other room. It begins `start` seconds along that, and
     for the first `coast` it only gains no speed.
 
-    At a pace p of the path's own speed, a joint's acceleration is p² q'' + p' q'. The pace falls as
+    At a share p of the path's own speed, a joint's acceleration is p² q'' + p' q'. p falls as
     fast as keeps that within `braking`. Where the path brakes harder by itself, it is followed.
     """
     curve, scaling = active.curve, active.speed_scaling
@@ -50,9 +50,9 @@ def slow_along(
                 break
             along.append(float(ahead[index + 1]))
             squares.append(square - 2 * slowing * step)
-    pace = np.sqrt(squares)
-    times = np.cumsum([0.0, *(2 * np.diff(along) / (pace[:-1] + pace[1:]))])
-    return active.retimed(np.array(along), times, pace)
+    s_dot = np.sqrt(squares)
+    times = np.cumsum([0.0, *(2 * np.diff(along) / (s_dot[:-1] + s_dot[1:]))])
+    return active.retimed(np.array(along), times, s_dot)
 
 
 def straight_stop(limits: Limits, start: Array, least_time: float = _SHORTEST) -> Trajectory:
@@ -89,7 +89,7 @@ def letting_up(stop: Trajectory, blocked: np.ndarray, there: Array, limits: Limi
 
 
 def _slowing(braking: Array, eased: float, speed: Array, gain: Array, scaling: float) -> float:
-    """How fast the pace may fall, in each second, `eased` of the way from coasting to braking."""
+    """How fast the path speed may fall a second, `eased` of the way from coasting to braking."""
     fastest, share = 1 / (_SHORTEST * scaling), min(max(eased, 0.0), 1.0)
     coasting, full = (
         min(max(float(((allowed + gain) / speed).min()), 0.0), fastest)

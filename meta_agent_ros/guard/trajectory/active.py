@@ -43,8 +43,8 @@ class ActiveTrajectory:
         values[:, :, -1], given[-1] = self.curve.state(along[-1]), 3
         return Trajectory(copied.joints, copied.times, values, given, copied.efforts)
 
-    def retimed(self, along: Array, times: Array, pace: Array) -> Trajectory:
-        """It passes the curve's points `along` at `times`, at `pace` times the curve's speed."""
+    def retimed(self, along: Array, times: Array, s_dot: Array) -> Trajectory:
+        """It passes the curve's points `along` at `times`, at `s_dot` times the curve's speed."""
         curve, sent = self.curve, self.trajectory
         # Where the velocity jumps, as between straight segments, a cubic would swing past the path.
         knots = self._knots(along[0], along[-1] + _MOMENT)
@@ -52,13 +52,13 @@ class ActiveTrajectory:
         corners = np.searchsorted(along, knots[jumps.max(axis=1) > _CORNER])
         given = np.full(len(along), 2)
         given[np.clip(np.append(corners - 1, corners), 0, len(along) - 1)] = 1
-        velocities = curve.sample(along, 1) * (pace * (given > 1))[:, None]
+        velocities = curve.sample(along, 1) * (s_dot * (given > 1))[:, None]
         values = np.array([curve.sample(along).T, velocities.T, 0 * velocities.T])
         efforts = None
         if sent.efforts is not None:
             efforts = np.array([np.interp(along, sent.times, joint) for joint in sent.efforts])
             # Efforts that end at 0 belong to the motion and hold no load, so they fade with it.
-            efforts *= np.where(sent.efforts[:, -1:] == 0, pace**2, 1.0)
+            efforts *= np.where(sent.efforts[:, -1:] == 0, s_dot**2, 1.0)
         return Trajectory(sent.joints, np.round(times, 9), values, given, efforts)
 
     def _knots(self, first: float, last: float) -> Array:

@@ -68,12 +68,19 @@ def _by_switch(value: object) -> object:
 class Collision(Section):
     """Where links are checked, the workspace's box and zones hold for each of them too."""
 
-    srdf: Path | None = None  # without one, the pairs to leave out are found by sampling
-    packages: dict[str, Path] = {}  # where `package://NAME` lies, if ROS does not know
-    clearance: Annotated[Metres, NotNegative, Field(le=1)] = 0.005
-    floor: Metres | None = None  # its height in the frame of the URDF's root link
+    #: MoveIt's link pairs to leave out. Without one, they are found by sampling
+    srdf: Path | None = None
+    packages: dict[str, Path] = {}  #: The folder of each `package://NAME` that ROS does not know
+    clearance: Annotated[Metres, NotNegative, Field(le=1)] = 0.005  #: That every pair must keep
+    floor: Metres | None = None  #: Its height in the frame of the URDF's root link
+    #: By name, shapes in that frame: a `size`, a `radius`, or a `radius` and a `length`, with `at`
+    #: and `rpy`
     keep_out: Annotated[dict[str, Shape], Field(max_length=MAX_SHAPES)] = {}
+    #: The same, each on a `link`
     held: Annotated[dict[str, HeldShape], Field(max_length=MAX_SHAPES)] = {}
+    #: `true` to add MoveIt's objects, or its `topic` and `service`
     planning_scene: Annotated[PlanningSceneSource | None, BeforeValidator(_by_switch)] = None
-    ignore: tuple[tuple[str, str], ...] = ()  # pairs of links, zones or held shapes that may touch
+    #: Pairs that may touch: links, shapes, `floor` or `box`
+    ignore: tuple[tuple[str, str], ...] = ()
+    #: By name, `touching` pairs that go unchecked while `joints` are within these ranges, in SI
     rest_poses: Annotated[dict[str, RestPose], Field(max_length=MAX_SHAPES)] = {}

@@ -106,31 +106,44 @@ class JointModel(Section):
 
 
 class Controller(Section):
+    #: `trajectory`, `position`, `velocity`, `effort`, `base` or `gripper`
     kind: Annotated[Kind, AnyCase]
-    topic: RosName  # of a gripper: its action
+    topic: RosName  #: What it listens on; of a gripper, its action
+    #: Of its commands, if it is not the first for its kind. A base must give it
     type: InterfaceType | None = None
-    field: str | None = None  # of a maker's own message: the one that has the joints' values
-    fixed_fields: dict[str, str | bool | int | float] = {}  # its others, such as a group's name
-    joints: tuple[str, ...] = ()
-    joint_prefix: str = ""  # which its joints have in the profile, and not in its own messages
-    node: RosName | None = None
-    manager: RosName | None = None  # its controller_manager
-    rate: Hertz | None = None  # of the control loop
-    command_rate: Hertz = 100.0  # at which streamed commands are sent
-    ramp: bool = False  # slew a streamed velocity or position that jumps, instead of rejecting it
-    adapt: bool = False  # pass the nearest safe command, instead of rejecting
-    # With `adapt`: how far a joint may leave its target, to get round an obstacle.
+    #: Of a maker's own `type`: the one that has the values. It needs `unprotected`
+    field: str | None = None
+    #: That message's other fields, as `{name: arm}`
+    fixed_fields: dict[str, str | bool | int | float] = {}
+    joints: tuple[str, ...] = ()  #: In its own order
+    joint_prefix: str = ""  #: What its joints have in the profile, and not in its own messages
+    node: RosName | None = None  #: By default, the topic's parent
+    manager: RosName | None = None  #: By default, `controller_manager` beside the node
+    rate: Hertz | None = None  #: Of its control loop. By default 1000 Hz, the cautious guess
+    command_rate: Hertz = 100.0  #: At which a stream is sent
+    #: Smooth a streamed position or velocity that jumps, and change nothing else
+    ramp: bool = False
+    adapt: bool = False  #: Send the nearest safe command instead of rejecting
+    #: How far `adapt` may take a joint from its target, to get round an obstacle
     detour: Annotated[float, in_unit("rad"), NotNegative] = 0.0
-    unprotected: bool = False  # stream to it, though it is no GuardedController
-    idle_clients: Words = ()  # nodes that hold a client of its own action, but send it no goals
-    allow_partial_joints_goal: bool = False
-    interpolate_from_desired_state: bool = False
-    gains: dict[str, GainBounds] = {}  # by joint; no other joint's gains can be changed
+    unprotected: bool = False  #: Stream to it, though it is no GuardedController
+    idle_clients: Words = ()  #: Nodes that hold a client of its own action, but send no goals
+    allow_partial_joints_goal: bool = False  #: Its own parameter, where that cannot be read
+    interpolate_from_desired_state: bool = False  #: The same
+    #: By joint, `[min, max]` of `kp`, `ki` and `kd`, and of `ff_velocity_scale`, `feedforward_gain`
+    #: or `i_clamp` if those may change too
+    gains: dict[str, GainBounds] = {}
+    #: The names of `kp`, `ki` and `kd`. By default `gains.{joint}.p` and so on
     gain_parameters: GainParameters = GainParameters()
-    derivative_filter: Annotated[float, in_unit("s"), NotNegative] = 0.0  # ros2_control has none
+    #: The time constant of its D term
+    derivative_filter: Annotated[float, in_unit("s"), NotNegative] = 0.0
+    #: Required for efforts: by joint, the `{kp, kd}` that stop it. Start from 400 and 40 times the
+    #: joint's inertia
     hold: dict[str, HoldGains] = {}
-    gravity_compensated: bool | None = None  # the drives add the effort that carries the weight
-    feedforward: dict[str, JointModel] = {}  # by joint; the guard fills in trajectories' efforts
+    #: Required for efforts: whether the drives carry the arm's weight, as Franka's and UR's do
+    gravity_compensated: bool | None = None
+    #: By joint, the `added_inertia`, `damping` and `friction` for filled-in efforts
+    feedforward: dict[str, JointModel] = {}
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:

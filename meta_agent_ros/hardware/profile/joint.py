@@ -47,18 +47,22 @@ class Mimic(Section):
 class Joint(Section):
     """SI limits. None means not stated; without position and velocity limits it never moves."""
 
+    #: `revolute`, `prismatic` or `continuous`, which has no range
     type: Annotated[Literal["revolute", "prismatic", "continuous"], AnyCase] = "revolute"
-    min_position: float | None = None
-    max_position: float | None = None
-    max_velocity: Annotated[float, Positive] | None = None
+    min_position: float | None = None  #: Without a range and `max_velocity` it never moves
+    max_position: float | None = None  #: The other end
+    max_velocity: Annotated[float, Positive] | None = None  #: In either direction
+    #: Derived if it is missing, except for a gripper
     max_acceleration: Annotated[float, Positive] | None = None
-    max_jerk: Annotated[float, Positive] | None = None
-    max_effort: Annotated[float, Positive] | None = None
+    max_jerk: Annotated[float, Positive] | None = None  #: Stops do not keep to it
+    max_effort: Annotated[float, Positive] | None = None  #: An effort command or a gripper needs it
+    #: A larger gap between command and measurement stops the robot
     max_tracking_error: Annotated[float, Positive] | None = None
+    #: `{joint, multiplier, offset}`. It narrows its leader, and takes no commands
     mimic: Mimic | None = None
-    # What its driver reports is multiplied by these. An ignored velocity is taken from positions.
+    #: Times what the driver reports. With `ignore`, it comes from the positions
     velocity_scale: Scale = 1.0
-    effort_scale: Scale = 1.0
+    effort_scale: Scale = 1.0  #: The same. With `ignore`, the effort is not watched
 
     @field_validator(*LIMITS, "max_tracking_error", mode="before")
     @classmethod
@@ -117,12 +121,13 @@ class Joint(Section):
 
 
 class Actuator(Section):
-    """A motor's own limits. `gear_ratio` is motor radians per joint radian, or per metre."""
+    """A motor's own limits."""
 
-    joint: str
+    joint: str  #: That it drives
+    #: Motor radians for each radian or metre of the joint
     gear_ratio: Annotated[Number, Positive] = 1.0
-    max_velocity: Annotated[float, Positive] | None = None
-    max_effort: Annotated[float, Positive] | None = None
+    max_velocity: Annotated[float, Positive] | None = None  #: The motor's own
+    max_effort: Annotated[float, Positive] | None = None  #: The motor's own
 
     @field_validator("max_velocity", "max_effort", mode="before")
     @classmethod

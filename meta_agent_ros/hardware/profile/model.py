@@ -26,23 +26,31 @@ AngularSpeed = Annotated[float, in_unit("rad/s"), NotNegative]
 
 
 class Safety(Section):
-    state_timeout: Seconds = 0.1
-    command_timeout: Seconds = 0.25  # of a stream
-    stream_jitter: Seconds = 0.05  # by which streamed commands may bunch up
-    commander_timeout: Seconds = 1.0  # of a heartbeat
-    max_lease: Seconds = 120.0
-    latency: Seconds = 0.03  # from the guard's decision to the controller acting on it
-    stop_time: Seconds = 0.2  # from full speed, at the least, where no acceleration limit is stated
-    arrival_timeout: Seconds = 3.0  # for which joints may come no nearer to a trajectory's end
+    state_timeout: Seconds = 0.1  #: An older joint state is stale
+    command_timeout: Seconds = 0.25  #: A stream that is silent for longer is braked
+    stream_jitter: Seconds = 0.05  #: By how much streamed commands may bunch up
+    #: A commander with no heartbeat for longer loses its motion and its leases
+    commander_timeout: Seconds = 1.0
+    max_lease: Seconds = 120.0  #: The longest that trial gains stay uncommitted
+    latency: Seconds = 0.03  #: From the guard's decision to the controller acting on it
+    #: The shortest stop from full speed, for a joint with no acceleration limit
+    stop_time: Seconds = 0.2
+    #: Joints that come no nearer to a trajectory's end for longer have not arrived
+    arrival_timeout: Seconds = 3.0
+    #: Noise and sag that count as the same position. A tenth of it in metres
     position_tolerance: Angle = 0.01
-    path_tolerance: Annotated[Angle, Positive] = 0.002  # by which `adapt` may leave a path
-    rest_velocity: AngularSpeed = 0.03
+    #: By which `adapt` may leave a path. Likewise
+    path_tolerance: Annotated[Angle, Positive] = 0.002
+    rest_velocity: AngularSpeed = 0.03  #: A measured speed below this counts as 0. Likewise
+    #: Topics, merged by joint name
     joint_states: Annotated[tuple[RosName, ...], Field(min_length=1)] = ("joint_states",)
-    joint_prefixes: dict[RosName, str] = {}  # by topic: what the profile puts before its names
-    estop_topic: RosName | None = None
-    estop_timeout: Seconds | None = None  # by default, from how often the message repeats
-    estop_optional: bool = False  # its publisher may come and go
-    stop_on_any_breach: bool = True  # also in a motion that the guard did not command
+    joint_prefixes: dict[RosName, str] = {}  #: By topic, what to put before its joints' names
+    estop_topic: RosName | None = None  #: A `std_msgs/Bool`; true stops the robot
+    #: A longer silence on it is a stop. By default, from how often it repeats
+    estop_timeout: Seconds | None = None
+    estop_optional: bool = False  #: Its publisher may come and go
+    #: A joint driven past a limit stops the robot, whoever commanded it
+    stop_on_any_breach: bool = True
 
     @model_validator(mode="after")
     def _topics_are_named(self) -> Self:
@@ -72,19 +80,27 @@ class Derived(Section):
 
 
 class HardwareProfile(Section):
-    version: Annotated[Literal[1], in_unit("")] = 1
+    version: Annotated[Literal[1], in_unit("")] = 1  #: Of this format
+    #: Records and the latch go by it
     name: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+    #: Free text, which the model sees
     notes: Annotated[str | tuple[str, ...], BeforeValidator(lambda notes: notes or "")] = ""
+    #: A path from the profile's folder. It turns on the torque and collision checks
     urdf: Path | None = None
-    joints: Annotated[dict[str, Joint], Field(max_length=MAX_JOINTS)] = {}
+    joints: Annotated[dict[str, Joint], Field(max_length=MAX_JOINTS)] = {}  #: By name
+    #: By name. The tighter of a joint's limit and its motor's holds
     actuators: dict[str, Actuator] = {}
-    sensors: dict[str, Sensor] = {}
+    sensors: dict[str, Sensor] = {}  #: By name. One that is out of range or silent stops the robot
+    #: By name, which gives the guard's topics: `guard/NAME/...`
     controllers: dict[RosName, Controller] = {}
-    base: Base | None = None
-    workspace: Workspace | None = None
+    base: Base | None = None  #: A mobile base's limits
+    workspace: Workspace | None = None  #: Limits for the tool point
+    #: The room. `false` turns the collision check off
     collision: Annotated[Collision | Literal[False] | None, BeforeValidator(_section_or_off)] = None
-    poses: dict[str, dict[str, float]] = {}  # by name, some joints' positions
-    safety: Safety = Safety()
+    #: Named positions, as `park: {elbow: 90 deg}`, for `move_joints` and `tune --pose`
+    poses: dict[str, dict[str, float]] = {}
+    safety: Safety = Safety()  #: Timeouts, tolerances and the e-stop
+    #: What the guard works out from the URDF. It replaces whatever a file says here
     derived: Derived = Derived()
 
     @field_validator("poses", mode="before")

@@ -26,13 +26,14 @@ _FIELD_UNITS = {
 class Sensor(Section):
     """`min` and `max` are held in `unit`, which is the unit of the message's own values."""
 
-    topic: RosName
-    type: MessageType
+    topic: RosName  #: Of its readings
+    type: MessageType  #: Of their message
+    #: A path such as `wrench.force.z` or `data.0`
     field: Annotated[str, Field(pattern=r"^[a-z]\w*(\.\w+)*$")] = "data"
-    unit: str = ""
-    min: float | None = None
-    max: float | None = None
-    timeout: Seconds = 1.0
+    unit: str = ""  #: Of the message's values, if it is not ROS's usual one
+    min: float | None = None  #: A lower reading is a stop
+    max: float | None = None  #: A higher one too
+    timeout: Seconds = 1.0  #: So is a longer silence
 
     @model_validator(mode="before")
     @classmethod

@@ -31,41 +31,45 @@ def _corners(footprint: Any) -> Any:
 class Scanner(Section):
     """A planar laser scanner, and where it sits in the base's frame."""
 
-    topic: RosName = "scan"
-    x: Metres = 0.0
-    y: Metres = 0.0
-    yaw: Annotated[float, in_unit("rad")] = 0.0
-    timeout: Seconds = 0.3
-    clearance: Annotated[Metres, NotNegative] = 0.05
+    topic: RosName = "scan"  #: Of its scans
+    x: Metres = 0.0  #: Its place on the base
+    y: Metres = 0.0  #: To the left
+    yaw: Annotated[float, in_unit("rad")] = 0.0  #: Its heading
+    timeout: Seconds = 0.3  #: An older scan is stale
+    clearance: Annotated[Metres, NotNegative] = 0.05  #: To keep from obstacles
+    #: In a direction that no scanner sees. Turning is checked only against what is seen
     max_blind_velocity: Annotated[float, in_unit("m/s"), NotNegative] = 0.0
-    max_gap: Annotated[float, in_unit("rad"), Positive] = math.radians(10)  # a blind sector's width
-    own_radius: Annotated[Metres, NotNegative] = (
-        0.0  # what is nearer the centre is the robot itself
-    )
-    upside_down: bool = False
-    zero_is_free: bool = False  # it reports 0, and not infinity, where it sees nothing
+    #: A direction is unseen if a blind sector within 60° of it is wider than this
+    max_gap: Annotated[float, in_unit("rad"), Positive] = math.radians(10)
+    #: What is nearer the centre is the robot itself
+    own_radius: Annotated[Metres, NotNegative] = 0.0
+    upside_down: bool = False  #: It sweeps clockwise
+    zero_is_free: bool = False  #: It reports 0 where it sees nothing
 
 
 class Base(Section):
     """A limit for slowing down or for reversing that is not stated is the one for going forward."""
 
-    max_linear_velocity: Speed
-    max_angular_velocity: Annotated[float, in_unit("rad/s"), Positive]
-    max_linear_acceleration: Acceleration
-    max_angular_acceleration: Annotated[float, in_unit("rad/s^2"), Positive]
-    max_linear_deceleration: Acceleration | None = None
-    max_reverse_velocity: Annotated[float, in_unit("m/s"), NotNegative] | None = None
-    max_reverse_acceleration: Acceleration | None = None
-    max_reverse_deceleration: Acceleration | None = None
-    max_sideways_velocity: Speed | None = None  # without it, the base does not move sideways
-    max_sideways_acceleration: Acceleration | None = None
-    wheelbase: Annotated[Metres, Positive] | None = None  # of a car-like base
+    max_linear_velocity: Speed  #: Going forward
+    max_angular_velocity: Annotated[float, in_unit("rad/s"), Positive]  #: Turning
+    max_linear_acceleration: Acceleration  #: Going forward
+    max_angular_acceleration: Annotated[float, in_unit("rad/s^2"), Positive]  #: Turning
+    max_linear_deceleration: Acceleration | None = None  #: Where it differs
+    max_reverse_velocity: Annotated[float, in_unit("m/s"), NotNegative] | None = None  #: The same
+    max_reverse_acceleration: Acceleration | None = None  #: The same
+    max_reverse_deceleration: Acceleration | None = None  #: The same
+    max_sideways_velocity: Speed | None = None  #: For a base that takes `linear.y`
+    max_sideways_acceleration: Acceleration | None = None  #: The same
+    wheelbase: Annotated[Metres, Positive] | None = None  #: Of a car-like base
+    #: The same
     max_steering_angle: Annotated[float, in_unit("rad"), Field(gt=0, le=math.pi / 2)] | None = None
-    radius: Annotated[Metres, Positive] | None = None  # of a circle round the turning centre
-    footprint: Annotated[Polygon, BeforeValidator(_corners)] | None = None  # instead of the circle
-    scanner: Scanner | None = None
+    radius: Annotated[Metres, Positive] | None = None  #: Of a circle round the turning centre
+    #: Or a polygon, as in Nav2
+    footprint: Annotated[Polygon, BeforeValidator(_corners)] | None = None
+    scanner: Scanner | None = None  #: The base must have room to brake before all that it sees
+    #: A list of more
     scanners: Annotated[tuple[Scanner, ...], Field(max_length=_MAX_SCANNERS)] = ()
-    odometry: RosName = "odom"  # by which a stop sees the base move
+    odometry: RosName = "odom"  #: The topic by which a stop sees the base move
 
     @model_validator(mode="after")
     def _keys_go_together(self) -> Self:
@@ -144,12 +148,13 @@ class Box(Section):
 
 
 class Workspace(Section):
-    tool: str  # a link of the URDF
-    tool_offset: Point = (0.0, 0.0, 0.0)
-    payload: Annotated[float, in_unit("kg"), NotNegative] = 0.0
-    max_tool_speed: Speed | None = None
+    tool: str  #: A link of the URDF
+    tool_offset: Point = (0.0, 0.0, 0.0)  #: Of the tool point, in that link's frame
+    payload: Annotated[float, in_unit("kg"), NotNegative] = 0.0  #: At the tool point
+    max_tool_speed: Speed | None = None  #: Of the tool point
+    #: To stay in: `{min: [x, y, z], max: [x, y, z]}` in the root link's frame
     box: Box | None = None
-    keep_out: dict[str, Box] = {}
+    keep_out: dict[str, Box] = {}  #: By name, such boxes to stay out of
 
     @property
     def has_zones(self) -> bool:

@@ -89,8 +89,8 @@ class AgentNode:
         emit: EventSink | None = None,
     ) -> str | None:
         """Put a question to a person, as a `question` event to `emit`. None means no answer."""
-        question, patience = Question(task.id, text), timeout or self.answer_timeout
-        return self.questions.ask(question, patience, task.cancelled, emit or self.emit)
+        question, seconds = Question(task.id, text), timeout or self.answer_timeout
+        return self.questions.ask(question, seconds, task.cancelled, emit or self.emit)
 
     def serve_action(self, action_type: Any, name: str, work: Work) -> None:
         """If `work` raises, the goal is aborted with the error as the result's `message`."""

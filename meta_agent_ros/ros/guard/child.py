@@ -1,6 +1,5 @@
 """The guard's other processes: starting one, noticing its death, and starting another."""
 
-import os
 import signal
 import socket
 import subprocess
@@ -10,21 +9,17 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 import psutil
-from rclpy.node import Node
-from rclpy.parameter import Parameter
 
 from meta_agent_ros.callbacks import ignore
 from meta_agent_ros.errors import InputError, MetaAgentError
-from meta_agent_ros.hardware.profile import HardwareProfile
+from meta_agent_ros.ros.guard.child_setup import Setup
 from meta_agent_ros.ros.guard.messages import End, Ping, Start
 from meta_agent_ros.ros.guard.rpc import NO_ANSWER, Handlers, Rpc
-from meta_agent_ros.ros.runtime import ending_signals, ros_context
+from meta_agent_ros.ros.runtime import ending_signals
 from meta_agent_ros.ros.transport import replaceable_transport
 from meta_agent_ros.validation.verdict import Verdict
 
@@ -32,41 +27,6 @@ _PING_PERIOD = 0.1
 _FROZEN_AFTER = 4  # pings' periods with no answer and no work done
 _RESTART_DELAY = 0.5
 _EXIT_TIMEOUT = 2.0
-
-
-@dataclass(frozen=True)
-class Setup:
-    profile: HardwareProfile
-    shadow: bool
-    latch_file: Path
-    guard_name: str
-    namespace: str
-    use_sim_time: bool
-    arguments: list[str]
-    guard: int  # its process id
-    launcher: int  # the guard's parent process
-
-    @classmethod
-    def of(cls, node: Any, profile: HardwareProfile, shadow: bool, latch_file: Path) -> "Setup":
-        name, sim_time = node.get_name(), node.get_parameter("use_sim_time").value
-        # A remapping that names the guard holds for all of its processes.
-        own = f"{name}:"
-        arguments = [a if a.startswith(f"{own}=") else a.removeprefix(own) for a in sys.argv]
-        on_ros = name, node.get_namespace(), sim_time, arguments
-        return cls(profile, shadow, latch_file, *on_ros, os.getpid(), os.getppid())
-
-    @contextmanager
-    def node(self, role: str, use_sim_time: bool = False) -> Iterator[Any]:
-        """Another node of the guard's, as a DDS participant of its own."""
-        name = f"{self.guard_name}_{role}"
-        with ros_context(self.arguments) as context:
-            yield Node(
-                name,
-                context=context,
-                cli_args=["--ros-args", "-r", f"__node:={name}", "-r", f"__ns:={self.namespace}"],
-                start_parameter_services=False,
-                parameter_overrides=[Parameter("use_sim_time", value=use_sim_time)],
-            )
 
 
 class Child:

@@ -12,17 +12,17 @@ from meta_agent_ros.guard.trajectory.tolerances import Tracking
 from meta_agent_ros.hardware.motion.grip import Grip, GripGoal
 from meta_agent_ros.hardware.motion.outcome import Outcome
 from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.ros.guard.child_setup import Setup
 from meta_agent_ros.validation.verdict import Verdict
 
 if TYPE_CHECKING:
     from meta_agent_ros.guard.checks.space.pairs import Watched
-    from meta_agent_ros.ros.guard.child import Setup
 
 # From the guard to both of its children.
 
 
 class Start(NamedTuple):
-    setup: "Setup"
+    setup: Setup
 
 
 class Ping(NamedTuple):

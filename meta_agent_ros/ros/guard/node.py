@@ -20,7 +20,8 @@ from meta_agent_ros.guard.stop.latch_file import LatchFile
 from meta_agent_ros.hardware.importing.importer import load_with_urdf
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile
 from meta_agent_ros.ros.guard.checker_server import CheckerServer
-from meta_agent_ros.ros.guard.child import Child, Setup
+from meta_agent_ros.ros.guard.child import Child
+from meta_agent_ros.ros.guard.child_setup import Setup
 from meta_agent_ros.ros.guard.controllers import watch_controllers
 from meta_agent_ros.ros.guard.guarded import serve_guarded_controllers
 from meta_agent_ros.ros.guard.heartbeat import Heartbeat

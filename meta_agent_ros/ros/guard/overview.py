@@ -104,10 +104,10 @@ class Overview:
         topics = [command_topic(name), command_topic(name, exact=True)]
         topics += ["guard/heartbeat"] * is_moving  # of a client that sent a goal
         sender = next((h.sender for t in topics if (h := self._recent(t, unpacked=False))), "")
-        rival = self._recent(self._profile.controllers[name].topic, unpacked=False)
+        outside = self._recent(self._profile.controllers[name].topic, unpacked=False)
         guard = self._node.get_fully_qualified_name().removesuffix("_recorder")
-        if rival and not rival.sender.startswith(guard):
-            sender = f"{rival.sender}, around the guard"
+        if outside and not outside.sender.startswith(guard):
+            sender = f"{outside.sender}, around the guard"
         if (
             verdict
             and verdict.message.controller == name

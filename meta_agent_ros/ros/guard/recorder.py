@@ -23,7 +23,8 @@ from meta_agent_ros.recordings.heard import Heard
 from meta_agent_ros.recordings.incident import NOTES_TOPIC, Capture, Incident, Note, Source
 from meta_agent_ros.recordings.ring import Ring
 from meta_agent_ros.ros.client.session import UNDISCOVERED_NODE
-from meta_agent_ros.ros.guard.child import Parent, Setup
+from meta_agent_ros.ros.guard.child import Parent
+from meta_agent_ros.ros.guard.child_setup import Setup
 from meta_agent_ros.ros.guard.messages import Ping
 from meta_agent_ros.ros.guard.overview import Overview
 from meta_agent_ros.ros.guard.recorded_topics import recorded_topics

@@ -4,7 +4,8 @@ import time
 from typing import Any, NamedTuple
 
 from meta_agent_ros.recordings.incident import Note
-from meta_agent_ros.ros.guard.child import Child, Setup
+from meta_agent_ros.ros.guard.child import Child
+from meta_agent_ros.ros.guard.child_setup import Setup
 from meta_agent_ros.ros.runtime import declare
 from meta_agent_ros.validation.verdict import Verdict
 

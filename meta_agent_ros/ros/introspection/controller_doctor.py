@@ -19,7 +19,7 @@ from meta_agent_ros.ros.control_types import list_controllers_class, reports_are
 from meta_agent_ros.ros.guarded_messages import steps_topic
 from meta_agent_ros.ros.introspection.controller_queries import read_settings, take_listing
 
-_PATIENCE = 3.0
+_TIMEOUT = 3.0
 
 
 def examine_controllers(node: Any, profile: HardwareProfile, window: Window) -> Iterator[Check]:
@@ -55,7 +55,7 @@ def examine_controllers(node: Any, profile: HardwareProfile, window: Window) -> 
 def _ask(node: Any, name: str, controller: Controller, status: ControllerStatus) -> Iterator[Check]:
     if controller.gains or controller.kind == "trajectory":
         try:
-            status.settings = read_settings(node, controller.node_name, _PATIENCE)
+            status.settings = read_settings(node, controller.node_name, _TIMEOUT)
         except MetaAgentError as error:
             remedy = "name the controller's node in the profile"
             yield Check(name, False, str(error), remedy, essential=bool(controller.gains))
@@ -65,7 +65,7 @@ def _ask(node: Any, name: str, controller: Controller, status: ControllerStatus)
         node.resolve_service_name(service)
     ):
         with suppress(MetaAgentError):
-            listed = call_service(node, kind, service, timeout=_PATIENCE, repeatable=True)
+            listed = call_service(node, kind, service, timeout=_TIMEOUT, repeatable=True)
             take_listing(status, controller, listed.controller)
     rate = status.settings.get("update_rate", 0)
     if rate and rate != controller.rate:

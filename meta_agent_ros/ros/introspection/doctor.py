@@ -19,7 +19,7 @@ from meta_agent_ros.ros.guard.reports import FAILURE_KEY
 from meta_agent_ros.ros.introspection.controller_doctor import examine_controllers
 from meta_agent_ros.ros.introspection.wiring import NEVER, Channel, Wiring
 
-_PATIENCE = 3.0
+_TIMEOUT = 3.0
 _CHECK_NAME = "start its node, or correct the topic in the profile, or --namespace"
 
 
@@ -88,7 +88,7 @@ def _guard_troubles(window: Window) -> Iterator[Check]:
 def _guard(node: Any, profile: HardwareProfile) -> Check:
     try:
         loaded = call_service(
-            node, srv.GetProfile, "guard/get_profile", timeout=_PATIENCE, repeatable=True
+            node, srv.GetProfile, "guard/get_profile", timeout=_TIMEOUT, repeatable=True
         )
     except MetaAgentError:
         return Check("guard", False, "not running", "meta-agent bringup --profile …", False)

@@ -25,7 +25,7 @@ from meta_agent_ros.ros.control_types import list_controllers_class
 from meta_agent_ros.ros.introspection.controller_queries import chained_behind, read_settings
 from meta_agent_ros.ros.runtime import LATCHED, any_publisher
 
-_PATIENCE = 3.0
+_TIMEOUT = 3.0
 _STATES = 8  # of each topic, from which its rate is taken
 _MORE_NODES = 1.0  # seconds in which the rest of the graph is found
 _MOVEIT_LIMITS, _MOVEIT_SRDF = (
@@ -51,13 +51,13 @@ def read_robot(node: Any) -> LiveRobot:
     if not wait_until(lambda: heard, DISCOVERY_TIMEOUT):
         raise RobotError(f"nothing has published {topic}; is the robot up, and in this namespace?")
     robot = LiveRobot(heard[-1].data)
-    wait_until(lambda: any(name.endswith(MANAGER) for name in _nodes(node)), _PATIENCE)
+    wait_until(lambda: any(name.endswith(MANAGER) for name in _nodes(node)), _TIMEOUT)
     time.sleep(_MORE_NODES)
     nodes, sections = _nodes(node), {}
 
     def read(name: str, wanted: Callable[[str], bool] | None = None) -> dict[str, Any]:
         try:
-            return dict(read_settings(node, name, _PATIENCE, wanted).parameters)
+            return dict(read_settings(node, name, _TIMEOUT, wanted).parameters)
         except MetaAgentError as error:
             robot.warnings.append(f"{name}: its parameters could not be read: {error}")
             return {}
@@ -101,7 +101,7 @@ def _listing(node: Any, manager: str) -> dict[str, Any]:
     if (service := list_controllers_class()) is None:
         return {}
     name = f"{manager}/list_controllers"
-    if not wait_until(lambda: node.count_services(node.resolve_service_name(name)), _PATIENCE):
+    if not wait_until(lambda: node.count_services(node.resolve_service_name(name)), _TIMEOUT):
         return {}
     answer = call_service(node, service, name, repeatable=True)
     return {entry.name: entry for entry in answer.controller}
@@ -140,7 +140,7 @@ def _add_grippers_and_states(node: Any, nodes: list[str], running: RunningRobot)
     heard: dict[str, list[Any]] = {topic: [] for topic in sources}
     for topic, messages in heard.items():
         node.create_subscription(JointState, topic, messages.append, any_publisher(_STATES))
-    wait_until(lambda: all(len(messages) >= _STATES for messages in heard.values()), _PATIENCE)
+    wait_until(lambda: all(len(messages) >= _STATES for messages in heard.values()), _TIMEOUT)
     for topic, name in sources.items():
         if messages := heard[topic][:]:
             gaps = np.diff([seconds_of(message.header.stamp) for message in messages])

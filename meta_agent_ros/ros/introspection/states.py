@@ -19,7 +19,7 @@ from meta_agent_ros.tools.cancellation import start
 _LIST_CONTROLLERS = "controller_manager_msgs/srv/ListControllers"
 _LIST_HARDWARE = "controller_manager_msgs/srv/ListHardwareComponents"
 _GET_STATE = "lifecycle_msgs/srv/GetState"
-_PATIENCE = 4.0
+_TIMEOUT = 4.0
 
 
 @dataclass
@@ -86,7 +86,7 @@ def reporting_controllers(node: Any, wiring: Wiring, states: States) -> dict[str
 
 
 def _ask(node: Any, kind: str, name: str) -> Any:
-    return call_service(node, message_class(kind), name, timeout=_PATIENCE, repeatable=True)
+    return call_service(node, message_class(kind), name, timeout=_TIMEOUT, repeatable=True)
 
 
 def _manager(node: Any, name: str, prefix: str) -> Manager:

@@ -51,8 +51,8 @@ class Survey:
     def run(self, seconds: float, cancelled: Callable[[], object]) -> Diagnosis:
         resolve = self.node.resolve_topic_name
         self._inputs = input_timeouts(self.profile, resolve) if self.profile else {}
-        patience = self.history.began + _DISCOVERY - time.monotonic()
-        wait_until(lambda: self._is_discovered() or cancelled(), patience)
+        timeout = self.history.began + _DISCOVERY - time.monotonic()
+        wait_until(lambda: self._is_discovered() or cancelled(), timeout)
         wanted = self._wanted()
         heard = listen(self.node, dict(islice(wanted.items(), MAX_STREAMS)), seconds, cancelled)
         self._read_wiring()  # again, since the ends that were found last may have had no name yet

@@ -18,8 +18,8 @@ from meta_agent_ros.tools.toolset import Mode, Toolset
 
 if TYPE_CHECKING:
     from meta_agent_ros.campaign.records import State
+    from meta_agent_ros.campaign.resources import Resources
     from meta_agent_ros.campaign.study import Stage
-    from meta_agent_ros.campaign.surroundings import Surroundings
 
 _MAX_TABLE_BYTES = 3000
 MAX_FRONT = 12  # points of it that the model is shown
@@ -67,7 +67,7 @@ def run_study(
     for named in (file for stage in stages for file in stage.evaluator.depends_on):
         context.files.readable(folder / named.expanduser())
     _permit(context, stages)
-    return _told(context, Campaign.create(_surroundings(context), document, folder).run())
+    return _told(context, Campaign.create(_resources(context), document, folder).run())
 
 
 @tool(risk="low", timeout=WEEK, idempotent=True, traced=True)
@@ -75,7 +75,7 @@ def resume_campaign(context: ToolContext, campaign_id: str) -> dict[str, Any]:
     """Go on with a campaign. No finished point runs again."""
     from meta_agent_ros.campaign.runner import Campaign
 
-    campaign = Campaign.load(_surroundings(context), campaign_id)
+    campaign = Campaign.load(_resources(context), campaign_id)
     _permit(context, campaign.stages)
     return _told(context, campaign.run())
 
@@ -133,8 +133,8 @@ def _permit(context: ToolContext, stages: Sequence["Stage"]) -> None:
         )
 
 
-def _surroundings(context: ToolContext) -> "Surroundings":
-    from meta_agent_ros.campaign.surroundings import Surroundings
+def _resources(context: ToolContext) -> "Resources":
+    from meta_agent_ros.campaign.resources import Resources
 
     @contextmanager
     def connect(joints: Sequence[str]) -> Iterator[Robot]:
@@ -147,7 +147,7 @@ def _surroundings(context: ToolContext) -> "Surroundings":
 
     assert context.store is not None
     cancelled = context.cancellation.event
-    return Surroundings(
+    return Resources(
         context.store, context.hooks, context.emit, cancelled, context.approve, connect
     )
 

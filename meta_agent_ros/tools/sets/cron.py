@@ -23,7 +23,7 @@ def cron_create(
     settings = context.permissions().task_settings()
     settings["disabled_tools"] = [*settings["disabled_tools"], cron_create.name]
     schedule, workspace = Schedule(context.database), str(context.workspace)
-    return schedule.add(cron, prompt, workspace, settings, time.time(), once).brief()
+    return schedule.add(cron, prompt, workspace, settings, time.time(), once).overview()
 
 
 @tool(risk="low")
@@ -36,7 +36,9 @@ def cron_delete(context: ToolContext, entry_id: str) -> str:
 @tool(risk="read_only")
 def cron_list(context: ToolContext) -> list[dict[str, Any]]:
     """List this workspace's scheduled prompts."""
-    return [entry.brief() for entry in Schedule(context.database).entries(str(context.workspace))]
+    return [
+        entry.overview() for entry in Schedule(context.database).entries(str(context.workspace))
+    ]
 
 
 TOOLSET = Toolset(lambda context: [cron_create, cron_delete, cron_list] if context.store else [])

@@ -25,7 +25,7 @@ def list_recent(
     """This workspace's newest recorded calls, of one tool or of all."""
     store = ProvenanceStore(context.database)
     return [
-        r.brief() for r in store.recent(tool=tool, workspace=str(context.workspace), limit=limit)
+        r.overview() for r in store.recent(tool=tool, workspace=str(context.workspace), limit=limit)
     ]
 
 
@@ -48,7 +48,7 @@ def get_lineage(context: ToolContext, id: str, descendants: bool = False) -> dic
     """The calls and files that led to a record, or those that came of it."""
     records = ProvenanceStore(context.database).lineage(id, descendants=descendants)
     files = [{"id": r.id, **r.inputs} for r in records if r.is_source]
-    calls = [record.brief() for record in records if not record.is_source]
+    calls = [record.overview() for record in records if not record.is_source]
     return {"files": files, "calls": calls[:MAX_LINEAGE], "left_out": len(calls[MAX_LINEAGE:])}
 
 

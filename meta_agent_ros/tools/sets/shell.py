@@ -60,9 +60,9 @@ def job_status(context: ToolContext, job_id: str = "", wait: Wait = 0) -> Any:
     """A job's status, progress and result. With no id, lists this workspace's jobs."""
     jobs = Jobs(context.database)
     if not job_id:
-        return [job.brief() for job in jobs.recent(workspace=str(context.workspace))]
+        return [job.overview() for job in jobs.recent(workspace=str(context.workspace))]
     job = jobs.wait(own_job(context, job_id).id, wait, context.cancellation.cancelled)
-    return job.brief() | dict(job.result)
+    return job.overview() | dict(job.result)
 
 
 @tool(risk="low", idempotent=True)
@@ -70,7 +70,7 @@ def job_cancel(context: ToolContext, job_id: str) -> dict[str, Any]:
     """End a job, with all of its processes."""
     jobs = Jobs(context.database)
     jobs.cancel(own_job(context, job_id).id)
-    return jobs.wait(job_id, 10, context.cancellation.cancelled).brief()
+    return jobs.wait(job_id, 10, context.cancellation.cancelled).overview()
 
 
 def own_job(context: ToolContext, job_id: str) -> Job:

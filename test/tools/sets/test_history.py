@@ -41,3 +41,9 @@ def test_a_sub_agents_copies_of_hidden_files_are_hidden_and_stay_in_its_branch(b
     read, shell = (m.text for m in model.child.requests[-1].messages if m.role == "tool")
     assert "is hidden" in read and "open" in shell and "the recipe" not in shell
     assert '"files":["src/a"]' in record.output
+
+
+@needs_sandbox
+def test_history_with_a_key_deep_in_a_long_file_is_hidden(bench):
+    bench.commit(log="a line of data\n" * 100_000 + "password: Zq8vLm3xTp9w\n")
+    assert "not a git repository" in bench("bash", command="git show HEAD:log | tail -1").output

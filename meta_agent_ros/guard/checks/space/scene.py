@@ -122,8 +122,8 @@ class Scene:
         first, second = self._sites[self.pairs.T]
         gaps = np.maximum(np.abs(centres[:, first] - centres[:, second]) - self._pair_halves, 0)
         found = np.sqrt(np.einsum("ijk,ijk->ij", gaps, gaps)) - self._pair_radii
-        excused = self._excused(positions, least) if self.exemptions else -np.inf
-        near = np.nonzero(np.maximum(found, excused) < wanted)
+        exempt = self._exempt(positions, least) if self.exemptions else -np.inf
+        near = np.nonzero(np.maximum(found, exempt) < wanted)
         goals = wanted[near] + 2 * _DOUBT
         closely = np.minimum(goals, least[near[1]] + _CLOSE_ENOUGH).tolist()
         posed, exact = len(rows) - 1, []
@@ -135,7 +135,7 @@ class Scene:
                 kinematics(model, data)
             exact.append(self._distance(*self._pair_nodes[pair], 2 * goal, close))
         found[near] = np.subtract(exact, _DOUBT)
-        return np.asarray(np.maximum(found, excused))
+        return np.asarray(np.maximum(found, exempt))
 
     def gradients(
         self, position: Array, within: Array, least: Array
@@ -143,8 +143,8 @@ class Scene:
         """The pairs that are `within` those distances, how near, and (pairs, joints) of slopes."""
         model, data, line = self._model, self._data, np.zeros(6)
         found = self.distances(position[None], within[None], least)[0]
-        excused = self._excused(position[None], least)[0]
-        pairs = np.flatnonzero((found < within) & (found > excused))
+        exempt = self._exempt(position[None], least)[0]
+        pairs = np.flatnonzero((found < within) & (found > exempt))
         mujoco.mj_comPos(model, data)
         slopes, jacobian = np.zeros((len(pairs), model.nv)), np.empty((3, model.nv))
         for slope, pair in zip(slopes, pairs.tolist(), strict=True):
@@ -169,19 +169,19 @@ class Scene:
             one, other = other, one
         return min(self._nearest(piece, other, most, close) for piece in one.pieces)
 
-    def _excused(self, positions: Array, least: Array) -> Array:
+    def _exempt(self, positions: Array, least: Array) -> Array:
         """An exempt pair counts as clear by as much as it can move before a joint leaves its range.
 
         So a proof that it keeps its distance shows that the joints stay within those ranges.
         """
-        excused = np.full((len(positions), len(self.pairs)), -np.inf)
+        exempt = np.full((len(positions), len(self.pairs)), -np.inf)
         for pairs, columns, (low, high) in self.exemptions:
             own, levers = positions[:, columns], self.levers[columns][:, pairs]
             depths = np.minimum(own - low, high - own)[:, :, None] * levers
             room = np.where(levers > 0, depths, np.inf).min(axis=1)
             inside = np.where(room > 0, least[pairs] + room, -np.inf)
-            excused[:, pairs] = np.maximum(excused[:, pairs], inside)
-        return excused
+            exempt[:, pairs] = np.maximum(exempt[:, pairs], inside)
+        return exempt
 
     def placed_hulls(self, positions: Array) -> list[Hull | None]:
         """Each part's, in the frame of the root link."""

@@ -16,8 +16,8 @@ from meta_agent_ros.events import Event
 from meta_agent_ros.robot.protocol import Robot
 
 if TYPE_CHECKING:
+    from meta_agent_ros.campaign.resources import Resources
     from meta_agent_ros.campaign.runner import Campaign
-    from meta_agent_ros.campaign.surroundings import Surroundings
     from meta_agent_ros.ros.agent.node import AgentNode, RunningTask
 
 _FEEDBACK_FIELDS = ("campaign_id", "stage", "done", "failed", "total", "question_id")
@@ -26,7 +26,7 @@ _RESULT_FIELDS = ("success", "message", "status", "report_path", "csv_path")
 
 def attach(agent: "AgentNode") -> None:
     def work(goal: Any, task: "RunningTask") -> tuple[Any, bool]:
-        from meta_agent_ros.campaign.surroundings import Surroundings
+        from meta_agent_ros.campaign.resources import Resources
 
         if bool(goal.study) == bool(goal.resume):
             raise InputError("give either study or resume")
@@ -43,7 +43,7 @@ def attach(agent: "AgentNode") -> None:
                 task.robot.wait_until_ready(joints=joints)
                 yield task.robot
 
-        surroundings = Surroundings(
+        resources = Resources(
             agent.experience,
             agent.hooks,
             emit,
@@ -53,7 +53,7 @@ def attach(agent: "AgentNode") -> None:
             goal.workers,
             goal.cluster,
         )
-        state = _admitted(goal, surroundings, agent.ceiling).run()
+        state = _admitted(goal, resources, agent.ceiling).run()
         result = action.RunCampaign.Result(
             campaign_id=state.id,
             summary_json=json.dumps(state.summary(), ensure_ascii=False),
@@ -64,7 +64,7 @@ def attach(agent: "AgentNode") -> None:
     agent.serve_action(action.RunCampaign, "agent/run_campaign", work)
 
 
-def _admitted(goal: Any, surroundings: "Surroundings", ceiling: Ceiling) -> "Campaign":
+def _admitted(goal: Any, resources: "Resources", ceiling: Ceiling) -> "Campaign":
     """Its files lie in the settings' workspaces, and it runs code only for a trusted network."""
     from meta_agent_ros.campaign.paper.study import PaperStudy
     from meta_agent_ros.campaign.plugins import find_study, read_study, shipped_studies
@@ -73,7 +73,7 @@ def _admitted(goal: Any, surroundings: "Surroundings", ceiling: Ceiling) -> "Cam
     trusted = ceiling.config.trust_network
     if goal.cluster and not trusted:
         raise NotAllowedError("cluster: a scheduler can run code here, so it needs `trust_network`")
-    earlier = Campaign.load(surroundings, goal.resume) if goal.resume else None
+    earlier = Campaign.load(resources, goal.resume) if goal.resume else None
     path = Path(earlier.state.source) if earlier else find_study(goal.study)
     if path not in shipped_studies().values():
         folder = earlier.state.folder if earlier else path.resolve().parent
@@ -86,7 +86,7 @@ def _admitted(goal: Any, surroundings: "Surroundings", ceiling: Ceiling) -> "Cam
                 raise NotAllowedError(
                     f"{path} runs code outside the sandbox: that needs `trust_network`"
                 )
-    return earlier or Campaign.from_file(surroundings, goal.study)
+    return earlier or Campaign.from_file(resources, goal.study)
 
 
 def _feedback(message: str, data: dict[str, Any]) -> Any:

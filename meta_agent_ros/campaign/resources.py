@@ -27,7 +27,7 @@ class WaitingError(MetaAgentError):
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class Resources:
     experience: ExperienceStore
     hooks: HookChain = field(default_factory=HookChain.installed)
     emit: EventSink = ignore_event

@@ -5,7 +5,7 @@ import math
 _WEIGHT = 0.05  # of each arrival in the estimates
 
 
-class SenderPace:
+class SenderTiming:
     """A sender keeps a steady period, and its commands can be late but never early."""
 
     def __init__(self, jitter: float) -> None:
