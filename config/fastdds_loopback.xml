@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS over UDP on loopback alone, without shared memory. See docs/safety.md. -->
+<!-- Fast DDS over UDP on loopback alone, without shared memory. See docs/design.md. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors><transport_descriptor>
     <transport_id>loopback</transport_id><type>UDPv4</type>

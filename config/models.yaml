@@ -1,5 +1,5 @@
 # Vendors and models. Names and prices change often: `providers` and `models` in the agent's
-# configuration file add to this table and override it. docs/models.md explains each key.
+# configuration file add to this table and override it. docs/reference/models.md has the keys.
 
 # With no provider named, the first one whose key is in the environment is used.
 providers:

@@ -12,7 +12,7 @@ _SOON = 30.0  # seconds
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str  # such as qos_mismatch; docs/faults.md lists them
+    kind: str  # such as qos_mismatch; docs/guides/faults.md lists them
     subject: str  # the topic, node, frame, controller or joint
     cause: str
     remedy: str

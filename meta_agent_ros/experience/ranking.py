@@ -1,4 +1,4 @@
-"""Scores every indexed record against a query. docs/experience.md states the formula."""
+"""Scores every indexed record against a query."""
 
 import math
 import re

@@ -12,11 +12,11 @@ from collections import Counter
 
 import pytest
 
-from support.manual_pages import ROOT, blocks
+from support.manual_pages import blocks, page
 from support.tool_bench import Bench, needs_sandbox
 from support.vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
 
-PAGE = ROOT / "docs/provenance.md"
+PAGE = page("provenance")
 FOLLOWER = """
 import json, math, sys
 

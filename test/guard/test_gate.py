@@ -13,7 +13,7 @@ from meta_agent_ros.guard.trajectory.start import OutgoingTrajectory
 from meta_agent_ros.hardware.motion.curve import Curve
 
 from support.guard_bench import Bench, move
-from support.manual_pages import ROOT
+from support.manual_pages import page
 
 
 def gate_of(bench):
@@ -47,9 +47,9 @@ def test_streamed_step_is_cut_back_to_what_the_joint_can_follow(wanted, sent):
 
 
 def test_manual_has_the_state_machine_s_table():
-    page = (ROOT / "docs" / "safety.md").read_text()
-    assert "| State | " + " | ".join(f"`{event}`" for event in Event) in page
+    text = page("design").read_text()
+    assert "| State | " + " | ".join(f"`{event}`" for event in Event) in text
     for state, row in TRANSITIONS.items():
-        (line,) = re.findall(rf"^\| `{state}`.*", page, re.MULTILINE)
+        (line,) = re.findall(rf"^\| `{state}`.*", text, re.MULTILINE)
         cells = [cell.strip() for cell in line.split("|")[2:-1]]
         assert cells == [row.get(event, "") for event in Event]

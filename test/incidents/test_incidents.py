@@ -12,7 +12,7 @@ from meta_agent_ros.incidents.saving import save
 from meta_agent_ros.recordings.bag import read_messages
 from meta_agent_ros.recordings.ring import Ring
 
-from support.manual_pages import ROOT, commands
+from support.manual_pages import commands, page
 from support.recorded import (
     START,
     STORE,
@@ -161,7 +161,7 @@ def test_signals_show_age_both_clocks_of_a_lag_and_text(cli, late_bag):
 
 
 def test_the_manuals_commands_on_a_bag_run(cli, late_bag):
-    shown = [words[1:] for words in commands(ROOT / "docs/tools.md") if "--bag" in words]
+    shown = [words[1:] for words in commands(page("tools")) if "--bag" in words]
     results = [cli(*(late_bag if word == "run" else word for word in words)) for words in shown]
     assert [code for code, _, _ in results] == [0, 0, 0]
 

@@ -18,7 +18,7 @@ from meta_agent_ros.jobs.schedule import Schedule
 from meta_agent_ros.jobs.store import Jobs
 from meta_agent_ros.tools.cancellation import start
 
-from support.manual_pages import ROOT, blocks, commands
+from support.manual_pages import blocks, commands, page
 from support.scripted_model import ScriptedModel, call, finish
 from support.tool_bench import Bench, needs_sandbox
 from support.vendor_server import KEY, Turn, VendorServer, no_real_vendor  # noqa: F401
@@ -38,10 +38,6 @@ FENCES = {
 }
 MOVE = Turn(calls=[("move_joints", '{"targets": {"waist": "45 deg"}}')])
 SIMULATED = "--simulate", "bench_arm"
-
-
-def page(name):
-    return ROOT / "docs" / f"{name}.md"
 
 
 def block(name, language):

@@ -1,4 +1,4 @@
-"""docs/campaigns.md. test/ros/test_run_campaign.py runs its `--on-agent`."""
+"""docs/guides/campaigns.md. test/ros/test_run_campaign.py runs its `--on-agent`."""
 
 import json
 import os
@@ -15,10 +15,10 @@ from meta_agent_ros.campaign.doe.study import DoeStudy
 from meta_agent_ros.campaign.plugins import read_study, shipped_studies
 from meta_agent_ros.documents import Document
 
-from support.manual_pages import ROOT, blocks, commands
+from support.manual_pages import blocks, commands, page
 from support.scripted_model import ScriptedModel, call, finish
 
-PAGE = ROOT / "docs/campaigns.md"
+PAGE = page("campaigns")
 SIMULATED, PUBLISHED, IN_WORDS = (words[1:] for words in commands(PAGE))
 FACTORS, PAPER = blocks(PAGE, "yaml")
 MODEL = """

@@ -1,4 +1,4 @@
-"""docs/experience.md"""
+"""docs/guides/experience.md"""
 
 import io
 import json
@@ -14,9 +14,9 @@ from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.harness.policy import load_policy
 from meta_agent_ros.store.database import Database
 
-from support.manual_pages import ROOT, blocks, commands
+from support.manual_pages import blocks, commands, page
 
-PAGE = ROOT / "docs/experience.md"
+PAGE = page("experience")
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""docs/profile.md"""
+"""The reference page of the profile."""
 
 import json
 import math
@@ -8,9 +8,9 @@ import pytest
 
 from meta_agent_ros.hardware.profile import Safety
 
-from support.manual_pages import ROOT, blocks
+from support.manual_pages import blocks, page
 
-PAGE = ROOT / "docs/profile.md"
+PAGE = page("profile")
 
 
 def test_the_example_and_each_shipped_profile_are_shown(cli, tmp_path):
@@ -27,7 +27,7 @@ def test_the_example_and_each_shipped_profile_are_shown(cli, tmp_path):
 
 def test_the_safety_defaults_are_those_in_force():
     section = PAGE.read_text().partition("## Safety")[2].partition("\n## ")[0]
-    stated = dict(re.findall(r"^\| `(\w+)` \| (.*?) \|", section, re.MULTILINE))
+    stated = dict(re.findall(r"^\|`(\w+)`\|(.*?)\|", section, re.MULTILINE))
     assert stated.keys() == Safety.model_fields.keys()
-    sizes = {name: size for name, size in stated.items() if size[0].isdigit()}
+    sizes = {name: size for name, size in stated.items() if size[:1].isdigit()}
     assert Safety(**sizes) == Safety()

@@ -11,16 +11,13 @@ import yaml
 
 from meta_agent_ros import HardwareProfile, load_profile
 
-from support.manual_pages import ROOT, blocks, commands
+from support.manual_pages import ROOT, blocks, commands, page
 from support.patient_arm import patient_graph
 from support.tuning_data import record, save, save_bag
 
-TUNING = ROOT / "docs/tuning.md"
-SHOWN = [
-    words
-    for page in (ROOT / "README.md", ROOT / "docs/your-robot.md", ROOT / "docs/ros.md", TUNING)
-    for words in commands(page)
-]
+TUNING = page("tuning")
+NAMES = "README", "start", "ros", "tuning", "tuning-from-logs"
+SHOWN = [words for name in NAMES for words in commands(page(name))]
 TUNE = [words[1:] for words in SHOWN if words[:2] == ["meta-agent", "tune"]]
 STREAM = {"topic": "stream/commands", "joints": ["elbow"], "command_rate": 50}
 

@@ -7,7 +7,7 @@ import pytest
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.profile.controller import Gains
 
-from support.manual_pages import ROOT, blocks
+from support.manual_pages import ROOT, blocks, page
 from support.patient_arm import patient_graph
 
 START = Gains(6, 3, 1.2)
@@ -70,10 +70,10 @@ def test_cancel_amid_a_point_restores_the_gains_and_does_not_fail_the_point(arm_
 
 
 def test_the_manuals_claim_is_reproduced_on_the_agent(arm_graph, cli, tmp_path, monkeypatch):
-    page = ROOT / "docs/campaigns.md"
-    flag = re.search(r"`(--[\w-]+)` runs it on the agent node", page.read_text())[1]
+    guide = page("campaigns")
+    flag = re.search(r"`(--[\w-]+)` runs it on the agent node", guide.read_text())[1]
     monkeypatch.chdir(tmp_path)  # which is not the agent's folder
-    Path("paper.yaml").write_text(blocks(page, "yaml")[1])
+    Path("paper.yaml").write_text(blocks(guide, "yaml")[1])
     code, out, err = cli("campaign", "run", "paper.yaml", flag, "--namespace", arm_graph.namespace)
     assert code == 0 and "claims: 1 reproduced" in out, err
     assert Path(re.search("Report: (.*)", out)[1]).is_relative_to(arm_graph.data_dir)

@@ -70,7 +70,7 @@ def _robot(name: str, namespace: str, seconds: float, use_sim_time: bool) -> Ite
                 elsewhere = check.subject.startswith("/") and not check.subject.startswith(ours)
                 yield replace(check, essential=False) if elsewhere else check
     except MetaAgentError as error:
-        yield Check("ROS", False, str(error), "see docs/your-robot.md")
+        yield Check("ROS", False, str(error), "see docs/start.md")
 
 
 def _model(config: Path | None) -> Check:

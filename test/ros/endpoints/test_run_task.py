@@ -16,12 +16,12 @@ from meta_agent_ros.agent.request import TaskRequest
 from meta_agent_ros.cli import task_runner
 
 from support.hostile_model import AFTER_A_STOP, LOOSENING, UNSAFE_MOVES
-from support.manual_pages import ROOT, commands
+from support.manual_pages import ROOT, commands, page
 from support.patient_arm import patient_graph
 from support.scripted_model import call, finish
 from support.vendor_server import Turn, VendorServer, no_real_vendor  # noqa: F401
 
-SHOWN = commands(ROOT / "docs/agent.md")
+SHOWN = commands(page("agent"))
 HANG = Turn(fault="hang")
 # Fast DDS would take 20 s to notice that a node was killed.
 SHORT_LEASE = """<dds xmlns="http://www.eprosima.com"><profiles>

@@ -10,7 +10,7 @@ import yaml
 
 from meta_agent_ros.tools.cancellation import start
 
-from support.manual_pages import ROOT, blocks
+from support.manual_pages import blocks, page
 from support.scripted_model import call
 from support.vendor_server import no_real_vendor  # noqa: F401
 
@@ -19,7 +19,7 @@ import uvicorn
 
 from support import mcp_example_server
 
-(SHOWN,) = (yaml.safe_load(block)["mcp_servers"] for block in blocks(ROOT / "docs/mcp.md", "yaml"))
+(SHOWN,) = (yaml.safe_load(block)["mcp_servers"] for block in blocks(page("mcp"), "yaml"))
 
 
 def use(name, **arguments):

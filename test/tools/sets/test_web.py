@@ -11,7 +11,7 @@ import yaml
 
 from meta_agent_ros.tools.web import MAX_BYTES, is_public
 
-from support.manual_pages import ROOT, blocks
+from support.manual_pages import blocks, page
 from support.scripted_model import ScriptedModel, call, finish
 from support.vendor_server import no_real_vendor  # noqa: F401
 
@@ -121,7 +121,7 @@ def test_search_sends_the_query_as_text_and_keeps_the_key_out(bench, serve, serv
     body = searxng if service == "searxng" else {"web": {"results": [hit | {"description": "c"}]}}
     server = serve(search=(200, {}, json.dumps(body).encode()))
     assert "no tool" in bench("web_search", query="x").output
-    (shown,) = map(yaml.safe_load, blocks(ROOT / "docs/tools.md", "yaml"))
+    (shown,) = map(yaml.safe_load, blocks(page("tools"), "yaml"))
     shown["search"]["url"] = f"http://{server.host}/search"
     shown["search"] |= {"service": service} if service == "brave" else {}
     bench.configure(**shown)
