@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError, tostring
+from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
-from defusedxml import DefusedXmlException, ElementTree
 from scipy.spatial.transform import Rotation
 
 from meta_agent_ros.diagnosis.finding import listed
@@ -20,13 +19,6 @@ class Description:
     def __init__(self, robot: Element, source: str) -> None:
         self.robot, self.source = robot, source
         self.joints = {joint.get("name", ""): joint for joint in robot.findall("joint")}
-
-    @classmethod
-    def parse(cls, text: str, source: str) -> "Description":
-        try:
-            return cls(ElementTree.fromstring(text), source)
-        except (ParseError, DefusedXmlException) as error:
-            raise InputError(f"{source} is not valid XML: {error}") from None
 
     def outline(self) -> dict[str, Any]:
         joints = {

@@ -5,13 +5,15 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
+from meta_agent_ros.diagnosis.description import Description
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.checks.body import Body
 from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.geometry.shapes import link_hulls
 from meta_agent_ros.hardware.importing.importer import import_profile
-from meta_agent_ros.hardware.importing.urdf import read_urdf
+from meta_agent_ros.hardware.importing.urdf import parse_urdf, read_urdf
 from meta_agent_ros.hardware.motion.messages import values_of
 from meta_agent_ros.hardware.motion.states import JointStates
 from meta_agent_ros.hardware.profile import HardwareProfile, load_profile
@@ -49,6 +51,11 @@ def test_quaternion_turns_what_is_behind_it(described, quaternion, tool):
     data = drafted(path).model_dump() | {"workspace": {"tool": "tool"}}
     body = Body(HardwareProfile.model_validate(data), path)
     assert body.tool_points(np.zeros((1, 1)))[0] == pytest.approx(tool, abs=1e-6)
+    published = Description(parse_urdf(path.read_text(), "/robot_description"), "")
+    pan, flange = published.transforms({"pan": 0.0})
+    assert Rotation.from_quat(pan.rotation).apply(flange.translation) == pytest.approx(
+        tool, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,15 @@ def read_urdf(
     has_macros = any("xacro" in element.tag for element in robot.iter())
     if has_macros or (_XACRO_MARK in content and path.suffix == ".xacro"):
         robot = _parse(expand(path, xacro_arguments or {}, MAX_BYTES, packages), path)
+    return _checked(robot, path)
+
+
+def parse_urdf(text: str, topic: str) -> Element:
+    """As `read_urdf`, for a robot_description."""
+    return _checked(_parse(text.encode(), Path(topic)), Path(topic))
+
+
+def _checked(robot: Element, path: Path) -> Element:
     if robot.tag != "robot":
         raise InputError(f"{path}: expected <robot> at the top, found <{robot.tag}>")
     for tag in "link", "joint":

@@ -12,6 +12,7 @@ from rclpy.parameter import parameter_value_to_python
 from meta_agent_ros.diagnosis.finding import Diagnosis, listed
 from meta_agent_ros.diagnosis.names import resembles
 from meta_agent_ros.errors import InputError, MetaAgentError, RobotError
+from meta_agent_ros.hardware.importing.urdf import parse_urdf
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.llm.model import Image
 from meta_agent_ros.recordings.series import Samples, Series
@@ -150,7 +151,7 @@ class GraphView:
         for topic in self._node.resolve_topic_name("robot_description"), "/robot_description":
             if self._node.count_publishers(topic):
                 (message,) = self._reader.next_messages(topic, 1, _SERVICE_TIMEOUT)
-                return Description.parse(str(getattr(message, "data", "")), topic)
+                return Description(parse_urdf(str(getattr(message, "data", "")), topic), topic)
         return None
 
     def image(self, topic: str) -> tuple[Image, Mapping[str, Any]]:
