@@ -65,7 +65,7 @@ def _windows(
         t for t, kind in list_topics(path).items() if is_read(t, kind) or t in shared.timeouts
     ]
     kept: list[Heard] = []
-    for topic, kind, time, message in read_messages(path, wanted, lost.append):
+    for topic, kind, time, message in read_messages(path, wanted, lost.append, required=False):
         if kept and (time - kept[0].time > _LENGTH or len(kept) > _MOST_MESSAGES):
             yield replace(shared, messages=kept, start=kept[0].time, end=time, unchecked=[])
             kept = [each for each in kept[len(kept) // 2 :] if each.time > time - _OVERLAP]

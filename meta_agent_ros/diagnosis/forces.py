@@ -24,6 +24,7 @@ _SMOOTHING = 0.03  # seconds
 _LEAST_FORCE = 0.05  # of the joint's effort limit
 _STANDS_OUT = 4  # standard deviations of what is unexplained
 _MODEL_ERROR = 0.1  # of the effort that the acceleration takes
+_OPPOSITE = 0.4  # of the URDF's effort, within which minus the reported one matches it
 _SKEW = 0.02  # seconds by which efforts and positions may be out of step
 _SLIDING = 0.02  # rad/s, from which dry friction has its full size
 _LONGEST_GAP = 0.05
@@ -38,6 +39,7 @@ class OutsideForce:
     force: Array
     threshold: Array
     driven: Array  # the motor's effort, beyond what it usually is
+    has_wrong_sign: bool  # all of its effort is the opposite of the URDF's
 
 
 def outside_forces(body: "Body", motions: Sequence[JointMotion]) -> list[OutsideForce]:
@@ -84,12 +86,20 @@ def outside_forces(body: "Body", motions: Sequence[JointMotion]) -> list[Outside
         threshold = np.maximum(max(least, _STANDS_OUT * spread), maximum_filter1d(doubt, near))
         driven = effort[:, column] - np.median(effort[: len(time) // 4, column])
         heard = np.interp(time, motion.time, motion.heard)
-        found.append(OutsideForce(motion, heard, force * ~is_blind, threshold, driven))
+        needed, gap = (_rms(model[:, column] + share * effort[:, column]) for share in (0, 1))
+        is_opposite = needed > least and gap < _OPPOSITE * needed
+        found.append(OutsideForce(motion, heard, force * ~is_blind, threshold, driven, is_opposite))
     return found
 
 
 def force_findings(forces: Sequence[OutsideForce]) -> Iterator[Finding]:
     """A force on one link is felt by the joints that carry it too, so they share a finding."""
+    if wrong := [each.motion.name for each in forces if each.has_wrong_sign]:
+        cause = "its effort has the opposite sign to what the URDF's weights and motion take"
+        for name in wrong:
+            remedy = f"set joints.{name}.effort_scale: -1, unless the URDF is upside down"
+            yield Finding("joint_reversed", name, cause, remedy, "warning")
+        return
     events = sorted(
         (each.heard[first], each.heard[last], place, first, last + 1)
         for place, each in enumerate(forces)
@@ -124,6 +134,10 @@ def _finding(outside: OutsideForce, part: slice) -> Finding:
     cause += f" {seconds:.2g} s, which its motor and the URDF's dynamics do not explain"
     remedy = "look for what it met, a snagged cable, a brake, or a load that changed"
     return Finding("external_force", motion.name, cause, remedy, "warning")
+
+
+def _rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(values**2)))
 
 
 def _smooth(table: Array, samples: float) -> Array:

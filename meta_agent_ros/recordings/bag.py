@@ -40,12 +40,17 @@ def list_topics(path: Path) -> dict[str, str]:
 
 
 def read_messages(
-    path: Path, topics: Iterable[str] | None = None, warn: Callable[[str], object] = _LOG.warning
+    path: Path,
+    topics: Iterable[str] | None = None,
+    warn: Callable[[str], object] = _LOG.warning,
+    required: bool = True,
 ) -> Iterator[BagMessage]:
     """Messages in the order recorded, a few in memory at a time. A leading slash is optional.
 
-    `warn` is told of all that is lost or left out. A topic that is named must be readable.
+    `warn` is told of all that is lost or left out. Named topics that are `required` must be
+    readable.
     """
+    required = required and topics is not None
     with opened(path) as storage, ExitStack() as cursors:
         known = {each.topic.strip("/"): each.topic for each in storage.connections}
         wanted = known.keys() if topics is None else {topic.strip("/") for topic in topics}
@@ -57,19 +62,27 @@ def read_messages(
                 try:
                     unpackers[each.topic, each.msgtype] = _unpacker(each)
                 except InputError as error:
-                    if topics is not None:
+                    if required:
                         raise InputError(f"{path}: {error}") from None
                     storage.notes.append(f"{error}; skipped")
         for note in dict.fromkeys(storage.notes):
             warn(f"{path}: {note}")
-        parts, counts = [], Counter[str]()
+        parts, counts, unreadable = [], Counter[str](), set()
         for reader in storage.readers:
             own = [c for c in reader.connections if (c.topic, c.msgtype) in unpackers]
             if own:  # to a reader, none means all
                 parts.append(cursors.enter_context(closing(reader.messages(own))))
         for source, nanoseconds, raw in heapq.merge(*parts, key=itemgetter(1)):
             counts[source.topic] += 1
-            message = unpackers[source.topic, source.msgtype](raw)
+            try:
+                message = unpackers[source.topic, source.msgtype](raw)
+            except ValueError as error:
+                if required:
+                    raise
+                if source.topic not in unreadable:
+                    warn(f"{path}: {error} Such messages are skipped")
+                unreadable.add(source.topic)
+                continue
             yield BagMessage(source.topic, source.msgtype, nanoseconds / 1e9, message)
         for topic in dict.fromkeys(topic for topic, _ in unpackers):
             if counts[topic] < (stated := storage.stated[topic]):

@@ -47,14 +47,17 @@ def noise(seed, size=0.2):
     return lambda: chance.normal(0, size)
 
 
-def swinging(outside=lambda time: 0.0):
+def swinging(outside=lambda time: 0.0, signs=1):
     """The waist swings slowly, with the efforts that the URDF, friction and a rotor take."""
     body, messages = Body(PROFILE, PROFILE.urdf), []
     for time in every(0.01):
         wave = np.outer([np.sin(time), np.cos(time), -np.sin(time)], [1, 0, 0])
         effort = body.efforts(dict(zip(JOINTS, HOME + wave[0], strict=True)), JOINTS, *wave[1:])
         effort += 0.8 * np.sign(wave[1]) + 0.2 * wave[2] - [outside(time), 0, 0]
-        messages += [state(time, HOME + wave[0], wave[1], effort), report(time, HOME + wave[0])]
+        messages += [
+            state(time, HOME + wave[0], wave[1], effort * signs),
+            report(time, HOME + wave[0]),
+        ]
     return messages
 
 
@@ -141,6 +144,15 @@ def test_force_from_outside_is_found_beside_friction_that_the_urdf_lacks():
     named, certainty = cause(swinging(lambda t: -6.0 * (3.7 < t < 4.2)), TOO_FAR)
     assert (named.kind, named.subject, certainty) == ("external_force", "waist", "sure")
     assert named.since - START == pytest.approx(3.7, abs=0.05) and "-5.9" in named.cause
+
+
+def test_effort_with_the_wrong_sign_is_found_until_the_profile_scales_it():
+    messages = swinging(signs=np.array([1, -1, 1]))
+    (wrong,) = found(messages).values()
+    assert (wrong.kind, wrong.subject) == ("joint_reversed", "shoulder")
+    shoulder = PROFILE.joints["shoulder"].model_copy(update={"effort_scale": -1.0})
+    scaled = PROFILE.model_copy(update={"joints": PROFILE.joints | {"shoulder": shoulder}})
+    assert found(messages, scaled) == {}
 
 
 def test_motor_that_drives_the_wrong_way_is_not_taken_for_a_force():

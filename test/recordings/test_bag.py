@@ -64,7 +64,7 @@ def read_all(path, topics=None):
     return [m.message.data for m in read_messages(path, topics, warnings.append)], warnings
 
 
-def write_mcap(file, values, service=False):
+def write_mcap(file, values, service=False, misdefined=False):
     """A chunk for each message."""
     with file.open("wb") as stream:
         writer = Writer(stream, chunk_size=1)
@@ -72,6 +72,8 @@ def write_mcap(file, values, service=False):
         kinds = {"/x": ("std_msgs/msg/Float64", b"float64 data")}
         if service:
             kinds["/set/_service_event"] = "std_srvs/srv/SetBool_Event", b"bool a\n---\nbool b"
+        if misdefined:
+            kinds["/rosout"] = "rcl_interfaces/msg/Log", b"float64 a\nfloat64 b"
         for topic, (kind, text) in kinds.items():
             channel = writer.register_channel(
                 topic, "cdr", writer.register_schema(kind, "ros2msg", text)
@@ -116,6 +118,14 @@ def test_a_reader_may_leave_early(tmp_path):
     messages = read_messages(save_bag(tmp_path / "bag", ROWS, "SQLITE3"), ["command"])
     assert next(messages).message.data == 1
     messages.close()
+
+
+def test_topic_that_does_not_fit_its_definition_is_named_and_costs_no_other(tmp_path):
+    values, (warning,) = read_all(file := write_mcap(tmp_path / "a.mcap", [1, 2], misdefined=True))
+    assert values == [1, 2] and "/rosout" in warning
+    assert warning in examine_bag(file).unchecked
+    with pytest.raises(InputError, match="/rosout"):
+        read_all(file, ["/rosout"])
 
 
 def test_service_events_are_named_and_cost_no_other_topic(tmp_path):
