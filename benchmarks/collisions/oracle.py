@@ -15,6 +15,7 @@ from meta_agent_ros.guard.checks.body import Body
 from meta_agent_ros.guard.checks.collision import Collision
 from meta_agent_ros.guard.checks.interface import Path as CheckedPath
 from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.checks.sweeps import sweep_along
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import load_profile
@@ -92,7 +93,7 @@ def densely(curve):
 
 
 def accepts(body, profile, curve):
-    sweep = body.sweep(curve, dict.fromkeys(body.joints, 0.0))
+    sweep = sweep_along(body, curve, dict.fromkeys(body.joints, 0.0))
     path = CheckedPath(curve, curve.state(0), Limits.of(profile, ()), 0.0, False, sweep)
     return not any(Collision().of_path(path))
 

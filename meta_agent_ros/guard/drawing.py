@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from meta_agent_ros.guard.checks.body import Body
+from meta_agent_ros.guard.checks.sweeps import sweep_along
 from meta_agent_ros.guard.run import Run
 from meta_agent_ros.hardware.geometry.hulls import Hull
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -64,7 +65,7 @@ def drawing_of(profile: HardwareProfile, body: Body, run: Run) -> Drawing | None
     """None if it was refused before it had a curve."""
     if not run.curve or run.pose is None:
         return None
-    sweep, findings = body.sweep(run.curve, run.pose), run.verdict.violations
+    sweep, findings = sweep_along(body, run.curve, run.pose), run.verdict.violations
     finding = next((each for each in findings if each.time is not None), None)
     time = run.curve.duration if finding is None else finding.time
     named = (

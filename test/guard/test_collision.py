@@ -8,6 +8,7 @@ from matplotlib.image import imread
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.guard.checks.collision import Collision
 from meta_agent_ros.guard.checks.interface import Path
+from meta_agent_ros.guard.checks.sweeps import sweep_along
 from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
 from meta_agent_ros.guard.pipeline import SnapshotRequest
 from meta_agent_ros.hardware.motion.command_files import trajectory_document
@@ -142,7 +143,7 @@ def test_steps_within_the_tolerance_do_not_creep_into_contact(tmp_path, kind):
         else:
             body, at_once = robot.guard.body, Trajectory.from_arrays(LINKS, [0], [target])
             state = np.array([start, 0 * start, 0 * start])
-            sweep = partial(body.sweep, pose=dict(zip(LINKS, start, strict=True)))
+            sweep = partial(sweep_along, body, pose=dict(zip(LINKS, start, strict=True)))
             limits = robot.guard.ports["arm"].limits
             check = TrajectoryCheck(limits, state, checks=[Collision()], sweep=sweep)
             verdict = check.examine(at_once)[0]
@@ -191,7 +192,7 @@ def test_a_joint_that_is_not_heard_may_be_anywhere(tmp_path):
 
     def excesses():
         limits = robot.guard.ports["arm"].limits
-        path = Path(curve, curve.state(0), limits, 0.0, False, body.sweep(curve, pose))
+        path = Path(curve, curve.state(0), limits, 0.0, False, sweep_along(body, curve, pose))
         return list(Collision().of_path(path))
 
     assert not excesses()
@@ -218,7 +219,7 @@ def test_a_brief_peak_of_tool_speed_or_effort_is_not_missed(tmp_path, seed):
         for load in 1, -1:
             body.load_limits = np.full(7, np.inf)
             body.load_limits[load] = peaks[load] * share
-            sweep = body.sweep(curve, dict(zip(LINKS, READY, strict=True)))
+            sweep = sweep_along(body, curve, dict(zip(LINKS, READY, strict=True)))
             found = sweep.peak_efforts["lift"] if load == 1 else sweep.peak_tool_speed
             assert (found[0] <= body.load_limits[load]) == passes
 

@@ -1,22 +1,20 @@
 """What the URDF says of the robot: the efforts that a motion takes, and where its parts go."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import compress
-from math import hypot, isnan
+from math import hypot
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import mujoco
 import numpy as np
 
-from meta_agent_ros.callbacks import never
 from meta_agent_ros.guard.checks.joint_tree import JointTree
 from meta_agent_ros.guard.checks.limits import BRAKING_SHARE
 from meta_agent_ros.guard.checks.linkage import Linkage
 from meta_agent_ros.guard.checks.loads import Slopes
-from meta_agent_ros.guard.checks.space.movements import Line, Movement, Remainder
-from meta_agent_ros.guard.checks.sweeps import Disturbance, InstantSweep, Sweep
+from meta_agent_ros.guard.checks.space.movements import Disturbance, Line, Movement, Remainder
 from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -76,39 +74,6 @@ class Body:
     @cached_property
     def slopes(self) -> Slopes:
         return Slopes(self.model, self.linkage, self.tool)
-
-    def sweep(
-        self,
-        curve: Curve,
-        pose: Mapping[str, float],
-        others: Sequence[Movement] = (),
-        out_of_time: Callable[[], bool] = never,
-    ) -> Sweep:
-        """Joints that the curve does not move stay at `pose`."""
-        return Sweep(self, self._own_part(curve), pose, others, out_of_time)
-
-    def way_to_rest(
-        self,
-        pose: Mapping[str, float],
-        names: Sequence[str],
-        velocities: Sequence[float],
-        at_rest: Sequence[float],
-        others: Sequence[Movement] = (),
-        accelerations: Sequence[float] = (),
-    ) -> InstantSweep:
-        """For a stream: straight from `pose` to where the named joints would stop."""
-        here, columns = self.positions(pose), self.linkage.columns
-        rates, pushes, moved, last = [0.0] * len(here), [0.0] * len(here), [], []
-        for index, (name, velocity, end) in enumerate(zip(names, velocities, at_rest, strict=True)):
-            if name in pose and name in columns and not isnan(end):  # a wheel may have no position
-                rates[columns[name]] = velocity
-                pushes[columns[name]] = accelerations[index] if accelerations else 0.0
-                moved.append(name)
-                last.append(end)
-        line = Line(tuple(moved), np.array([pose[name] for name in moved]), np.array(last))
-        return InstantSweep(
-            self, pose, np.array([here, rates, pushes]), line, others, bool(accelerations)
-        )
 
     def movements(
         self, own: Movement, pose: Mapping[str, float], others: Sequence[Movement]
@@ -231,7 +196,7 @@ class Body:
         parts: list[Movement] = []
         for each in others:
             if isinstance(each, Remainder):
-                parts.append(Remainder(self._own_part(each.curve), each.begin))
+                parts.append(Remainder(self.own_part(each.curve), each.begin))
             elif isinstance(each, Line):
                 kept = [name in self._homes and name in pose for name in each.joints]
                 joints = tuple(compress(each.joints, kept))
@@ -239,7 +204,7 @@ class Body:
                 parts.append(Line(joints, each.first[kept], each.last[kept], rates))
         return parts
 
-    def _own_part(self, curve: Curve) -> Curve:
+    def own_part(self, curve: Curve) -> Curve:
         """Without the joints that the URDF does not have."""
         if all(own := [name in self._homes for name in curve.joints]):
             return curve

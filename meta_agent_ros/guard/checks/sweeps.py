@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from math import isnan
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from meta_agent_ros.callbacks import never
 from meta_agent_ros.guard.checks.loads import peak_loads
-from meta_agent_ros.guard.checks.space.movements import Line, Movement, braking_from
+from meta_agent_ros.guard.checks.space.movements import Disturbance, Line, Movement, braking_from
 from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.validation.verdict import Finding, RejectionError
@@ -18,13 +19,6 @@ if TYPE_CHECKING:
     from meta_agent_ros.guard.checks.body import Body
 
 _AT_A_TIME = 64  # samples, between two looks at the clock
-
-
-class Disturbance(NamedTuple):
-    """Another controller's motion, as it bears on the loads."""
-
-    columns: list[int]  # its joints among the body's
-    states: Array  # (states, 3, those joints)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +124,41 @@ class InstantSweep:
             np.array([start[0] + share * travel, start[1] * (1 - share) ** 0.5, start[2]])
             for share in (0.0, 0.5, 1.0)
         ]
+
+
+def sweep_along(
+    body: "Body",
+    curve: Curve,
+    pose: Mapping[str, float],
+    others: Sequence[Movement] = (),
+    out_of_time: Callable[[], bool] = never,
+) -> Sweep:
+    """Joints that the curve does not move stay at `pose`."""
+    return Sweep(body, body.own_part(curve), pose, others, out_of_time)
+
+
+def way_to_rest(
+    body: "Body",
+    pose: Mapping[str, float],
+    names: Sequence[str],
+    velocities: Sequence[float],
+    at_rest: Sequence[float],
+    others: Sequence[Movement] = (),
+    accelerations: Sequence[float] = (),
+) -> InstantSweep:
+    """For a stream: straight from `pose` to where the named joints would stop."""
+    here, columns = body.positions(pose), body.linkage.columns
+    rates, pushes, moved, last = [0.0] * len(here), [0.0] * len(here), [], []
+    for index, (name, velocity, end) in enumerate(zip(names, velocities, at_rest, strict=True)):
+        if name in pose and name in columns and not isnan(end):  # a wheel may have no position
+            rates[columns[name]] = velocity
+            pushes[columns[name]] = accelerations[index] if accelerations else 0.0
+            moved.append(name)
+            last.append(end)
+    line = Line(tuple(moved), np.array([pose[name] for name in moved]), np.array(last))
+    return InstantSweep(
+        body, pose, np.array([here, rates, pushes]), line, others, bool(accelerations)
+    )
 
 
 def _with_unheard(body: "Body", pose: Mapping[str, float], bounds: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from meta_agent_ros.guard.checks.collision import Collision
 from meta_agent_ros.guard.checks.interface import Instant
 from meta_agent_ros.guard.checks.space.movements import Line, Movement
+from meta_agent_ros.guard.checks.sweeps import way_to_rest
 from meta_agent_ros.guard.ports.port import Context, Port
 from meta_agent_ros.guard.run import Run
 from meta_agent_ros.guard.stop.machine import Event
@@ -105,7 +106,7 @@ class GripperPort(Port):
         if context.body and context.profile.collision:
             pose, others = context.pose(self.axes, now), self.movements_around(now)
             travel = position - pose.get(self.axes[0], position)
-            way = context.body.way_to_rest(pose, self.axes, [travel], [position], others)
+            way = way_to_rest(context.body, pose, self.axes, [travel], [position], others)
             instant = Instant(now, self.limits, (), (), 0.0, way=way)
             if findings := list(Collision().of_instant(instant)):
                 raise RejectionError(*findings)

@@ -10,6 +10,7 @@ import numpy as np
 from meta_agent_ros.guard.adapt.sliding import slid
 from meta_agent_ros.guard.checks.interface import Instant
 from meta_agent_ros.guard.checks.space.movements import Line, Movement
+from meta_agent_ros.guard.checks.sweeps import way_to_rest
 from meta_agent_ros.guard.outputs import WayToRest
 from meta_agent_ros.guard.ports.port import SETTLE_TIME, TICK_PERIOD, Context, Port
 from meta_agent_ros.guard.stop.machine import BRAKING, HOLDING, RUNNING, Event
@@ -250,8 +251,8 @@ class StreamPort(Port):
         lasting += self.overrun
         rest = [at + velocity * lasting for at, velocity in zip(positions, velocities, strict=True)]
         pose, others = context.pose(self.axes, now), self.movements_around(now)
-        way = context.body.way_to_rest(
-            pose, self.axes, velocities, rest, others, step.accelerations
+        way = way_to_rest(
+            context.body, pose, self.axes, velocities, rest, others, step.accelerations
         )
         instant = instant._replace(way=way)
         findings = [f for check in self._sweeping_checks for f in check.of_instant(instant)]

@@ -10,6 +10,7 @@ import numpy as np
 from meta_agent_ros.guard.adapt.targets import Targets
 from meta_agent_ros.guard.checks.interface import Path
 from meta_agent_ros.guard.checks.space.movements import Movement, Remainder
+from meta_agent_ros.guard.checks.sweeps import sweep_along
 from meta_agent_ros.guard.ports.port import SETTLE_TIME, TICK_PERIOD, Context, Port
 from meta_agent_ros.guard.run import Run
 from meta_agent_ros.guard.trajectory.arrival import Arrival
@@ -183,7 +184,9 @@ class TrajectoryPort(Port):
         )
         if not has_moved and all(settled.issuperset(each.joints) for each in others):
             return True
-        sweep = context.body.sweep(run.curve, pose, others, lambda: clock() > now + TICK_PERIOD)
+        sweep = sweep_along(
+            context.body, run.curve, pose, others, lambda: clock() > now + TICK_PERIOD
+        )
         path = Path(run.curve, run.curve.state(0), self.limits, 0.0, True, sweep)
         return not any(excess for check in checks for excess in check.of_path(path))
 

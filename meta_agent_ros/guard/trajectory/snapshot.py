@@ -11,6 +11,7 @@ from meta_agent_ros.guard.adapt.targets import Targets
 from meta_agent_ros.guard.checks.interface import Check
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.checks.space.movements import Movement
+from meta_agent_ros.guard.checks.sweeps import sweep_along
 from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
 from meta_agent_ros.guard.run import Run
 from meta_agent_ros.guard.trajectory import planning
@@ -65,7 +66,7 @@ class StateSnapshot:
             cause = f"it gives efforts, but the controller commands {' and '.join(interfaces)}"
             raise RejectionError(Finding(cause, quantity="effort"))
         whole = self.with_all_joints(trajectory)
-        sweep = partial(body.sweep, pose=self.pose, others=self.others) if body else None
+        sweep = partial(sweep_along, body, pose=self.pose, others=self.others) if body else None
         check = TrajectoryCheck(
             self.limits, start_state.state, self.rate, checks=checks, sweep=sweep
         )

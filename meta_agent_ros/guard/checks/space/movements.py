@@ -10,6 +10,13 @@ from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Array
 
 
+class Disturbance(NamedTuple):
+    """Another controller's motion, as it bears on the loads."""
+
+    columns: list[int]  # its joints among the body's
+    states: Array  # (states, 3, those joints)
+
+
 class Movement(Protocol):
     @property
     def joints(self) -> tuple[str, ...]: ...
