@@ -171,9 +171,11 @@ def chosen_tests(mutant: Mutant, covered: dict, budget: float) -> list[str]:
     """In turns from each test function, so that no one with many cases takes all the time."""
     lines, seconds, node = covered["lines"].get(mutant.file, {}), covered["seconds"], mutant.node
     numbers = range(node.lineno, node.end_lineno + 1)
-    tests = {test for number in numbers for test in lines.get(str(number), ())} & seconds.keys()
+    tests = {test for number in numbers for test in lines.get(str(number), ())}
+    if "" in tests:  # it runs on import
+        tests = {test for some in lines.values() for test in some}
     turns, ranked = {}, []
-    for test in sorted(tests, key=seconds.get):
+    for test in sorted(tests & seconds.keys(), key=seconds.get):
         turn = turns[test.partition("[")[0]] = turns.get(test.partition("[")[0], 0) + 1
         ranked.append((turn * (seconds[test] + 0.02), test))
     return [test for _, test in sorted(ranked) if (budget := budget - seconds[test]) >= 0]

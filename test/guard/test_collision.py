@@ -264,3 +264,13 @@ def test_fingers_may_touch_each_other_whatever_drives_them(tmp_path):
     robot = SimulatedRobot(HardwareProfile.model_validate(profile), SimSettings(**settings))
     assert robot.validate(to(finger=0.35)).accepted
     assert quantities(robot.validate(to(finger=2.9))) == {"clearance"}
+
+
+def test_workspace_changes_neither_the_pairs_nor_their_levers(tmp_path):
+    """Its payload is a body, which comes before all of the second arm's."""
+    plain, with_tool = (
+        shaped_robot(tmp_path, ("trajectory",) * 2, **sections).guard.body.watched.scene
+        for sections in ({}, {"workspace": {"tool": "tool"}})
+    )
+    assert np.array_equal(plain.pairs, with_tool.pairs)
+    assert np.array_equal(plain.levers, with_tool.levers)

@@ -37,7 +37,10 @@ def test_stop_is_checked_like_a_command(start, stop, cause):
     assert bool(bench.sent) == (not cause) and cause in "".join(bench.reports)
 
 
-@pytest.mark.parametrize(("wanted", "sent"), [(0.5005, 0.5005), (0.0, 0.499), (math.nan, 0.5)])
+@pytest.mark.parametrize(
+    ("wanted", "sent"),
+    [(0.5005, 0.5005), (0.51, 0.501), (0.0, 0.499), (-0.5, 0.499), (math.nan, 0.5)],
+)
 def test_streamed_step_is_cut_back_to_what_the_joint_can_follow(wanted, sent):
     bench = Bench()
     gate = gate_of(bench).for_steps("arm", [[-1, 1, 2, 10]])

@@ -57,20 +57,18 @@ def _derivatives(
 ) -> Iterator[Excess]:
     below = None
     for order, limit in enumerate((limits.velocity, limits.acceleration, limits.jerk), 1):
-        needed = np.isfinite(limit).any()
-        if not needed and (order == 3 or np.isinf(limits.jerk).all()):
+        if np.isinf(limit).all():  # a joint with a jerk limit has the other two
             break
         control = control_points(curve, order)
-        if needed:
-            yield from _rates(control, curve.knots, order, limit, limits)
-            if below is not None:
-                # What seems a jump at the start may be noise in the measured velocity.
-                noise = limits.rest_velocity if order == 2 else 0.0
-                jumps = _jumps(below, below[0, :, 0] if start is None else start[order - 1], noise)
-                jumps[:, -1] *= ends
-                yield from _jump_excesses(
-                    np.abs(jumps) * rate, curve.knots, order, limit, limits, curve.is_quintic
-                )
+        yield from _rates(control, curve.knots, order, limit, limits)
+        if below is not None:
+            # What seems a jump at the start may be noise in the measured velocity.
+            noise = limits.rest_velocity if order == 2 else 0.0
+            jumps = _jumps(below, below[0, :, 0] if start is None else start[order - 1], noise)
+            jumps[:, -1] *= ends
+            yield from _jump_excesses(
+                np.abs(jumps) * rate, curve.knots, order, limit, limits, curve.is_quintic
+            )
         below = control
 
 

@@ -42,6 +42,10 @@ class Linkage:
     def coordinates(self, positions: Array) -> Array:
         return positions @ self.coupling + self.offsets
 
+    def body_of(self, link: str) -> int:
+        """No link stands for the room."""
+        return int(self._model.body(link).id) if link else 0
+
     def carriers(self, body: int) -> np.ndarray:
         """Which of the model's coordinates move the body."""
         carries = np.zeros(self._model.njnt, bool)

@@ -52,6 +52,7 @@ class Latch:
                 self._attempt(port, port.enforce_stop, now)
             elif self._is_next(port, conflicting, now):
                 port.take_joints(now)
+                ranks[port] = (*ranks[port][:2], now)
                 self._unbraked_since.clear()
                 self._attempt(port, port.enforce_stop, now)
 

@@ -56,13 +56,15 @@ class Scene:
         self._sites = np.array([model.site(str(index)).id for index in range(len(parts))])
         self._bodies = model.site_bodyid[self._sites].tolist()
         self._nodes = [self._node(part.hull, str(index)) for index, part in enumerate(parts)]
+        # The linkage's model has a body for the payload, so it numbers the links otherwise.
+        linked = [linkage.body_of(part.link) for part in parts]
         self._own_levers = np.array(
             [
                 linkage.levers(body, part.hull.vertices if part.hull else np.zeros((1, 3)))
-                for part, body in zip(parts, self._bodies, strict=True)
+                for part, body in zip(parts, linked, strict=True)
             ]
         )
-        self._carriers = np.array([linkage.carriers(body) for body in self._bodies])
+        self._carriers = np.array([linkage.carriers(body) for body in linked])
         self.watch(np.zeros((0, 2), int))
 
     def __getstate__(self) -> dict[str, Any]:
