@@ -22,6 +22,7 @@ from meta_agent_ros.hardware.motion.grip import GripGoal
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import load_profile
 from meta_agent_ros.hardware.wiring import wiring
+from meta_agent_ros.ros.bench.plugin import package_prefix
 from meta_agent_ros.ros.convert import trajectory_message
 from meta_agent_ros.ros.grip_messages import goal_message, grip_of
 
@@ -126,6 +127,8 @@ def test_follow_joint_trajectory(robot, tmp_path):
 @on_both
 @pytest.mark.parametrize("kind", ["GripperCommand", "ParallelGripperCommand"])
 def test_gripper(robot, kind, tmp_path, cli):
+    if (robot, kind) == ("bench", "GripperCommand") and not package_prefix("gripper_controllers"):
+        pytest.skip("Kilted and later have only the parallel gripper controller")
     arm = with_gripper(*described("position"), type=f"control_msgs/action/{kind}")
     with running(tmp_path, robot, arm) as graph:
         hand = MoveItHandle(graph, "hand")
@@ -167,7 +170,8 @@ def test_a_jittery_stream_of_targets(robot, kind, tmp_path):
 
 @needs_bench
 def test_a_profile_is_drafted_from_the_running_robot(tmp_path, cli):
-    with running(tmp_path, "bench", with_gripper(*described("position"))) as graph:
+    arm = with_gripper(*described("position"), type="control_msgs/action/ParallelGripperCommand")
+    with running(tmp_path, "bench", arm) as graph:
         output = tmp_path / "live.yaml"
         code, _, said = cli(
             "profile", "import", "--live", "--namespace", graph.namespace, "-o", output

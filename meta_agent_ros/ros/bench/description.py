@@ -1,19 +1,20 @@
 """The robot description and the controllers.yaml that a user of this arm would have."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.control.guarded import PLUGIN
-from meta_agent_ros.hardware.control.settings import ControllerSettings
+from meta_agent_ros.hardware.control.settings import UNKNOWN_BEHAVIOURS, ControllerSettings
 from meta_agent_ros.hardware.importing import urdf
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.hardware.profile.controller import Controller
+from meta_agent_ros.ros.bench.plugin import package_prefix
 from meta_agent_ros.sim.arm import Arm
 from meta_agent_ros.sim.parameters import controller_settings, is_guarded
-from meta_agent_ros.sim.settings import SimSettings
+from meta_agent_ros.sim.settings import SimController, SimSettings
 
 BROADCASTER = "joint_state_broadcaster"
 _PID_CONTROLLER = "pid_controller/PidController"
@@ -52,7 +53,8 @@ class Loaded(NamedTuple):
 def chain(name: str, controller: Controller, world: SimSettings) -> list[Loaded]:
     """What stands for one of the profile's controllers, beginning at the hardware."""
     settings, node = controller_settings(name, controller, world), controller.node_name
-    parameters, joints = dict(settings.parameters), list(controller.joints)
+    stated = world.controllers.get(name, SimController()).parameters
+    parameters, joints = _for_any_release(settings, stated), list(controller.joints)
     if not is_guarded(name, controller, world):
         return [Loaded(node, _plugin(name, controller, settings), parameters)]
     if controller.kind == "trajectory" and len(settings.command_interfaces) == 1:
@@ -89,11 +91,27 @@ def manager_parameters(
     }
 
 
+def _for_any_release(settings: ControllerSettings, stated: Container[str]) -> dict[str, Any]:
+    """A release ignores a name that it lacks, but does not load with a value that it lacks."""
+    parameters = {
+        key: value
+        for key, value in settings.parameters.items()
+        # The legacy anti-windup is Jazzy's default, and is gone from Kilted on.
+        if key in stated or not (key.endswith(".antiwindup_strategy") and value == "legacy")
+    }
+    turned_off = UNKNOWN_BEHAVIOURS if settings.follows_trajectories else ()
+    return dict.fromkeys(turned_off, False) | parameters
+
+
 def _plugin(name: str, controller: Controller, settings: ControllerSettings) -> str:
     if controller.kind == "trajectory":
         plugin, topic = "joint_trajectory_controller/JointTrajectoryController", "joint_trajectory"
         message = "trajectory_msgs/msg/JointTrajectory"
     elif controller.message_type == "control_msgs/action/GripperCommand":
+        if not package_prefix("gripper_controllers"):
+            cause = "GripperCommand needs gripper_controllers, which Kilted and later lack"
+            remedy = "install it, or set type: control_msgs/action/ParallelGripperCommand"
+            raise InputError(f"controllers.{name}: {cause}; {remedy}")
         plugin, topic = "position_controllers/GripperActionController", "gripper_cmd"
         message = controller.message_type
     elif controller.kind == "gripper":
