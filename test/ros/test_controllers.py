@@ -10,12 +10,15 @@ import pytest
 
 pytest.importorskip("rclpy")
 
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from std_srvs.srv import SetBool
 
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.ros.client.session import list_parameters
 
 from support import control_arm
-from support.both_robots import needs_bench, on_both, running, waist
+from support.both_robots import PATIENT, needs_bench, on_both, running, waist
 from support.control_arm import (
     HOME,
     JOINTS,
@@ -144,7 +147,8 @@ def test_position_arm_is_followed_through_scaling_and_deactivation(robot, tmp_pa
 def test_controller_that_aborts_is_named_in_the_result_the_status_and_the_doctor(
     robot, tmp_path, cli
 ):
-    settings = each_joint(i_clamp=1.0) | {"constraints.waist.trajectory": 0.05}
+    settings = each_joint(i_clamp_min=-1.0, i_clamp_max=1.0)
+    settings["constraints.waist.trajectory"] = 0.05
     with running(tmp_path, robot, described("velocity", SLUGGISH, parameters=settings)) as graph:
         assert "aborted the trajectory" in graph.robot.move({"waist": 1.0}).reason
         assert "aborted" in eventually(lambda: graph.link.status.unready)[0]
@@ -170,6 +174,25 @@ def test_switch_to_another_controller_fails_the_move_and_the_next_goes_to_that(t
         watch = once_moving(lambda: switch(graph, ["other"], ["arm"]))
         assert "other has its joints" in graph.robot.move({"waist": 1.8}, watch=watch).reason
         assert graph.robot.move({"waist": 0.0}).completed and not graph.link.status.unready
+
+
+@needs_bench
+def test_controller_that_would_replay_a_stop_moves_only_once_that_is_turned_off(tmp_path):
+    setting = "allow_trajectory_replacement"
+    arm = described("position", parameters={setting: True}, **PATIENT)
+    with control_arm.running(tmp_path, *arm, nodes=("bench",)) as graph:
+        if setting not in list_parameters(graph.node, "arm"):
+            pytest.skip(f"only a trajectory controller after 6.9.0 has {setting}")
+        graph.restart("guard")
+        eventually(lambda: graph.link.connected and setting in " ".join(graph.link.status.unready))
+        assert f"set its {setting} to false" in graph.robot.move({"waist": 0.2}).reason
+        off = Parameter(setting, value=False).to_parameter_msg()
+        graph.call(SetParameters, "arm/set_parameters", parameters=[off])
+        eventually(lambda: not graph.link.status.unready)
+        motion = graph.robot.move({"waist": 1.8}, watch=once_moving(lambda: graph.robot.stop("x")))
+        assert motion.reason == "stopped: x"
+        graph.reset()
+        assert waist(graph)["position"] < 1 and not graph.true_motion()["violations"]
 
 
 @needs_bench
