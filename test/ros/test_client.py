@@ -135,3 +135,12 @@ def test_error_in_a_feedback_callback_reaches_the_caller(
     with pytest.raises(BrokenPipeError):
         for _ in range(20):  # feedback is lost until the server has discovered the client
             send(closed_terminal, timeout=60)
+
+
+def test_guard_that_is_slow_to_be_discovered_is_not_taken_for_restarted(arm_graph, monkeypatch):
+    from rclpy.action import ActionClient
+
+    find = ActionClient.wait_for_server
+    monkeypatch.setattr(ActionClient, "wait_for_server", lambda *a: time.sleep(5.5) or find(*a))
+    monkeypatch.setattr("meta_agent_ros.ros.client.robot._FEEDBACK_SILENCE", 5.0)
+    assert arm_graph.robot.move({"waist": 0.1}).completed

@@ -1,5 +1,6 @@
 """The Robot protocol over ROS: every call goes to the guard node."""
 
+import math
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -320,11 +321,12 @@ class RosRobot:
         goal.commander = self._commander
         self.link.profile()
         with self._recording(joints, watch) as (recorder, look):
-            heard_at, following = time.monotonic(), Following(recorder, settle)
+            heard_at, following = math.inf, Following(recorder, settle)
 
             def should_cancel() -> object:
                 # A guard that was replaced at once looks alive, but will never end this goal.
                 nonlocal heard_at
+                heard_at = min(heard_at, time.monotonic())  # the wait for discovery is no silence
                 if self.link.status.moving and not recorder.started:  # it is being delivered
                     heard_at = time.monotonic()
                 if time.monotonic() - heard_at > _FEEDBACK_SILENCE:
