@@ -158,12 +158,13 @@ def test_a_jittery_stream_of_targets(robot, kind, tmp_path):
         verdicts = graph.listen(msg.Verdict, "guard/verdicts")
         is_point = kind == "trajectory"
         message_type = JointTrajectory if is_point else Float64MultiArray
-        publisher, began = graph.publisher(message_type, "guard/arm/command"), time.monotonic()
+        publisher, began = graph.publisher(message_type, "guard/arm/command"), graph.robot.now()
         for due, target in (stream := arrivals(wave, 2.8, 50, jitter=0.02)):
-            time.sleep(max(began + due - time.monotonic(), 0))
+            while graph.robot.now() < began + due:  # its clock slows on a busy machine
+                time.sleep(0.002)
             point = trajectory_message(servo_point(target, 50))
             publisher.publish(point if is_point else Float64MultiArray(data=target))
-        eventually(lambda: abs(waist(graph)["position"] - stream[-1][1][0]) < 0.01, 10)
+        eventually(lambda: abs(waist(graph)["position"] - stream[-1][1][0]) < 0.01)
         assert verdicts and [each.message for each in verdicts if not each.accepted] == []
         assert not graph.robot.stop_reason() and abs(stream[-1][1][0] - HOME[0]) > 1
 

@@ -27,7 +27,7 @@ def bench_obstacle() -> str:
     """Why the bench cannot run here, or an empty string."""
     missing = [name for name in _PACKAGES if not package_prefix(name)]
     missing += [name for name in _MESSAGES if not importlib.util.find_spec(name)]
-    remedy = "install ros-jazzy-ros2-control and ros-jazzy-ros2-controllers, and source ROS"
+    remedy = "install the ros2-control and ros2-controllers packages of your ROS, and source it"
     return f"the bench needs ros2_control, but {missing[0]} is missing: {remedy}" if missing else ""
 
 
