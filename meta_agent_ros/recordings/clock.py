@@ -22,6 +22,8 @@ _LAST_WORD = re.compile(r"(?:^|[_\s/.-])([^\W\d_][a-z]*|[A-Z]+)$|(?<=[a-z])([A-Z
 _SERIAL_DATES = 36_526, 58_441  # a spreadsheet's days, from 2000 to 2060
 _SLOWEST_LOG = 0.01  # days between rows: a quarter of an hour
 _EPOCH_SECONDS = 1e9, 3e9  # from 2001 to 2065
+_FASTEST_IN_MS = 0.8  # between rows: 1 kHz, with some allowance for a clock that runs fast
+_SLOWEST_DATED = 90.0  # between rows; further apart, a count as large may be µs since a boot
 
 
 def split_unit(heading: str) -> tuple[str, str]:
@@ -46,3 +48,14 @@ def other_reading(time: NDArray[np.float64]) -> tuple[str, str] | None:
         if _EPOCH_SECONDS[0] <= time[0] * SECONDS[unit] < _EPOCH_SECONDS[1]:
             return f"{unit} since 1970", unit
     return None
+
+
+def may_be_milliseconds(time: NDArray[np.float64]) -> bool:
+    """As whole numbers may, and rows that would be about a second apart or more."""
+    if _EPOCH_SECONDS[0] <= time[0] < _EPOCH_SECONDS[1]:
+        return spacing(time) > _SLOWEST_DATED
+    return spacing(time) >= _FASTEST_IN_MS or (spacing(time) > 0 and not (time % 1).any())
+
+
+def spacing(time: NDArray[np.float64]) -> float:
+    return float(np.ptp(time)) / max(len(time) - 1, 1)

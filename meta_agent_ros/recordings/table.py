@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -13,13 +13,19 @@ from typing import TextIO
 import numpy as np
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.recordings.clock import SECONDS, UNITS, other_reading, split_unit
+from meta_agent_ros.recordings.clock import (
+    SECONDS,
+    UNITS,
+    may_be_milliseconds,
+    other_reading,
+    spacing,
+    split_unit,
+)
 from meta_agent_ros.recordings.formats import open_table
 from meta_agent_ros.recordings.header import COMMENT_MARKS, TIME_NAMES, Header, find_header
 from meta_agent_ros.recordings.series import Series
 
 MAX_BYTES = 2**30
-COARSE = 5  # rows this far apart are as likely milliseconds as seconds
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[-+−]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
 _REMARK = re.compile(r'\s+# [^"]*$')  # after a row's values
@@ -33,13 +39,13 @@ def read_columns(
     *,
     time_unit: str = "",
     sample_time: float | None = None,
-    warn: Callable[[str], None] = lambda _: None,
 ) -> list[Series]:
     """A series for each column, without its empty cells.
 
     Names match in any letter case, with or without a unit in brackets, or count columns from 1.
-    The time is in `time_unit`, or else in the unit that its heading gives, or else in seconds; it
-    may also hold ISO 8601 times. With a `sample_time`, the rows are that far apart.
+    The time is in `time_unit`, or else in the unit that its heading gives, or else in seconds if
+    it can be nothing else. It may also hold ISO 8601 times.
+    With a `sample_time`, the rows are that far apart.
     """
     wanted = [(name,) for name in names]
     timed = [] if sample_time else [(time,) if time else TIME_NAMES]
@@ -63,25 +69,23 @@ def read_columns(
     table[:, 0] *= scale
     series = list(_series(path, table[:, 0], table[:, 1:], names))
     if not unit:
-        _check_seconds(place, heading, series[0].time, warn)
+        _check_seconds(place, heading, series[0].time)
     return series
 
 
-def _check_seconds(place: str, heading: str, time: np.ndarray, warn: Callable[[str], None]) -> None:
+def _check_seconds(place: str, heading: str, time: np.ndarray) -> None:
     if other := other_reading(time):
         held, unit = other
         raise InputError(
             f"{place} seems to hold {held} ({time[0]:.12g}); head it '{heading} ({unit})', or"
             f" '{heading} (s)' for seconds, or give the time's unit"
         )
-    step = np.ptp(time) / max(len(time) - 1, 1)
-    if step >= COARSE:
+    if may_be_milliseconds(time):
         raise InputError(
-            f"{place} has no unit, and its rows are {step:.3g} apart, which may be seconds or"
-            f" milliseconds; head it '{heading} (s)' or '{heading} (ms)', or give the time's unit"
+            f"{place} has no unit, and its rows are {spacing(time):.3g} apart, which may be seconds"
+            f" or milliseconds; head it '{heading} (s)' or '{heading} (ms)', or give the time's"
+            " unit"
         )
-    if not (time % 1).any():
-        warn(f"{place} has no unit, so its rows are taken to be {step:.3g} seconds apart")
 
 
 def _read(path: Path, file: TextIO, found: Header, scale: float | None) -> np.ndarray:

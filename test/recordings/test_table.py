@@ -56,11 +56,18 @@ def test_columns_by_number_and_times_from_options(tmp_path, text, options):
     assert (time.tolist(), values.tolist()) == ([0, 0.5], [1.5, -2])
 
 
-def test_times_that_could_be_milliseconds_need_their_unit(tmp_path):
-    (path := tmp_path / "log.csv").write_text("time,effort\n0,1\n10.2,2\n20,3\n")
+@pytest.mark.parametrize("times", [(0, 10.2, 20), (0, 1, 2), (0, 0.98, 2.01), (3, 3, 4)])
+def test_times_that_could_be_milliseconds_need_their_unit(tmp_path, times):
+    (path := tmp_path / "log.csv").write_text("time,effort\n" + "".join(f"{t},1\n" for t in times))
     with pytest.raises(InputError, match=r"log\.csv: line 1: time has no unit.*'time \(ms\)'"):
         read_columns(path, ["effort"])
-    assert read_columns(path, ["effort"], time_unit="ms")[0].time[-1] == 0.02
+    assert read_columns(path, ["effort"], time_unit="ms")[0].time[-1] == times[-1] * 1e-3
+
+
+@pytest.mark.parametrize("times", [(1790000000, 1790000010), ("2026-01-01", "2026-01-01 00:00:10")])
+def test_dates_need_no_unit(tmp_path, times):
+    ((time, _),) = read(tmp_path, "time,effort\n" + "".join(f"{t},1\n" for t in times))
+    assert time[1] - time[0] == 10
 
 
 @pytest.mark.parametrize("suffix", [".xlsx", ".parquet", ".json"])
