@@ -13,7 +13,10 @@ from meta_agent_ros.errors import InputError, RobotError
 from meta_agent_ros.experience.record import Record
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.robot.protocol import Recording, Robot, Watch, fresh_values
+from meta_agent_ros.tuning.design.loop import Law, Loop
 from meta_agent_ros.tuning.identify.backlash import fit_backlash
+from meta_agent_ros.tuning.identify.body import Body
+from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.identify.spectra import Experiment
 from meta_agent_ros.tuning.live.trace import Trace
 from meta_agent_ros.tuning.result import Estimate, as_dict
@@ -23,7 +26,7 @@ _REPEATS, _TRAVEL, _SPEEDS = 3, 0.4, (0.2, 0.5)  # radians; shares of the limits
 _STUDENT = 4.3  # for 95% from three repeats
 # A change must also be larger than this share of the figure, and of the joint's own scale for it.
 _LEAST_SHARES = {"friction": 0.15, "damping": 0.4, "inertia": 0.15, "load": 0.05}
-_LEAST_SHARES |= {"tracking": 0.3, "backlash": 0.4}
+_LEAST_SHARES |= {"tracking": 0.3, "backlash": 0.4, "ms": 0.15, "phase_margin": 0.15}
 _LEAST_DELAY = 0.01  # seconds
 
 
@@ -139,11 +142,12 @@ def _measure(
             raise RobotError(f"{joint} cannot be measured in this pose: {refusal}")
         recordings = [motion.recording for motion in done]
         delay, rms, _ = motions.tracking_of(recordings[-1], joint)
-        repeats.append(_dynamics(recordings, joint) | {"delay": delay, "tracking": rms})
+        repeats.append(_dynamics(robot, recordings, joint) | {"delay": delay, "tracking": rms})
     limits = robot.profile.limits[joint]
     effort, position = limits.unit("effort").replace("*", "·"), limits.unit()
     units = {"damping": f"{effort}·s/{position}", "inertia": f"{effort}·s²/{position}"}
     units |= {"delay": "s", "tracking": position, "backlash": position}
+    units |= {"ms": "", "phase_margin": "°"}
     values = {name: [each.get(name, math.nan) for each in repeats] for name in repeats[0]}
     doubt = _STUDENT / math.sqrt(_REPEATS)
     return [
@@ -155,14 +159,29 @@ def _measure(
     ]
 
 
-def _dynamics(recordings: Sequence[Recording], joint: str) -> dict[str, float]:
+def _dynamics(robot: Robot, recordings: Sequence[Recording], joint: str) -> dict[str, float]:
     traces = [Trace.of(each, joint, 0.0, False).evened() for each in recordings]
     if not all(np.isfinite(trace.effort).all() and trace.effort.any() for trace in traces):
         return {}
     if not (body := fit_backlash([Experiment(t.step, t.effort, t.travelled()) for t in traces])):
         return {}
     figures = {name: getattr(body.values, name) for name in ("friction", "damping", "inertia")}
-    return figures | {"load": body.values.gravity, "backlash": body.backlash[0]}
+    figures |= {"load": body.values.gravity, "backlash": body.backlash[0]}
+    return figures | _margins(robot, joint, body, traces[-1].velocity_lag())
+
+
+def _margins(robot: Robot, joint: str, body: Body, velocity_lag: float) -> dict[str, float]:
+    """Of the gains in force on the measured rigid body. These slow moves show no resonance."""
+    if not any(joint in controller.gains for controller in robot.profile.controllers.values()):
+        return {}
+    name, settings = robot.tunable_controller(joint)
+    if settings.command_interfaces != ("effort",):
+        return {}
+    controller = robot.profile.controllers[name]
+    law = Law(controller.derivative_filter + velocity_lag, 1 / (controller.rate or math.inf))
+    plant = Plant((1.0,), (body.values.inertia, max(body.values.damping, 0.0), 0.0), body.delay)
+    margins = Loop(plant, law).margins(robot.gains(joint))
+    return {"ms": margins.ms, "phase_margin": margins.phase_margin}
 
 
 def _scales(then: Mapping[str, Any], test: Mapping[str, Any]) -> dict[str, float]:
@@ -183,5 +202,5 @@ def _differs(now: Estimate, then: Mapping[str, Any], scales: Mapping[str, float]
     change, noise = abs(now.value - then["value"]), math.hypot(now.uncertainty, then["uncertainty"])
     if now.name == "delay":
         return bool(change > max(noise, _LEAST_DELAY))
-    least = _LEAST_SHARES[now.name] * max(abs(then["value"]), scales[now.name])
+    least = _LEAST_SHARES[now.name] * max(abs(then["value"]), scales.get(now.name, 0.0))
     return bool(change > max(noise, least))

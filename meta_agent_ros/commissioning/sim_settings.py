@@ -7,7 +7,7 @@ from statistics import median
 
 import yaml
 
-from meta_agent_ros.errors import InputError
+from meta_agent_ros.documents import write_whole
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.tuning.live.bounds import urdf_inertia
 from meta_agent_ros.tuning.live.findings import POSE
@@ -39,8 +39,6 @@ def write_sim_settings(path: Path, profile: HardwareProfile, result: TuneResult)
     if path.exists():
         return edit_file(path, change)
     change(fresh := Tree())
-    try:
-        path.write_text(text := yaml.safe_dump(fresh), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    with write_whole(path) as file:
+        file.write(text := yaml.safe_dump(fresh))
     return text

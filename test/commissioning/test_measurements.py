@@ -77,6 +77,16 @@ def test_baseline_names_new_backlash_and_blames_no_friction_for_it(tmp_path):
     assert changed["backlash"] == pytest.approx(0.005, rel=0.25) and "friction" not in changed
 
 
+def test_baseline_names_the_margin_that_a_longer_delay_has_taken(tmp_path):
+    profile, settings = described()
+    with Database(tmp_path) as database:
+        record_baseline(simulated(profile, settings), store := ExperienceStore(database), ["elbow"])
+        found = check_baseline(simulated(profile, settings | {"delay": 0.008}), store)
+    changed = {each.now.name: each for each in found if each.has_changed}
+    assert changed.keys() == {"ms", "phase_margin"}
+    assert changed["phase_margin"].now.value < 0.7 * changed["phase_margin"].history[0][1]
+
+
 def test_identified_joint_is_written_as_the_simulator_s_settings(tmp_path):
     profile, settings = described()
     settings["joints"]["waist"]["backlash"], settings["payload"] = 0.015, None

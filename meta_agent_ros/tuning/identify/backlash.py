@@ -50,7 +50,8 @@ def fit_backlash(experiments: Sequence[Experiment]) -> Body | None:
     # Smoothing ties neighbouring samples together.
     together = math.sqrt(4 * SMOOTHING / experiments[0].step)
     errors = np.linalg.norm(inverse[1:], axis=1) * misfits[best] * together
-    body = Body(Terms(*map(float, values)), Terms(*errors.tolist()), middle)
+    delay = max(float(DELAYS[left[best].argmin()]), 0.0)
+    body = Body(Terms(*map(float, values)), Terms(*errors.tolist()), middle, delay=delay)
     alike = plays[misfits <= AS_GOOD * misfits[best]]
     if best:
         is_shown, doubt = alike.max() < plays[-1], max(np.ptp(alike) / 2, 0.1 * plays[best])

@@ -26,6 +26,7 @@ class Body(NamedTuple):
     errors: Terms  # standard deviations
     position: float  # at which the gravity holds
     backlash: tuple[float, float] = (math.nan, math.nan)  # the whole play, and its uncertainty
+    delay: float = 0.0  # of the position after the input, where the fit of backlash found it
 
 
 def estimator(terms: Array) -> Array:
