@@ -1,6 +1,6 @@
 """Tunes every joint of a published arm, simulated under gravity, in one goal over ROS.
 
-python -m benchmarks.tuning.arm FOLDER
+python -m benchmarks.tuning.arm FOLDER [--bench]
 
 FOLDER holds robot.urdf and joint_limits.yaml. A description has no motors, friction or gains, so
 those are made up here, in proportion to each joint's effort limit.
@@ -24,7 +24,7 @@ from meta_agent_ros.tuning.result import TuneResult
 from meta_agent_ros.tuning.run import TuneRequest, tune
 
 POSE = (0.3, -0.9, 1.1, -0.6, 0.8, 0.2, 0.4)  # reaching out, so that gravity loads the arm
-PATIENCE = 60.0
+READY_TIMEOUT = 60.0
 
 
 def write_robot(folder: Path, path: Path) -> tuple[str, ...]:
@@ -65,7 +65,9 @@ def in_this_process(folder: Path) -> tuple[TuneResult, float, list[str]]:
     return result, robot.now(), robot.simulator.violations()
 
 
-def over_ros(folder: Path, data_dir: Path | None) -> tuple[TuneResult, float, list[str]]:
+def over_ros(
+    folder: Path, data_dir: Path | None, robot: str
+) -> tuple[TuneResult, float, list[str]]:
     require_interfaces()
     from std_srvs.srv import Trigger
 
@@ -77,11 +79,11 @@ def over_ros(folder: Path, data_dir: Path | None) -> tuple[TuneResult, float, li
     with tempfile.TemporaryDirectory() as scratch, private_domain(), Bringup() as bringup:
         profile = Path(scratch, "arm.yaml")
         joints = write_robot(folder, profile)
-        bringup.start("sim", {"profile": profile})
+        bringup.start(robot, {"profile": profile})
         bringup.start("guard", {"profile": profile})
         bringup.start("agent", {"data_dir": data_dir or scratch})
         with ros_session() as node:
-            RosRobot(GuardLink(node)).wait_until_ready(PATIENCE)
+            RosRobot(GuardLink(node)).wait_until_ready(READY_TIMEOUT)
         with ros_session() as node:
             began = time.monotonic()
             result = request_tuning(node, TuneRequest(joints), report_progress)
@@ -95,9 +97,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--data-dir", type=Path, help="to keep the report; default: none is kept")
     parser.add_argument("--simulate", action="store_true", help="with no ROS, on the robot's clock")
+    parser.add_argument("--bench", action="store_true", help="on the real controllers")
     args = parser.parse_args()
+    robot = "bench" if args.bench else "sim"
     result, seconds, passed = (
-        in_this_process(args.folder) if args.simulate else over_ros(args.folder, args.data_dir)
+        in_this_process(args.folder)
+        if args.simulate
+        else over_ros(args.folder, args.data_dir, robot)
     )
     show_tuning(result)
     for joint in result.joints:

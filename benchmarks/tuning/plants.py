@@ -68,7 +68,9 @@ def main() -> None:
     ours, refused, best = [], 0, [entry["reference"]["iae"] for entry in plants]
     for entry, reference in zip(plants, best, strict=True):
         gains, _ = tune(
-            args.logs / f"{entry['id']}.csv", *["--rate=continuous"] * (not args.sampled)
+            args.logs / f"{entry['id']}.csv",
+            "--time-unit=s",
+            *["--rate=continuous"] * (not args.sampled),
         )
         ours.append(found := score(entry, gains))
         figures = f"Ms {found.ms:.2f} IAE {found.iae / reference:.2f} {seconds[-1]:.2f} s"

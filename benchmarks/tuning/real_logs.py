@@ -37,6 +37,9 @@ def main() -> None:
         name, known = entry["file"] or Path(entry["source"]["path"]).stem, entry["reference"]
         log = args.folder / "real" / name if entry["file"] else args.more / f"{name}.csv"
         found, cause = tune(log, *entry["flags"].split())
+        if "has no unit" in cause:
+            print(f"{name}: asked for the time's unit, and was told seconds")
+            found, cause = tune(log, *entry["flags"].split(), "--time-unit=s")
         if not found:
             print(f"{name}: refused: {cause}", flush=True)
             continue

@@ -197,7 +197,7 @@ class Row(NamedTuple):
     iae_ratio: float = np.nan
 
 
-def judge(kinds: Sequence[str], seed: int) -> Row:
+def judge(kinds: Sequence[str], with_iae: bool, seed: int) -> Row:
     scorer = importlib.import_module("score")
     log, started = SeededLog(seed, kinds), time.process_time()
     with tempfile.TemporaryDirectory() as folder:
@@ -210,7 +210,9 @@ def judge(kinds: Sequence[str], seed: int) -> Row:
     plant = Plant(tuple(log.num), tuple(log.den), log.delay + STEP / 2)
     gains = scorer.Gains(*(found[key] for key in ("kp", "ki", "kd", "tf")))
     true = scorer.score(scorer.Plant(plant.num, plant.den, plant.delay), gains)
-    best = Loop(plant, Law()).step(design(plant, Law(), Targets(), Limits())).load_iae
+    best = np.nan
+    if with_iae:
+        best = Loop(plant, Law()).step(design(plant, Law(), Targets(), Limits())).load_iae
     row = Row(fit >= SIMPLE_FIT, seconds, true.ms / found["ms"], true.iae / best)
     mark = "" if abs(row.ms_ratio - 1) <= WITHIN else f" OFF: {found['model']['description']}"
     mark += f"; {found['model']['drive']}" if found["model"]["drive"] else ""
@@ -226,9 +228,10 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=10_000, help="the first seed")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--drives", action="store_true", help=", ".join(DRIVES))
+    parser.add_argument("--no-iae", action="store_true", help="skip the search for the best gains")
     args = parser.parse_args()
     sys.path.insert(0, str(args.folder))
-    judge_one = partial(judge, DRIVES if args.drives else KINDS)
+    judge_one = partial(judge, DRIVES if args.drives else KINDS, not args.no_iae)
     with multiprocessing.get_context("fork").Pool(args.jobs) as pool:
         rows = list(pool.imap(judge_one, range(args.first, args.first + args.logs)))
     simple, seconds, ratios, slower = map(np.array, zip(*rows, strict=True))

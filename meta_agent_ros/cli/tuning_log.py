@@ -38,7 +38,7 @@ from meta_agent_ros.tuning.result import as_dict
 _LABELS = {"tf": "tf (s)", "ms": "Ms", "mt": "Mt", "phase_margin": "phase margin (°)"}
 _LABELS |= {
     "crossover": "crossover (rad/s)",
-    "settling_time": "settling time (s)",
+    "settling_time": "settling time to 2% (s)",
     "load_iae": "load IAE",
 }
 

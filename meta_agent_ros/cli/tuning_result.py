@@ -1,6 +1,5 @@
 """Runs a tuning on the robot, and shows what it found."""
 
-import math
 import sys
 from collections.abc import Sequence
 from dataclasses import astuple
@@ -13,10 +12,9 @@ from meta_agent_ros.cli.ros_setup import require_ros
 from meta_agent_ros.commissioning.sim_settings import write_sim_settings
 from meta_agent_ros.errors import InputError, MetaAgentError
 from meta_agent_ros.hardware.profile import HardwareProfile, find_profile, load_profile
-from meta_agent_ros.hardware.profile.controller import GAIN_NAMES
 from meta_agent_ros.sim.parameters import controller_settings
 from meta_agent_ros.sim.settings import load_sim_settings
-from meta_agent_ros.tuning.live.bounds import FOR_EFFORT, as_line, suggested_bounds
+from meta_agent_ros.tuning.live.bounds import as_line, purpose, suggested_bounds
 from meta_agent_ros.tuning.request import TuneRequest
 from meta_agent_ros.tuning.result import Estimate, Performance, TuneResult
 from meta_agent_ros.yaml_editing import apply_parameters, edit_file
@@ -70,38 +68,21 @@ def _through_the_agent(request: TuneRequest, namespace: str) -> tuple[HardwarePr
 def show_bounds(profile_name: str | None, joints: Sequence[str], as_json: bool) -> None:
     if profile_name is None:
         raise InputError("--suggest-bounds needs --profile")
-    found = _bounds_to_start_from(profile_name, joints)
+    profile, world = load_profile(profile_name), load_sim_settings(find_profile(profile_name))
+    # An import leaves each controller's parameters beside the profile.
+    settings = {n: controller_settings(n, each, world) for n, each in profile.controllers.items()}
+    found = suggested_bounds(profile, joints, settings)
     if as_json:
         print_json(found)
         return
-    print(f"# {FOR_EFFORT}\ncontrollers:")
-    for controller, bounds in found.items():
-        print(f"  {controller}:\n    gains:")
+    print("controllers:")
+    for name, bounds in found.items():
+        print(f"  {name}:  # {purpose(profile.controllers[name], settings[name])}\n    gains:")
         print("\n".join(f"      {as_line(joint, highest)}" for joint, highest in bounds.items()))
 
 
-def _bounds_to_start_from(
-    profile_name: str, joints: Sequence[str]
-) -> dict[str, dict[str, dict[str, float]]]:
-    """Wide enough for the gains that the robot ships with, which import left beside the profile."""
-    profile, world = load_profile(profile_name), load_sim_settings(find_profile(profile_name))
-    found = suggested_bounds(profile, joints)
-    for name, bounds in found.items():
-        controller = profile.controllers[name]
-        settings = controller_settings(name, controller, world)
-        for joint, highest in bounds.items():
-            parameters = controller.gain_parameters.names(joint)
-            for gain, parameter in zip(GAIN_NAMES, parameters, strict=True):
-                highest[gain] = max(highest[gain], settings.get(parameter, 0.0))
-    return found
-
-
 def show_figures(figures: Sequence[Estimate]) -> None:
-    rows = [
-        [name.replace("_", " "), value, doubt if math.isfinite(doubt) else None, unit]
-        for name, value, doubt, unit in figures
-    ]
-    print_table(["identified", "value", "±", "unit"], rows)
+    print_table(["identified", "value", "±", "unit"], [each.row() for each in figures])
 
 
 def show_tuning(result: TuneResult) -> None:

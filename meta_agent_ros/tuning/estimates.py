@@ -9,7 +9,7 @@ import numpy as np
 
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.design.constraints import scaled
-from meta_agent_ros.tuning.design.loop import Loop
+from meta_agent_ros.tuning.design.loop import FINE_SAMPLES, Loop
 from meta_agent_ros.tuning.identify.body import Body
 from meta_agent_ros.tuning.identify.model import MAX_ERROR, Identified
 from meta_agent_ros.tuning.identify.plant import INTEGRATING, RESONANT_DAMPING, Plant
@@ -61,7 +61,7 @@ def of_loop(loop: Loop, gains: Gains) -> list[Estimate]:
     at_crossover = _error(loop.plant, margins.crossover or bandwidth)
     behind = loop.w[(loop.w > margins.crossover) & (response.real < 0) & (response.imag > 0)]
     at_half_turn = _error(loop.plant, behind[0]) if len(behind) else math.nan
-    step = loop.step(gains, samples=4096)
+    step = loop.step(gains, FINE_SAMPLES)
     overshoots = [
         loop.step(changed).overshoot
         for share in (1 - at_crossover, 1 + at_crossover)

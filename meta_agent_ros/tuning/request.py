@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.profile import HardwareProfile
 from meta_agent_ros.tuning.design.targets import DEFAULT_SENSITIVITY, Targets
-from meta_agent_ros.tuning.live.bounds import payload_inertia, require_bounds
+from meta_agent_ros.tuning.live.bounds import TUNABLE_KINDS, payload_inertia, require_bounds
 
 DEFAULT_TRIALS = 8
 MIN_TRIALS, MAX_TRIALS = 3, 50
 MAX_POSES = 20
 MAX_SIZE = 0.5  # the sweep and the loop's overshoot come on top
-TUNABLE_KINDS = ("trajectory", "position", "velocity")
 
 
 def check_size(size: float | None) -> None:

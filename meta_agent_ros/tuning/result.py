@@ -16,7 +16,15 @@ class Estimate(NamedTuple):
 
     def describe(self) -> str:
         doubt = f" ± {self.uncertainty:.2g}" if math.isfinite(self.uncertainty) else ""
-        return f"{self.name.replace('_', ' ')} {self.value:.4g}{doubt} {self.unit}".rstrip()
+        return f"{label(self.name)} {self.value:.4g}{doubt} {self.unit}".rstrip()
+
+    def row(self) -> list[object]:
+        doubt = self.uncertainty if math.isfinite(self.uncertainty) else None
+        return [label(self.name), self.value, doubt, self.unit]
+
+
+def label(name: str) -> str:
+    return "settling time to 2%" if name == "settling_time" else name.replace("_", " ")
 
 
 def as_dict(estimates: Iterable[Estimate]) -> dict[str, dict[str, Any]]:

@@ -91,3 +91,13 @@ def test_suggested_bounds_take_in_the_gains_that_the_robot_ships_with(run, tmp_p
     settings = {"controllers": {"arm": {"parameters": parameters}}}
     profile.with_suffix(".sim.yaml").write_text(json.dumps(settings))
     assert suggested() == expected
+
+
+def test_suggested_bounds_suit_the_command_interface(run, tmp_path):
+    profile = tmp_path / "arm.yaml"
+    profile.write_text(load_profile("bench_arm").model_dump_json(exclude_defaults=True))
+    settings = {"controllers": {"arm": {"parameters": {"command_interfaces": ["velocity"]}}}}
+    profile.with_suffix(".sim.yaml").write_text(json.dumps(settings))
+    printed = run("--suggest-bounds", "--profile", profile)[1]
+    assert "interface velocity" in printed and "effort" not in printed
+    assert "elbow: {kp: [0, 100], ki: [0, 2500], kd: [0, 1]}" in printed

@@ -71,3 +71,11 @@ def test_overshoot_and_settling_targets_are_met():
 def test_a_target_out_of_reach_is_refused_with_the_nearest_figures():
     with pytest.raises(DesignError, match=r"out of reach.*settle in"):
         design(PROCESS, Law(), Targets(max_settling_time=0.2), Limits())
+
+
+def test_gains_just_past_the_overshoot_asked_do_not_meet_it():
+    loop = Loop(Plant((2,), (0.5, 1.5, 1), 0.3), Law())
+    gains = design(loop.plant, Law(), Targets(), Limits())
+    targets = Targets(max_overshoot=0.99 * loop.step(gains, 4096).overshoot)
+    assert targets.are_met(loop, gains, 1.4, nearly=True) and not targets.are_met(loop, gains, 1.4)
+    assert targets.are_met(loop, design(loop.plant, Law(), targets, Limits()), 1.4)

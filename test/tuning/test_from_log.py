@@ -16,6 +16,7 @@ from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.logs.experiments import read_experiments
 from meta_agent_ros.tuning.logs.tuning import tune_from_log
 
+from benchmarks.tuning.seeded_logs import DRIVES, SeededLog
 from support.simulated_arm import arm
 from support.tuning_data import STEP, record, save, square_wave
 
@@ -177,6 +178,21 @@ def test_gains_suit_the_plant_behind_a_dead_band_or_saturation(tune, drive, foun
     tuning = tune(rows)
     assert found in tuning.identified.drive
     assert_near_best(tuning.gains, Plant((2,), (0.4, 1), 0.1), within=1.5)
+
+
+def test_saturation_before_an_integrator_is_found_though_more_poles_could_imitate_it(tune):
+    log = SeededLog(50_007, DRIVES)
+    tuning = tune(np.column_stack([0.01 * np.arange(len(log.input)), log.input, log.output]))
+    assert "saturation above 0.41" in tuning.identified.drive
+    true = Loop(Plant(tuple(log.num), tuple(log.den), log.delay), Law())
+    assert true.margins(tuning.gains).ms < 1.5
+
+
+def test_a_staircase_on_a_motor_that_sticks_at_first_gives_the_moving_motor(tune):
+    asked = np.repeat(np.arange(1.0, 11), 60)
+    rows = record((2,), (0.1, 1), 0.04, wave=asked * (asked > 5), noise=0.01)
+    rows[:, 1], rows[asked < 6, 2] = asked, 0.0
+    assert_near_best(tune(rows).gains, Plant((2,), (0.1, 1), 0.04), within=2)
 
 
 def test_a_reference_gives_the_log_s_own_gains_and_they_give_a_missing_input(cli, tmp_path):

@@ -13,6 +13,7 @@ from meta_agent_ros.tuning.identify.plant import Plant, Spectrum
 
 FILTER_RATIO = 10.0
 SETTLED = 0.02
+FINE_SAMPLES = 4096  # of a step whose figures are reported
 # Past this many radians, the delay turns the phase faster than the frequency grid can follow.
 SPINNING = 12.0
 

@@ -13,11 +13,12 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.design.constraints import GainRange, Limits, scaled
-from meta_agent_ros.tuning.design.loop import Law, Loop, Step
+from meta_agent_ros.tuning.design.loop import FINE_SAMPLES, SETTLED, Law, Loop
 from meta_agent_ros.tuning.design.targets import MAX_SENSITIVITY, Targets
 from meta_agent_ros.tuning.identify.plant import Plant
 
 INFEASIBLE = 1e6
+AIM = 0.93  # of the overshoot and settling time asked, so that a slightly other model keeps them
 MISS_WEIGHT = 30.0  # on the logarithm of the IAE, for each unit by which a target is missed
 # A resonance can hold a loop far below the speed that its delay allows. Then the grid moves on.
 _SHIFTS = (0.0, 3.0, 6.0)
@@ -47,19 +48,18 @@ def design(
     looser = replace(targets, max_sensitivity=min(targets.worst_sensitivity, MAX_SENSITIVITY))
     ranges += [GainRange(Loop(rival, law), looser, Limits()) for rival in rivals]
     for sign in likelier, -likelier:
-        search = _Search(ranges, targets, limits, sign)
-        if (gains := search.run()) is not None:
+        if (gains := _Search(ranges, targets, limits, sign).run()) is not None:
             break
     else:
         raise DesignError(
             f"no {targets.structure} gains within the bounds keep Ms and Mt at most"
             f" {targets.max_sensitivity:g} on this plant ({plant.describe()}) with its uncertainty"
         )
-    step = loop.step(gains)
-    if search.miss(step) > 0:
+    step = loop.step(gains, FINE_SAMPLES)
+    if targets.missed(step) > 0:
         raise DesignError(
             f"the targets are out of reach with Ms and Mt at most {targets.max_sensitivity:g}: the"
-            f" nearest gains overshoot by {step.overshoot:.0%} and settle in"
+            f" nearest gains overshoot by {step.overshoot:.1%} and settle to {SETTLED:.0%} in"
             f" {step.settling_time:.3g} s"
         )
     return gains
@@ -119,15 +119,8 @@ class _Search:
             return -math.log(abs(gains.kp))
         step = self.loop.step(gains)
         error = step.load_iae if self.integral else 1 / abs(gains.kp)
-        miss = self.miss(step)
+        miss = self.targets.missed(step, AIM)
         return math.log(error) + MISS_WEIGHT * (miss + 0.3 * (miss > 0))
-
-    def miss(self, step: Step) -> float:
-        overshoot, settling = self.targets.max_overshoot, self.targets.max_settling_time
-        miss = 0.0 if overshoot is None else max(0.0, step.overshoot - max(overshoot, 2e-3))
-        return miss + (
-            0.0 if settling is None else max(0.0, 1 - settling / (step.settling_time + 1e-12))
-        )
 
     def _starts(self) -> list[np.ndarray]:
         """The most promising points of a grid around the plant's own time scale."""

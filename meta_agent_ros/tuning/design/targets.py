@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.profile.controller import Gains
-from meta_agent_ros.tuning.design.loop import Loop
+from meta_agent_ros.tuning.design.loop import FINE_SAMPLES, Loop, Step
 
 STRUCTURES = ("P", "PI", "PD", "PID")
 DEFAULT_SENSITIVITY = 1.4
 MIN_SENSITIVITY, MAX_SENSITIVITY = 1.05, 3.0
+_NO_OVERSHOOT = 2e-3  # what the computed step may show of one that has none
+_NEARLY = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,19 @@ class Targets:
         """What Ms may reach anywhere within the model's uncertainty: 1.5 for 1.4."""
         return 1 + 1.25 * (self.max_sensitivity - 1)
 
-    def are_met(self, loop: Loop, gains: Gains, peak: float) -> bool:
-        """With Ms and Mt up to `peak`, and an allowance for the model's error in the rest."""
+    def are_met(self, loop: Loop, gains: Gains, peak: float, nearly: bool = False) -> bool:
+        """With Ms and Mt up to `peak`. `nearly` allows for the model's error in the step."""
         margins, terms = loop.margins(gains), {"I": gains.ki, "D": gains.kd}
         extra = any(gain for term, gain in terms.items() if term not in self.structure)
         if extra or round(max(margins.ms, margins.mt), 2) > peak:
             return False
-        step = loop.step(gains)
-        if self.max_overshoot is not None and step.overshoot > self.max_overshoot + 0.02:
-            return False
-        return step.settling_time <= 1.1 * (self.max_settling_time or math.inf)
+        return self.missed(loop.step(gains, FINE_SAMPLES)) <= _NEARLY * nearly
+
+    def missed(self, step: Step, share: float = 1.0) -> float:
+        """By how much the step passes this share of its targets; or else 0."""
+        miss = 0.0
+        if self.max_overshoot is not None:
+            miss += max(0.0, step.overshoot - max(share * self.max_overshoot, _NO_OVERSHOOT))
+        if self.max_settling_time is not None:
+            miss += max(0.0, 1 - share * self.max_settling_time / (step.settling_time + 1e-12))
+        return miss

@@ -22,6 +22,7 @@ from meta_agent_ros.tuning.identify.model import (
 from meta_agent_ros.tuning.identify.orders import UNSTABLE_COST
 from meta_agent_ros.tuning.identify.refusals import why_no_model
 from meta_agent_ros.tuning.identify.sliding import (
+    FAR_BETTER,
     ONE_WAY,
     HiddenInertiaError,
     Sliding,
@@ -44,16 +45,18 @@ FRICTION_GAIN = 0.7  # the share of the misfit that may be left, for friction to
 
 def identify_log(experiments: Sequence[Experiment]) -> Identified:
     """Raises PoorDataError, with the cause and the experiment to run instead."""
-    linear, stable = _linear_models(experiments)
-    misfit = _misfit(linear or stable, experiments)
-    if misfit < MISFIT * stable.noise or not (drive := fit_drive(experiments)):
-        return _checked(experiments, _best_model(experiments, linear, stable))
-    behind = _linear_models(passed := drive.passed(experiments))[0]
-    if not behind or (left := _misfit(behind, passed)) > FRICTION_GAIN * misfit:
-        return _checked(experiments, _best_model(experiments, linear, stable))
+    drive, left = fit_drive(experiments)
+    passed = drive.passed(experiments)
+    behind = _linear_models(passed)[0] if left < 1 else None
+    if not (behind and left < FAR_BETTER and _misfit(behind, passed) < MISFIT * behind.noise):
+        linear, stable = _linear_models(experiments)
+        # By likelihood, since enough poles can imitate a drive to within the size of the noise.
+        if not behind or score(passed, behind) > score(experiments, linear or stable) - DOUBTED:
+            return _checked(experiments, _best_model(experiments, linear, stable))
     # A joint's friction looks much like a dead band, and its own fit tells more.
     with suppress(PoorDataError):
-        if left > UNEXPLAINED * behind.noise and (body := _sliding_body(experiments, behind)):
+        is_rough = _misfit(behind, passed) > UNEXPLAINED * behind.noise
+        if is_rough and (body := _sliding_body(experiments, behind)):
             return body.identified
     return replace(_checked(passed, _within_band(passed, behind)), drive=drive.describe())
 

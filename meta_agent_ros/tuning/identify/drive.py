@@ -40,8 +40,11 @@ class Drive(NamedTuple):
         return ", ".join(f"{_WORDS[name]} {getattr(self, name):.3g}" for name in found)
 
 
-def fit_drive(experiments: Sequence[Experiment]) -> Drive | None:
-    """Adds one figure at a time, for as long as that clearly helps a simple plant to fit."""
+def fit_drive(experiments: Sequence[Experiment]) -> tuple[Drive, float]:
+    """Adds one figure at a time, for as long as that clearly helps a simple plant to fit.
+
+    Also returns the share of that plant's misfit which the drive leaves.
+    """
     given = np.concatenate([e.input for e in experiments])
     size, from_rest = np.abs(given).max(), beginnings(experiments)[-1]
     levels = np.linspace(given.min(), given.max(), 11)[1:-1] / size
@@ -69,6 +72,7 @@ def fit_drive(experiments: Sequence[Experiment]) -> Drive | None:
     plain = simulation({})
     shapes = (replace(each, zeros=1) for each in starts(plain.experiments, from_rest))
     misfit, shares, shape = min((fitted({}, each) for each in shapes), key=lambda fit: fit[0])
+    undriven = misfit
     while names := [name for name in grids if name not in shares]:
         trials = [[shares | {name: value} for value in grids[name]] for name in names]
         if {"low", "high"} <= {*names} and given.min() < 0 < given.max():
@@ -79,4 +83,9 @@ def fit_drive(experiments: Sequence[Experiment]) -> Drive | None:
         if not best[0] < WORTH * misfit:
             break
         misfit, shares, shape = best
-    return Drive(**{name: float(size * s) for name, s in shares.items()}) if shares else None
+    if not shares:
+        return Drive(), 1.0
+    # The plant's poles and delay were found with no drive, so they may be in the wrong valley.
+    afresh = (replace(each, zeros=1) for each in starts(simulation(shares).experiments, from_rest))
+    misfit, shares, _ = min((fitted(shares, s) for s in (shape, *afresh)), key=lambda fit: fit[0])
+    return Drive(**{name: float(size * s) for name, s in shares.items()}), misfit / undriven

@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from meta_agent_ros.errors import InputError
+from meta_agent_ros.hardware.control.settings import ControllerSettings
 from meta_agent_ros.hardware.profile import METRES_PER_RADIAN, HardwareProfile
 from meta_agent_ros.hardware.profile.controller import GAIN_NAMES, Controller
 
-FOR_EFFORT = "These bounds suit a controller that commands effort. Review them before use."
+TUNABLE_KINDS = ("trajectory", "position", "velocity")
 USUAL_RATE = 500.0  # Hz, where the profile states none
 CROSSOVER_SHARE = 0.2  # rad/s for each Hz of the rate: what a delay of two or three cycles allows
 UNMODELLED = 3.0  # times the URDF's inertia, which leaves out the geared rotor and the payload
@@ -52,14 +53,25 @@ def payload_inertia(profile: HardwareProfile, joint: str, pose: Mapping[str, flo
 
 
 def suggested_bounds(
-    profile: HardwareProfile, joints: Sequence[str] = ()
+    profile: HardwareProfile,
+    joints: Sequence[str] = (),
+    settings: Mapping[str, ControllerSettings] | None = None,
 ) -> dict[str, dict[str, dict[str, float]]]:
-    """By controller and joint, the most of each gain. With no joints named, for all."""
+    """By controller and joint, the most of each gain. With no joints named, for all.
+
+    They suit the command interface in a controller's `settings`, and take in its gains there.
+    """
     found: dict[str, dict[str, dict[str, float]]] = {}
     for name, controller in profile.controllers.items():
-        for joint in controller.joints if _may_close_a_loop(controller) else ():
+        own = (settings or {}).get(name, ControllerSettings())
+        for joint in controller.joints if controller.kind in TUNABLE_KINDS else ():
             if joint in joints or not joints:
-                found.setdefault(name, {})[joint] = _highest(profile, controller, joint)
+                rule = _for_velocity if _commands(own) == "velocity" else _for_effort
+                shipped = (own.get(each, 0.0) for each in controller.gain_parameters.names(joint))
+                each = zip(GAIN_NAMES, rule(profile, controller, joint), shipped, strict=True)
+                found.setdefault(name, {})[joint] = {
+                    gain: max(float(f"{most:.2g}"), present) for gain, most, present in each
+                }
     if missing := [j for j in joints if not any(j in bounds for bounds in found.values())]:
         raise InputError(f"{missing[0]} has no trajectory, position or velocity controller")
     return found
@@ -74,10 +86,13 @@ def require_bounds(profile: HardwareProfile, joint: str) -> None:
             name, bounds = next(iter(suggested_bounds(profile, [joint]).items()))
         except InputError:
             raise error from None
-        line = as_line(joint, bounds[joint])
-        raise InputError(
-            f"{error}. Under controllers.{name}.gains, try `{line}`. {FOR_EFFORT}"
-        ) from None
+        line, use = as_line(joint, bounds[joint]), purpose(profile.controllers[name])
+        raise InputError(f"{error}. Under controllers.{name}.gains, try `{line}`. {use}") from None
+
+
+def purpose(controller: Controller, settings: ControllerSettings | None = None) -> str:
+    loop = "velocity" if controller.kind == "velocity" else "position"
+    return f"For a {loop} loop with the command interface {_commands(settings)}. Review before use."
 
 
 def as_line(joint: str, highest: Mapping[str, float]) -> str:
@@ -87,11 +102,17 @@ def as_line(joint: str, highest: Mapping[str, float]) -> str:
     return f"{joint}: {{{ranges}}}"
 
 
-def _may_close_a_loop(controller: Controller) -> bool:
-    return controller.kind in ("trajectory", "position", "velocity")
+def _commands(settings: ControllerSettings | None) -> str:
+    return "velocity" if settings and settings.command_interfaces == ("velocity",) else "effort"
 
 
-def _highest(profile: HardwareProfile, controller: Controller, joint: str) -> dict[str, float]:
+def _for_velocity(_: HardwareProfile, controller: Controller, __: str) -> tuple[float, ...]:
+    """The drive follows a velocity by itself, so its inertia plays no part."""
+    w = CROSSOVER_SHARE * (controller.rate or USUAL_RATE)
+    return (1.0, w, 0.0) if controller.kind == "velocity" else (w, w * w / SPREAD, 1.0)
+
+
+def _for_effort(profile: HardwareProfile, controller: Controller, joint: str) -> tuple[float, ...]:
     limits = profile.limits[joint]
     if not (limits.max_effort and limits.max_velocity):
         raise InputError(f"bounds for {joint} need its max_effort and max_velocity")
@@ -101,9 +122,7 @@ def _highest(profile: HardwareProfile, controller: Controller, joint: str) -> di
     w = CROSSOVER_SHARE * (controller.rate or USUAL_RATE)
     if controller.kind == "velocity":
         kp = min(inertia * w, limits.max_effort / (SATURATING_SPEED * limits.max_velocity))
-        gains = kp, kp * kp / inertia * UNMODELLED / SPREAD, 0.0
-    else:
-        kp = min(inertia * w * w / SPREAD, limits.max_effort / (SATURATING_ERROR * radian))
-        w = math.sqrt(SPREAD * kp / inertia)
-        gains = kp, kp * w / SPREAD, inertia * w
-    return {name: float(f"{gain:.2g}") for name, gain in zip(GAIN_NAMES, gains, strict=True)}
+        return kp, kp * kp / inertia * UNMODELLED / SPREAD, 0.0
+    kp = min(inertia * w * w / SPREAD, limits.max_effort / (SATURATING_ERROR * radian))
+    w = math.sqrt(SPREAD * kp / inertia)
+    return kp, kp * w / SPREAD, inertia * w

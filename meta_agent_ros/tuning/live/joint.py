@@ -407,7 +407,8 @@ class JointTuning:
             sound = (trial for trial in tried if holds(trial.gains, peak))
             return min(sound, key=lambda trial: trial.iae, default=None)
 
-        if baseline and holds(self.start) and self._is_within_delay(baseline, model.plant):
+        may_stay = holds(self.start, self.targets.worst_sensitivity)
+        if baseline and may_stay and self._is_within_delay(baseline, model.plant):
             self.notes.append("its error is within what its delay explains")
             return baseline
         # Each trial moves the model a little, and may leave the best gains just past the limit.
@@ -417,7 +418,7 @@ class JointTuning:
                 self._candidate(*planner.propose(model, plants, ceiling, self.failed), steady)
         if (best := least(asked)) and best.iae < to_beat:
             return best
-        if baseline and holds(self.start) and (best or self.trials[-1].completed):
+        if baseline and may_stay and (best or self.trials[-1].completed):
             return baseline
         if best:
             raise NotTunedError(_no_better(loop, self.start, best.gains))

@@ -153,8 +153,11 @@ class Planner:
         raise DesignError(f"no gains are safe to try: {cause}")
 
     def cost(self, loop: Loop, gains: Gains, peak: float | None = None) -> float:
-        """What the design makes least, or infinity if the gains miss a target."""
+        """What the design makes least, or infinity if the gains miss a target.
+
+        With no `peak` for Ms, it is enough that they nearly meet them.
+        """
         gains = gains if self.kept_ki is None else replace(gains, ki=0.0)
-        if not self.targets.are_met(loop, gains, peak or self.targets.worst_sensitivity):
+        if not self.targets.are_met(loop, gains, peak or self.targets.worst_sensitivity, not peak):
             return math.inf
         return loop.step(gains).load_iae if "I" in self.targets.structure else 1 / gains.kp

@@ -44,6 +44,21 @@ def without_idle_rows(experiment: Experiment, least: int) -> Experiment:
     return replace(experiment, input=given[keep], output=output[keep], feedback=feedback)
 
 
+def once_unstuck(experiment: Experiment, least: int) -> Experiment:
+    """Without a first stretch in which friction holds the output through steps of the input.
+
+    The jump as it breaks away is no linear response either, so the rest begins after that.
+    """
+    given, output = experiment.input, experiment.output
+    freed = int(np.argmax(output != output[0]))
+    steps = np.flatnonzero(np.abs(np.diff(given)) > MOVE * np.ptp(given))
+    before, after = steps[steps < freed - least], steps[steps > freed]
+    if len(before) < 2 or not len(after) or len(given) - after[0] < least:
+        return experiment
+    first = (freed + after[0]) // 2
+    return replace(experiment, input=given[first:], output=output[first:])
+
+
 def only_reacts(experiment: Experiment) -> bool:
     """Whether the input is a controller's answer to the output, under a constant reference."""
     rows = np.ones(len(experiment.input) - _MEMORY, bool)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,12 @@ from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.noise import noise_level
 from meta_agent_ros.tuning.identify.spectra import Experiment
 from meta_agent_ros.tuning.logs.controller import commanded, logged_gains
-from meta_agent_ros.tuning.logs.excitation import only_reacts, starts_with_a_step, without_idle_rows
+from meta_agent_ros.tuning.logs.excitation import (
+    once_unstuck,
+    only_reacts,
+    starts_with_a_step,
+    without_idle_rows,
+)
 
 NO_INPUT = "none"  # in place of a column: the input follows from the reference and the gains
 GAP = 6.0  # sample times; anything shorter is bridged
@@ -60,8 +64,9 @@ def read_experiments(
     names = [name for name in (*columns[not has_input :], reference) if name]
     for path in paths:
         if not bag.is_bag(path):
-            clock: dict[str, Any] = {"time_unit": time_unit, "sample_time": sample_time}
-            read = table.read_columns(path, names, time, warn=warn, **clock)
+            read = table.read_columns(
+                path, names, time, time_unit=time_unit, sample_time=sample_time
+            )
         elif time_unit or sample_time:
             raise InputError(f"{path}: a bag has its own times, so give no unit or sample time")
         else:
@@ -87,7 +92,8 @@ def read_experiments(
         if all(faults):
             raise PoorDataError(f"{path}: {faults[0]}")
         for stretch in (each for each, fault in zip(stretches, faults, strict=True) if not fault):
-            usable.append(without_idle_rows(replace(stretch, gains=known), MIN_SAMPLES))
+            moving = once_unstuck(replace(stretch, gains=known), MIN_SAMPLES)
+            usable.append(without_idle_rows(moving, MIN_SAMPLES))
     usable = sorted(usable, key=lambda e: -len(e.output))[:MAX_STRETCHES]
     usable = [e for e in usable if len(e.output) >= SHORTEST_STRETCH * len(usable[0].output)]
     usable = [_busiest(e, MAX_SAMPLES // len(usable)) for e in usable]

@@ -12,7 +12,7 @@ from meta_agent_ros.tuning import estimates
 from meta_agent_ros.tuning.design.cascade import Cascade, design_cascade
 from meta_agent_ros.tuning.design.constraints import Limits
 from meta_agent_ros.tuning.design.filters import Filter, design_filtered
-from meta_agent_ros.tuning.design.loop import Law, Loop
+from meta_agent_ros.tuning.design.loop import FINE_SAMPLES, Law, Loop
 from meta_agent_ros.tuning.design.robust import Family
 from meta_agent_ros.tuning.design.search import DesignError
 from meta_agent_ros.tuning.design.targets import Targets
@@ -42,7 +42,7 @@ class LogTuning:
         figures = asdict(gains) | {"tf": loop.law.filter_time(gains)}
         figures |= loop.margins(gains)._asdict()
         if loop.is_stable(gains):
-            step = loop.step(gains, samples=4096)
+            step = loop.step(gains, FINE_SAMPLES)
             if not (designed and self.cascade):  # whose reference passes no derivative
                 figures |= {"overshoot": step.overshoot, "settling_time": step.settling_time}
             figures["load_iae"] = step.load_iae if gains.ki else np.inf

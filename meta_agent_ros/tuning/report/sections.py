@@ -1,11 +1,10 @@
 """The parts of a report that live tuning and tuning from a log share."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.report.page import Block, Code, Heading, Picture, Table, Text
-from meta_agent_ros.tuning.design.loop import Loop
+from meta_agent_ros.tuning.design.loop import FINE_SAMPLES, Loop
 from meta_agent_ros.tuning.identify.model import Identified
 from meta_agent_ros.tuning.report import figures
 from meta_agent_ros.tuning.result import Estimate
@@ -16,11 +15,11 @@ def robustness(loop: Loop, gains: Mapping[str, Gains], max_sensitivity: float) -
     yield Heading("Robustness, on the model", 3)
     rows: list[list[object]] = []
     for name, each in gains.items():
-        step = loop.step(each) if loop.is_stable(each) else None
+        step = loop.step(each, FINE_SAMPLES) if loop.is_stable(each) else None
         timing = [100 * step.overshoot, step.settling_time] if step else [None, None]
         rows.append([name, *loop.margins(each), *timing])
     header = ["", "Ms", "Mt", "Gain margin", "Phase margin (°)", "Crossover (rad/s)"]
-    yield Table([*header, "Overshoot (%)", "Settling (s)"], rows)
+    yield Table([*header, "Overshoot (%)", "Settling to 2% (s)"], rows)
     caption = "The open loop, and its sensitivity S and complement T against their limit."
     yield Picture(figures.bode(loop, gains, max_sensitivity), caption)
 
@@ -42,11 +41,7 @@ def model(identified: Identified) -> Iterator[Block]:
 
 
 def estimates(found: Iterable[Estimate]) -> Block:
-    rows = [
-        [name.replace("_", " "), value, doubt if math.isfinite(doubt) else None, unit]
-        for name, value, doubt, unit in found
-    ]
-    return Table(["Identified", "Value", "±", "Unit"], rows)
+    return Table(["Identified", "Value", "±", "Unit"], [each.row() for each in found])
 
 
 def _polynomial(coefficients: tuple[float, ...]) -> str:
