@@ -82,15 +82,24 @@ def read_run(path: Path, columns: Columns) -> Run:
     for name, (time, values) in zip(names, read, strict=True):
         if len(time) < 2 or (np.diff(time) < 0).any() or not np.isfinite(values).all():
             raise InputError(f"{path}: {name} needs two numbers or more, in the order of time")
+    # Beside seconds since 1970, the fit's small changes of the lag would be lost in rounding.
+    read = [Series(time - read[0].time[0], values) for time, values in read]
     left, right = (_turned(each, columns.wheels, columns.counts_per_turn) for each in read[:2])
     time, angle = read[2]
-    if columns.heading_is_rate:
-        angle = cumulative_trapezoid(angle, time, initial=0)
-    elif is_quaternion:
+    if is_quaternion:
         angle = 2 * np.arctan2(angle, read[3].values)
-    x_and_y = [np.interp(time, *each) for each in read[2 + len(heading) :]]
-    position = x_and_y[0] + 1j * x_and_y[1] if x_and_y else None
-    return Run(left, right, Series(time, angle), position)
+    position = read[2 + len(heading) :]
+    return measured_run(left, right, Series(time, angle), position, columns.heading_is_rate)
+
+
+def measured_run(
+    left: Series, right: Series, heading: Series, position: Sequence[Series], is_rate: bool
+) -> Run:
+    time, angle = heading
+    if is_rate:
+        angle = cumulative_trapezoid(angle, time, initial=0)
+    x_and_y = [np.interp(time, *each) for each in position]
+    return Run(left, right, Series(time, angle), x_and_y[0] + 1j * x_and_y[1] if position else None)
 
 
 def calibrate_base(runs: Sequence[Run], nominal: Geometry) -> BaseCalibration:

@@ -5,6 +5,11 @@ import json
 import numpy as np
 import pytest
 import yaml
+from rosbags.rosbag2 import Writer
+
+from meta_agent_ros.sim.base import MobileBase
+
+from support.recorded import START, STORE, header, make
 
 LEFT, RIGHT, TRACK, LAG, STEP = 0.0335, 0.0325, 0.17, 0.1, 0.05
 NOMINAL = "--radius", "33mm", "--track", "0.16"
@@ -62,3 +67,34 @@ def test_runs_that_cannot_tell_are_refused(cli, tmp_path, turns, options, cause)
     log = driven(tmp_path / "a.csv", turns)
     code, _, error = cli("calibrate", "base", log, *NOMINAL, *POSE, *options)
     assert code and cause in " ".join(error.split())
+
+
+def test_a_bag_with_joint_states_and_a_pose_gives_the_same(cli, tmp_path):
+    rows = np.loadtxt(driven(tmp_path / "a.csv"), delimiter=",", skiprows=1)
+    kinds = {"/joint_states": "sensor_msgs/msg/JointState", "/pose": "geometry_msgs/msg/Pose"}
+    with Writer(bag := tmp_path / "bag", version=8) as writer:
+        topics = [writer.add_connection(*each, typestore=STORE) for each in kinds.items()]
+        for time, left, right, x, y, yaw, _ in rows.tolist():
+            tables = np.array([left, right]), np.zeros(0), np.zeros(0)
+            state = make("sensor_msgs/JointState", header(time), ["l", "r"], *tables)
+            turn = make("geometry_msgs/Quaternion", 0.0, 0.0, np.sin(yaw / 2), np.cos(yaw / 2))
+            pose = make("geometry_msgs/Pose", make("geometry_msgs/Point", x, y, 0.0), turn)
+            for topic, message in zip(topics, (state, pose), strict=True):
+                data = STORE.serialize_cdr(message, topic.msgtype)
+                writer.write(topic, round((START + time) * 1e9), data)
+    wheels = "--left", "/joint_states/position[l]", "--right", "/joint_states/position[r]"
+    place = "--x", "/pose/position.x", "--y", "/pose/position.y", "--yaw", "/pose/orientation"
+    assert measured(cli, bag, *wheels, *place)[:3] == pytest.approx([LEFT, RIGHT, TRACK], rel=0.003)
+
+
+def test_a_drive_through_the_guard_gives_the_true_sizes(cli, monkeypatch):
+    def with_true_wheels(base, speed, turn, sideways=0.0, command=MobileBase.command):
+        left, right = (speed - turn * 0.08) * LEFT / 0.033, (speed + turn * 0.08) * RIGHT / 0.033
+        command(base, (left + right) / 2, (right - left) / TRACK)
+
+    monkeypatch.setattr(MobileBase, "command", with_true_wheels)
+    live = "--simulate", "turtlebot3_burger", "--drive", "20cm"
+    assert measured(cli, *live)[:3] == pytest.approx([LEFT, RIGHT, TRACK], rel=0.003)
+    assert "sensors of the profile" in " ".join(
+        cli("calibrate", "base", *live, *NOMINAL, "--yaw-rate", "gyro")[2].split()
+    )

@@ -18,6 +18,7 @@ Joints = Annotated[
     list[str] | None, typer.Option("--joint", help="Repeatable. Default: all of the arm's.")
 ]
 _TREND = 5  # values shown
+_LONGEST_DRIVE = 10.0  # metres
 
 
 def register(app: typer.Typer) -> None:
@@ -68,9 +69,13 @@ def limits(
 
 
 def base(
-    logs: Annotated[list[Path], typer.Argument(help="Tables or bags, one for each run.")],
     radius: Annotated[str, option("--radius", "LENGTH", "The wheels' present radius.")],
     track: Annotated[str, option("--track", "LENGTH", "Their present separation.")],
+    logs: Annotated[list[Path] | None, typer.Argument(help="Tables or bags, one a run.")] = None,
+    drive: Annotated[
+        str | None,
+        option("--drive", "LENGTH", "Drive this far ahead and back, twice. Columns name sensors."),
+    ] = None,
     left: Annotated[str, option("--left", "COLUMN", "The left wheel.")] = "left",
     right: Annotated[str, option("--right", "COLUMN", "The right wheel.")] = "right",
     wheels: Annotated[
@@ -86,23 +91,35 @@ def base(
     yaw_rate: Annotated[str, option("--yaw-rate", "COLUMN", "Or a gyro's rad/s.")] = "",
     time: Time = "",
     time_unit: TimeUnit = "",
+    simulate: Simulate = "",
+    namespace: Namespace = "",
     json: Json = False,
 ) -> None:
-    """Find a differential drive's wheel radii, track and lag from logs. Nothing moves."""
+    """Find a differential drive's wheel radii, track and lag, from logs or by driving it."""
     from meta_agent_ros.cli.tuning_result import show_figures
     from meta_agent_ros.commissioning.base import Columns, Geometry, calibrate_base, read_run
+    from meta_agent_ros.commissioning.base_drive import drive_run
     from meta_agent_ros.tuning.result import as_dict
 
-    if bool(yaw) == bool(yaw_rate) or bool(x) != bool(y):
+    if bool(logs) == bool(drive) or (logs and simulate):
+        raise InputError("give either logs or --drive; only --drive goes with --simulate")
+    if (yaw and yaw_rate) or not (yaw or yaw_rate or simulate) or bool(x) != bool(y):
         raise InputError("give either --yaw or --yaw-rate, and both or neither of --x and --y")
     size, apart = quantity("--radius", radius, "m") or 0.0, quantity("--track", track, "m") or 0.0
+    distance = quantity("--drive", drive or "1", "m") or 0.0
     if not all(0 < each < math.inf for each in (size, apart, counts_per_turn)):
         raise InputError("--radius, --track and --counts-per-turn must be above 0")
+    if not 0 < distance <= _LONGEST_DRIVE:
+        raise InputError(f"--drive is {drive}; expected above 0 and up to {_LONGEST_DRIVE:g} m")
     measured = yaw or yaw_rate, (x, y) if x else ()
     columns = Columns(
         left, right, *measured, wheels, counts_per_turn, bool(yaw_rate), time, time_unit
     )
-    found = calibrate_base([read_run(log, columns) for log in logs], Geometry(size, size, apart))
+    nominal, runs = Geometry(size, size, apart), [read_run(log, columns) for log in logs or ()]
+    if drive:
+        with robot_session(simulate, namespace) as robot:
+            runs = [drive_run(robot, columns, nominal, distance)]
+    found = calibrate_base(runs, nominal)
     if json:
         print_json({"figures": as_dict(found.figures)})
     else:
