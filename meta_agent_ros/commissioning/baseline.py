@@ -177,9 +177,10 @@ def _margins(robot: Robot, joint: str, body: Body, velocity_lag: float) -> dict[
     name, settings = robot.tunable_controller(joint)
     if settings.command_interfaces != ("effort",):
         return {}
-    controller = robot.profile.controllers[name]
-    law = Law(controller.derivative_filter + velocity_lag, 1 / (controller.rate or math.inf))
-    plant = Plant((1.0,), (body.values.inertia, max(body.values.damping, 0.0), 0.0), body.delay)
+    law = Law(robot.profile.controllers[name].derivative_filter + velocity_lag)
+    # The fit's position is the sum of the filtered velocity. The rest of its delay has the hold.
+    delay = max(body.delay - velocity_lag, 0.0)
+    plant = Plant((1.0,), (body.values.inertia, max(body.values.damping, 0.0), 0.0), delay)
     margins = Loop(plant, law).margins(robot.gains(joint))
     return {"ms": margins.ms, "phase_margin": margins.phase_margin}
 

@@ -9,10 +9,12 @@ import yaml
 
 from meta_agent_ros.commissioning import motions
 from meta_agent_ros.errors import RobotError
-from meta_agent_ros.robot.protocol import Robot, Watch, fresh_values
+from meta_agent_ros.robot.protocol import Recording, Robot, Watch, fresh_values
 
 MARGIN = 0.7  # for other poses, and for joints that move together
-_SHARES = 0.88 / 1.25 ** np.arange(10)[::-1]  # of the limit in force; a real joint overshoots
+_STEP, _NEAR_THE_LIMIT = 1.25, 0.95
+_SPAN = 0.05  # seconds, over which an acceleration is measured
+_SHARES = 0.88 / _STEP ** np.arange(10)[::-1]  # of the limit in force; a real joint overshoots
 _TRAVEL, _SPEED, _EFFORT = 0.5, 0.6, 0.8  # radians; shares of the limits
 _SHORTEST = 0.25  # seconds of a stroke, below which a loop hardly sees its acceleration
 
@@ -54,7 +56,7 @@ def _measure(robot: Robot, joint: str, watch: Watch | None) -> FollowedAccelerat
         motions.stroke_from(profile, joint, start[joint], _TRAVEL),
     )
     allowed = min(profile.position_tolerance(joint), (limits.max_tracking_error or math.inf) / 2)
-    for acceleration in (_SHARES * (limits.max_acceleration or 0.0)).tolist():
+    for acceleration in (_SHARES * (highest := limits.max_acceleration or 0.0)).tolist():
         fastest = math.pi * _SPEED * (limits.max_velocity or 0.0) / acceleration
         seconds = min(math.sqrt(math.tau * abs(room) / acceleration), fastest)
         travel = math.copysign(acceleration * seconds**2 / math.tau, room)
@@ -69,9 +71,12 @@ def _measure(robot: Robot, joint: str, watch: Watch | None) -> FollowedAccelerat
             _EFFORT * (limits.max_effort or math.inf)
         ):
             cause = f"it took over {_EFFORT:.0%} of its max_effort"
-        else:
+        elif _STEP * _peak_acceleration(motion.recording, joint) < _NEAR_THE_LIMIT * highest:
             followed = acceleration
             continue
+        else:
+            followed = acceleration  # it overshoots, so the next would pass the limit
+            break
         if not followed:
             raise RobotError(f"{joint} did not follow {acceleration:.3g} {unit}: {cause}; tune it")
         return FollowedAcceleration(joint, followed, acceleration, cause, unit)
@@ -79,3 +84,8 @@ def _measure(robot: Robot, joint: str, watch: Watch | None) -> FollowedAccelerat
         raise RobotError(f"{joint} has too little room here to be measured")
     cause = "it followed all that the profile allows; raise its limits there to try more"
     return FollowedAcceleration(joint, followed, math.inf, cause, unit)
+
+
+def _peak_acceleration(recording: Recording, joint: str) -> float:
+    time, velocity = recording.time, motions.column(recording, recording.velocity, joint)
+    return float(np.abs(velocity - np.interp(time - _SPAN, time, velocity)).max()) / _SPAN

@@ -48,6 +48,13 @@ def test_soft_joint_gets_a_lower_limit_than_a_stiff_one():
     assert not any(robot.simulator.violations() for robot in robots)
 
 
+def test_joint_that_overshoots_is_not_taken_past_the_profile_s_limit():
+    profile, settings = described()
+    settings["payload"]["mass"] = 1.2
+    (elbow,) = measure_limits(robot := simulated(profile, settings), ["elbow"])
+    assert elbow.followed > 4 and not robot.simulator.violations()
+
+
 def test_baseline_names_more_friction_and_nothing_else(tmp_path):
     def robot(seed, friction=0.4, start=HOME[1]):
         profile, settings = described()

@@ -50,7 +50,10 @@ def fit_backlash(experiments: Sequence[Experiment]) -> Body | None:
     # Smoothing ties neighbouring samples together.
     together = math.sqrt(4 * SMOOTHING / experiments[0].step)
     errors = np.linalg.norm(inverse[1:], axis=1) * misfits[best] * together
-    delay = max(float(DELAYS[left[best].argmin()]), 0.0)
+    # The misfit's square is a parabola in the delay, whose lowest point lies between those tried.
+    near = np.argsort(left[best])[:3]
+    curve, slope, _ = np.polyfit(DELAYS[near], left[best, near] ** 2, 2)
+    delay = float(np.clip(-slope / (2 * curve), DELAYS[0], DELAYS[-1]))
     body = Body(Terms(*map(float, values)), Terms(*errors.tolist()), middle, delay=delay)
     alike = plays[misfits <= AS_GOOD * misfits[best]]
     if best:
