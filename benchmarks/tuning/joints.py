@@ -183,11 +183,11 @@ def main() -> None:
     steady = sum(not row.oscillated for row in slower)
     print(f"higher IAE than before: {len(slower)}, of which {steady} had not oscillated")
     if slower:
-        calmer = [row.chatter_ratio for row in slower]
+        chatter = [row.chatter_ratio for row in slower]
         print(
             f"  by at most x {max(row.iae_ratio for row in slower):.1f}; their Ms had been"
             f" {min(row.ms_before for row in slower):.1f} or more; effort variation after / before:"
-            f" median {statistics.median(calmer):.2f}, max {max(calmer):.2f}"
+            f" median {statistics.median(chatter):.2f}, max {max(chatter):.2f}"
         )
 
 

@@ -31,16 +31,12 @@ from meta_agent_ros.tuning.identify.model import Identified
 from meta_agent_ros.tuning.identify.spectra import Experiment
 from meta_agent_ros.tuning.logs.experiments import NO_INPUT, read_experiments
 from meta_agent_ros.tuning.logs.tuning import LogTuning, tune_from_log
-from meta_agent_ros.tuning.report.wording import describe_design
 from meta_agent_ros.tuning.request import TuneRequest
 from meta_agent_ros.tuning.result import as_dict
 
 _LABELS = {"tf": "tf (s)", "ms": "Ms", "mt": "Mt", "phase_margin": "phase margin (°)"}
-_LABELS |= {
-    "crossover": "crossover (rad/s)",
-    "settling_time": "settling time to 2% (s)",
-    "load_iae": "load IAE",
-}
+_LABELS |= {"crossover": "crossover (rad/s)", "load_iae": "load IAE"}
+_LABELS |= {"settling_time": "settling time to 2% (s)"}
 
 
 @dataclass(frozen=True)
@@ -145,7 +141,7 @@ def run_from_log(
         [_LABELS.get(n, n.replace("_", " ")), *(s.get(n) for s in sides.values())] for n in after
     ]
     print_table(["on the model", *sides], rows)
-    print(*(f"{line}." for line in describe_design(tuning, options.filter_kind)), sep="\n")
+    print(*(f"{line}." for line in tuning.remarks(options.filter_kind)), sep="\n")
     show_paths(**paths)
 
 

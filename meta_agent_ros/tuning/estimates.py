@@ -1,7 +1,7 @@
 """The figures that an engineer asks of a model and of its loop, each with its uncertainty."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from meta_agent_ros.tuning.result import Estimate
 
 OF_THE_FEEDBACK = ("crossover", "ms", "gain_margin", "phase_margin")  # whatever the reference does
 _HALF_POWER = 0.5**0.5
+# As WPILib's SysId names them: input = kG + kS sign(v) + kV v + kA a.
+_SYSID_NAMES = {"gravity": "kG", "friction": "kS", "damping": "kV", "inertia": "kA"}
 
 
 class Units(NamedTuple):
@@ -91,6 +93,15 @@ def of_body(body: Body, units: Units) -> Iterator[Estimate]:
             yield Estimate(name, value, 2 * getattr(body.errors, name), unit)
     if math.isfinite(body.backlash[0]):
         yield Estimate("backlash", *body.backlash, units.position)
+
+
+def sysid_terms(figures: Iterable[Estimate]) -> str:
+    """Empty unless the figures are those of a body."""
+    values = {figure.name: figure.value for figure in figures}
+    if "inertia" not in values:
+        return ""
+    terms = (f"{term} {values[name]:.4g}" for name, term in _SYSID_NAMES.items() if name in values)
+    return f"{', '.join(terms)}, in input = kG + kS sign(v) + kV v + kA a"
 
 
 def _features(plant: Plant, units: Units) -> Iterator[Estimate]:

@@ -1,7 +1,7 @@
 """What a tuning found. It holds only plain values, so it can cross ROS or be stored."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -101,5 +101,7 @@ class TuneResult:
         return gains | vars(self) | {"joints": joints}
 
 
-def describe(gains: Gains) -> str:
-    return f"kp {gains.kp:.4g}, ki {gains.ki:.4g}, kd {gains.kd:.4g}"
+def describe(gains: Gains, terms: Mapping[str, float] | None = None) -> str:
+    return ", ".join(
+        f"{name} {value:.4g}" for name, value in {**asdict(gains), **(terms or {})}.items()
+    )

@@ -10,7 +10,7 @@ from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.events import EventSink, ignore_event
 from meta_agent_ros.experience.store import ExperienceStore
 from meta_agent_ros.hardware.control.terms import acting_terms
-from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.hardware.profile.controller import GAIN_NAMES, Gains
 from meta_agent_ros.redaction import load_rules
 from meta_agent_ros.robot.protocol import Robot
 from meta_agent_ros.tuning.design.loop import Loop
@@ -131,8 +131,9 @@ def _conclude(bench: Bench, tuning: JointTuning, failure: str) -> JointResult:
     elif changed and tuning.chosen:
         after, failure = tuning.chosen.performance(), ""
         was = f"down from {before.iae:.3g}" if baseline else "where the starting gains oscillated"
-        law = ", ".join([describe(after.gains), *(f"{t} {v:.4g}" for t, v in terms.items())])
-        message = f"{joint}: {law}; IAE {after.iae:.3g} {tuning.rig.unit}·s"
+        message = (
+            f"{joint}: {describe(after.gains, terms)}; IAE {after.iae:.3g} {tuning.rig.unit}·s"
+        )
         message += "" if tuning.chosen is baseline else f", {was}"
     else:
         cause = failure or "its gains meet the targets, and none did clearly better"
@@ -145,8 +146,8 @@ def _conclude(bench: Bench, tuning: JointTuning, failure: str) -> JointResult:
         data |= {"terms": terms, "terms_before": {term: earlier[term] for term in terms}}
     if model and model.identified:
         loop = Loop(model.plant, model.law)
-        before, after = (replace(p, **_peaks(loop, p)) for p in (before, after))
-        data |= {"model": model.plant.to_dict(), "crossover": loop.margins(after.gains).crossover}
+        before, after = (_with_peaks(p, loop) for p in (before, after))
+        data |= {"model": asdict(model.plant), "crossover": loop.margins(after.gains).crossover}
         described, asked = model.plant.describe(), tuning.targets.max_sensitivity
         if round(after.ms, 2) > asked and not tuning.request.identify_only:
             notes.append(f"Ms is {after.ms:.3g} on the model, above the {asked:g} that was asked")
@@ -155,11 +156,8 @@ def _conclude(bench: Bench, tuning: JointTuning, failure: str) -> JointResult:
         notes += feedforward_advice(tuning.rig, tuning.body, after.gains, tuning.trials)
     message = "; ".join([message, *notes])
     data["figures"] = as_dict(figures)
-    metrics = {
-        "trials": len(tuning.trials),
-        **after.to_dict(),
-        "iae_before": before.to_dict()["iae"],
-    }
+    known = after.to_dict() | {"iae_before": before.to_dict()["iae"]}
+    metrics = {k: v for k, v in known.items() if v is not None and k not in GAIN_NAMES}
     bench.record(
         joint,
         kind="evaluation" if tuning.request.identify_only else "tuning",
@@ -167,9 +165,7 @@ def _conclude(bench: Bench, tuning: JointTuning, failure: str) -> JointResult:
         outcome="success" if not failure else "neutral" if bench.cancelled.is_set() else "failure",
         failure_reason=failure,
         config=asdict(after.gains),
-        metrics={
-            k: v for k, v in metrics.items() if v is not None and k not in asdict(after.gains)
-        },
+        metrics={"trials": len(tuning.trials), **metrics},
         data=data,
     )
     return JointResult(
@@ -186,6 +182,6 @@ def _conclude(bench: Bench, tuning: JointTuning, failure: str) -> JointResult:
     )
 
 
-def _peaks(loop: Loop, performance: Performance) -> dict[str, Any]:
+def _with_peaks(performance: Performance, loop: Loop) -> Performance:
     margins = loop.margins(performance.gains)
-    return {"ms": margins.ms, "mt": margins.mt}
+    return replace(performance, ms=margins.ms, mt=margins.mt)

@@ -23,7 +23,7 @@ from support.tuning_data import STEP, record, save, square_wave
 PROCESS = Plant((2,), (0.5, 1.5, 1), 0.3)
 ROWS = record(PROCESS.num, PROCESS.den, PROCESS.delay)
 RANDOM = np.random.default_rng(1)
-BRIEF_STEPS = np.repeat([0.0, 1, -1, 1, -1, 1], [5, 12, 22, 63, 22, 10])
+SHORT_STEPS = np.repeat([0.0, 1, -1, 1, -1, 1], [5, 12, 22, 63, 22, 10])
 FLEXIBLE = (
     np.polymul([1 / 40, 0.03, 1], [1 / 260, 0.003, 1]),
     np.polymul([0.4, 1], np.polymul([1 / 100, 0.02, 1], [1 / 470, 0.002, 1])),
@@ -329,7 +329,7 @@ def test_a_resonance_far_above_the_crossover_does_not_defeat_the_design():
         # The sign of the steady response is unknown in these four: gains could be unstable.
         (record((1,), (0.1, 1), 0.4, wave=cut_sweep(0.25, 0.8), noise=2e-3)[300:], "slower"),
         (record(*FLEXIBLE, 0.14, wave=cut_sweep(0.3, 0.6), noise=0.01)[300:], "rings there"),
-        (record((-1.2, 1), (2.9, 3.6, 1), 0.6, wave=BRIEF_STEPS, noise=3e-4), "slower"),
+        (record((-1.2, 1), (2.9, 3.6, 1), 0.6, wave=SHORT_STEPS, noise=3e-4), "slower"),
         (record((1,), (0.3, 1.3, 1), 1.0, wave=square_wave(3000), noise=5e-3)[420:600], "slower"),
         (ROWS[:40], "too few samples"),
         (ROWS[np.arange(3000) % 80 < 40], "too many gaps"),

@@ -63,7 +63,7 @@ def test_a_trial_that_no_model_explains_is_run_again_and_missing_margins_are_exp
     assert ("no margins are given" in result.message) == (spoiled == 3)
 
 
-def test_an_oscillating_joint_is_not_calmed_by_identify(store):
+def test_an_oscillating_joint_is_not_detuned_by_identify(store):
     robot = arm(gains={"kp": 300, "ki": 0, "kd": 1.0})
     result = tune(robot, IDENTIFY, experience=store)
     assert not result.success and "tune it first" in result.message

@@ -134,14 +134,14 @@ def test_what_failed_on_one_interface_is_not_held_against_another(store):
 
 
 @pytest.mark.parametrize("frequency", [30.0, 300.0, 1500.0])
-def test_calming_keeps_a_steady_joint_stable_whatever_frequency_it_is_given(frequency):
+def test_detuning_keeps_a_steady_joint_stable_whatever_frequency_it_is_given(frequency):
     before = Gains(400, 1500, 30)
     after = detuned(before, Law(0.0), frequency, velocity_loop=False)
     assert after.kp <= before.kp and after.ki <= before.ki
     assert Loop(Plant((1.0,), (0.7, 0.4, 0.0), 0.004), Law(0.0)).is_stable(after)
 
 
-def test_calming_that_does_harm_is_taken_back_at_once_and_never_run_again(store, monkeypatch):
+def test_detuning_that_does_harm_is_taken_back_at_once_and_never_run_again(store, monkeypatch):
     start, harmful, in_force = Gains(200, 200, 0.3), Gains(600, 5000, 0.0), []
     monkeypatch.setattr(joint_tuning, "detuned", lambda *_: harmful)
     robot = arm(gains=vars(start))

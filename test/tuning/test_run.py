@@ -130,7 +130,7 @@ def test_a_trial_whose_states_are_lost_is_repeated_and_never_held_against_its_ga
     assert {record.outcome for record in store.recent(kind="trial")} == {"neutral"}
 
 
-def test_an_oscillating_joint_is_calmed_and_then_tuned(store):
+def test_an_oscillating_joint_is_detuned_and_then_tuned(store):
     robot = arm(gains={"kp": 200, "ki": 200, "kd": 0.3})
     result = tune(robot, ELBOW, experience=store)
     first, second = store.recent(kind="trial")[::-1][:2]

@@ -83,9 +83,9 @@ def _run(context: ToolContext, joints: list[str], **asked: Any) -> dict[str, Any
         raise RejectedError(result.message)
     if result.report_path:
         context.trace.wrote(Path(result.report_path))
-    brief = ("joint", "changed", "trials", "before", "after")
+    shown = ("joint", "changed", "trials", "before", "after")
     found = [
-        {key: joint.to_dict()[key] for key in brief}
+        {key: joint.to_dict()[key] for key in shown}
         | {"figures": [figure.describe() for figure in joint.figures]}
         for joint in result.joints
     ]

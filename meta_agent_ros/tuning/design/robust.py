@@ -20,15 +20,17 @@ class Family:
 
     plant: Plant
     suspects: tuple[Plant, ...]
-    rivals: tuple[Plant, ...]
+    alternatives: tuple[Plant, ...]
     limits: Limits
 
     @classmethod
     def of(cls, model: Identified, limits: Limits) -> "Family":
-        # A rival stands for the best model's error, so it has none of its own.
-        rivals = tuple(Plant(r.num, r.den, r.delay, band=model.plant.band) for r in model.rivals)
+        # An alternative stands for the best model's error, so it has none of its own.
+        alternatives = tuple(
+            Plant(r.num, r.den, r.delay, band=model.plant.band) for r in model.alternatives
+        )
         limits = replace(limits, noise=model.noise, hidden_peak=model.hidden_peak)
-        return cls(model.plant, model.suspects, rivals, limits)
+        return cls(model.plant, model.suspects, alternatives, limits)
 
     def times(self, num: tuple[float, ...], den: tuple[float, ...]) -> "Family":
         """As a controller sees them through a filter, or through a derivative."""
@@ -43,19 +45,21 @@ class Family:
         def hidden_through(w: Array) -> Array:
             return hidden(w) * np.abs(factor.response(w)) if hidden else 0 * w
 
-        suspects, rivals = (tuple(map(through, each)) for each in (self.suspects, self.rivals))
+        suspects, alternatives = (
+            tuple(map(through, each)) for each in (self.suspects, self.alternatives)
+        )
         limits = replace(self.limits, hidden_peak=hidden_through)
-        return Family(through(self.plant), suspects, rivals, limits)
+        return Family(through(self.plant), suspects, alternatives, limits)
 
     def design(self, law: Law, targets: Targets) -> Gains:
         gains = design(self.plant, law, targets, self.limits)
         if self.others_allow(gains, law, targets):
             return gains
-        return design(self.plant, law, targets, self.limits, self.suspects, self.rivals)
+        return design(self.plant, law, targets, self.limits, self.suspects, self.alternatives)
 
     def others_allow(self, gains: Gains, law: Law, targets: Targets) -> bool:
-        """Anywhere within the uncertainty of each suspect and rival."""
-        for plant in *self.suspects, *self.rivals:
+        """Anywhere within the uncertainty of each suspect and alternative."""
+        for plant in *self.suspects, *self.alternatives:
             loop = Loop(plant, law)
             response = loop.open_loop(gains)
             gap = np.abs(1 + response) - plant.error(loop.w) * np.abs(response)

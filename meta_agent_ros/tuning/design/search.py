@@ -34,19 +34,19 @@ def design(
     targets: Targets,
     limits: Limits,
     others: Sequence[Plant] = (),
-    rivals: Sequence[Plant] = (),
+    alternatives: Sequence[Plant] = (),
 ) -> Gains:
     """The least load-step IAE; without integral action, the least standing error.
 
     The constraints also hold on the `others`, such as the same joint at other poses. On the
-    `rivals`, which the data could not tell from the plant, Ms may be as high as within its
+    `alternatives`, which the data could not tell from the plant, Ms may be as high as within its
     uncertainty. A plant that acts in reverse gets negative gains.
     """
     loop = Loop(plant, law)
     likelier = math.copysign(1.0, plant.num[-1] * plant.den[0])
     ranges = [GainRange(each, targets, limits) for each in (loop, *(Loop(o, law) for o in others))]
     looser = replace(targets, max_sensitivity=min(targets.worst_sensitivity, MAX_SENSITIVITY))
-    ranges += [GainRange(Loop(rival, law), looser, Limits()) for rival in rivals]
+    ranges += [GainRange(Loop(alternative, law), looser, Limits()) for alternative in alternatives]
     for sign in likelier, -likelier:
         if (gains := _Search(ranges, targets, limits, sign).run()) is not None:
             break

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal.windows import tukey
 
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.identify.model import Identified
 from meta_agent_ros.tuning.identify.plant import Plant
-from meta_agent_ros.tuning.identify.resonance import NOTICED, SHARP
-from meta_agent_ros.tuning.identify.spectra import BAND_LINES, Experiment
+from meta_agent_ros.tuning.identify.spectra import BAND_LINES, Experiment, power_spectrum
 
+SHARP = 0.03  # the damping that a hidden resonance is taken to have
+NOTICED = 30.0  # the log likelihood at which a resonance is rarely missed
 VISIBLE = 25.0  # signal energy about a frequency, over the noise in one line
 HALF_OCTAVE = 0.17  # to each side of its middle, as a share of that
 TAPERED = 0.2  # of a record, half of it at each end
@@ -115,9 +115,9 @@ def input_range(experiments: Sequence[Experiment]) -> tuple[float, float]:
     """The lowest and highest frequency of an input that was cut from a longer one, in rad/s."""
     lowest, highest = math.inf, 0.0
     for experiment in experiments:
-        given = experiment.input - experiment.input.mean()
-        w = 2 * math.pi * np.fft.rfftfreq(len(given), experiment.step)[1:]
-        power = np.abs(np.fft.rfft(given * tukey(len(given), TAPERED))[1:]) ** 2
+        w, power = power_spectrum(
+            experiment.input - experiment.input.mean(), experiment.step, TAPERED
+        )
         # The top is judged by the input's changes, or slow moves would hide quick ones.
         moves, changes = np.cumsum(power), np.cumsum(power * w**2)
         lowest = min(lowest, w[np.searchsorted(moves, DRIVEN * moves[-1])])
@@ -152,12 +152,8 @@ def _mistaken_peak(plant: Plant, top: float, w: Array) -> Array:
 
 def _power(signal: Array, from_rest: bool) -> Array:
     """In each line. It is the differences that are faded, so that slow moves do not leak."""
-    changes, taper = np.diff(signal), tukey(len(signal) - 1, TAPERED)
-    if from_rest:
-        taper[: len(taper) // 2] = 1.0
-    cycles = np.fft.rfftfreq(len(changes))[1:]
-    power = np.abs(np.fft.rfft(changes * taper)[1:] / (2 * np.sin(math.pi * cycles))) ** 2
-    return np.asarray(power / np.sum(taper**2) + 1e-300)
+    w, power = power_spectrum(np.diff(signal), 1.0, TAPERED, from_rest)
+    return np.asarray(power / (2 * np.sin(w / 2)) ** 2 + 1e-300)
 
 
 def _mean(lines: Array, power: Array, w: Array, width: float, at_least: int = 1) -> Array:

@@ -17,7 +17,7 @@ STRONGER = 1.05  # than the model; less is within what any design allows for
 
 
 def in_every_regime(experiments: Sequence[Experiment], model: Identified) -> Identified:
-    """With a rival for its strongest regime: rising, falling, or in small or large moves.
+    """With an alternative for its strongest regime: rising, falling, or in small or large moves.
 
     Raises PoorDataError if the plant differs so much between them that no gain covers it.
     """
@@ -41,8 +41,8 @@ def in_every_regime(experiments: Sequence[Experiment], model: Identified) -> Ide
             strongest = max([strongest, *(g for g, error in gains if g - CLEAR * error > 1)])
     if strongest < STRONGER:
         return model
-    rival = replace(model.plant, num=tuple(strongest * each for each in model.plant.num))
-    return replace(model, rivals=(*model.rivals, rival))
+    alternative = replace(model.plant, num=tuple(strongest * each for each in model.plant.num))
+    return replace(model, alternatives=(*model.alternatives, alternative))
 
 
 def _require_alike(names: tuple[str, str], gains: Sequence[tuple[float, float]]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from meta_agent_ros.errors import MetaAgentError
 from meta_agent_ros.hardware.motion.trajectory import Array
@@ -13,7 +14,7 @@ from meta_agent_ros.tuning.identify.plant import Plant
 
 # In units of log likelihood.
 PARAMETER_COST = 5.0  # which noise alone repays about once in 600 tries
-RIVAL_WITHIN = 6.0  # so that a model with one more parameter is always a rival
+AS_LIKELY_WITHIN = 6.0  # so that a model with one more parameter is always an alternative
 MIN_FIT = 0.4
 MAX_ERROR = 0.3  # of the response, at the frequency where it is known best
 MOST_DOUBT = 2.0  # of the response; a wider disc would forbid nothing more
@@ -39,7 +40,7 @@ class Identified:
     modelled: tuple[Array, ...]  # the output of each experiment; NaN before the delay has passed
     models_input: bool = False  # `modelled` is instead the input that the motion calls for
     suspects: tuple[Plant, ...] = ()  # models with a resonance that the data only hints at
-    rivals: tuple[Plant, ...] = ()  # other models that explain the data about as well
+    alternatives: tuple[Plant, ...] = ()  # other models that explain the data about as well
     from_rest: bool = False  # the model takes the plant to be at rest before the first sample
     deviations: tuple[Deviation, ...] = ()  # along each independent direction of its error
     body: Body | None = None  # where the model is a rigid body, fitted to a joint's slides
@@ -58,8 +59,13 @@ class Identified:
             "validation_fit": self.fit,
             "noise": self.noise,
             "suspects": [suspect.describe() for suspect in self.suspects],
-            "rivals": [rival.describe() for rival in self.rivals],
+            "rivals": [alternative.describe() for alternative in self.alternatives],
         }
+
+
+def held_out(shares: Array) -> NDArray[np.bool_]:
+    """At these shares of a record: every fourth of 24 stretches, on which a fit is checked."""
+    return np.asarray((24 * shares).astype(int) % 4 == 2)
 
 
 def error_grid(band: tuple[float, float]) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,9 +34,6 @@ class Plant:
             k: tuple(v) if isinstance(v, list) else v for k, v in data.items()
         }
         return cls(**fields)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
     def response(self, w: NDArray[Any]) -> Spectrum:
         s = 1j * w

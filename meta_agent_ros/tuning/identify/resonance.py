@@ -7,13 +7,10 @@ from numpy.typing import ArrayLike
 
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.identify.fitting import Fit, Problem
-from meta_agent_ros.tuning.identify.spectra import Lines
 
 DAMPING = 0.05
 SPACING = 0.04  # between the frequencies tried, as a ratio
 SPAN = 1000.0  # from the highest of them down to the lowest
-SHARP = 0.03  # the damping that a hidden resonance is taken to have
-NOTICED = 30.0  # the log likelihood at which a resonance is rarely missed
 
 
 def with_resonance(problem: Problem, fit: Fit, noise: Array) -> tuple[Fit, float]:
@@ -52,16 +49,6 @@ def with_resonance(problem: Problem, fit: Fit, noise: Array) -> tuple[Fit, float
     ]
     richer = replace(fit, poles=fit.poles + 2, zeros=fit.zeros + 2, values=np.concatenate(values))
     return richer, float(gains[best])
-
-
-def hidden_peak(lines: Lines, noise: float, w: Array) -> Array:
-    """The highest resonance at each frequency that this much noise could hide from the scan.
-
-    It is 0 past the last line, where the data says nothing either way.
-    """
-    shape = 1 / (1 + ((lines.w / w[:, None] - 1) / SHARP) ** 2)
-    peak = noise * np.sqrt(NOTICED / (shape @ np.abs(lines.input) ** 2))
-    return np.where(w <= lines.w.max(), peak, 0.0)
 
 
 def count_resonances(fit: Fit) -> int:

@@ -15,7 +15,7 @@ from scipy.optimize import least_squares
 from scipy.signal import lfilter
 
 from meta_agent_ros.hardware.motion.trajectory import Array
-from meta_agent_ros.tuning.identify.model import Deviation
+from meta_agent_ros.tuning.identify.model import Deviation, held_out
 from meta_agent_ros.tuning.identify.plant import Plant, Spectrum
 from meta_agent_ros.tuning.identify.spectra import Experiment
 
@@ -73,14 +73,11 @@ class Simulation:
         from_rest: bool,
         whitening: Array,
         unknown: int = 0,
-        used: Callable[[int], NDArray[np.bool_]] | None = None,
+        holds_out: bool = False,
     ) -> None:
-        """The first `unknown` samples follow an input from before the log, so they are left out.
-
-        `used` picks the samples to fit, given how many there are.
-        """
+        """The first `unknown` samples follow an input from before the log, so are left out."""
         self.experiments, self.from_rest, self.whitening = experiments, from_rest, whitening
-        self.unknown, self.used = unknown, used
+        self.unknown, self.holds_out = unknown, holds_out
         self.unit = experiments[0].step
         self.length = max(len(e.output) * e.step for e in experiments) / self.unit
         self.longest_delay = (
@@ -201,7 +198,8 @@ class Simulation:
         for table in tables:
             rows = lfilter(self.whitening, [1.0, 0.0], table) if memory else table
             rows = rows if self.from_rest else rows[:, memory:]
-            parts.append(rows[:, self.used(rows.shape[1])] if self.used else rows)
+            count = rows.shape[1]
+            parts.append(rows[:, ~held_out(np.arange(count) / count)] if self.holds_out else rows)
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 

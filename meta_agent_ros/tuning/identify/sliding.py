@@ -27,6 +27,7 @@ from meta_agent_ros.tuning.identify.model import (
     Identified,
     PoorDataError,
     error_grid,
+    held_out,
 )
 from meta_agent_ros.tuning.identify.noise import noise_level
 from meta_agent_ros.tuning.identify.plant import Plant
@@ -206,7 +207,7 @@ def _windows(
         weights = _kernel(half_width, step, order - is_velocity)
         return oaconvolve(output, weights, "same"), noise * float(np.linalg.norm(weights))
 
-    direction = _direction(output, step, is_velocity, noise)
+    direction = direction_of(output, step, is_velocity, noise)
     for half_width in _widths(count):
         low, high = (
             f(direction, 2 * half_width + 1, mode="constant")
@@ -237,7 +238,7 @@ def _widths(count: int) -> list[int]:
     return [width for width in _HALF_WIDTHS if MIN_WINDOWS * width < count]
 
 
-def _direction(output: Array, step: float, is_velocity: bool, noise: float) -> Array:
+def direction_of(output: Array, step: float, is_velocity: bool, noise: float) -> Array:
     """0 at rest. The speed comes from the shortest window that tells creeping from noise."""
     for half_width in _widths(len(output)):
         weights = _kernel(half_width, step, 1 - is_velocity)
@@ -293,7 +294,7 @@ def _fit(
 
 def _validation(groups: Sequence[_Windows], weights: Sequence[float], step: float) -> float:
     """The share of the input that is explained in every fourth stretch, by a fit to the others."""
-    out = [(24 * g.centres / g.time[-1]).astype(int) % 4 == 2 for g in groups]
+    out = [held_out(g.centres / g.time[-1]) for g in groups]
 
     def part(left_out: bool) -> list[_Windows]:
         return [

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.signal.windows import tukey
 
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
@@ -106,6 +107,17 @@ class Lines:
         floor = 1e-9 * np.mean(np.abs(self.output) ** 2)
         counts = np.maximum(np.bincount(self.band), 1)
         return np.asarray(np.bincount(self.band, np.abs(residual) ** 2) / counts + floor)
+
+
+def power_spectrum(
+    signal: Array, step: float, tapered: float = 0.0, from_rest: bool = False
+) -> tuple[Array, Array]:
+    """Each line's frequency and power, without line 0. The share `tapered` is faded in and out."""
+    taper = tukey(len(signal), tapered)
+    if from_rest:
+        taper[: len(taper) // 2] = 1.0
+    power = np.abs(np.fft.rfft(signal * taper)[1:]) ** 2 / np.sum(taper**2)
+    return 2 * math.pi * np.fft.rfftfreq(len(signal), step)[1:], power
 
 
 def _bands(count: int) -> NDArray[np.int_]:

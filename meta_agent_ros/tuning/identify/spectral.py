@@ -10,10 +10,10 @@ import numpy as np
 from meta_agent_ros.tuning.identify.coverage import VISIBLE
 from meta_agent_ros.tuning.identify.fitting import Basis, Fit, Problem
 from meta_agent_ros.tuning.identify.model import (
+    AS_LIKELY_WITHIN,
     MAX_ERROR,
     MIN_FIT,
     PARAMETER_COST,
-    RIVAL_WITHIN,
     Deviation,
     Identified,
     PoorDataError,
@@ -77,11 +77,11 @@ def _identify(
             " the output is mostly noise or disturbance, or does not follow this input"
         )
     everything = OrderSearch(lines, scale, cost)
-    close = [c for c in found if c.score < found[0].score + 3 * RIVAL_WITHIN][:4]
+    close = [c for c in found if c.score < found[0].score + 3 * AS_LIKELY_WITHIN][:4]
     final = ranked([everything.polish(c.fit, c.noise) for c in close])
     final, hinted = _with_faint_resonances(everything, final, orders)
-    rivals = [c.fit.plant() for c in final[1:] if c.score < final[0].score + RIVAL_WITHIN]
-    plant, delay_error = _with_errors(everything, final[0], rivals)
+    alternatives = [c.fit.plant() for c in final[1:] if c.score < final[0].score + AS_LIKELY_WITHIN]
+    plant, delay_error = _with_errors(everything, final[0], alternatives)
     if not min(plant.errors) <= MAX_ERROR:
         raise PoorDataError(
             "the model is too uncertain: excite the loop more strongly or for longer"
@@ -122,7 +122,7 @@ def _with_faint_resonances(
     if search.fine.closed:  # trials try their gains on the joint itself
         return found, []
     # A lag that only just earns its place may stand for the flank of a resonance.
-    near = [c for c in found if c.score <= found[0].score + RIVAL_WITHIN]
+    near = [c for c in found if c.score <= found[0].score + AS_LIKELY_WITHIN]
     plain = min(near, key=lambda c: c.fit.shared, default=found[0])
     order = plain.fit.poles + 2, plain.fit.zeros + 2
     if order in orders and (richer := search.resonant(plain, HINT)):
@@ -149,7 +149,7 @@ def _rings_above(fit: Fit, top: float) -> bool:
 
 
 def _with_errors(
-    search: OrderSearch, best: Candidate, rivals: Sequence[Plant]
+    search: OrderSearch, best: Candidate, alternatives: Sequence[Plant]
 ) -> tuple[Plant, float]:
     plant, lines = best.fit.plant(), search.lines
     forced = _problem(search.fine, best.fit).predict(best.fit.values)[1]
@@ -163,8 +163,8 @@ def _with_errors(
     covariance = _problem(search.merged, best.fit).covariance(best.fit, best.noise)
     slopes = best.fit.log_gradient(w)
     errors = 2 * np.sqrt(np.abs(np.einsum("iw,ij,jw->w", slopes, covariance, slopes.conj())))
-    for rival in rivals:
-        errors = np.maximum(errors, np.abs(rival.response(w) / plant.response(w) - 1))
+    for alternative in alternatives:
+        errors = np.maximum(errors, np.abs(alternative.response(w) / plant.response(w) - 1))
     # On a joint, the pendulum that gravity makes of it is as much in doubt as the slowest pole.
     errors = capped(errors, w, PENDULUM_UP_TO * bool(lines.controller.any()))
     known = replace(

@@ -11,22 +11,22 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.identify.model import (
+    AS_LIKELY_WITHIN,
     MAX_ERROR,
     PARAMETER_COST,
-    RIVAL_WITHIN,
     Identified,
     capped,
     error_grid,
+    held_out,
 )
 from meta_agent_ros.tuning.identify.noise import noise_level, whitening
 from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.identify.resonance import DAMPING
 from meta_agent_ros.tuning.identify.simulation import FASTEST, LONGEST_DELAY, Shape, Simulation
-from meta_agent_ros.tuning.identify.spectra import Experiment
+from meta_agent_ros.tuning.identify.spectra import Experiment, power_spectrum
 
 SEARCHED_SAMPLES = 2000  # a longer log is averaged down to about this many for the search
 REFINED_SAMPLES = 12_000  # and to this many for the last fit
@@ -38,7 +38,6 @@ SLOW_ZERO_COST = 500.0  # for a zero slower than the record, which fits drift or
 MAX_RESONANCES = 2
 RINGING = 15.0  # a line of the residual's spectrum over their median; noise reaches about 10
 LEAST_CYCLES = 6  # in the record; a slower peak may be a harmonic that a curved response makes
-_STRETCHES, _HELD_OUT = 24, 4  # the log is cut into this many, and one in four is left out
 
 
 class Candidate(NamedTuple):
@@ -63,7 +62,7 @@ def identify_transient(
             for candidate in {id(c): c for c in (*found[:2], simplest)}.values()
         ]
     best, *others = sorted(found, key=lambda candidate: candidate.score)
-    rivals = [c.plant for c in others if c.score < best.score + RIVAL_WITHIN]
+    alternatives = [c.plant for c in others if c.score < best.score + AS_LIKELY_WITHIN]
     simulation, shape = best.simulation, best.shape
     band = 2 * math.pi / (simulation.length * simulation.unit), 1 / simulation.unit
     w = error_grid(band)
@@ -77,7 +76,7 @@ def identify_transient(
     model = Identified(
         plant, _validation(best), noise, delay_error, modelled, deviations=tuple(deviations)
     )
-    return replace(model, rivals=tuple(rivals), from_rest=simulation.from_rest)
+    return replace(model, alternatives=tuple(alternatives), from_rest=simulation.from_rest)
 
 
 def score(experiments: Sequence[Experiment], model: Identified) -> float:
@@ -228,9 +227,7 @@ def _pruned(found: Candidate, unit: float) -> Shape | None:
 
 def _ringing(experiment: Experiment, modelled: Array) -> float:
     """The frequency, in radians a sample, of a peak in what the model leaves; or else 0."""
-    changes = np.diff((experiment.output - modelled)[np.isfinite(modelled)])
-    w = 2 * math.pi * np.fft.rfftfreq(len(changes))[1:]
-    power = np.abs(np.fft.rfft(changes)[1:]) ** 2
+    w, power = power_spectrum(np.diff((experiment.output - modelled)[np.isfinite(modelled)]), 1.0)
     white = power / np.sin(w / 2) ** 2
     peaks = (white > RINGING * np.median(white)) & (w > LEAST_CYCLES * w[0]) & (w < FASTEST)
     return float(w[np.argmax(power * peaks)]) if peaks.any() else 0.0
@@ -238,15 +235,11 @@ def _ringing(experiment: Experiment, modelled: Array) -> float:
 
 def _validation(best: Candidate) -> float:
     """The share of the output that is explained in the stretches left out, by a fit to the rest."""
-
-    def kept(count: int) -> NDArray[np.bool_]:
-        return np.asarray(np.arange(count) * _STRETCHES // count % _HELD_OUT != _HELD_OUT - 2)
-
     whole = best.simulation
-    part = Simulation(whole.experiments, whole.from_rest, whole.whitening, whole.unknown, kept)
+    part = Simulation(whole.experiments, whole.from_rest, whole.whitening, whole.unknown, True)
     pairs = list(zip(whole.experiments, part.solve(part.refine(best.shape))[1], strict=True))
     missed = [(e.output - m)[whole.unknown :] for e, m in pairs]
-    left_out = np.concatenate([m[~kept(len(m))] - m.mean() for m in missed])
+    left_out = np.concatenate([m[held_out(np.arange(len(m)) / len(m))] - m.mean() for m in missed])
     spread = np.concatenate([e.output - e.output.mean() for e, _ in pairs]).std()
     return float(1 - np.sqrt(np.mean(left_out**2)) / spread)
 

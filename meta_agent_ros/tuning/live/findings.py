@@ -7,7 +7,6 @@ import numpy as np
 
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning import estimates
-from meta_agent_ros.tuning.design.feedforward import sysid_terms
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.identify.backlash import fit_backlash
 from meta_agent_ros.tuning.identify.body import Body
@@ -27,8 +26,7 @@ def body_of(rig: Rig, trials: Sequence[Trial]) -> Body | None:
     """From the reported effort, or else from the one that the controller must have commanded."""
     experiments, smooth, measured = [], [], True
     for trial in trials[-TRIALS_FITTED:]:
-        test = trial.trace.since(0.0).evened()
-        effort = test.effort
+        test, effort = trial.test, trial.test.effort
         if not (np.isfinite(effort).all() and np.ptp(effort)):
             if rig.commands_velocity:
                 return None
@@ -70,13 +68,13 @@ def feedforward_advice(
     """The terms that the controller has no parameter for."""
     if not body or rig.commands_velocity:
         return
-    yield f"feed-forward: {sysid_terms(estimates.of_body(body, estimates.Units()))}"
+    yield f"feed-forward: {estimates.sysid_terms(estimates.of_body(body, estimates.Units()))}"
     if rig.controller.kind == "trajectory" and rig.joint not in rig.controller.feedforward:
         inertia, damping, friction, *_ = body.values
         added = inertia - urdf_inertia(rig.profile, rig.joint, rig.home)
         # What the controller itself feeds forward must not be given twice. Its derivative does so
         # too: a filtered velocity trails the true one by the acceleration times the filter's lag.
-        added -= gains.kd * trials[-1].trace.since(0.0).evened().velocity_lag()
+        added -= gains.kd * trials[-1].test.velocity_lag()
         damping = max(damping - rig.control.velocity_feedforward, 0.0)
         yield (
             f"for the guard to apply it, add under controllers.{rig.controller_name}.feedforward"

@@ -82,14 +82,8 @@ class JointTuning:
 
     @property
     def failed(self) -> list[Gains]:
-        return [
-            *self.memory.failed,
-            *(
-                t.gains
-                for t in self.trials
-                if t.outcome == "failure" and t.plan.purpose != FEED_FORWARD
-            ),
-        ]
+        own = (t for t in self.trials if t.outcome == "failure" and t.plan.purpose != FEED_FORWARD)
+        return [*self.memory.failed, *(trial.gains for trial in own)]
 
     def run(self) -> None:
         """Leaves the chosen gains leased. Raises if there are none."""
@@ -164,7 +158,7 @@ class JointTuning:
     def _with_wider_clamp(self, steady: Trial) -> Trial:
         """The same gains again, if their integrator is clamped below its load and need not be."""
         rig = self.rig
-        needed = integral_needed(steady.trace.since(0).evened(), steady.gains, rig.control)
+        needed = integral_needed(steady.test, steady.gains, rig.control)
         if not (needed and "I" in self.targets.structure and (terms := wider_clamp(rig, needed))):
             return steady
         self._set_terms(terms, steady.gains)
@@ -211,22 +205,22 @@ class JointTuning:
         self.rig.assume(self.bench.terms[self.joint])
 
     def _first_measurement(self) -> Trial:
-        """Grow the test motion from small, calming the joint if it oscillates."""
+        """Grow the test motion from small, detuning the joint if it oscillates."""
         proven = self.memory.size if self.rig.size == self.memory.speed else None
         gains, self.size, probing, made_worse = self.start, proven or 1.0, proven is None, False
         if shaking := self.memory.trouble(gains):
-            gains = self._calmed(gains, shaking.frequency)
+            gains = self._detuned(gains, shaking.frequency)
         while self._trials_left():
             purpose = "calming" if gains != self.start else "probe" if probing else "baseline"
             excitation = self.full.scaled(PROBE_SIZE if probing else self.size)
             alarm = self.rig.alarm(self.full)
-            trial = self._try(Plan(purpose, gains, excitation, alarm, calms=shaking))
+            trial = self._try(Plan(purpose, gains, excitation, alarm, detuned_for=shaking))
             worse = bool(shaking and trial.trouble and trial.trouble.is_worse_than(shaking))
             if trial.trouble and worse and (made_worse or trial.trouble.kind != "oscillation"):
-                raise NotTunedError(f"it oscillates, and under gains to calm it {trial.reason}")
+                raise NotTunedError(f"it oscillates, and under detuned gains {trial.reason}")
             if trial.trouble and trial.trouble.kind == "oscillation":
                 shaking, made_worse = shaking if worse else trial.trouble, made_worse or worse
-                gains = self._calmed(gains, trial.trouble.frequency)
+                gains = self._detuned(gains, trial.trouble.frequency)
             elif trial.trouble:
                 if probing or self.size <= PROBE_SIZE:
                     self._blame_clamp(trial)
@@ -262,7 +256,7 @@ class JointTuning:
         self.full = larger
         return True
 
-    def _calmed(self, gains: Gains, frequency: float) -> Gains:
+    def _detuned(self, gains: Gains, frequency: float) -> Gains:
         if self.request.identify_only:
             raise NotTunedError(f"it oscillates at {frequency:.3g} rad/s: tune it first")
         rig = self.rig
@@ -273,12 +267,12 @@ class JointTuning:
             if not any(alike(gains, other) for other in self.failed):
                 return gains
         raise NotTunedError(
-            "it oscillates, and the gains within its bounds that might calm it have failed"
+            "it oscillates, and the gains within its bounds that might steady it have failed"
         )
 
     def _size_after(self, probe: Trial) -> float:
         """As large as keeps the probe's effort, output and acceleration clear of their limits."""
-        rig, test = self.rig, probe.trace.since(0).evened()
+        rig, test = self.rig, probe.test
         by_effort = _room(test.effort, rig.limits.max_effort or math.inf)
         output = pid_output(test, probe.gains, rig.control)
         if rig.commands_velocity:  # a tight loop must command all of the motion, and a little more
@@ -312,7 +306,7 @@ class JointTuning:
     def _planner(self, steady: Trial) -> Planner:
         """An integrator that is clamped below its load cannot be traded against kp."""
         rig, structure = self.rig, self.targets.structure
-        needed = integral_needed(steady.trace.since(0).evened(), steady.gains, rig.control)
+        needed = integral_needed(steady.test, steady.gains, rig.control)
         if not needed or "I" not in structure:
             return Planner(rig, self.targets, steady.plan.excitation)
         low, high = rig.control.integral_clamp
@@ -391,10 +385,8 @@ class JointTuning:
             raise PoorDataError("no model explains the trials well enough to vouch for any gains")
         model, baseline = self.model, self.baseline
         loop, *others = (Loop(plant, model.law) for plant in self._plants(model.plant))
-        to_beat, asked = (
-            BETTER * (baseline.iae if baseline else math.inf),
-            self.targets.max_sensitivity,
-        )
+        to_beat = BETTER * (baseline.iae if baseline else math.inf)
+        asked = self.targets.max_sensitivity
 
         def holds(gains: Gains, peak: float | None = None) -> bool:
             elsewhere = (each.margins(gains).ms for each in others)

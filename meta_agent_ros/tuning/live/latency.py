@@ -8,14 +8,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
-from scipy.signal import savgol_filter
 
 from meta_agent_ros.hardware.control.law import ControlLaw
 from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.live.clamps import acting
-from meta_agent_ros.tuning.live.inertia import ASSUMED_DELAY, sliding_motion, smoothing_window
+from meta_agent_ros.tuning.live.inertia import ASSUMED_DELAY, sliding_motion
 from meta_agent_ros.tuning.live.trace import MIN_SAMPLES, Trace
 
 EARLIEST, LATEST = -0.02, 0.35  # seconds; early only if two clocks disagree
@@ -29,32 +27,22 @@ class _Match(NamedTuple):
 
 
 def aligned(
-    trace: Trace, gains: Gains, velocity_loop: bool, swept: bool, control: ControlLaw | None = None
+    trace: Trace, gains: Gains, velocity_loop: bool, swept: bool, control: ControlLaw
 ) -> Trace:
     """With the reference as the controller saw it, and time 0 where that began the test.
 
     The latency is the one at which the PID law gives the reported effort. Without a usable effort,
     it is the one at which the law explains the motion, which takes a `swept` test.
     """
-    control = control or ControlLaw()
     if len(trace.since(0).time) < MIN_SAMPLES or control.commands != "effort":
         return trace
     even = trace.evened()
     gains = acting(even, gains, control)
-    step, window = even.step, smoothing_window(even.step)
-
-    def law(signal: Array, rate: Array) -> Array:
-        area = cumulative_trapezoid(signal, dx=step, initial=0)
-        return np.asarray(
-            savgol_filter(gains.kp * signal + gains.ki * area + gains.kd * rate, window, 2)
-        )
-
-    rate = np.gradient(even.output, step) if velocity_loop else even.velocity
-    asked, fed_back = law(even.reference, np.gradient(even.reference, step)), law(even.output, rate)
-    asked = asked + savgol_filter(even.feedforward(control), window, 2)
+    asked = even.smoothed(even.pid(gains, even.reference) + even.feedforward(control))
+    fed_back = even.smoothed(even.pid(gains, even.output, None if velocity_loop else even.velocity))
     used, match = even.time >= 0, _Match(0.0, np.inf)
     if np.isfinite(even.effort).all():
-        effort = [savgol_filter(even.effort, window, 2, order) for order in (0, 1)]
+        effort = [even.smoothed(even.effort, order) for order in (0, 1)]
         match = _best(even.time, asked, fed_back, effort, used)
     if not match.unexplained < UNEXPLAINED:
         columns, sliding = sliding_motion(even)

@@ -20,17 +20,12 @@ class Memory:
     plant: Plant | None = None  # from the last run that succeeded
     crossover: float = 0.0  # that its gains reached
     size: float | None = None  # of the test motion that proved safe under this same profile
-    oscillations: tuple[tuple[Gains, float], ...] = ()  # gains, and at how many rad/s
-    amplitudes: tuple[float, ...] = ()  # of those oscillations
+    oscillations: tuple[tuple[Gains, Trouble], ...] = ()
     speed: float | None = None  # the share of the velocity limit that `size` is a part of
 
     @classmethod
     def recall(
-        cls,
-        experience: ExperienceStore,
-        profile: HardwareProfile,
-        joint: str,
-        commands: str = "effort",
+        cls, experience: ExperienceStore, profile: HardwareProfile, joint: str, commands: str
     ) -> "Memory":
         """Gains on one command interface say nothing about those on another."""
         records = experience.recent(robot=profile.name, subject=joint, limit=None)
@@ -42,30 +37,21 @@ class Memory:
             Gains(**r.config) for r in records if (r.kind, r.outcome) == ("trial", "failure")
         )
         # A record with no amplitude may have taken an encoder's counts for an oscillation.
-        shaken = [r for r in records if r.data.get("oscillation") and r.data.get("amplitude")]
-        oscillations = tuple((Gains(**r.config), r.data["oscillation"]) for r in shaken)
-        amplitudes = tuple(r.data["amplitude"] for r in shaken)
+        oscillations = tuple(
+            (Gains(**r.config), Trouble("oscillation", "it has oscillated before", w, size))
+            for r in records
+            if (w := r.data.get("oscillation")) and (size := r.data.get("amplitude"))
+        )
         for record in records:
             if (record.kind, record.outcome) == ("tuning", "success") and "model" in record.data:
-                size = record.data["size"] if record.profile_hash == profile.hash else None
-                shaking = oscillations, amplitudes
-                plant = Plant.from_dict(record.data["model"])
-                return cls(
-                    failed,
-                    plant,
-                    record.data["crossover"],
-                    size,
-                    *shaking,
-                    record.data.get("speed"),
-                )
-        return cls(failed, oscillations=oscillations, amplitudes=amplitudes)
+                data, plant = record.data, Plant.from_dict(record.data["model"])
+                size = data["size"] if record.profile_hash == profile.hash else None
+                return cls(failed, plant, data["crossover"], size, oscillations, data.get("speed"))
+        return cls(failed, oscillations=oscillations)
 
     def trouble(self, gains: Gains) -> Trouble | None:
         """How such gains have oscillated, if they have."""
-        for (other, w), size in zip(self.oscillations, self.amplitudes, strict=False):
-            if alike(gains, other):
-                return Trouble("oscillation", "it has oscillated before", w, size)
-        return None
+        return next((how for other, how in self.oscillations if alike(gains, other)), None)
 
 
 def alike(one: Gains, other: Gains, tolerance: float = ALIKE) -> bool:

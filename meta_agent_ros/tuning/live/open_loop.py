@@ -102,10 +102,8 @@ class _Experiment:
     def __init__(self, bench: Bench, request: OpenLoopRequest) -> None:
         self.bench, self.request, self.robot = bench, request, bench.robot
         profile, joint = self.robot.profile, request.joint
-        self.controller, self.limits = (
-            profile.controllers[request.controller],
-            profile.limits[joint],
-        )
+        self.controller = profile.controllers[request.controller]
+        self.limits = profile.limits[joint]
         bench.check()
         of_joint = request.output in JOINT_OUTPUTS
         self.sensor = None if of_joint else SensorLog(self.robot, request.output)

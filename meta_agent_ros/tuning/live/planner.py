@@ -20,7 +20,7 @@ from meta_agent_ros.tuning.identify.spectra import Experiment
 from meta_agent_ros.tuning.identify.spectral import PENDULUM_UP_TO, identify
 from meta_agent_ros.tuning.live.clamps import acting
 from meta_agent_ros.tuning.live.excitation import Excitation
-from meta_agent_ros.tuning.live.inertia import RigidBody, drive_plant
+from meta_agent_ros.tuning.live.inertia import RigidBody
 from meta_agent_ros.tuning.live.memory import alike
 from meta_agent_ros.tuning.live.predict import MARGIN, predict
 from meta_agent_ros.tuning.live.rig import Rig
@@ -55,8 +55,7 @@ class Model:
 def fit_model(rig: Rig, trials: Sequence[Trial]) -> Model:
     """From the latest trials, which are nearest to the gains sought."""
     trials = trials[-TRIALS_FITTED:]
-    tests = [trial.trace.since(0.0).evened() for trial in trials]
-    last, law, rate_noise = tests[-1], rig.law, None
+    last, law, rate_noise = trials[-1].test, rig.law, None
     if rig.controller.kind == "trajectory":  # its derivative term uses the reported velocity
         law, rate_noise = Law((law.tf or 0.0) + last.velocity_lag()), noise(last.velocity)
     limits = replace(
@@ -68,8 +67,8 @@ def fit_model(rig: Rig, trials: Sequence[Trial]) -> Model:
     )
     load = 0.0 if rig.commands_velocity else float(np.nan_to_num(np.median(last.effort)))
     top, experiments = 1.2 * trials[-1].plan.excitation.top, []
-    for trial, test in zip(trials, tests, strict=True):
-        gains = acting(test, trial.gains, rig.control)
+    for trial in trials:
+        gains = acting(test := trial.test, trial.gains, rig.control)
         body, control = RigidBody.of(test, gains, rig.control), partial(law.response, gains)
         forward = partial(_forward, rig, gains)
         experiments.append(
@@ -87,8 +86,8 @@ def fit_model(rig: Rig, trials: Sequence[Trial]) -> Model:
             steady = all(loop.is_stable(scaled(trial.gains, 0.7)) for trial in trials)
             if found.fit >= GOOD_FIT and steady:
                 return Model(found.plant, found, law, limits, experiments[first:], load)
-    rough = drive_plant if rig.commands_velocity else RigidBody.plant
-    return Model(rough(body, rig.velocity_loop, top), None, law, limits, experiments, load)
+    rough = body.plant(rig.velocity_loop, rig.commands_velocity, top)
+    return Model(rough, None, law, limits, experiments, load)
 
 
 def _stepping(rig: Rig, test: Trace) -> float:

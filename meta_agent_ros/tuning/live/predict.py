@@ -55,21 +55,17 @@ def predict(
     excitation: Excitation,
     velocity_loop: bool,
     load: float,
-    feedforward: Callable[[Array], Spectrum] | None = None,
+    feedforward: Callable[[Array], Spectrum],
 ) -> Prediction:
     """For a stable loop. `load` is the effort that holds the joint still.
 
     `effort` is the PID's output, without the `feedforward` from the reference.
     """
-    asked = np.fft.rfft(
-        excitation.sample(np.linspace(0, _SAMPLES * _STEP, _SAMPLES, endpoint=False))[
-            int(velocity_loop)
-        ]
-    )
+    asked = np.fft.rfft(excitation.sample(_STEP * np.arange(_SAMPLES))[int(velocity_loop)])
     w = 2 * math.pi * np.fft.rfftfreq(_SAMPLES, _STEP)
     w[0] = 1e-3 * w[1]
     control = loop.law.response(gains, w)
-    plant, fed = loop.plant.response(w), feedforward(w) if feedforward else 0.0
+    plant, fed = loop.plant.response(w), feedforward(w)
     error = asked * (1 - plant * fed) / (1 + plant * control)
     rate = (asked - error) * (1 if velocity_loop else 1j * w)
     errors, velocity, acceleration, effort = np.fft.irfft(

@@ -126,8 +126,8 @@ class Rig:
             self._outwait_last_stream()
         troubles = list[Trouble]()
         # The way home is timed from the measured position, and the reference may be further off.
-        for patience in 1, 2, 4:
-            lead = patience * self._lead_time()
+        for slowing in 1, 2, 4:
+            lead = slowing * self._lead_time()
             motion = self._move(
                 excitation, lead, self.watch(alarm, cancelled, troubles, lead, on_trouble)
             )

@@ -10,10 +10,12 @@ from scipy.signal import savgol_filter
 
 from meta_agent_ros.hardware.control.law import ControlLaw
 from meta_agent_ros.hardware.motion.trajectory import Array
+from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.robot.protocol import Recording
 
 MIN_SAMPLES = 64
 MAX_GAP = 0.08  # seconds
+_SMOOTHING_TIME = 0.06
 _SMOOTHING = 7, 3  # samples, and the order of the polynomial through them
 
 
@@ -47,6 +49,11 @@ class Trace:
         return float(np.median(np.diff(self.time)))
 
     @property
+    def window(self) -> int:
+        """The samples over which a signal is smoothed."""
+        return max(5, round(_SMOOTHING_TIME / self.step) | 1)
+
+    @property
     def hole(self) -> str:
         """Says so if too many states in a row were lost for the rest to be trusted."""
         longest = float(np.diff(self.time).max(initial=0.0))
@@ -65,6 +72,15 @@ class Trace:
         return np.asarray(
             law.reference_feedforward * self.reference + law.velocity_feedforward * rate
         )
+
+    def pid(self, gains: Gains, signal: Array, rate: Array | None = None) -> Array:
+        """The PID's answer to a signal, with no clamp. The trace is evenly sampled."""
+        area = cumulative_trapezoid(signal, dx=self.step, initial=0)
+        rate = np.gradient(signal, self.step) if rate is None else rate
+        return np.asarray(gains.kp * signal + gains.ki * area + gains.kd * rate)
+
+    def smoothed(self, signal: Array, order: int = 0) -> Array:
+        return np.asarray(savgol_filter(signal, self.window, 2, order, self.step))
 
     def since(self, time: float) -> "Trace":
         first = np.searchsorted(self.time, time)

@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from meta_agent_ros.errors import MetaAgentError, RobotError
@@ -39,7 +40,7 @@ class Plan:
     pose: int = 0  # 0 is where the run began
     to_beat: float = math.inf  # the starting gains' IAE on the same motion
     expected: Mapping[str, float] = field(default_factory=dict)
-    calms: Trouble | None = None  # the oscillation under the gains before these
+    detuned_for: Trouble | None = None  # the oscillation under the gains before these
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,11 @@ class Trial:
     @property
     def gains(self) -> Gains:
         return self.plan.gains
+
+    @cached_property
+    def test(self) -> Trace:
+        """The test motion alone, evenly sampled."""
+        return self.trace.since(0.0).evened()
 
     @property
     def void(self) -> bool:
@@ -132,12 +138,8 @@ class Bench:
 
     def record(self, joint: str, trace: Mapping[str, Any] | None = None, **fields: Any) -> Record:
         profile = self.robot.profile
-        about: dict[str, Any] = {
-            "robot": profile.name,
-            "profile_hash": profile.hash,
-            "subject": joint,
-        }
-        record = Record(task_id=self.task_id, task_type=TASK_TYPE, **about, **fields)
+        fields |= {"robot": profile.name, "profile_hash": profile.hash, "subject": joint}
+        record = Record(task_id=self.task_id, task_type=TASK_TYPE, **fields)
         return self.experience.add(record, trace)
 
     def ask(self, question: str) -> bool:
@@ -145,26 +147,22 @@ class Bench:
 
     def run(self, rig: Rig, trials: list[Trial], plan: Plan, in_force: bool) -> Trial:
         """Adds a trial to `trials`. New gains are taken back at the first trouble."""
-        number = len(trials) + 1
-        joint, title = (
-            rig.joint,
-            f"{rig.joint}: trial {number} ({plan.purpose}), {describe(plan.gains)}",
-        )
+        number, joint = len(trials) + 1, rig.joint
+        title = f"{joint}: trial {number} ({plan.purpose}), {describe(plan.gains)}"
         inputs = {"gains": plan.gains, "purpose": plan.purpose, "expected": plan.expected}
         action = Action("trial", joint, inputs, profile=self.robot.profile)
-        verdicts = [
-            self.permit(title, action, f"{abs(plan.excitation.travel):.2g} {rig.limits.unit()}")
-        ]
+        travel = f"{abs(plan.excitation.travel):.2g} {rig.limits.unit()}"
+        verdicts = [self.permit(title, action, travel)]
         fallback = self.leased.get(joint)
         self.renew()
         if not in_force:
             self.lease(joint, plan.gains)
 
         def take_back(trouble: Trouble | None = None) -> None:
-            """Calming gains stay only for as long as they do no worse than those before."""
-            calmer = plan.calms and trouble and not trouble.is_worse_than(plan.calms)
+            """Detuned gains stay only for as long as they do no worse than those before."""
+            steadier = plan.detuned_for and trouble and not trouble.is_worse_than(plan.detuned_for)
             on_trial = self.leased.get(joint) == plan.gains != fallback
-            if on_trial and not (in_force or calmer or self.robot.stop_reason()):
+            if on_trial and not (in_force or steadier or self.robot.stop_reason()):
                 self.release(joint) if fallback is None else self.lease(joint, fallback)
 
         motion, trace, trouble = rig.run(
@@ -176,8 +174,7 @@ class Bench:
             trial = Trial(number, plan, trace, completed, trouble, "neutral", trace.hole)
         else:
             reason = "" if motion.ran_to_end else motion.reason
-            trial = Trial(number, plan, trace, completed, trouble, "neutral", reason)
-            trial = self._judged(trial)
+            trial = self._judged(Trial(number, plan, trace, completed, trouble, "neutral", reason))
         if motion.verdict.accepted:
             after = replace(action, outputs={"metrics": trace.metrics(), "outcome": trial.outcome})
             verdicts += [motion.verdict, self.hooked(Stage.AFTER, after, title)]

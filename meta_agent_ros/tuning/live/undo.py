@@ -26,8 +26,7 @@ def undo(bench: Bench, joints: tuple[str, ...]) -> list[JointResult]:
     bench.commit()
     results = []
     for joint, (present, earlier, terms) in changes.items():
-        law = ", ".join([describe(earlier), *(f"{t} {v:.4g}" for t, v in terms.items())])
-        message = f"{joint}: put back {law}"
+        message = f"{joint}: put back {describe(earlier, terms)}"
         bench.record(joint, kind="tuning", summary=message, tags=("undo",), config=asdict(earlier))
         results.append(
             JointResult(joint, True, True, message, 0, Performance(present), Performance(earlier))

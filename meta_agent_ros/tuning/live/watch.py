@@ -60,11 +60,8 @@ class Alarm:
     def oscillation(self, trace: Trace, cycles: float = MIN_CYCLES) -> Trouble | None:
         for window in WINDOWS:
             # A long window changes little from one look to the next.
-            if (
-                cycles == MIN_CYCLES
-                and window > WINDOWS[0]
-                and trace.time[-1] % (window / 6) > 0.03
-            ):
+            is_due = window == WINDOWS[0] or trace.time[-1] % (window / 6) <= 0.03
+            if cycles == MIN_CYCLES and not is_due:
                 continue
             recent = trace.since(trace.time[-1] - window)
             count = len(recent.time)
@@ -87,13 +84,8 @@ class Alarm:
             ]
             driven = AMPLIFICATION * max(each[peak - 4 : peak + 5].max() for each in asked)
             if size > driven and (size > self.quiet or acceleration > self.shaking):
-                unit = self._unit()
-                return Trouble(
-                    "oscillation",
-                    f"it oscillates at {w / 2 / math.pi:.3g} Hz by {size:.2g} {unit}",
-                    w,
-                    size,
-                )
+                said = f"it oscillates at {w / math.tau:.3g} Hz by {size:.2g} {self._unit()}"
+                return Trouble("oscillation", said, w, size)
         return None
 
     def near_limit(self, recent: Trace) -> Trouble | None:

@@ -8,13 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from meta_agent_ros.errors import InputError
-from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.recordings import bag, table
 from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.noise import noise_level
-from meta_agent_ros.tuning.identify.spectra import Experiment
+from meta_agent_ros.tuning.identify.spectra import Experiment, power_spectrum
 from meta_agent_ros.tuning.logs.controller import commanded, logged_gains
 from meta_agent_ros.tuning.logs.excitation import (
     once_unstuck,
@@ -76,7 +75,7 @@ def read_experiments(
         if gains and not has_input:
             given = commanded(last, output, gains)
         total, began = total + len(output.time), output.time[0]
-        given, output = _busiest_part(given, output, MAX_SAMPLES)
+        given, output = _busiest_part(given, output, MAX_SAMPLES // len(paths))
         known = (gains or logged_gains(last, output, given)) if reference else None
         stretches = _stretches(given, output)
         if len(stretches) == 1 and output.time[0] == began:
@@ -96,7 +95,6 @@ def read_experiments(
             usable.append(without_idle_rows(moving, MIN_SAMPLES))
     usable = sorted(usable, key=lambda e: -len(e.output))[:MAX_STRETCHES]
     usable = [e for e in usable if len(e.output) >= SHORTEST_STRETCH * len(usable[0].output)]
-    usable = [_busiest(e, MAX_SAMPLES // len(usable)) for e in usable]
     if (used := sum(len(e.output) for e in usable)) < MOSTLY * total:
         warn(f"using {used} of {total} samples: the longest stretches in which the input moves")
     return usable
@@ -204,13 +202,13 @@ def _fault(experiment: Experiment, input_name: str, output_name: str) -> str:
             " while the reference moves, or add steps to the input. If the reference was stepped"
             " at the first row, give --input-before"
         )
-    power = np.abs(np.fft.rfft((given - given.mean()) * np.hanning(len(given)))) ** 2
+    _, power = power_spectrum(given - given.mean(), 1.0, tapered=1.0)
     peak = int(power.argmax())
     early, *_, late = np.array_split(given, 4)
     if (
-        peak > TONE_LINES
+        peak >= TONE_LINES
         and late.std() > DIES_AWAY * early.std()
-        and power[peak - TONE_LINES : peak + TONE_LINES + 1].sum() > ONE_TONE * power[2:].sum()
+        and power[peak - TONE_LINES : peak + TONE_LINES + 1].sum() > ONE_TONE * power[1:].sum()
     ):
         return (
             f"{input_name} is one sine wave, or nearly, which is too few frequencies; record"
@@ -226,23 +224,9 @@ def _busiest_part(given: Series, output: Series, samples: int) -> tuple[Series, 
     block = samples // 100
     edges = np.searchsorted(given.time, output.time[::block])
     travel = [np.sum(np.diff(given.values[a : b + 1]) ** 2) for a, b in pairwise(edges)]
-    start = block * _busiest_start(np.array(travel), samples // block)
+    in_a_row = np.convolve(travel, np.ones(min(samples // block, len(travel))), "valid")
+    busiest = np.flatnonzero(in_a_row >= NEARLY_BUSIEST * in_a_row.max())
+    start = block * int(busiest[len(busiest) // 2])
     output = Series(*(column[start : start + samples] for column in output))
     first, last = np.searchsorted(given.time, output.time[[0, -1]], side="right")
     return Series(*(column[max(first - 1, 0) : last + 1] for column in given)), output
-
-
-def _busiest(experiment: Experiment, samples: int) -> Experiment:
-    if len(experiment.input) <= samples + REST_SAMPLES:
-        return experiment
-    start = _busiest_start(np.diff(experiment.input) ** 2, samples - 1)
-    window = slice(start, start + samples)
-    return replace(experiment, input=experiment.input[window], output=experiment.output[window])
-
-
-def _busiest_start(travel: Array, count: int) -> int:
-    """Of the `count` in a row that add up to most. Among equals, the middle one."""
-    so_far = np.append(0, np.cumsum(travel))
-    ahead = so_far[count:] - so_far[:-count]
-    best = np.flatnonzero(ahead >= NEARLY_BUSIEST * ahead.max())
-    return int(best[len(best) // 2])

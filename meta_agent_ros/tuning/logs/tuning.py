@@ -1,8 +1,9 @@
 """Gains from recorded data, with no robot."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,27 @@ class LogTuning:
         kept = [e for e in of_loop if not self.cascade or e.name in estimates.OF_THE_FEEDBACK]
         return [*estimates.of_model(self.identified), *kept]
 
+    def remarks(self, filter_kind: str = "") -> Iterator[str]:
+        """What the terminal and the report both say of the design."""
+        period = self.loop.law.period
+        yield "For a controller that " + (
+            f"runs at {1 / period:.4g} Hz" if period else "is continuous"
+        )
+        if self.gains == self.experiments[0].gains:
+            yield "No robust gains beat those that the log ran under, so keep them"
+        if cascade := self.cascade:
+            yield (
+                f"Cascade: first set the velocity loop's kp {cascade.velocity_kp:.4g} and ki"
+                f" {cascade.velocity_ki:.4g}, then the position loop's kp"
+                f" {cascade.position_kp:.4g}. The PID above is the two as the plant sees them"
+            )
+        if self.filter:
+            yield f"These gains hold only with a {self.filter.describe()}"
+        elif filter_kind:
+            yield f"A {filter_kind} would gain too little, so leave it off"
+        if terms := estimates.sysid_terms(estimates.of_model(self.identified)):
+            yield f"Feed-forward: {terms}"
+
     def to_dict(self) -> dict[str, Any]:
         about = {"period": self.loop.law.period, "model": self.identified.summary()}
         parts = {"filter": self.filter, "cascade": self.cascade}
@@ -71,26 +93,23 @@ def tune_from_log(
 ) -> LogTuning:
     """Raises PoorDataError or DesignError where there are no gains to be trusted."""
     identified = identify_log(experiments)
-    tuning = _designed(experiments, identified, law, targets, limits, filter_kind, cascade)
+    designed = partial(_designed, experiments, identified, targets, limits, filter_kind, cascade)
+    tuning = designed(law)
     # A controller that differences its samples has more lag. Where that matters, design for it.
     sampled = replace(tuning.loop.law, differenced=True)
-    allowed = tuning.loop.margins(tuning.gains).ms * targets.worst_sensitivity
-    if (
-        Loop(tuning.loop.plant, sampled).margins(tuning.gains).ms
-        > allowed / targets.max_sensitivity
-    ):
-        return _designed(experiments, identified, sampled, targets, limits, filter_kind, cascade)
-    return tuning
+    rise = targets.worst_sensitivity / targets.max_sensitivity
+    ms = Loop(tuning.loop.plant, sampled).margins(tuning.gains).ms
+    return designed(sampled) if ms > rise * tuning.loop.margins(tuning.gains).ms else tuning
 
 
 def _designed(
     experiments: Sequence[Experiment],
     identified: Identified,
-    law: Law,
     targets: Targets,
     limits: Limits,
     filter_kind: str,
     cascade: bool,
+    law: Law,
 ) -> LogTuning:
     chosen, nested = None, None
     if law.period:

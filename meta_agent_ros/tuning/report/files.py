@@ -11,13 +11,13 @@ import yaml
 
 from meta_agent_ros.hardware.control.terms import parameter_name, plain, terms_of, with_terms
 from meta_agent_ros.hardware.profile import HardwareProfile
-from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.hardware.profile.controller import GAIN_NAMES, Gains
 from meta_agent_ros.report.page import Block, Code, Heading, Picture, Table, Text, write_page
 from meta_agent_ros.store.database import make_private
 from meta_agent_ros.tuning.design.loop import Loop
 from meta_agent_ros.tuning.live.joint import JointTuning
 from meta_agent_ros.tuning.live.trace import Trace
-from meta_agent_ros.tuning.live.trials import Bench
+from meta_agent_ros.tuning.live.trials import Bench, Trial
 from meta_agent_ros.tuning.report import figures, sections
 from meta_agent_ros.tuning.result import JointResult, TuneResult
 
@@ -51,19 +51,7 @@ def write_files(
     profile, joints = bench.robot.profile, {joint.joint: joint for joint in result.joints}
     about = f"Task {result.task_id}, profile {profile.hash}, {datetime.now():%Y-%m-%d %H:%M}"
     header = ["Joint", "Result", "kp", "ki", "kd", "IAE before", "IAE after", "Ms", "Trials"]
-    rows = [
-        [
-            j.joint,
-            _outcome(j),
-            *astuple(j.after.gains),
-            j.before.iae,
-            j.after.iae,
-            j.after.ms,
-            j.trials,
-        ]
-        for j in result.joints
-    ]
-    blocks: list[Block] = [Table(header, rows), Text(about, "aside")]
+    blocks: list[Block] = [Table(header, [*map(_joint_row, result.joints)]), Text(about, "aside")]
     terms = {name: tuple(bench.terms.get(name, {}).items()) for name in joints}
     if changed := {n: with_terms(j.after.gains, terms[n]) for n, j in joints.items() if j.changed}:
         for tuning in tunings:
@@ -92,8 +80,18 @@ def write_files(
     return replace(result, report_path=str(folder / "report.html"))
 
 
-def _outcome(joint: JointResult) -> str:
-    return "new gains" if joint.changed else "unchanged" if joint.success else "failed"
+def _joint_row(joint: JointResult) -> list[object]:
+    outcome = "new gains" if joint.changed else "unchanged" if joint.success else "failed"
+    figures = joint.before.iae, joint.after.iae, joint.after.ms, joint.trials
+    return [joint.joint, outcome, *astuple(joint.after.gains), *figures]
+
+
+def _trial_row(trial: Trial) -> list[object]:
+    plan, seen = trial.plan, trial.performance()
+    purpose = plan.purpose + (f" at pose {plan.pose}" if plan.pose else "")
+    figures = seen.iae, seen.peak_error, plan.expected.get("peak_error"), plan.expected.get("ms")
+    outcome = trial.reason or {"success": "better", "neutral": "measured"}[trial.outcome]
+    return [trial.number, purpose, *astuple(plan.gains), *figures, outcome]
 
 
 def _traces(tuning: JointTuning, joint: JointResult) -> dict[str, Trace]:
@@ -139,32 +137,6 @@ def _joint_section(
     if joint.figures:
         yield sections.estimates(joint.figures)
     yield Heading("Trials", 3)
-    rows = []
-    for trial in tuning.trials:
-        plan, seen = trial.plan, trial.performance()
-        purpose = plan.purpose + (f" at pose {plan.pose}" if plan.pose else "")
-        predicted = plan.expected.get("peak_error"), plan.expected.get("ms")
-        outcome = trial.reason or {"success": "better", "neutral": "measured"}[trial.outcome]
-        rows.append(
-            [
-                trial.number,
-                purpose,
-                *astuple(plan.gains),
-                seen.iae,
-                seen.peak_error,
-                *predicted,
-                outcome,
-            ]
-        )
-    header = [
-        "",
-        "Purpose",
-        "kp",
-        "ki",
-        "kd",
-        "IAE",
-        "Peak error",
-        "Predicted peak",
-        "Predicted Ms",
-    ]
-    yield Table([*header, "Outcome"], rows)
+    measures = "IAE", "Peak error", "Predicted peak", "Predicted Ms"
+    header = ["", "Purpose", *GAIN_NAMES, *measures, "Outcome"]
+    yield Table(header, [*map(_trial_row, tuning.trials)])

@@ -8,7 +8,6 @@ from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.report.page import Block, Code, Heading, Picture, Table, Text, write_page
 from meta_agent_ros.tuning.logs.tuning import LogTuning
 from meta_agent_ros.tuning.report import figures, sections
-from meta_agent_ros.tuning.report.wording import describe_design
 from meta_agent_ros.tuning.result import describe
 
 
@@ -39,7 +38,7 @@ def write_log_report(
                 for n, f in figures_by_name.items()
             ],
         ),
-        *(Text(f"{line}.") for line in describe_design(tuning)),
+        *(Text(f"{line}.") for line in tuning.remarks()),
         *([Code(parameters)] if parameters else []),
         Picture(plot, "The output that the model predicts after unit steps."),
         *sections.robustness(tuning.loop, plotted, max_sensitivity),
