@@ -16,7 +16,6 @@ from meta_agent_ros.tuning.identify.plant import Plant
 from meta_agent_ros.tuning.logs.experiments import read_experiments
 from meta_agent_ros.tuning.logs.tuning import tune_from_log
 
-from benchmarks.tuning.seeded_logs import DRIVES, SeededLog
 from support.simulated_arm import arm
 from support.tuning_data import STEP, record, save, square_wave
 
@@ -181,11 +180,12 @@ def test_gains_suit_the_plant_behind_a_dead_band_or_saturation(tune, drive, foun
 
 
 def test_saturation_before_an_integrator_is_found_though_more_poles_could_imitate_it(tune):
-    log = SeededLog(50_007, DRIVES)
-    tuning = tune(np.column_stack([0.01 * np.arange(len(log.input)), log.input, log.output]))
-    assert "saturation above 0.41" in tuning.identified.drive
-    true = Loop(Plant(tuple(log.num), tuple(log.den), log.delay), Law())
-    assert true.margins(tuning.gains).ms < 1.5
+    asked = np.append(np.zeros(10), np.random.default_rng(0).uniform(-1, 1, 12).repeat(60))
+    rows = record((1,), (0.4, 1, 0), 0.1, wave=asked.clip(-0.45, 0.45), noise=0.02)
+    rows[:, 1] = asked
+    tuning = tune(rows)
+    assert "saturation above 0.4" in tuning.identified.drive
+    assert Loop(Plant((1,), (0.4, 1, 0), 0.1), Law()).margins(tuning.gains).ms < 1.5
 
 
 def test_a_staircase_on_a_motor_that_sticks_at_first_gives_the_moving_motor(tune):
