@@ -69,7 +69,7 @@ def test_overshoot_and_settling_targets_are_met():
 
 
 def test_a_target_out_of_reach_is_refused_with_the_nearest_figures():
-    with pytest.raises(DesignError, match=r"out of reach.*settle in"):
+    with pytest.raises(DesignError, match=r"out of reach.*settle to 2% in"):
         design(PROCESS, Law(), Targets(max_settling_time=0.2), Limits())
 
 

@@ -6,7 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.signal import savgol_filter
 
+from meta_agent_ros.hardware.motion.trajectory import Array
 from meta_agent_ros.tuning.identify.coverage import Coverage, input_range
 from meta_agent_ros.tuning.identify.drive import fit_drive
 from meta_agent_ros.tuning.identify.linearity import in_every_regime
@@ -24,7 +26,6 @@ from meta_agent_ros.tuning.identify.sliding import (
     ONE_WAY,
     HiddenInertiaError,
     Sliding,
-    direction_of,
     identify_sliding,
 )
 from meta_agent_ros.tuning.identify.spectra import Experiment
@@ -190,11 +191,12 @@ def _with_friction(
     best = linear
     poles = len(linear.plant.den) - 1
     orders = sorted({(1, 0), (2, 0), (3, 0), (poles, len(linear.plant.num) - 1)})
-    for is_velocity in False, True:
-        ways = [direction_of(e.output, e.step, is_velocity, linear.noise) for e in experiments]
-        if all(abs(way.mean()) > ONE_WAY for way in ways):
+    for order in 1, 0:
+        rubbing = [
+            replace(e, direction=_direction(e.output, order, linear.noise)) for e in experiments
+        ]
+        if all(abs(np.mean(e.direction)) > ONE_WAY for e in rubbing if e.direction is not None):
             continue
-        rubbing = [replace(e, direction=way) for e, way in zip(experiments, ways, strict=True)]
         try:
             found = identify(rubbing, orders)
         except PoorDataError:
@@ -205,6 +207,14 @@ def _with_friction(
         if opposes and as_stable and left < min(FRICTION_GAIN * misfit, _misfit(best, experiments)):
             best = found
     return best
+
+
+def _direction(output: Array, order: int, noise: float) -> Array:
+    """The sign of the output or of its slope, and 0 where that is lost in the noise."""
+    window = 15
+    speed = savgol_filter(output, window, 2, deriv=order)
+    blur = noise * (0.06 if order else 0.4)  # the filter's gain on white noise
+    return np.asarray(np.tanh(speed / max(2 * blur, 1e-3 * np.abs(speed).max())))
 
 
 def _misfit(identified: Identified, experiments: Sequence[Experiment]) -> float:

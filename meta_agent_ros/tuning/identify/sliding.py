@@ -207,7 +207,7 @@ def _windows(
         weights = _kernel(half_width, step, order - is_velocity)
         return oaconvolve(output, weights, "same"), noise * float(np.linalg.norm(weights))
 
-    direction = direction_of(output, step, is_velocity, noise)
+    direction = _direction(output, step, is_velocity, noise)
     for half_width in _widths(count):
         low, high = (
             f(direction, 2 * half_width + 1, mode="constant")
@@ -238,7 +238,7 @@ def _widths(count: int) -> list[int]:
     return [width for width in _HALF_WIDTHS if MIN_WINDOWS * width < count]
 
 
-def direction_of(output: Array, step: float, is_velocity: bool, noise: float) -> Array:
+def _direction(output: Array, step: float, is_velocity: bool, noise: float) -> Array:
     """0 at rest. The speed comes from the shortest window that tells creeping from noise."""
     for half_width in _widths(len(output)):
         weights = _kernel(half_width, step, 1 - is_velocity)
