@@ -75,7 +75,8 @@ def test_baseline_names_more_friction_and_nothing_else(tmp_path):
 
 
 def test_baseline_names_new_backlash_and_blames_no_friction_for_it(tmp_path):
-    profile, settings = described()
+    profile, settings = described(bits=15)
+    settings["joints"]["waist"] |= {"friction": 1.4, "position_noise": 1.5e-5}
     with Database(tmp_path) as database:
         record_baseline(simulated(profile, settings), store := ExperienceStore(database), ["waist"])
         settings["joints"]["waist"]["backlash"] = 0.005
