@@ -29,6 +29,8 @@ _SLOWEST_DATED = 90.0  # between rows; further apart, a count as large may be µ
 def split_unit(heading: str) -> tuple[str, str]:
     """The name and the unit of `Time (ms)`, `time_ms`, `timeMs` or `millis`."""
     heading = heading.strip("# \t\xa0")
+    if heading == "__time":  # PlotJuggler's, which is always in seconds
+        return heading, "s"
     if bracketed := BRACKETED.search(heading):
         return heading[: bracketed.start()].rstrip(), bracketed[1].strip().lower()
     last = _LAST_WORD.search(heading)

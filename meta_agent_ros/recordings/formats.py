@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
@@ -14,6 +15,7 @@ from meta_agent_ros.errors import InputError, MetaAgentError, import_extra
 
 Columns = Mapping[str, Any]
 Rows = Iterator[Sequence[Any]]
+_NUMBER = re.compile(r"[-+]?\d[\d.,e+-]*")
 
 
 def open_table(path: Path) -> TextIO:
@@ -34,18 +36,34 @@ def open_table(path: Path) -> TextIO:
 
 
 def _xlsx(path: Path) -> Rows:
-    """The sheet that was open when it was saved."""
+    """The sheet that was open when it was saved. If that has no numbers, the first that has."""
     with path.open("rb") as file:
         book = import_extra("openpyxl", "tables").load_workbook(file, True, data_only=True)
-        book.active.reset_dimensions()  # some writers state them wrongly
-        yield from book.active.values
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some writers state them wrongly
+        yield from next(filter(_has_numbers, [book.active, *book.worksheets]), book.active).values
+
+
+def _has_numbers(sheet: Any) -> bool:
+    return any(_NUMBER.fullmatch(str(cell)) for row in sheet.values for cell in row)
 
 
 def _parquet(path: Path) -> Rows:
+    is_duration = import_extra("pyarrow", "tables").types.is_duration
     with import_extra("pyarrow.parquet", "tables").ParquetFile(path) as file:
-        yield file.schema_arrow.names
+        yield [field.name + " (s)" * is_duration(field.type) for field in file.schema_arrow]
         for batch in file.iter_batches():
-            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+            yield from zip(*map(_values, batch.columns), strict=True)
+
+
+def _values(column: Any) -> Any:
+    """pandas saves times in nanoseconds, which Python's own types cannot hold."""
+    arrow = import_extra("pyarrow", "tables")
+    if arrow.types.is_duration(column.type):
+        return column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
+    if arrow.types.is_timestamp(column.type):
+        column = column.cast(arrow.timestamp("us"), safe=False)
+    return (column.cast("int8") if arrow.types.is_boolean(column.type) else column).to_pylist()
 
 
 def _rows(path: Path, columns: Columns) -> Rows:

@@ -213,7 +213,7 @@ def test_shipped_workflow_is_followed_to_the_bench_and_back(server, cli):
 @needs_sandbox
 def test_workflow_file_holds_a_project_to_its_gates(bench):
     bench.put(".meta_agent/workflow.yaml", block("workflows", "yaml"))
-    bench.put("log.csv", "time,x\n0,1\n1,2\n")
+    bench.put("log.csv", "time (s),x\n0,1\n1,2\n")
     bench.parts["person"] = lambda question, timeout: "yes"
     assert bench("sleep", seconds=0.001).status == "denied"
     bench.value("write_file", path="test_it.py", content="def test_it(): pass")

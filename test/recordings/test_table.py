@@ -106,7 +106,7 @@ def test_a_spreadsheets_serial_dates_need_their_unit(tmp_path, period, decimals)
 
 
 @pytest.mark.parametrize(
-    ("heading", "rate"), [("time", 1), ("time", 30), ("t (s)", 1e5), ("seconds", 1440)]
+    ("heading", "rate"), [("time (s)", 1), ("time", 30), ("t (s)", 1e5), ("seconds", 1440)]
 )
 def test_seconds_of_uptime_are_not_taken_for_dates(tmp_path, heading, rate):
     ((time, _),) = read(tmp_path, log_near_46000(heading, 1 / rate))
@@ -174,3 +174,22 @@ def test_a_bad_json_or_matlab_file_is_named(tmp_path, name, text, cause):
     (path := tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         read_columns(path, ["x"])
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "duration"])
+def test_parquet_as_pandas_saves_it(tmp_path, kind):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    time = arrow.array([179 * 10**16 + 1, 179 * 10**16 + 2 * 10**9], getattr(arrow, kind)("ns"))
+    parquet.write_table(arrow.table({"time": time, "on": [True, False]}), tmp_path / "a.parquet")
+    ((time, values),) = read_columns(tmp_path / "a.parquet", ["on"])
+    assert (time[1] - time[0], values.tolist()) == (2, [1, 0])
+
+
+def test_a_workbook_that_opens_on_its_cover_is_read_from_the_sheet_with_numbers(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Exported", "from", "the rig"])
+    sheet = book.create_sheet()
+    for row in ["time", "effort"], [0, 1], [0.5, 2]:
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_columns(tmp_path / "a.xlsx", ["effort"])[0].values.tolist() == [1, 2]

@@ -61,7 +61,9 @@ def predict(
 
     `effort` is the PID's output, without the `feedforward` from the reference.
     """
-    asked = np.fft.rfft(excitation.sample(np.arange(_SAMPLES, dtype=float) * _STEP)[int(velocity_loop)])
+    asked = np.fft.rfft(
+        excitation.sample(np.arange(_SAMPLES, dtype=float) * _STEP)[int(velocity_loop)]
+    )
     w = 2 * math.pi * np.fft.rfftfreq(_SAMPLES, _STEP)
     w[0] = 1e-3 * w[1]
     control = loop.law.response(gains, w)
