@@ -1,7 +1,7 @@
 """The figures that an engineer asks of a model and of its loop, each with its uncertainty."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from meta_agent_ros.hardware.profile.controller import Gains
 from meta_agent_ros.tuning.design.constraints import scaled
-from meta_agent_ros.tuning.design.loop import Loop
+from meta_agent_ros.tuning.design.loop import FINE_SAMPLES, Loop
 from meta_agent_ros.tuning.identify.body import Body
 from meta_agent_ros.tuning.identify.model import MAX_ERROR, Identified
 from meta_agent_ros.tuning.identify.plant import INTEGRATING, RESONANT_DAMPING, Plant
@@ -17,6 +17,8 @@ from meta_agent_ros.tuning.result import Estimate
 
 OF_THE_FEEDBACK = ("crossover", "ms", "gain_margin", "phase_margin")  # whatever the reference does
 _HALF_POWER = 0.5**0.5
+# As WPILib's SysId names them: input = kG + kS sign(v) + kV v + kA a.
+_SYSID_NAMES = {"gravity": "kG", "friction": "kS", "damping": "kV", "inertia": "kA"}
 
 
 class Units(NamedTuple):
@@ -61,7 +63,7 @@ def of_loop(loop: Loop, gains: Gains) -> list[Estimate]:
     at_crossover = _error(loop.plant, margins.crossover or bandwidth)
     behind = loop.w[(loop.w > margins.crossover) & (response.real < 0) & (response.imag > 0)]
     at_half_turn = _error(loop.plant, behind[0]) if len(behind) else math.nan
-    step = loop.step(gains, samples=4096)
+    step = loop.step(gains, FINE_SAMPLES)
     overshoots = [
         loop.step(changed).overshoot
         for share in (1 - at_crossover, 1 + at_crossover)
@@ -91,6 +93,15 @@ def of_body(body: Body, units: Units) -> Iterator[Estimate]:
             yield Estimate(name, value, 2 * getattr(body.errors, name), unit)
     if math.isfinite(body.backlash[0]):
         yield Estimate("backlash", *body.backlash, units.position)
+
+
+def sysid_terms(figures: Iterable[Estimate]) -> str:
+    """Empty unless the figures are those of a body."""
+    values = {figure.name: figure.value for figure in figures}
+    if "inertia" not in values:
+        return ""
+    terms = (f"{term} {values[name]:.4g}" for name, term in _SYSID_NAMES.items() if name in values)
+    return f"{', '.join(terms)}, in input = kG + kS sign(v) + kV v + kA a"
 
 
 def _features(plant: Plant, units: Units) -> Iterator[Estimate]:

@@ -1,7 +1,7 @@
 """What a tuning found. It holds only plain values, so it can cross ROS or be stored."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -16,7 +16,15 @@ class Estimate(NamedTuple):
 
     def describe(self) -> str:
         doubt = f" ± {self.uncertainty:.2g}" if math.isfinite(self.uncertainty) else ""
-        return f"{self.name.replace('_', ' ')} {self.value:.4g}{doubt} {self.unit}".rstrip()
+        return f"{label(self.name)} {self.value:.4g}{doubt} {self.unit}".rstrip()
+
+    def row(self) -> list[object]:
+        doubt = self.uncertainty if math.isfinite(self.uncertainty) else None
+        return [label(self.name), self.value, doubt, self.unit]
+
+
+def label(name: str) -> str:
+    return "settling time to 2%" if name == "settling_time" else name.replace("_", " ")
 
 
 def as_dict(estimates: Iterable[Estimate]) -> dict[str, dict[str, Any]]:
@@ -93,5 +101,7 @@ class TuneResult:
         return gains | vars(self) | {"joints": joints}
 
 
-def describe(gains: Gains) -> str:
-    return f"kp {gains.kp:.4g}, ki {gains.ki:.4g}, kd {gains.kd:.4g}"
+def describe(gains: Gains, terms: Mapping[str, float] | None = None) -> str:
+    return ", ".join(
+        f"{name} {value:.4g}" for name, value in {**asdict(gains), **(terms or {})}.items()
+    )

@@ -48,6 +48,13 @@ def test_soft_joint_gets_a_lower_limit_than_a_stiff_one():
     assert not any(robot.simulator.violations() for robot in robots)
 
 
+def test_joint_that_overshoots_is_not_taken_past_the_profile_s_limit():
+    profile, settings = described()
+    settings["payload"]["mass"] = 1.2
+    (elbow,) = measure_limits(robot := simulated(profile, settings), ["elbow"])
+    assert elbow.followed > 4 and not robot.simulator.violations()
+
+
 def test_baseline_names_more_friction_and_nothing_else(tmp_path):
     def robot(seed, friction=0.4, start=HOME[1]):
         profile, settings = described()
@@ -68,13 +75,24 @@ def test_baseline_names_more_friction_and_nothing_else(tmp_path):
 
 
 def test_baseline_names_new_backlash_and_blames_no_friction_for_it(tmp_path):
-    profile, settings = described()
+    profile, settings = described(bits=15)
+    settings["joints"]["waist"] |= {"friction": 1.4, "position_noise": 1.5e-5}
     with Database(tmp_path) as database:
         record_baseline(simulated(profile, settings), store := ExperienceStore(database), ["waist"])
         settings["joints"]["waist"]["backlash"] = 0.005
         found = check_baseline(simulated(profile, settings), store)
     changed = {each.now.name: each.now.value for each in found if each.has_changed}
     assert changed["backlash"] == pytest.approx(0.005, rel=0.25) and "friction" not in changed
+
+
+def test_baseline_names_the_margin_that_a_longer_delay_has_taken(tmp_path):
+    profile, settings = described()
+    with Database(tmp_path) as database:
+        record_baseline(simulated(profile, settings), store := ExperienceStore(database), ["elbow"])
+        found = check_baseline(simulated(profile, settings | {"delay": 0.008}), store)
+    changed = {each.now.name: each for each in found if each.has_changed}
+    assert changed.keys() == {"ms", "phase_margin"}
+    assert changed["phase_margin"].now.value < 0.7 * changed["phase_margin"].history[0][1]
 
 
 def test_identified_joint_is_written_as_the_simulator_s_settings(tmp_path):

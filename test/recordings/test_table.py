@@ -56,11 +56,18 @@ def test_columns_by_number_and_times_from_options(tmp_path, text, options):
     assert (time.tolist(), values.tolist()) == ([0, 0.5], [1.5, -2])
 
 
-def test_times_that_could_be_milliseconds_need_their_unit(tmp_path):
-    (path := tmp_path / "log.csv").write_text("time,effort\n0,1\n10.2,2\n20,3\n")
+@pytest.mark.parametrize("times", [(0, 10.2, 20), (0, 1, 2), (0, 0.98, 2.01), (3, 3, 4)])
+def test_times_that_could_be_milliseconds_need_their_unit(tmp_path, times):
+    (path := tmp_path / "log.csv").write_text("time,effort\n" + "".join(f"{t},1\n" for t in times))
     with pytest.raises(InputError, match=r"log\.csv: line 1: time has no unit.*'time \(ms\)'"):
         read_columns(path, ["effort"])
-    assert read_columns(path, ["effort"], time_unit="ms")[0].time[-1] == 0.02
+    assert read_columns(path, ["effort"], time_unit="ms")[0].time[-1] == times[-1] * 1e-3
+
+
+@pytest.mark.parametrize("times", [(1790000000, 1790000010), ("2026-01-01", "2026-01-01 00:00:10")])
+def test_dates_need_no_unit(tmp_path, times):
+    ((time, _),) = read(tmp_path, "time,effort\n" + "".join(f"{t},1\n" for t in times))
+    assert time[1] - time[0] == 10
 
 
 @pytest.mark.parametrize("suffix", [".xlsx", ".parquet", ".json"])
@@ -99,7 +106,7 @@ def test_a_spreadsheets_serial_dates_need_their_unit(tmp_path, period, decimals)
 
 
 @pytest.mark.parametrize(
-    ("heading", "rate"), [("time", 1), ("time", 30), ("t (s)", 1e5), ("seconds", 1440)]
+    ("heading", "rate"), [("time (s)", 1), ("time", 30), ("t (s)", 1e5), ("seconds", 1440)]
 )
 def test_seconds_of_uptime_are_not_taken_for_dates(tmp_path, heading, rate):
     ((time, _),) = read(tmp_path, log_near_46000(heading, 1 / rate))
@@ -167,3 +174,22 @@ def test_a_bad_json_or_matlab_file_is_named(tmp_path, name, text, cause):
     (path := tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         read_columns(path, ["x"])
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "duration"])
+def test_parquet_as_pandas_saves_it(tmp_path, kind):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    time = arrow.array([179 * 10**16 + 1, 179 * 10**16 + 2 * 10**9], getattr(arrow, kind)("ns"))
+    parquet.write_table(arrow.table({"time": time, "on": [True, False]}), tmp_path / "a.parquet")
+    ((time, values),) = read_columns(tmp_path / "a.parquet", ["on"])
+    assert (time[1] - time[0], values.tolist()) == (2, [1, 0])
+
+
+def test_a_workbook_that_opens_on_its_cover_is_read_from_the_sheet_with_numbers(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Exported", "from", "the rig"])
+    sheet = book.create_sheet()
+    for row in ["time", "effort"], [0, 1], [0.5, 2]:
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_columns(tmp_path / "a.xlsx", ["effort"])[0].values.tolist() == [1, 2]

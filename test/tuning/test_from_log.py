@@ -22,7 +22,7 @@ from support.tuning_data import STEP, record, save, square_wave
 PROCESS = Plant((2,), (0.5, 1.5, 1), 0.3)
 ROWS = record(PROCESS.num, PROCESS.den, PROCESS.delay)
 RANDOM = np.random.default_rng(1)
-BRIEF_STEPS = np.repeat([0.0, 1, -1, 1, -1, 1], [5, 12, 22, 63, 22, 10])
+SHORT_STEPS = np.repeat([0.0, 1, -1, 1, -1, 1], [5, 12, 22, 63, 22, 10])
 FLEXIBLE = (
     np.polymul([1 / 40, 0.03, 1], [1 / 260, 0.003, 1]),
     np.polymul([0.4, 1], np.polymul([1 / 100, 0.02, 1], [1 / 470, 0.002, 1])),
@@ -179,6 +179,22 @@ def test_gains_suit_the_plant_behind_a_dead_band_or_saturation(tune, drive, foun
     assert_near_best(tuning.gains, Plant((2,), (0.4, 1), 0.1), within=1.5)
 
 
+def test_saturation_before_an_integrator_is_found_though_more_poles_could_imitate_it(tune):
+    asked = np.append(np.zeros(10), np.random.default_rng(0).uniform(-1, 1, 12).repeat(60))
+    rows = record((1,), (0.4, 1, 0), 0.1, wave=asked.clip(-0.45, 0.45), noise=0.02)
+    rows[:, 1] = asked
+    tuning = tune(rows)
+    assert "saturation above 0.4" in tuning.identified.drive
+    assert Loop(Plant((1,), (0.4, 1, 0), 0.1), Law()).margins(tuning.gains).ms < 1.5
+
+
+def test_a_staircase_on_a_motor_that_sticks_at_first_gives_the_moving_motor(tune):
+    asked = np.repeat(np.arange(1.0, 11), 60)
+    rows = record((2,), (0.1, 1), 0.04, wave=asked * (asked > 5), noise=0.01)
+    rows[:, 1], rows[asked < 6, 2] = asked, 0.0
+    assert_near_best(tune(rows).gains, Plant((2,), (0.1, 1), 0.04), within=2)
+
+
 def test_a_reference_gives_the_log_s_own_gains_and_they_give_a_missing_input(cli, tmp_path):
     reference = square_wave(500)
     rows = np.column_stack([under_pi(reference, 3, 0.6, 4, kp=0.3, ki=0.8), reference])
@@ -313,7 +329,7 @@ def test_a_resonance_far_above_the_crossover_does_not_defeat_the_design():
         # The sign of the steady response is unknown in these four: gains could be unstable.
         (record((1,), (0.1, 1), 0.4, wave=cut_sweep(0.25, 0.8), noise=2e-3)[300:], "slower"),
         (record(*FLEXIBLE, 0.14, wave=cut_sweep(0.3, 0.6), noise=0.01)[300:], "rings there"),
-        (record((-1.2, 1), (2.9, 3.6, 1), 0.6, wave=BRIEF_STEPS, noise=3e-4), "slower"),
+        (record((-1.2, 1), (2.9, 3.6, 1), 0.6, wave=SHORT_STEPS, noise=3e-4), "slower"),
         (record((1,), (0.3, 1.3, 1), 1.0, wave=square_wave(3000), noise=5e-3)[420:600], "slower"),
         (ROWS[:40], "too few samples"),
         (ROWS[np.arange(3000) % 80 < 40], "too many gaps"),

@@ -21,7 +21,7 @@ SMOOTHING = 0.012  # seconds, as a standard deviation
 DELAYS = np.arange(-0.004, 0.021, 0.002)  # of the position, after the effort
 UNKNOWN_START = 0.3  # seconds, in which the link may be anywhere in its play
 SLIDING = 0.1  # of the top speed
-CLEAR = 0.7  # of a rigid body's misfit, for a play to be believed
+CLEAR = 0.83  # of a rigid body's misfit, for a play to be believed; a coarse encoder leaves 0.75
 AS_GOOD = 1.2  # times the least misfit
 PARTING = 0.5  # of the peak acceleration; gravity that pulls harder keeps the teeth together
 MISSED = 20.0  # times the noise in the position: a play that could go unseen
@@ -50,7 +50,11 @@ def fit_backlash(experiments: Sequence[Experiment]) -> Body | None:
     # Smoothing ties neighbouring samples together.
     together = math.sqrt(4 * SMOOTHING / experiments[0].step)
     errors = np.linalg.norm(inverse[1:], axis=1) * misfits[best] * together
-    body = Body(Terms(*map(float, values)), Terms(*errors.tolist()), middle)
+    # The misfit's square is a parabola in the delay, whose lowest point lies between those tried.
+    near = np.argsort(left[best])[:3]
+    curve, slope, _ = np.polyfit(DELAYS[near], left[best, near] ** 2, 2)
+    delay = float(np.clip(-slope / (2 * curve), DELAYS[0], DELAYS[-1]))
+    body = Body(Terms(*map(float, values)), Terms(*errors.tolist()), middle, delay=delay)
     alike = plays[misfits <= AS_GOOD * misfits[best]]
     if best:
         is_shown, doubt = alike.max() < plays[-1], max(np.ptp(alike) / 2, 0.1 * plays[best])

@@ -27,6 +27,7 @@ from meta_agent_ros.tuning.identify.model import (
     Identified,
     PoorDataError,
     error_grid,
+    held_out,
 )
 from meta_agent_ros.tuning.identify.noise import noise_level
 from meta_agent_ros.tuning.identify.plant import Plant
@@ -293,7 +294,7 @@ def _fit(
 
 def _validation(groups: Sequence[_Windows], weights: Sequence[float], step: float) -> float:
     """The share of the input that is explained in every fourth stretch, by a fit to the others."""
-    out = [(24 * g.centres / g.time[-1]).astype(int) % 4 == 2 for g in groups]
+    out = [held_out(g.centres / g.time[-1]) for g in groups]
 
     def part(left_out: bool) -> list[_Windows]:
         return [
