@@ -35,7 +35,7 @@ def _stalls(window: Window, topic: str) -> Iterator[Finding]:
         how_long = " or more" if index == len(gaps) - 1 else ", and then went on"
         cause = f"{stream.publisher} sent nothing for {gaps[index]:.2g} s{how_long}."
         cause += f" Its timeout is {timeout:g} s"
-        remedy = "see whether that process died or was held up, and its link to the device"
+        remedy = "see whether it was deactivated, died or was held up, and its link to the device"
         since = stream.heard[index]
         yield Finding("topic_stalled", topic, cause, remedy).during(since, since + gaps[index])
 

@@ -87,11 +87,13 @@ def _leap(
     window: Window, topic: str, leaps: list[tuple[JointMotion, Array]], senders: list[str]
 ) -> Finding:
     motion, places = min(leaps, key=lambda each: each[0].heard[each[1][0]])
-    first, names = int(places[0]), listed(each.name for each, _ in leaps)
+    by_time = {each.time: each.sender for each in window.topics[topic]}
+    # An earlier leap of one sender's own is no evidence against another.
+    between = [p for p in places if by_time[motion.heard[p]] != by_time[motion.heard[p + 1]]]
+    first, names = int((between or places)[0]), listed(each.name for each, _ in leaps)
     times = motion.heard[first + 1], motion.heard[places[-1] + 1]
     before, after = motion.position[first : first + 2]
     leap = f"{motion.name} leapt from {before:.3g} to {after:.3g} {motion.limits.unit}"
-    by_time = {each.time: each.sender for each in window.topics[topic]}
     old, new = (by_time[motion.heard[place]] for place in (first, first + 1))
     if old != new or (len(senders) > 1 and len(places) >= 4):
         cause = f"{listed(senders)} give different positions for {names}: {leap}"

@@ -89,6 +89,13 @@ def test_sensor_out_of_range_is_told_by_its_course(reading, kind, seed):
     assert (named.kind, named.subject, certainty) == (kind, "elbow_motor", "sure")
 
 
+def test_second_publisher_of_states_is_dated_by_its_own_first_message():
+    own = [state(t, HOME + np.array([0.5 * (t > 1), 0, 0])) for t in every(0.01)]
+    other = [state(t + 0.005, [0, 0, 0])._replace(sender="/sliders") for t in every(0.1) if t > 4]
+    named = found(own + other)["rival_publishers"]
+    assert named.since - START > 4 and "from /sliders" in named.cause
+
+
 def test_second_publisher_of_a_sensor_is_not_taken_for_noise():
     own = [temperature(t, 34.5)._replace(sender="/driver") for t in every(0.1)]
     other = [temperature(t + 0.05, 95.0)._replace(sender="/probe") for t in every(0.1)]

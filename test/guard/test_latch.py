@@ -90,16 +90,16 @@ def test_stop_along_a_path_keeps_to_the_braking_and_wastes_no_room():
 
 
 def test_blocked_joint_s_reference_goes_back_while_the_others_rest():
-    stop = brakes.straight_stop(LIMITS, np.array([[0.5, 0.0], [0.0, 0.0], [0.0, 0.0]]))
+    stop = brakes.straight_stop(LIMITS, np.array([[0.5, 0.0], [0.0, 0.0], [0.0, 0.0]]), 9.0)
     eased = brakes.letting_up(stop, np.array([True, False]), np.array([0.2, 0.0]), LIMITS)
     assert eased.values[:2, :, -1].tolist() == [[pytest.approx(0.2), 0], [0, 0]]
     assert eased.duration > 0.3 / 2 and np.isfinite(eased.values).all()
 
 
 @pytest.mark.parametrize("side", [-1, 1])
-@pytest.mark.parametrize(("at", "rest"), [(0, 2 / 7), (0.75, 1), (0.9, 1.1)])
-def test_straight_stop_brakes_harder_near_the_end_but_within_the_limit(at, rest, side):
-    stop = brakes.straight_stop(LIMITS, side * np.array([[at, 0], [2, 0], [0, 0]], float))
+@pytest.mark.parametrize(("at", "rest"), [(0, 2 / 7), (0.75, 1), (0.9, 1), (1, 1.1)])
+def test_straight_stop_brakes_harder_to_keep_the_range(at, rest, side):
+    stop = brakes.straight_stop(LIMITS, side * np.array([[at, 0], [2, 0], [0, 0]], float), 9.0)
     assert stop.values[:2, 0, -1] == pytest.approx([side * rest, 0], abs=1e-3)
 
 

@@ -256,3 +256,19 @@ def test_breach_stops_by_default_unless_no_controller_drives_the_joint(is_active
         bench.place(0.9 + step / 100, velocity=1.0)
     assert ("exceeds 1 rad" in bench.supervisor.stop_reason) == is_active
     assert any("exceeds 1 rad" in report for report in bench.reports)
+
+
+@pytest.mark.parametrize(("seconds", "reports_velocity"), [(1.4, True), (1.0, True), (0.8, False)])
+def test_stop_of_a_sender_that_ignores_the_limits_goes_no_further_than_its_goal(
+    seconds, reports_velocity
+):
+    soft = {"max_acceleration": 0.8, "max_velocity": 1.5}
+    robot = simulated(*described("position", waist=soft))
+    joints, exact = robot.simulator.joints, robot.simulator.joints.state
+    if not reports_velocity:
+        joints.state = lambda: (*exact()[:2], [0.0] * 3, exact()[3])
+    robot.wait(0.2)
+    goal = [1.6, *true(robot)[0, 1:]]
+    joints.controllers.follow("arm", Trajectory.from_arrays(JOINTS, [seconds], [goal], [[0] * 3]))
+    robot.wait(4)
+    assert "velocity" in robot.stop_reason() and 0.3 < true(robot)[0, 0] < 1.6

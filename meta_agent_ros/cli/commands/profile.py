@@ -9,7 +9,7 @@ import typer
 from meta_agent_ros.cli.options import Json
 from meta_agent_ros.cli.output import print_json, print_table, report_warning
 from meta_agent_ros.cli.ros_setup import require_ros
-from meta_agent_ros.errors import InputError
+from meta_agent_ros.errors import InputError, MetaAgentError
 
 if TYPE_CHECKING:
     from meta_agent_ros.hardware.importing.importer import Draft
@@ -125,9 +125,12 @@ def import_files(
     if draft.profile.urdf and not (simulator := output.with_suffix(".sim.yaml")).exists():
         write(simulator, simulator_text(draft))
     profile = completed(load_profile(output))
-    for warning in *draft.warnings, *profile.missing_limits(), *_notes(profile):
+    notes, obstacle = _notes(profile)
+    for warning in *draft.warnings, *profile.missing_limits(), *notes:
         report_warning(warning)
     _print(profile, json)
+    if obstacle:
+        raise MetaAgentError(f"{output} is written, but no guard will start with it: {obstacle}")
 
 
 def _places(
@@ -161,16 +164,16 @@ def _places(
         yield namespace, prefix, numbers
 
 
-def _notes(profile: "HardwareProfile") -> list[str]:
-    """The shapes are read now, so that a missing mesh is known before the guard starts."""
+def _notes(profile: "HardwareProfile") -> tuple[list[str], str]:
+    """And why no guard will start. The shapes are read now, to find a missing mesh."""
     from meta_agent_ros.guard.checks.derived import derivations
     from meta_agent_ros.guard.judge import Judge
     from meta_agent_ros.validation.hooks import HookChain
 
     try:
-        return Judge(profile, HookChain()).notes
+        return Judge(profile, HookChain()).notes, ""
     except InputError as error:
-        return [*derivations(profile), f"no guard will start with this profile: {error}"]
+        return list(derivations(profile)), str(error)
 
 
 def _pairs(option: str, given: list[str] | None, sign: str) -> dict[str, str]:

@@ -154,6 +154,10 @@ class TrustedStates(JointStates):
                 continue
             else:
                 histories[name].trust(state)
+                # Some drivers report a velocity of 0 for good, which must not hide an overspeed.
+                rate, limit = histories[name].rate, histories[name].speed_limit
+                if state.velocity == 0 and abs(rate) > _RATE_MARGIN * limit:
+                    state = state._replace(velocity=rate)
             self.latest[name] = state
 
     def _begin(self, name: str, state: JointState) -> None:

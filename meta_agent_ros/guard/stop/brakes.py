@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from meta_agent_ros.guard.checks.limits import Limits
+from meta_agent_ros.guard.checks.limits import BRAKING_SHARE, Limits
 from meta_agent_ros.guard.trajectory.active import POINT_STEP, ActiveTrajectory, followed_by
 from meta_agent_ros.guard.trajectory.planning import point_times
 from meta_agent_ros.hardware.motion.curve import Curve
@@ -15,6 +15,7 @@ _COASTING = 1e-3  # of the braking
 _EASING = 0.08  # seconds in which the braking builds up; a loop overshoots a sudden one
 _STEPS = 24  # that a stop has, about; sending one takes time for each point
 _SHORTEST = 0.02  # seconds
+_FOR_THE_RANGE = 0.1  # seconds; to keep its range, a joint may be stopped this quickly
 _LETTING_UP = 2.5  # times as long as the way back takes at the velocity limit
 _CREEPING = 1e-4  # of the squared path speed
 
@@ -55,13 +56,20 @@ def slow_along(
     return active.retimed(np.array(along), times, s_dot)
 
 
-def straight_stop(limits: Limits, start: Array, least_time: float = _SHORTEST) -> Trajectory:
-    """For a motion whose path is not known. A joint that nears its range's end brakes harder."""
+def straight_stop(
+    limits: Limits, start: Array, lasted: float, least_time: float = _SHORTEST
+) -> Trajectory:
+    """For a motion whose path is not known, and which has `lasted` so many seconds.
+
+    Its sender may have ignored the limits, and a gentle stop would then go further than the motion
+    itself. So it is stopped about as quickly as it got going, and each joint within its range.
+    """
     position, velocity = start[0], start[1]
     room = np.maximum(np.where(velocity > 0, limits.high - position, position - limits.low), 0)
     speed = np.maximum(np.abs(velocity), 1e-12)
-    usual = max(float((speed / limits.braking).max()), least_time)
-    durations = np.clip(2 * room / speed, np.maximum(speed / limits.acceleration, _SHORTEST), usual)
+    usual = max(min(float((speed / limits.braking).max()), lasted / BRAKING_SHARE), least_time)
+    quickest = np.clip(speed / limits.acceleration, _SHORTEST, _FOR_THE_RANGE)
+    durations = np.minimum(np.maximum(2 * room / speed, quickest), usual)
     times = point_times(durations, limits, start)
     elapsed = np.minimum(times[:, None], durations)
     elapsed[-1] = durations

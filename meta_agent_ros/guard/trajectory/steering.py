@@ -46,7 +46,7 @@ class Steering:
         self._commands = 0
         self._considered: ControllerReport | None = None
         self._sag = np.zeros(len(self._limits.names))  # reference - measured, when last at rest
-        self._stop_ends_at = -math.inf
+        self._stop_ends_at = self._rested_at = -math.inf
         self.release()
 
     @property
@@ -126,6 +126,8 @@ class Steering:
         if is_news := report is not None and report is not self._considered:
             assert report
             self._considered = report
+            if not report.reference[1].any():
+                self._rested_at = report.time
             trouble = self._follow(latest, report, now) if latest else ""
             # A stop that is paused half way would go on with the next push of the slider.
             is_paused = report.speed_scaling < _PAUSED and latest and latest.seen
@@ -337,13 +339,20 @@ class Steering:
             last = active.elapsed_at(now)
             return active.copy(last, last), active.retimed(np.array([last]), *np.zeros((2, 1)))
         if not isinstance(active, SentTrajectory):
-            return lead, brakes.straight_stop(self._limits, lead.values[:, :, -1])
+            return lead, brakes.straight_stop(
+                self._limits, lead.values[:, :, -1], self._lasted(now)
+            )
         # Until the stop is sure to have arrived, the joints coast: none gains speed, and a stop
         # that comes late finds them nearly where it expects them.
         coast = min(max(self._latency - _SHORTEST_LEAD, 0.0), brakes.LONGEST_COAST)
         leaves = active.elapsed_at(now + self._latency - coast)
         stop = brakes.slow_along(active, leaves, self._limits.braking, coast * report.speed_scaling)
         return active.copy(active.elapsed_at(report.time), leaves), stop
+
+    def _lasted(self, now: float) -> float:
+        """Since the reference was last reported to rest, to the moment when a stop takes effect."""
+        is_known = self._status.is_followed and now > self._rested_at
+        return now + self._latency - self._rested_at if is_known else math.inf
 
     def _stop_as_measured(self, now: float) -> None:
         """The reference is not known, so the controller itself joins it to the stop's points."""
@@ -356,7 +365,7 @@ class Steering:
         start = np.array(
             [position + self._sag + velocity * self._latency / 2, velocity, 0 * velocity]
         )
-        stop = brakes.straight_stop(self._limits, start, _LAG * self._latency)
+        stop = brakes.straight_stop(self._limits, start, self._lasted(now), _LAG * self._latency)
         outgoing = OutgoingTrajectory(stop, Curve.through(stop, start))
         self._send_stop(outgoing, replace(report, reference=start[:2]), False, is_ours=False)
 

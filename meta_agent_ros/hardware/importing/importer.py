@@ -296,7 +296,9 @@ def _narrowed_by_interfaces(
 def _apply_limits(document: Document, joints: dict[str, Joint]) -> Iterator[str]:
     sections = list(_find_sections(document.data, ()))
     if not sections:
-        raise document.error((), "there is no joint_limits section")
+        raise document.error(
+            (), "there is no joint_limits section, as MoveIt's file of that name has"
+        )
     for location, entries in sections:
         for name, entry in entries.items():
             if name not in joints:

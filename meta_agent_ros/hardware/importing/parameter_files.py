@@ -46,7 +46,9 @@ def find_controllers(
     sections: dict[str, dict[str, Any]] = {}
     for document in documents:
         if not (stated := list(_sections(document.data, ""))):
-            raise document.error((), "there is no node with ros__parameters")
+            raise document.error(
+                (), "there is no node with ros__parameters: give ros2_control's file"
+            )
         for pattern, parameters in stated:
             sections.setdefault(pattern, {}).update(parameters)
     source = ", ".join(dict.fromkeys(document.source for document in documents))

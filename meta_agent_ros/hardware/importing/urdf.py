@@ -196,4 +196,4 @@ def _parse(content: bytes, path: Path) -> Element:
     try:
         return ElementTree.fromstring(content)
     except (ParseError, DefusedXmlException, LookupError, ValueError) as error:
-        raise InputError(f"{path}: not valid XML: {error}") from error
+        raise InputError(f"{path}: not valid XML: {error}; it must hold the XML alone") from error

@@ -71,6 +71,8 @@ def _serve(
             print(f"it needs more than {MAX_MEMORY / 2**30:g} GiB of memory", end="")
         else:
             print(str(error)[:1000].strip() or repr(error), end="")
+            for macro in (getattr(xacro, "macrostack", None) or [])[-1:]:
+                print(f", in the macro {macro.body.getAttribute('name')}", end="")
         return 1
     sys.stdout.buffer.write(expanded)
     return 0

@@ -5,6 +5,7 @@ from typing import Any
 from std_srvs.srv import Trigger
 
 import meta_agent_ros.srv as srv
+from meta_agent_ros.errors import RobotError
 from meta_agent_ros.ros.client.session import call_service, ros_session, wait_until
 
 # rclpy does not start if it cannot create its log file, as on a full disk.
@@ -25,7 +26,11 @@ def stop_and_watch(namespace: str, timeout: float) -> tuple[str, str]:
 
 def _stop(node: Any) -> str:
     request = srv.Stop.Request(reason="by the operator")
-    return str(call_service(node, srv.Stop, "guard/stop", request, repeatable=True).stop_reason)
+    try:
+        return str(call_service(node, srv.Stop, "guard/stop", request, repeatable=True).stop_reason)
+    except RobotError as error:
+        remedy = "If it has died, its backup has braked. If in doubt, press the e-stop"
+        raise RobotError(f"{error} {remedy}") from error
 
 
 def reset_robot(namespace: str) -> str:

@@ -27,7 +27,7 @@ from meta_agent_ros.ros.runtime import LATCHED, any_publisher
 
 _TIMEOUT = 3.0
 _STATES = 8  # of each topic, from which its rate is taken
-_MORE_NODES = 1.0  # seconds in which the rest of the graph is found
+_ANNOUNCEMENT = 3.5  # seconds in which Fast DDS announces every node again
 _MOVEIT_LIMITS, _MOVEIT_SRDF = (
     "robot_description_planning.joint_limits.",
     "robot_description_semantic",
@@ -52,8 +52,7 @@ def read_robot(node: Any) -> LiveRobot:
         raise RobotError(f"nothing has published {topic}; is the robot up, and in this namespace?")
     robot = LiveRobot(heard[-1].data)
     wait_until(lambda: any(name.endswith(MANAGER) for name in _nodes(node)), _TIMEOUT)
-    time.sleep(_MORE_NODES)
-    nodes, sections = _nodes(node), {}
+    nodes, sections = _all_nodes(node), {}
 
     def read(name: str, wanted: Callable[[str], bool] | None = None) -> dict[str, Any]:
         try:
@@ -83,10 +82,20 @@ def read_robot(node: Any) -> LiveRobot:
         robot.controllers.append(Document("the running controllers", data))
     else:
         robot.warnings.append(f"no {MANAGER} is running in {node.get_namespace()}")
-    for name in (name for name in nodes if name.rpartition("/")[2] == "move_group"):
+    if not (planners := [name for name in nodes if name.rpartition("/")[2] == "move_group"]):
+        robot.warnings.append("no move_group was found, so MoveIt's limits and scene are not used")
+    for name in planners:
         _add_moveit(robot, read(name, lambda n: n.startswith((_MOVEIT_LIMITS, _MOVEIT_SRDF))))
         _add_planning_scene(node, robot)
     return robot
+
+
+def _all_nodes(node: Any) -> list[str]:
+    """Once a whole round of announcements has brought no new one."""
+    known, until = set(_nodes(node)), time.monotonic() + DISCOVERY_TIMEOUT
+    while wait_until(lambda: {*_nodes(node)} - known, _ANNOUNCEMENT) and time.monotonic() < until:
+        known.update(_nodes(node))
+    return _nodes(node)
 
 
 def _nodes(node: Any) -> list[str]:
