@@ -16,6 +16,7 @@ _STEP, _NEAR_THE_LIMIT = 1.25, 0.95
 _SPAN = 0.05  # seconds, over which an acceleration is measured
 _SHARES = 0.88 / _STEP ** np.arange(10)[::-1]  # of the limit in force; a real joint overshoots
 _TRAVEL, _SPEED, _EFFORT = 0.5, 0.6, 0.8  # radians; shares of the limits
+_RECOVERY = 2.0  # seconds, for a loop that the last joint's motion has shaken
 _SHORTEST = 0.25  # seconds of a stroke, below which a loop hardly sees its acceleration
 
 
@@ -36,7 +37,15 @@ def measure_limits(
     robot: Robot, joints: Sequence[str] = (), watch: Watch | None = None
 ) -> list[FollowedAcceleration]:
     """Each joint goes there and back, harder each time, until it fails or the guard refuses."""
-    return [_measure(robot, j, watch) for j in motions.require_arm_joints(robot.profile, joints)]
+    found: list[FollowedAcceleration] = []
+    for joint in motions.require_arm_joints(robot.profile, joints):
+        robot.wait(_RECOVERY if found else 0.0)
+        try:
+            found.append(_measure(robot, joint, watch))
+        except RobotError as error:
+            earlier = f"\nThe joints before it gave:\n{lines_to_paste(found)}" if found else ""
+            raise RobotError(f"{error}{earlier}") from error
+    return found
 
 
 def lines_to_paste(found: Sequence[FollowedAcceleration]) -> str:
@@ -82,7 +91,7 @@ def _measure(robot: Robot, joint: str, watch: Watch | None) -> FollowedAccelerat
         return FollowedAcceleration(joint, followed, acceleration, cause, unit)
     if not followed:
         raise RobotError(f"{joint} has too little room here to be measured")
-    cause = "it followed all that the profile allows; raise its limits there to try more"
+    cause = "the profile allows no harder test, so this is only a lower bound"
     return FollowedAcceleration(joint, followed, math.inf, cause, unit)
 
 

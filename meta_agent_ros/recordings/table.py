@@ -78,7 +78,7 @@ def _check_seconds(place: str, heading: str, time: np.ndarray) -> None:
         held, unit = other
         raise InputError(
             f"{place} seems to hold {held} ({time[0]:.12g}); head it '{heading} ({unit})', or"
-            f" '{heading} (s)' for seconds, or give the time's unit"
+            f" '{heading} (s)' for seconds, or give --time-unit to a command that has it"
         )
     if may_be_milliseconds(time):
         raise InputError(

@@ -62,7 +62,8 @@ def of_loop(loop: Loop, gains: Gains) -> list[Estimate]:
     bandwidth = float(loop.w[np.argmin(followed)])
     at_crossover = _error(loop.plant, margins.crossover or bandwidth)
     behind = loop.w[(loop.w > margins.crossover) & (response.real < 0) & (response.imag > 0)]
-    at_half_turn = _error(loop.plant, behind[0]) if len(behind) else math.nan
+    is_seen = len(behind) and behind[0] <= loop.plant.band[1]  # or else it is extrapolated
+    at_half_turn = _error(loop.plant, behind[0]) if is_seen else math.nan
     step = loop.step(gains, FINE_SAMPLES)
     overshoots = [
         loop.step(changed).overshoot

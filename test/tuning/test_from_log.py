@@ -7,12 +7,14 @@ import pytest
 from meta_agent_ros.errors import InputError
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile.controller import Gains
+from meta_agent_ros.recordings.series import Series
 from meta_agent_ros.tuning.design.constraints import Limits
 from meta_agent_ros.tuning.design.loop import Law, Loop
 from meta_agent_ros.tuning.design.search import DesignError, design
 from meta_agent_ros.tuning.design.targets import Targets
 from meta_agent_ros.tuning.identify.model import PoorDataError
 from meta_agent_ros.tuning.identify.plant import Plant
+from meta_agent_ros.tuning.logs.controller import logged_gains
 from meta_agent_ros.tuning.logs.experiments import read_experiments
 from meta_agent_ros.tuning.logs.tuning import tune_from_log
 
@@ -206,6 +208,14 @@ def test_a_reference_gives_the_log_s_own_gains_and_they_give_a_missing_input(cli
     without = json.loads(cli(*line, "--input", "none", "--before", "0.3,0.8,0")[1])
     assert without["kp"] == pytest.approx(found["kp"], rel=0.05)
     assert "--reference" in cli(*line[:3], "--input", "none")[2]
+
+
+def test_gains_are_found_when_the_command_is_logged_just_after_the_output():
+    reference = square_wave(500)
+    time, given, output = under_pi(reference, 3, 0.6, 4, kp=0.3, ki=0.8).T
+    late = time + np.diff(time)[0] / 50
+    found = logged_gains(Series(late, reference), Series(time, output), Series(late, given))
+    assert found == Gains(0.3, 0.8, 0.0)
 
 
 def test_robust_gains_that_a_log_ran_under_are_not_replaced_by_softer_ones(tmp_path):

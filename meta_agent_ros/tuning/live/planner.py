@@ -81,6 +81,9 @@ def fit_model(rig: Rig, trials: Sequence[Trial]) -> Model:
     for first in range(len(experiments)):
         with suppress(PoorDataError):
             found = identify(experiments[first:], orders, PARAMETER_COST)
+            # Play, or joints that give way, can hide the delay. No loop has less than its hold.
+            delay = max(found.plant.delay, 0.5 / (rig.controller.rate or math.inf))
+            found = replace(found, plant=replace(found.plant, delay=delay))
             loop = Loop(found.plant, law)
             # Friction can steady a loop a little past its margin. Beyond that, the model is wrong.
             steady = all(loop.is_stable(scaled(trial.gains, 0.7)) for trial in trials)

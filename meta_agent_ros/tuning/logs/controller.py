@@ -44,4 +44,6 @@ def _terms(reference: Series, output: Series) -> Array:
 
 
 def _held(series: Series, time: Array) -> Array:
-    return series.values[np.maximum(np.searchsorted(series.time, time, side="right") - 1, 0)]
+    """What was logged just after a sample still belongs to its cycle."""
+    cycle = time + np.median(np.diff(time)) / 2
+    return series.values[np.maximum(np.searchsorted(series.time, cycle, side="right") - 1, 0)]
