@@ -83,8 +83,8 @@ def _check_seconds(place: str, heading: str, time: np.ndarray) -> None:
     if may_be_milliseconds(time):
         raise InputError(
             f"{place} has no unit, and its rows are {spacing(time):.3g} apart, which may be seconds"
-            f" or milliseconds; head it '{heading} (s)' or '{heading} (ms)', or give the time's"
-            " unit"
+            f" or milliseconds; head it '{heading} (s)' or '{heading} (ms)', or give"
+            " --time-unit to a command that has it"
         )
 
 

@@ -44,6 +44,10 @@ def test_post_fits_between_the_pieces_of_one_link(tmp_path):
     robot = boom(tmp_path, collision={"keep_out": post})
     assert not collisions(robot, {"slide": 0.8})
     assert collisions(robot, {"slide": 0.8}, {"slide": 0.8, "pan": 0.02})
+    between = robot[1].positions(HOME | {"slide": 0.8, "pan": 0.002})
+    ((room, gradient),) = Collision().nearby(robot[1], between, np.full(3, 0.001))
+    assert room == pytest.approx(0.01 - 0.0016 - 0.005 - SLIDING_MARGIN, abs=1e-3)
+    assert gradient == pytest.approx([-0.8, 0, 0], abs=0.15)
 
 
 def test_motion_just_beyond_the_clearance_is_shown_clear_also_under_way(tmp_path):
@@ -157,7 +161,12 @@ def test_scan_places_its_points_by_the_scanner_s_pose_and_leaves_out_the_robot_s
 
 @pytest.mark.parametrize(
     ("blind", "sees"),
-    [(np.s_[:0], True), (np.s_[175:184], True), (np.s_[175:187], False), (np.s_[220:235], False)],
+    [
+        (np.s_[175:184], True),
+        (np.s_[175:187], False),
+        (np.s_[220:235], False),
+        (np.s_[115:135], False),
+    ],
 )
 def test_blind_sector_counts_if_it_is_wide_and_near_the_way(blind, sees):
     ranges = np.full(360, 3.0)
@@ -173,3 +182,29 @@ def test_base_may_back_away_from_what_is_too_near_and_turn_no_corner_into_it():
     left = scan_of(0.4j).free_share(0j, math.pi / 2, plank, 0.02)
     assert left == pytest.approx(0.77, abs=0.03)
     assert scan_of(0.4j).free_share(0j, -math.pi / 2, plank, 0.02) == 1
+
+
+def test_neighbours_that_meet_at_their_joint_are_left_out_without_a_word(tmp_path):
+    hand = link("finger", cubes=[0.1]) + joint("left", "revolute", "fork", "finger", "0 0 0.1")
+    watched = boom(tmp_path, hand, {"left": TURNING})[1].watched
+    assert not watched.notes and not len(watched.clearances)
+
+
+def test_rest_pose_is_suggested_only_for_two_links(tmp_path):
+    near = {"wall": WALL["wall"] | {"at": [0.603, 0, 0]}}
+    (found,) = collisions(boom(tmp_path, collision={"keep_out": near}), {"slide": 0.502})
+    assert found.quantity == "clearance" and "rest_poses" not in found.message
+
+
+def test_link_that_is_too_near_may_slide_along_but_not_close_in(tmp_path):
+    beside = {"rail": {"size": [2, 0.1, 1], "at": [0.5, 0.204, 0]}}
+    robot = boom(tmp_path, collision={"keep_out": beside})
+    assert not collisions(robot, {"slide": 0.55}) and collisions(robot, {"pan": 0.001})
+
+
+def test_tool_that_is_inside_a_zone_may_leave_it_beside_another_s_motion(tmp_path):
+    inside = {"tool": "tool", "keep_out": {"zone": {"min": [0.78, -1, -1], "max": [2, 1, 1]}}}
+    profile, body = boom(tmp_path, workspace=inside, collision=False)
+    other = Line(("pan",), np.zeros(1), np.array([0.01]))
+    way = instant((profile, body), 0.5, 0.45, [other])
+    assert not list(Zones(profile.workspace).of_instant(way))

@@ -8,9 +8,10 @@ from meta_agent_ros.guard.stop import brakes
 from meta_agent_ros.guard.stop.hold import Hold
 from meta_agent_ros.guard.trajectory.active import straight_on
 from meta_agent_ros.hardware.control.report import ControllerReport
+from meta_agent_ros.hardware.motion.outcome import Ending
 from meta_agent_ros.hardware.profile import HardwareProfile
 
-from support.guard_bench import Bench, profile_with
+from support.guard_bench import Bench, move, profile_with
 
 LIMITS = Limits.of(profile_with(), ["a", "b"])
 YES, NO = np.ones(2, bool), np.zeros(2, bool)
@@ -103,6 +104,12 @@ def test_straight_stop_brakes_harder_to_keep_the_range(at, rest, side):
     assert stop.values[:2, 0, -1] == pytest.approx([side * rest, 0], abs=1e-3)
 
 
+def test_joint_that_must_stop_sooner_leaves_the_others_their_time():
+    stop = brakes.straight_stop(LIMITS, np.array([[0.9, 0], [2, 2], [0, 0]], float), 9.0)
+    assert stop.times == pytest.approx([0.1, 2 / 7], abs=1e-3)
+    assert stop.values[1, :, 0] == pytest.approx([0, 1.3], abs=0.01)
+
+
 def test_stop_under_speed_scaling_coasts_first_and_brakes_by_the_true_speed():
     report = ControllerReport(0.0, 0.0, np.array([[0.0, 0.0], [2.0, 0.0]]), 0.0, 0.5)
     stop = brakes.slow_along(straight_on(("a", "b"), report), 0.0, np.ones(2), coast=0.1)
@@ -117,3 +124,38 @@ def test_hold_keeps_the_error_that_carries_the_load():
     held = hold.give_way(held, sagged * 5, YES, NO, 0.01)
     assert held == pytest.approx([-0.19, 0.19])
     assert hold.give_way(held, sagged * 5, NO, YES, 0.02) == pytest.approx([-0.2, 0.2])
+
+
+def test_fault_in_one_port_s_tick_is_a_stop():
+    bench = Bench()
+    bench.guard.ports["arm"].tick = None
+    bench.wait(0.01)
+    assert bench.supervisor.stop_reason.startswith("arm: ")
+
+
+def test_halt_ends_only_its_own_commander_s_motion_and_drops_what_waits():
+    bench, dropped = Bench(), []
+    bench.supervisor.on_halt = lambda *halt: dropped.append(halt)
+    run = bench.guard.submit(move(0.5), commander="one")
+    bench.supervisor.halt("enough", "other")
+    assert run.outcome is None
+    bench.supervisor.halt("enough", "one")
+    assert run.ending is Ending.INTERRUPTED and dropped[-1] == ("enough", "one", ())
+
+
+def test_silent_commander_s_motion_is_braked_and_reported_with_no_latch():
+    bench = Bench()
+    run = bench.guard.submit(move(0.001, 5), commander="one")
+    bench.wait(1.2)
+    assert run.ending is Ending.INTERRUPTED and run.reason in bench.reports
+    assert not bench.supervisor.stop_reason
+
+
+def test_joint_whose_position_ignores_its_velocity_commands_is_taken_for_frozen():
+    bench = Bench(profile_with("velocity", controller={"ramp": True}))
+    states, bench.states_arrive = bench.guard.robot_state.joints, False
+    for _ in range(60):
+        states.update(["a", "b"], [0.0, 0.0], [0.0, 0.0], [0.0, 0.0], bench.time)
+        bench.guard.stream("arm", [0.5, 0])
+        bench.wait(0.01)
+    assert list(states.faults) == ["a"] and bench.supervisor.stop_reason

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from meta_agent_ros.guard.checks.body import Body
+from meta_agent_ros.guard.checks.derived import completed, derivations
 from meta_agent_ros.guard.checks.interface import Path
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.checks.loads import peak_loads
@@ -14,9 +16,11 @@ from meta_agent_ros.guard.checks.sweeps import sweep_along, way_to_rest
 from meta_agent_ros.guard.checks.torque import Torque
 from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
+from meta_agent_ros.hardware.profile import HardwareProfile
 
-from support.boom import HOME, JOINTS, SPIN, boom, curve_through
+from support.boom import HOME, JOINTS, SPIN, TURNING, boom, curve_through
 from support.guard_bench import move, profile_with, quantities
+from support.shaped_arm import LINKS, shaped
 
 
 @pytest.fixture
@@ -24,13 +28,18 @@ def robot(tmp_path):
     return boom(tmp_path, collision=False)
 
 
-def test_lever_is_the_furthest_reach_and_a_little_overtravel(robot):
+def test_lever_is_the_furthest_reach_from_the_axis_and_a_little_overtravel(tmp_path):
+    robot = boom(tmp_path, workspace={"tool": "tool", "tool_offset": [0, 0, 2]})
     assert robot[1].tool_levers == pytest.approx([1.0 + 0.3 + 0.01, 1, 0])
 
 
 def test_tree_knows_which_joints_carry_which(robot):
     tree, tool = robot[1].tree, robot[1].tool
-    assert tree.are_coupled([1, 2], [0]) and not tree.are_coupled([0, 1], [2])
+    assert (
+        tree.are_coupled([1, 2], [0])
+        and tree.are_coupled([0], [1, 2])
+        and not tree.are_coupled([0, 1], [2])
+    )
     assert tree.placing(["slide", "flap"], 0) == tree.placing(["pan", "flap"], tool) == {*JOINTS}
     assert tree.placing(["flap"], tool) == {"flap"}
     assert tree.load_doubt(["pan", "flap"]) == pytest.approx([9.81 * 0.8] * 2 + [0], abs=1e-6)
@@ -88,7 +97,7 @@ def test_load_at_its_limit_fails_and_one_below_passes_after_one_split():
 
 def test_jump_in_velocity_takes_the_effort_of_one_control_period(robot):
     profile, body = robot
-    curve = curve_through([1, 2], {"pan": 0.1}, {"pan": 0.5}, smooth=False)
+    curve = curve_through([0.5, 1, 2], {"pan": 0.05}, {"pan": 0.1}, {"pan": 0.5}, smooth=False)
     start = curve.state(0) * [[1], [0], [0]]
     path = Path(curve, start, Limits.of(profile, JOINTS), 100, True, sweep_along(body, curve, HOME))
     (excess,) = Torque(profile.limits).of_path(path)
@@ -137,3 +146,73 @@ def test_velocity_that_passes_its_limit_only_between_the_points_is_said_to():
         way = Trajectory.from_arrays(["a", "b"], [0.2, 0.4], points, [[velocity, 0], [0, 0]])
         findings = TrajectoryCheck(limits, np.zeros((3, 2))).examine(way)[0].findings
         assert any("between the points" in each.message for each in findings) == is_between
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+@pytest.mark.parametrize(
+    ("goal", "seconds", "quantity", "slow_down"),
+    [(0.9, 0.6, "velocity", 2.25 / 2), (0.1, 0.1, "acceleration", 6**0.5)],
+)
+def test_rate_is_bounded_either_way_with_the_least_slow_down(
+    goal, seconds, quantity, slow_down, side
+):
+    roomy = profile_with(joint={"max_acceleration": 100} if quantity == "velocity" else {})
+    way = Trajectory.from_arrays(["a", "b"], [seconds], [[side * goal, 0]], [[0, 0]])
+    verdict = TrajectoryCheck(Limits.of(roomy, ["a", "b"]), np.zeros((3, 2))).examine(way)[0]
+    assert quantities(verdict) == {quantity}
+    assert verdict.slow_down == pytest.approx(slow_down, abs=0.011)
+
+
+def test_limits_that_are_not_stated_are_filled_in_on_the_safe_side():
+    endless = {"type": "continuous", "min_position": None, "max_position": None}
+    limits = Limits.of(profile_with(joint=endless), ["a"])
+    assert (limits.low[0], limits.high[0], limits.crawl[0]) == (-math.inf, math.inf, 0.1)
+    hand = profile_with("gripper", {"max_acceleration": None}, {"joints": ["a"]})
+    assert Limits.of(hand, ["a"]).acceleration == pytest.approx([2 / 0.2])
+
+
+def test_all_joints_can_brake_at_once_within_their_efforts(tmp_path):
+    data = shaped(tmp_path, collision=False)[0]
+    data["joints"] = {name: TURNING | {"max_effort": 40} for name in LINKS}
+    profile = completed(HardwareProfile.model_validate(data))
+    body, shared = Body(profile, profile.urdf), list(profile.derived.shared_acceleration.values())
+    level = {"lift": math.pi / 2}
+    weights = np.abs(list(body.gravity(level).values()))
+    needed = np.abs(body.inertia(level, body.joints)) @ body.braking + weights
+    assert 30 < needed.max() <= 40 and min(shared) < 8
+
+
+def test_stated_acceleration_that_the_motor_cannot_give_is_named(tmp_path):
+    profile, _ = boom(tmp_path, more_joints={"flap": TURNING | {"max_effort": 1.5}})
+    (note,) = derivations(profile)
+    assert note.startswith("flap:") and "only 5 rad" in note
+
+
+def test_joints_that_a_curve_does_not_move_rest_at_their_pose(robot):
+    curve = curve_through([1], {"pan": 1})
+    curve = type(curve)(("pan",), curve.knots, curve.coefficients[:, :1])
+    sweep, middle = sweep_along(robot[1], curve, HOME), np.array([0.5])
+    assert sweep.motion(middle)[0] == pytest.approx([0.5, 0.5, 0])
+    assert sweep.motion(middle, 1)[0] == pytest.approx([1.5, 0, 0])
+
+
+def test_curve_s_joints_that_the_urdf_lacks_are_left_out(robot):
+    curve = curve_through([1], {"pan": 1})
+    curve = type(curve)(("pan", "no_link", "flap"), curve.knots, curve.coefficients)
+    assert sweep_along(robot[1], curve, HOME).curve.joints == ("pan", "flap")
+
+
+def test_weights_are_gravity_s_efforts_at_the_pose_itself(tmp_path):
+    profile = HardwareProfile.model_validate(shaped(tmp_path, collision=False)[0])
+    body, pose = Body(profile, profile.urdf), {"lift": 0.7}
+    efforts, slopes = body.weights(pose, ["lift", "elbow"])
+    assert efforts[0] == pytest.approx(body.gravity(pose)["lift"], abs=1e-9)
+    assert slopes[0, 0] == pytest.approx(efforts[0] / math.tan(0.7), rel=1e-3)
+
+
+def test_jump_in_velocity_is_named_and_slowed_by_the_worst_joint():
+    limits = Limits.of(profile_with(), ["a", "b"])
+    way = Trajectory.from_arrays(["a", "b"], [1, 2], [[0, 0], [0.2, 0.9]])
+    verdict = TrajectoryCheck(limits, np.zeros((3, 2)), rate=100).examine(way)[0]
+    assert verdict.slow_down == pytest.approx(9, abs=0.011)
+    assert all("give every point velocities" in each.message for each in verdict.findings)

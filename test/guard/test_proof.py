@@ -90,3 +90,12 @@ def test_states_of_what_is_left_begin_with_its_fastest_and_the_stop_from_there()
         assert stop[2] == pytest.approx([-4 * np.sign(speed), 0, 0])
     state = np.array([[0.0, 0.0], [2.0, 1.0], [9.0, 9.0]])
     assert braking_from(state, np.array([4.0, 4.0]))[2] == pytest.approx([-4, -2])
+
+
+def test_tube_holds_for_what_is_left_of_another_s_curve_but_not_for_more():
+    curve, tube = curve_through([1], {"pan": 0.1}), Tube()
+    curve = type(curve)(("y",), curve.knots, curve.coefficients[:, :1])
+    proved = claim(gauge := Notch(0.0), line("x", 0, 0.1), Remainder(curve, 0.5))
+    tube.remember(proved, proved.prove(never))
+    for begin, holds in (0.6, True), (0.4, False):
+        assert tube.holds(gauge, proved.pose, [line("x", 0, 0.1), Remainder(curve, begin)]) == holds
