@@ -13,7 +13,7 @@ from meta_agent_ros.hardware.profile.model import Derived
 if TYPE_CHECKING:
     from meta_agent_ros.guard.checks.body import Body
 
-_POSES = 64
+_POSES, _LEVELLING_JOINTS = 64, 16
 _LEAST_SPARE = 0.15  # of an effort limit; a pose that leaves less is for the torque check to judge
 _NEGLIGIBLE = 0.1  # of a joint's spare effort, which all weakly coupled joints may take together
 
@@ -91,7 +91,9 @@ def _sampled_dynamics(body: "Body") -> tuple[Array, Array]:
     """The sizes of the mass matrix's entries and of gravity's efforts, in each of some poses."""
     (low, high), count = body.linkage.ranges, len(body.joints)
     poses = np.random.default_rng(0).uniform(low, high, (_POSES, count))
-    poses[0] = np.clip(0, low, high)  # most arms are stretched out there
+    # Most arms are stretched out at zero, and lie level there or with one joint a quarter turn on.
+    stretched = np.vstack([np.zeros(count), np.pi / 2 * np.eye(count)[:_LEVELLING_JOINTS]])
+    poses = np.vstack([np.clip(stretched, low, high), poses[1:]])
     named = (dict(zip(body.joints, pose.tolist(), strict=True)) for pose in poses)
     inertias, rest = [body.inertia(pose, body.joints) for pose in named], np.zeros_like(poses)
     return np.abs(inertias), np.abs(body.loads(poses, rest, rest)[:, :-1])
