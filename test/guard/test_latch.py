@@ -50,7 +50,8 @@ def test_reset_ends_the_watch_on_the_motion_that_was_stopped():
 
 
 def test_controllers_of_one_joint_are_braked_in_turn_while_it_moves_on():
-    data = profile_with("velocity", {"min_position": -9, "max_position": 9}).model_dump()
+    soft = {"min_position": -9, "max_position": 9, "max_acceleration": 1}
+    data = profile_with("velocity", soft).model_dump()
     data["controllers"]["other"] = data["controllers"]["arm"] | {"topic": "other/in"}
     bench, turns = Bench(HardwareProfile.model_validate(data)), []
 
@@ -60,10 +61,12 @@ def test_controllers_of_one_joint_are_braked_in_turn_while_it_moves_on():
 
     bench.send_values = note
     bench.supervisor.stop("test")
-    for step in range(250):
+    for step in range(400):
         bench.place(0.005 * step, 0.5)
     names, times = zip(*turns, strict=True)
-    assert names[:3] == ("arm", "other", "arm") and np.diff(times).min() >= 0.5
+    assert (
+        names[:3] == ("arm", "other", "arm") and np.diff(times)[1:].min() > 0.7 + 0.5
+    )  # ramp, wait
 
 
 @pytest.mark.parametrize("side", [-1, 1])

@@ -9,12 +9,14 @@ import pytest
 from meta_agent_ros.guard.checks.body import Body
 from meta_agent_ros.guard.checks.derived import completed, derivations
 from meta_agent_ros.guard.checks.interface import Path
+from meta_agent_ros.guard.checks.joint_limits import check_curve
 from meta_agent_ros.guard.checks.limits import Limits
 from meta_agent_ros.guard.checks.loads import peak_loads
 from meta_agent_ros.guard.checks.space.movements import Line
 from meta_agent_ros.guard.checks.sweeps import sweep_along, way_to_rest
 from meta_agent_ros.guard.checks.torque import Torque
 from meta_agent_ros.guard.checks.trajectory import TrajectoryCheck
+from meta_agent_ros.hardware.motion.curve import Curve
 from meta_agent_ros.hardware.motion.trajectory import Trajectory
 from meta_agent_ros.hardware.profile import HardwareProfile
 
@@ -216,3 +218,16 @@ def test_jump_in_velocity_is_named_and_slowed_by_the_worst_joint():
     verdict = TrajectoryCheck(limits, np.zeros((3, 2)), rate=100).examine(way)[0]
     assert verdict.slow_down == pytest.approx(9, abs=0.011)
     assert all("give every point velocities" in each.message for each in verdict.findings)
+    last = Trajectory.from_arrays(["a", "b"], [1, 2, 3], [[0.05, 0], [0.15, 0], [0.3, 0]])
+    verdict = TrajectoryCheck(limits, np.zeros((3, 2)), rate=100).examine(last)[0]
+    assert verdict.findings[0].time == 3 and "give every point velocities" in verdict.message
+
+
+def test_jump_in_acceleration_is_slowed_by_its_square_root():
+    limits = Limits.of(profile_with(joint={"max_jerk": 15}), ["a", "b"])
+    curve = Curve.through(way := move(0.1), start := np.zeros((3, 2)))
+    assert not check_curve(curve, start, limits, 100, may_recover=True)
+    curve = Curve.through(replace(way, given=np.array([2])), start)
+    (excess,) = check_curve(curve, start, limits, 100, may_recover=True)
+    assert (excess.finding.value, excess.slow_down) == pytest.approx((60, 2))
+    assert "is not 0" not in excess.finding.message
