@@ -146,3 +146,9 @@ def test_maker_s_message_is_read_by_its_field_and_only_for_its_group():
 def test_feed_forward_always_acts_where_the_release_has_no_switch(switch, gain):
     own = {"reference_and_state_interfaces": ["velocity"], "gains.a.feedforward_gain": 0.9}
     assert ControllerSettings(own | switch).law("a").reference_feedforward == gain
+
+
+def test_srdf_beside_a_urdf_with_no_shapes_gives_a_profile_that_a_guard_can_start_with(described):
+    (srdf := described().with_suffix(".srdf")).write_text('<robot name="arm"/>')
+    draft = import_profile(described(), srdf.with_suffix(".yaml"), srdf=srdf)
+    assert draft.profile.collision is None and "collisions are not checked" in str(draft.warnings)

@@ -226,4 +226,4 @@ def test_demo_runs_on_the_bench(cli, tmp_path):
 def test_bench_says_what_to_install_where_ros2_control_is_missing(cli, monkeypatch):
     monkeypatch.setenv("AMENT_PREFIX_PATH", "")
     code, _, err = cli("demo", "--bench")
-    assert code == 1 and "install ros-jazzy-ros2-control" in err
+    assert code == 1 and "install the ros2-control" in err

@@ -40,7 +40,8 @@ def test_live_import_asks_the_graph_and_loses_nothing_to_a_valueless_parameter(c
             driver.executor.add_node(made)
             return made
 
-        urdf = String(data=load_profile("bench_arm").urdf.read_text())
+        ball = '"turret"><collision><geometry><sphere radius="0.01"/></geometry></collision>'
+        urdf = String(data=load_profile("bench_arm").urdf.read_text().replace('"turret">', ball))
         driver.create_publisher(String, "robot_description", LATCHED).publish(urdf)
         types = {"base.type": "diff_drive_controller/DiffDriveController"}
         types["states.type"] = "joint_state_broadcaster/JointStateBroadcaster"

@@ -97,7 +97,7 @@ def import_profile(
     if srdf and srdf.suffix == ".xacro":
         semantics = urdf.read_urdf(srdf, xacro_arguments, packages)
         srdf = _written_out(semantics, srdf, output.with_suffix(".expanded.srdf"), ())
-    if srdf or ("urdf" in data and robot.find("link/collision") is not None):
+    if "urdf" in data and robot.find("link/collision") is not None:
         folders = {name: beside(folder, output) for name, folder in (packages or {}).items()}
         data["collision"] = {"srdf": srdf and beside(srdf, output), "packages": folders}
         if running and running.planning_scene:
